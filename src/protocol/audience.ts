@@ -1,0 +1,51 @@
+import { parseTarget, splitSender } from "./names.js";
+
+/** Who is reading, and where. */
+export interface Reader {
+  user: string;
+  node: string;
+}
+
+interface Addressed {
+  from: string;
+  to: string;
+}
+
+export function canRead({ from, to }: Addressed, reader: Reader): boolean {
+  const target = parseTarget(to);
+  if (target.kind === "room" || splitSender(from).user === reader.user) return true;
+  if (target.kind === "person") return target.user === reader.user;
+  return target.node === reader.node && (target.kind === "node" || target.user === reader.user);
+}
+
+/** Where this reader would answer: the room, or the other side of a direct message. */
+export function conversationOf({ from, to }: Addressed, reader: Reader): string {
+  if (to.startsWith("#")) return to;
+  const target = parseTarget(to);
+  const sender = splitSender(from);
+  switch (target.kind) {
+    case "person":
+      return target.user === reader.user ? `@${sender.user}` : to;
+    case "node":
+      return target.node === reader.node ? `${sender.node}:` : to;
+    case "user":
+      return target.user === reader.user && target.node === reader.node ? from : to;
+    default:
+      return to;
+  }
+}
+
+/**
+ * Whether `history TARGET` and `tail TARGET` take a message: it is addressed to the target, or part
+ * of the conversation with it. One's own `@name` takes every direct message that one was sent.
+ */
+export function belongsTo(message: Addressed, target: string, reader: Reader): boolean {
+  if (message.to === target || conversationOf(message, reader) === target) return true;
+  return target === `@${reader.user}` && message.to === `${reader.user}@${reader.node}`;
+}
+
+/** Finds the user's name as a whole word, with or without an @, in any letter case. */
+export function mentionPattern(user: string): RegExp {
+  const name = user.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  return new RegExp(`(?<![\\p{L}\\p{N}_/.-])${name}(?![\\p{L}\\p{N}_/-])`, "iu");
+}

@@ -1,0 +1,56 @@
+/** Each error's JSON-RPC code and the exit status that a command gives it. Both are stable. */
+export const errorTable = {
+  parse_error: { rpc: -32700, exit: 2, means: "The line is not JSON." },
+  invalid_request: { rpc: -32600, exit: 2, means: "The line is not a JSON-RPC 2.0 request." },
+  unknown_method: { rpc: -32601, exit: 1, means: "This daemon has no such method." },
+  invalid: { rpc: -32602, exit: 2, means: "A parameter, argument or setting is wrong." },
+  internal: { rpc: -32603, exit: 1, means: "A fault in the daemon; its log has more." },
+  too_large: { rpc: 1001, exit: 2, means: "A text, file, line or nesting is past its limit." },
+  unknown_node: { rpc: 1002, exit: 2, means: "The node is neither known nor configured." },
+  ambiguous_target: { rpc: 1003, exit: 2, means: "A new room without # has the name of a user or node." },
+  bad_cursor: {
+    rpc: 1004,
+    exit: 2,
+    means:
+      "The cursor is from another store, or pruned. data.resume is a cursor that skips nothing still stored.",
+  },
+  not_found: { rpc: 1005, exit: 1, means: "No such message, file or upload is visible to this user." },
+  forbidden: { rpc: 1006, exit: 1, means: "This user may not do that." },
+  limit: { rpc: 1007, exit: 1, means: "Too many of something, or the user's share of the store is used up." },
+  storage: { rpc: 1008, exit: 1, means: "The disk refused the write. Nothing was stored." },
+  timeout: {
+    rpc: 1009,
+    exit: 4,
+    means: "The wait ran out. For a message, data.missing names the nodes and data.message stays queued.",
+  },
+  unreachable: { rpc: 1010, exit: 1, means: "There is no link to the node, or no node offers the file." },
+  no_daemon: { rpc: 1011, exit: 3, means: "No daemon answers on the socket, or it is stopping." },
+} as const;
+
+export type ErrorCode = keyof typeof errorTable;
+
+/** A failure that a user can act on. The message says what is wrong, and what to do. */
+export class ChatError extends Error {
+  override readonly name = "ChatError";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly data: Readonly<Record<string, unknown>> = {},
+  ) {
+    super(message);
+  }
+
+  get exitStatus(): number {
+    return errorTable[this.code].exit;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system, SQLite or RDMA error. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}

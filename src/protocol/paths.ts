@@ -1,0 +1,16 @@
+export const serviceStateDir = "/var/lib/rdma-chat";
+export const serviceSocket = "/run/rdma-chat/daemon.sock";
+export const defaultConfigFile = "/etc/rdma-chat/config.toml";
+export const defaultKeyFile = "/etc/rdma-chat/cluster.key";
+
+/**
+ * Homes are often on NFS, and batch jobs inherit a runtime folder that does not exist, so an ordinary
+ * user's daemon lives here. Anyone can create this name: check its owner before trusting it.
+ */
+export function userStateDir(uid: number): string {
+  return `/var/tmp/rdma-chat-${uid}`;
+}
+
+export function socketIn(stateDir: string): string {
+  return `${stateDir}/daemon.sock`;
+}
