@@ -1,0 +1,96 @@
+import type { ChildProcess } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { GuestPlan } from "./guest.js";
+import { writeImage } from "./image.js";
+import { cableSockets, qemuFlags } from "./qemu.js";
+import { hasEnded, type RunFolder } from "./run-folder.js";
+
+export const MAX_GUESTS = 9;
+const BOOT_TIMEOUT_MS = 600_000;
+
+/** Ports that are free and differ: all are held until the last is known. */
+async function freePorts(count: number): Promise<number[]> {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const ports = servers.map((server) => (server.address() as AddressInfo).port);
+  await Promise.all(servers.map((server) => once(server.close(), "close")));
+  return ports;
+}
+
+async function whileBooting(folder: RunFolder, name: string, qemu: ChildProcess, done: () => boolean) {
+  const deadline = Date.now() + BOOT_TIMEOUT_MS;
+  while (!done()) {
+    if (hasEnded(qemu) || Date.now() > deadline) {
+      throw new Error(
+        `${name} did not boot (docs/lab.md lists what the lab needs):\n${folder.logTail(name)}`,
+      );
+    }
+    await sleep(100);
+  }
+}
+
+/** Opens the one SSH connection that all of a guest's commands share: a handshake is slow in there. */
+async function logIn(folder: RunFolder, name: string, qemu: ChildProcess, port: number): Promise<string[]> {
+  await whileBooting(folder, name, qemu, () => folder.logTail(name).includes("lab: ready"));
+  const control = join(folder.path, `${name}.ssh`);
+  const ssh = [
+    "ssh",
+    "-F",
+    "none",
+    "-S",
+    control,
+    "-e",
+    "none",
+    "-o",
+    "LogLevel=ERROR",
+    "-o",
+    "BatchMode=yes",
+  ];
+  const trust = ["-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"];
+  const identity = ["-o", "IdentitiesOnly=yes", "-i", "key"];
+  const master = folder.start(`${name}-ssh`, [
+    ...ssh,
+    ...trust,
+    ...identity,
+    "-MNp",
+    `${port}`,
+    "root@127.0.0.1",
+  ]);
+  await whileBooting(folder, `${name}-ssh`, master, () => existsSync(control));
+  // Should the shared connection end, a command fails: it must not try port 22 of the host.
+  return [...ssh, "-o", "ProxyCommand=false", `root@${name}`];
+}
+
+/** Boots `guests` emulated nodes, and returns once each takes commands. */
+export async function boot(folder: RunFolder, guests: number): Promise<GuestPlan[]> {
+  if (!Number.isInteger(guests) || guests < 1 || guests > MAX_GUESTS) {
+    throw new Error(`the lab takes 1 to ${MAX_GUESTS} guests`);
+  }
+  writeImage(folder.path, guests, folder.shared);
+  const started: { node: number; name: string; port: number; qemu: ChildProcess }[] = [];
+  for (const [index, port] of (await freePorts(guests)).entries()) {
+    const node = index + 1;
+    const name = `node${node}`;
+    const [hub] = started;
+    const cablesWait = () => cableSockets(node).every((socket) => existsSync(join(folder.path, socket)));
+    if (hub) await whileBooting(folder, hub.name, hub.qemu, cablesWait);
+    const qemu = folder.start(name, ["qemu-system-x86_64", ...qemuFlags(node, guests, port)]);
+    started.push({ node, name, port, qemu });
+  }
+  return Promise.all(
+    started.map(async ({ node, name, port, qemu }) => ({
+      name,
+      address: `192.0.2.${node}`,
+      address6: `2001:db8::${node}`,
+      plainAddress: `198.51.100.${node}`,
+      port: 7471,
+      netdev: "eth0",
+      device: "rxe0",
+      ssh: await logIn(folder, name, qemu, port),
+    })),
+  );
+}
