@@ -43,11 +43,17 @@ copy_module() {
   esac >"$2"
 }
 
+needs_debian() {
+  echo "lab: found no linux-image-amd64. The lab needs Debian on x86-64; see docs/lab.md for a real adapter."
+  exit 1
+}
+
 fetch_kernel() {
   echo "lab: fetching Debian's kernel (once)"
+  if [ ! -e /etc/debian_version ] || [ "$(uname -m)" != x86_64 ]; then needs_debian; fi
   open_work_folder
   local package release path count=0
-  package=$(dependencies_of linux-image-amd64 | grep '^linux-image')
+  package=$(dependencies_of linux-image-amd64 | grep '^linux-image') || needs_debian
   release=${package#linux-image-}
   unpack "$package"
   [ -d root/lib/modules ] || ln -s usr/lib root/lib

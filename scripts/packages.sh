@@ -1,0 +1,81 @@
+# The system packages that each job needs. Sourced by the other scripts.
+
+# job, the command or file that shows it is there, its name for apt, its name for dnf
+package_table() {
+  cat <<'TABLE'
+build  cmake                            cmake              cmake
+build  make                             make               make
+build  g++                              g++                gcc-c++
+build  python3                          python3            python3
+rdma   /usr/include/rdma/rdma_cma.h     librdmacm-dev      rdma-core-devel
+rdma   /usr/include/infiniband/verbs.h  libibverbs-dev     rdma-core-devel
+rdma   /etc/libibverbs.d/rxe.driver     ibverbs-providers  libibverbs
+lab    qemu-system-x86_64               qemu-system-x86    qemu-system-x86
+lab    /usr/share/doc/busybox-static    busybox-static     busybox
+lab    depmod                           kmod               kmod
+lab    cpio                             cpio               cpio
+lab    xz                               xz-utils           xz
+lab    rdma                             iproute2           iproute
+lab    dropbear                         dropbear-bin       dropbear
+lab    ssh                              openssh-client     openssh-clients
+lab    rping                            rdmacm-utils       librdmacm-utils
+lab    ibv_rc_pingpong                  ibverbs-utils      libibverbs-utils
+lab    ib_send_lat                      perftest           perftest
+deb    dpkg-shlibdeps                   dpkg-dev           dpkg-dev
+deb    help2man                         help2man           help2man
+test   ccache                           ccache             ccache
+test   dbus-daemon                      dbus               dbus-daemon
+test   fish                             fish               fish
+test   git                              git                git
+test   nats-server                      nats-server        nats-server
+test   ps                               procps             procps-ng
+test   socat                            socat              socat
+test   systemd-analyze                  systemd            systemd
+test   tmux                             tmux               tmux
+test   zsh                              zsh                zsh
+TABLE
+}
+
+# Fills the arrays for_apt and for_dnf with what the named jobs lack. Succeeds if that is nothing.
+have_packages() {
+  local job probe apt dnf PATH=$PATH:/usr/sbin:/sbin
+  for_apt=() for_dnf=()
+  while read -r job probe apt dnf; do
+    [[ " $* " == *" $job "* ]] || continue
+    if [[ $probe == /* && -e $probe ]] || command -v "$probe" >/dev/null; then continue; fi
+    for_apt+=("$apt")
+    [[ " ${for_dnf[*]} " == *" $dnf "* ]] || for_dnf+=("$dnf")
+  done <<<"$(package_table)"
+  [ ${#for_apt[@]} = 0 ]
+}
+
+print_install_commands() {
+  echo "Some system packages are missing. Install them with one of:"
+  echo "  sudo apt-get update && sudo apt-get install --no-install-recommends ${for_apt[*]}"
+  echo "  sudo dnf install ${for_dnf[*]}"
+}
+
+# Installs what the named jobs lack, as root or through a sudo that asks no password. Else prints how, and fails.
+install_packages() {
+  have_packages "$@" && return
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [ "$(id -u)" = 0 ] || as_root=(sudo --non-interactive "${as_root[@]}")
+  if "${as_root[@]}" true 2>/dev/null; then
+    if command -v apt-get >/dev/null; then
+      echo "setup: installing ${for_apt[*]}"
+      "${as_root[@]}" apt-get update -qq || true
+      "${as_root[@]}" apt-get install -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends "${for_apt[@]}" \
+        </dev/null >/dev/null || true
+      # Debian starts this server on installing it. The tests start their own.
+      if [[ " ${for_apt[*]} " == *" nats-server "* ]]; then
+        "${as_root[@]}" systemctl disable --quiet --now nats-server 2>/dev/null || true
+      fi
+    elif command -v dnf >/dev/null; then
+      echo "setup: installing ${for_dnf[*]}"
+      "${as_root[@]}" dnf install -q -y "${for_dnf[@]}" </dev/null || true
+    fi
+  fi
+  have_packages "$@" && return
+  print_install_commands
+  return 1
+}

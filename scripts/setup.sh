@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Installs and builds whatever is missing or stale.
+#
+#   setup.sh          enough to run the programs
+#   setup.sh --lab    and the lab
+#   setup.sh --deb    and what building the Debian package takes
+#   setup.sh --test   all of that, and what the tests use
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/packages.sh
+exec >&2
+
+case "$*" in
+  "") jobs=(build) ;;
+  --lab) jobs=(build rdma lab) ;;
+  --deb) jobs=(build rdma deb) ;;
+  --test) jobs=(build rdma lab deb test) ;;
+  *)
+    echo "usage: npm run setup [-- --lab | --deb | --test]"
+    exit 2
+    ;;
+esac
+
+IFS=. read -r major minor _ <<<"$(node -p process.versions.node)"
+if ((major < 20 || (major == 20 && minor < 19))); then
+  echo "rdma-chat needs Node 20.19 or later, and this is $(node --version). See https://nodejs.org/en/download"
+  exit 1
+fi
+
+if ! install_packages "${jobs[@]}" rdma; then
+  have_packages "${jobs[@]}" || exit 1
+  echo "setup: going on without them, so RDMA may not work; TCP will"
+fi
+
+# An installed package has no sources, and npm has placed its dependencies.
+if [ -e tsconfig.json ]; then
+  wanted=$(cksum package.json package-lock.json)
+  if [ "$wanted" != "$(cat node_modules/.setup 2>/dev/null)" ]; then
+    echo "setup: installing npm packages"
+    # Not `npm ci`, which would throw a compiled SQLite away.
+    npm install --ignore-scripts --no-save --include=dev --no-audit --no-fund --loglevel=error
+    echo "$wanted" >node_modules/.setup
+  fi
+  node_modules/.bin/tsc
+fi
+bash scripts/compile.sh
+
+case "$*" in
+  --lab) bash lab/kernel.sh >/dev/null ;;
+  --test) [ -n "${RDMA_LAB_ADDRESS:-}" ] || bash lab/kernel.sh siw >/dev/null ;;
+esac
