@@ -6,6 +6,7 @@ import {
   messageSchema,
   peerSchema,
   personSchema,
+  portCountersSchema,
   statusSchema,
   transportSchema,
 } from "./records.js";
@@ -149,6 +150,11 @@ export const methods = {
     "Times one round trip over the live link.",
     z.strictObject({ node: z.string().max(255) }),
     z.object({ node: z.string(), rttUs: z.int(), transport: transportSchema }),
+  ),
+  counters: method(
+    "Gives the counters of this node's RDMA ports, at most half a second old. They count every program's traffic.",
+    nothing,
+    z.object({ ports: z.array(portCountersSchema) }),
   ),
   "upload.open": method(
     "Starts an upload. It ends with the `send` that names it, or with the connection.",

@@ -86,6 +86,26 @@ export const statusSchema = z.object({
   cursor: z.string().describe("The newest position."),
 });
 
+export const portCountersSchema = z.object({
+  device: z.string(),
+  port: z.int(),
+  netdev: z.string().nullable().describe("The port's network interface."),
+  state: z.string().describe("active, down, init or armed."),
+  counters: z.array(
+    z.object({
+      name: z.string().describe("Stable, such as sentPackets or retransmits."),
+      label: z.string().describe("For people."),
+      unit: z.enum(["bytes", "packets", "events"]),
+      trouble: z.boolean().describe("A rise is a sign of loss or congestion."),
+      value: z
+        .number()
+        .nullable()
+        .describe("Null where the adapter has none. It falls on a wrap or a reset."),
+    }),
+  ),
+});
+
+export type PortCounters = z.infer<typeof portCountersSchema>;
 export type Level = z.infer<typeof levelSchema>;
 export type Transport = z.infer<typeof transportSchema>;
 export type FileInfo = z.infer<typeof fileSchema>;

@@ -1,0 +1,137 @@
+export interface CounterKind {
+  /** Stable, for scripts. */
+  name: string;
+  label: string;
+  unit: "bytes" | "packets" | "events";
+  /** Whether a rise is a sign of loss or congestion. */
+  trouble: boolean;
+  /** Each driver's names for it. The first list of which the port has any is added up. */
+  sources: (string | RegExp)[][];
+}
+
+const traffic = (name: string, label: string, unit: CounterKind["unit"], ...sources: string[][]) => ({
+  name,
+  label,
+  unit,
+  trouble: false,
+  sources,
+});
+
+const trouble = (name: string, label: string, ...sources: CounterKind["sources"]): CounterKind => ({
+  name,
+  label,
+  unit: "events",
+  trouble: true,
+  sources,
+});
+
+/** These count 4-byte words. */
+export const wordCounters = ["port_xmit_data", "port_rcv_data"];
+
+/** The standard names come first, then those of mlx5, rxe, bnxt_re and irdma. Patterns are for `ethtool -S`. */
+export const counterKinds: CounterKind[] = [
+  traffic(
+    "sentBytes",
+    "bytes sent",
+    "bytes",
+    ["port_xmit_data"],
+    ["tx_bytes"],
+    ["ip4OutOctets", "ip6OutOctets"],
+  ),
+  traffic(
+    "receivedBytes",
+    "bytes received",
+    "bytes",
+    ["port_rcv_data"],
+    ["rx_bytes"],
+    ["ip4InOctets", "ip6InOctets"],
+  ),
+  traffic(
+    "sentPackets",
+    "packets sent",
+    "packets",
+    ["port_xmit_packets"],
+    ["sent_pkts"],
+    ["tx_pkts"],
+    ["ip4OutPkts", "ip6OutPkts"],
+  ),
+  traffic(
+    "receivedPackets",
+    "packets received",
+    "packets",
+    ["port_rcv_packets"],
+    ["rcvd_pkts"],
+    ["rx_pkts"],
+    ["ip4InPkts", "ip6InPkts"],
+  ),
+  trouble(
+    "retransmits",
+    "retransmits",
+    ["local_ack_timeout_err", "roce_adp_retrans"],
+    ["completer_retry_err"],
+    ["to_retransmits"],
+    ["RetransSegs"],
+  ),
+  trouble(
+    "naksReceived",
+    "NAKs received",
+    ["packet_seq_err", "implied_nak_seq_err"],
+    ["rcvd_seq_err"],
+    ["seq_err_naks_rcvd"],
+  ),
+  trouble(
+    "outOfSequence",
+    "arrived out of sequence",
+    ["out_of_sequence"],
+    ["out_of_seq_request"],
+    ["oos_drop_count"],
+  ),
+  trouble("duplicates", "arrived twice", ["duplicate_request"], ["dup_req"]),
+  trouble(
+    "retriesExceeded",
+    "gave up retrying",
+    ["req_transport_retries_exceeded"],
+    ["retry_exceeded_err"],
+    ["max_retry_exceeded"],
+  ),
+  trouble("rnrSent", "RNR: no buffer here", ["out_of_buffer"], ["send_rnr_err"]),
+  trouble(
+    "rnrReceived",
+    "RNR: no buffer at the peer",
+    ["rnr_nak_retry_err"],
+    ["rcvd_rnr_err"],
+    ["rnr_naks_rcvd"],
+  ),
+  trouble(
+    "ecnMarks",
+    "ECN marks received",
+    ["np_ecn_marked_roce_packets"],
+    ["rx_ecn_marked_pkts"],
+    ["RxECNMrkd"],
+  ),
+  trouble("congestionNoticesSent", "congestion notices sent", ["np_cnp_sent"], ["tx_cnp_pkts"], ["cnpSent"]),
+  trouble(
+    "congestionNoticesReceived",
+    "congestion notices received",
+    ["rp_cnp_handled"],
+    ["rx_cnp_pkts"],
+    ["cnpHandled"],
+  ),
+  trouble(
+    "pausesSent",
+    "PFC pauses sent",
+    [/^tx_prio\d_pause$/],
+    [/^tx_pfc_ena_frames_pri\d$/],
+    [/^tx_priority_\d_xoff\.nic$/],
+  ),
+  trouble(
+    "pausesReceived",
+    "PFC pauses received",
+    [/^rx_prio\d_pause$/],
+    [/^rx_pfc_ena_frames_pri\d$/],
+    [/^rx_priority_\d_xoff\.nic$/],
+  ),
+  trouble("receiveErrors", "damaged packets received", ["port_rcv_errors"]),
+  trouble("sendDiscards", "packets dropped on sending", ["port_xmit_discards"]),
+  trouble("linkDowns", "times the link went down", ["link_downed"]),
+];

@@ -1,0 +1,124 @@
+import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { type CounterKind, counterKinds, wordCounters } from "./counter-names.js";
+import { type Port, readPorts } from "./ports.js";
+import { entries, type Machine, thisMachine } from "./sysfs.js";
+
+export interface Counter extends Omit<CounterKind, "sources"> {
+  /** Null where the adapter has no such counter. */
+  value: number | null;
+}
+
+export interface PortCounters {
+  device: string;
+  port: number;
+  netdev: string | null;
+  state: string;
+  counters: Counter[];
+}
+
+/** With the driver's own names and values, which rates need because each wraps by itself. */
+export interface PortSample extends PortCounters {
+  raw: Map<string, bigint>;
+}
+
+export interface SampleOptions {
+  machine?: Machine;
+  /** Which ports. Default: all. */
+  only?: (port: Port) => boolean;
+  /** Also read the counters that have no plain name. */
+  everything?: boolean;
+}
+
+const ETHTOOL_TIMEOUT_MS = 2000;
+const knownSources = counterKinds.flatMap(({ sources }) => sources.flat());
+const matches = (source: string | RegExp, name: string) =>
+  typeof source === "string" ? source === name : source.test(name);
+
+/** PFC pauses belong to the Ethernet port, so only ethtool has them. Without it they are not available. */
+function pauseCounters(netdev: string): Promise<[string, bigint][]> {
+  const env = { PATH: `${process.env.PATH ?? "/usr/bin"}:/usr/sbin:/sbin` };
+  return new Promise<[string, bigint][]>((resolve) => {
+    execFile("ethtool", ["-S", netdev], { env, timeout: ETHTOOL_TIMEOUT_MS, maxBuffer: 2 ** 23 }, (_, text) =>
+      resolve(
+        [...text.matchAll(/^\s*(\S+): (\d+)$/gm)]
+          .map(([, name = "", value = ""]): [string, bigint] => [name, BigInt(value)])
+          .filter(([name]) => knownSources.some((source) => source instanceof RegExp && source.test(name))),
+      ),
+    );
+  }).catch(() => []);
+}
+
+/** One at a time and off the main thread: on real adapters each read is a command to the firmware. */
+async function readRaw(port: Port, everything: boolean): Promise<Map<string, bigint>> {
+  const [netdev] = port.netdevs;
+  const raw = new Map(netdev && port.kind !== "InfiniBand" ? await pauseCounters(netdev) : []);
+  for (const folder of [`${port.folder}/counters`, `${port.folder}/hw_counters`]) {
+    for (const name of entries(folder)) {
+      // `lifespan` is a setting: how long the kernel caches the rest.
+      if (name === "lifespan" || !(everything || knownSources.includes(name))) continue;
+      const text = await readFile(`${folder}/${name}`, "utf8").catch(() => "");
+      if (/^\d+\s*$/.test(text)) raw.set(name, BigInt(text));
+    }
+  }
+  return raw;
+}
+
+function named(raw: Map<string, bigint>): Counter[] {
+  return counterKinds.map(({ sources, ...kind }) => {
+    const parts = sources
+      .map((list) => [...raw].filter(([name]) => list.some((source) => matches(source, name))))
+      .find((found) => found.length > 0);
+    const sum = parts?.reduce(
+      (sum, [name, value]) => sum + value * (wordCounters.includes(name) ? 4n : 1n),
+      0n,
+    );
+    return { ...kind, value: sum === undefined ? null : Number(sum) };
+  });
+}
+
+export function sampleCounters({
+  machine = thisMachine,
+  only,
+  everything,
+}: SampleOptions = {}): Promise<PortSample[]> {
+  const ports = readPorts(machine).filter(only ?? (() => true));
+  return Promise.all(
+    ports.map(async (source) => {
+      const { device, port, state, netdevs } = source;
+      const raw = await readRaw(source, everything === true);
+      return { device, port, netdev: netdevs[0] ?? null, state, counters: named(raw), raw };
+    }),
+  );
+}
+
+/** A fall from the top half of 32 bits is a wrap. After any other, the counter was reset. */
+function rise(before: bigint, after: bigint): bigint {
+  if (after >= before) return after - before;
+  return before >> 31n === 1n ? after + 2n ** 32n - before : after;
+}
+
+/** How far each counter of a port rose between two samples. */
+export function increase(before: PortSample, after: PortSample): PortSample {
+  const raw = new Map<string, bigint>();
+  for (const [name, value] of after.raw) {
+    const earlier = before.raw.get(name);
+    if (earlier !== undefined) raw.set(name, rise(earlier, value));
+  }
+  return { ...after, raw, counters: named(raw) };
+}
+
+const SHARED_FOR_MS = 500;
+let shared: { reading: Promise<PortCounters[]>; expiresMs: number } | undefined;
+
+/** Every port's counters. Callers share a reading, so that no number of them keeps the adapter busy. */
+export function readCounters(): Promise<PortCounters[]> {
+  if (shared && performance.now() < shared.expiresMs) return shared.reading;
+  const reading = sampleCounters()
+    .then((samples) => samples.map(({ raw: _raw, ...port }) => port))
+    .finally(() => {
+      shared = { reading, expiresMs: performance.now() + SHARED_FOR_MS };
+    });
+  shared = { reading, expiresMs: Number.POSITIVE_INFINITY };
+  return reading;
+}
