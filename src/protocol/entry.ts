@@ -1,0 +1,67 @@
+import { limits } from "./limits.js";
+
+export const Kind = { message: 0, edit: 1, delete: 2 } as const;
+
+/** One append-only log. Each daemon start opens its own, so a sequence number is never used twice. */
+export interface LogInfo {
+  id: string;
+  origin: string;
+  /** The one node that it is offered to, or null for all. */
+  dest: string | null;
+  /** The stamp of its first entry, which orders one origin's logs. */
+  born: number;
+}
+
+export interface Entry {
+  /** Microseconds, above every stamp that the origin had stored. It orders; `time` is only shown. */
+  stamp: number;
+  time: number;
+  /** A `Kind`. One from a later release is stored and relayed, but not shown. */
+  kind: number;
+  user: string;
+  to: string;
+  level: string;
+  text: string;
+  /** The id of the message that it edits or deletes. */
+  ref: string | null;
+  /** JSON for `file` and `via`. It travels unparsed, so that fields from later releases survive a relay. */
+  extra: string | null;
+  erased: boolean;
+}
+
+/** Roughly what an entry costs on disk and on the wire, with its headers and index rows. */
+export function entryBytes(entry: Pick<Entry, "text">): number {
+  return 160 + Buffer.byteLength(entry.text);
+}
+
+type Row = [number, number, number, string, string, string, string, string | null, string | null, 0 | 1];
+
+export function toRow(entry: Entry): Row {
+  const { stamp, time, kind, user, to, level, text, ref, extra, erased } = entry;
+  return [stamp, time, kind, user, to, level, text, ref, extra, erased ? 1 : 0];
+}
+
+const latestTimeMs = 8.64e15;
+/** Leaves room to count on from any stamp without leaving the exact integers. */
+const latestStamp = 2 ** 53 - 2 ** 40;
+const isCount = (value: unknown, most: number): value is number =>
+  Number.isInteger(value) && (value as number) >= 0 && (value as number) <= most;
+const isText = (value: unknown, most: number): value is string =>
+  typeof value === "string" && value.length <= most;
+
+/** Checked by hand, because a schema library is several times slower and this runs for every message. */
+export function fromRow(row: unknown): Entry | null {
+  if (!Array.isArray(row)) return null;
+  const [stamp, time, kind, user, to, level, text, ref, extra, erased] = row as unknown[];
+  const valid =
+    isCount(stamp, latestStamp) &&
+    isCount(time, latestTimeMs) &&
+    isCount(kind, 255) &&
+    isText(user, 512) &&
+    isText(to, 512) &&
+    isText(level, 16) &&
+    isText(text, limits.textBytes) &&
+    (ref === null || isText(ref, 64)) &&
+    (extra === null || isText(extra, 16_384));
+  return valid ? { stamp, time, kind, user, to, level, text, ref, extra, erased: erased === 1 } : null;
+}
