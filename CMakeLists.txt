@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.15)
+cmake_minimum_required(VERSION 3.16)
 project(rdma_chat LANGUAGES CXX)
 
 option(RDMA_CHAT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -33,6 +33,9 @@ find_path(RDMA_CMA_INCLUDE rdma/rdma_cma.h)
 find_path(VERBS_INCLUDE infiniband/verbs.h)
 find_library(RDMACM_LIBRARY rdmacm)
 find_library(VERBS_LIBRARY ibverbs)
+if(VERBS_INCLUDE)
+  file(STRINGS "${VERBS_INCLUDE}/infiniband/verbs.h" recent_verbs REGEX "ibv_query_gid_table")
+endif()
 
 # cmake-js brings the Node-API headers but not libuv's, which Node installs beside itself.
 if("$ENV{npm_node_execpath}" STREQUAL "")
@@ -49,8 +52,15 @@ if(NOT (RDMA_CMA_INCLUDE AND VERBS_INCLUDE AND RDMACM_LIBRARY AND VERBS_LIBRARY)
 elseif(NOT UV_INCLUDE)
   message(NOTICE "Skipping the rdma addon, so only TCP will work: uv.h is not under ${node_prefix}/include. "
     "Install libnode-dev (apt) or nodejs-devel (dnf), then run `npm run build:native`.")
-elseif(EXISTS "${CMAKE_SOURCE_DIR}/native/rdma/addon.cc")
+elseif(NOT recent_verbs)
+  message(NOTICE "Skipping the rdma addon, so only TCP will work: it needs rdma-core 32 or later.")
+else()
+  find_package(Threads REQUIRED)
   add_addon(rdma)
   target_include_directories(rdma SYSTEM PRIVATE ${UV_INCLUDE} ${RDMA_CMA_INCLUDE} ${VERBS_INCLUDE})
-  target_link_libraries(rdma PRIVATE ${RDMACM_LIBRARY} ${VERBS_LIBRARY})
+  target_link_libraries(rdma PRIVATE ${RDMACM_LIBRARY} ${VERBS_LIBRARY} Threads::Threads)
+  # A connecting thread may outlive the worker that loaded the addon.
+  target_link_options(rdma PRIVATE -Wl,-z,nodelete)
+  # One translation unit parses the large headers once, which shortens the build.
+  set_target_properties(rdma PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()

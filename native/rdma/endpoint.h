@@ -1,0 +1,64 @@
+#pragma once
+#include <rdma/rdma_cma.h>
+#include <sys/socket.h>
+#include <atomic>
+#include <optional>
+#include <string>
+#include "context_lease.h"
+#include "doorbell.h"
+#include "queue_pair.h"
+
+using OwnedId = Owned<rdma_cm_id, rdma_destroy_id>;
+
+struct Handshake {
+  std::string privateData;
+  uint8_t retryCount;
+  uint8_t rnrRetryCount;
+  uint8_t initiatorDepth;
+  uint8_t responderResources;
+};
+
+// One thing that JavaScript holds by number: a listener, a connection, or a queue pair without rdma_cm.
+class Endpoint {
+ public:
+  Endpoint(uint32_t number, OwnedId id);
+  Endpoint(uint32_t number, std::shared_ptr<Device> device);
+  ~Endpoint();
+
+  uint32_t number() const { return number_; }
+  rdma_cm_id* id() const;
+  // Null until an address has tied the endpoint to a device.
+  ibv_context* context() const;
+  bool isIwarp() const;
+  const std::shared_ptr<Device>& device() const { return device_; }
+  QueuePair& queuePair() const;
+  void createQueuePair(std::shared_ptr<Device> device, const QueuePairShape& shape);
+
+  void bind(sockaddr_storage address);
+  void resolveAddress(std::optional<sockaddr_storage> source, sockaddr_storage destination, int timeoutMs);
+  void connect(Handshake handshake, std::shared_ptr<Doorbell> doorbell);
+  void accept(const Handshake& handshake);
+  void join(sockaddr_storage group);
+
+  void noteEvent(rdma_cm_event_type type);
+  void noteFirstPacket();
+  // The errno of a connect that failed in the background, once; otherwise 0.
+  int takeConnectError();
+  // On iWARP, destroying an id blocks until its connect has an outcome.
+  bool isBusy() const { return background_ || awaitingOutcome_; }
+
+ private:
+  void leaseContext();
+  void fitToDevice(Handshake& handshake) const;
+
+  uint32_t number_;
+  // Destroyed last to first. librdmacm may close the context along with the id, so all else goes before it.
+  std::optional<ContextLease> lease_;
+  OwnedId id_;
+  std::shared_ptr<Device> device_;
+  std::unique_ptr<QueuePair> queuePair_;
+  std::optional<sockaddr_storage> group_;
+  std::shared_ptr<std::atomic<int>> background_;
+  bool awaitingOutcome_ = false;
+  bool handshaken_ = false;
+};
