@@ -9,16 +9,13 @@ export interface Counter extends Omit<CounterKind, "sources"> {
   value: number | null;
 }
 
-export interface PortCounters {
+export interface PortSample {
   device: string;
   port: number;
   netdev: string | null;
   state: string;
   counters: Counter[];
-}
-
-/** With the driver's own names and values, which rates need because each wraps by itself. */
-export interface PortSample extends PortCounters {
+  /** The driver's own names and values, which rates need because each wraps by itself. */
   raw: Map<string, bigint>;
 }
 
@@ -106,19 +103,4 @@ export function increase(before: PortSample, after: PortSample): PortSample {
     if (earlier !== undefined) raw.set(name, rise(earlier, value));
   }
   return { ...after, raw, counters: named(raw) };
-}
-
-const SHARED_FOR_MS = 500;
-let shared: { reading: Promise<PortCounters[]>; expiresMs: number } | undefined;
-
-/** Every port's counters. Callers share a reading, so that no number of them keeps the adapter busy. */
-export function readCounters(): Promise<PortCounters[]> {
-  if (shared && performance.now() < shared.expiresMs) return shared.reading;
-  const reading = sampleCounters()
-    .then((samples) => samples.map(({ raw: _raw, ...port }) => port))
-    .finally(() => {
-      shared = { reading, expiresMs: performance.now() + SHARED_FOR_MS };
-    });
-  shared = { reading, expiresMs: Number.POSITIVE_INFINITY };
-  return reading;
 }
