@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Provider } from "./image.js";
 import { checkout, searchPath } from "./paths.js";
 import { GuestProcess, type Outcome } from "./process.js";
+import { startRelay } from "./relay.js";
 import { quote } from "./shell.js";
 
 export interface GuestPlan {
@@ -42,8 +43,12 @@ interface Scope {
   id: string;
   used: boolean;
   undo: string[];
+  relays: (() => void)[];
 }
-const newScope = (): Scope => ({ id: randomUUID(), used: false, undo: [] });
+const newScope = (): Scope => ({ id: randomUUID(), used: false, undo: [], relays: [] });
+
+const asUser = (user?: string): string =>
+  user ? `setpriv --reuid ${user} --regid ${user} --init-groups` : "";
 
 /** One node of the lab. Commands are bash, and start in the checkout. */
 export class Guest {
@@ -99,7 +104,7 @@ export class Guest {
       "exec 3>&2 2>/dev/null",
       "trap : INT QUIT",
       `(echo $BASHPID; export ${variables.map(([name, value]) => quote(`${name}=${value}`)).join(" ")}`,
-      `exec ${user ? `setpriv --reuid ${user} --regid ${user} --init-groups` : ""} bash --norc -c ${quote(command)} 2>&3 3>&-)`,
+      `exec ${asUser(user)} bash --norc -c ${quote(command)} 2>&3 3>&-)`,
       "exit $?",
     ].join("; ");
     const label = `${this.name}: ${command.slice(0, 300)}`;
@@ -135,6 +140,14 @@ export class Guest {
     return path;
   }
 
+  /** A unix socket on the host, for this scope, that leads to `path` on the guest, where `user` is the caller. */
+  async forwardSocket(path: string, { user }: Pick<CommandOptions, "user"> = {}): Promise<string> {
+    const local = join(dirname(this.#shared), `${randomUUID().slice(0, 8)}.sock`);
+    const script = `exec ${asUser(user)} socat - ${quote(`UNIX-CONNECT:${path}`)}`;
+    this.#scope.relays.push(await startRelay(local, this.commandLine(script, false)));
+    return local;
+  }
+
   /** Has `command` run when the scope closes, after its processes are gone. The newest runs first. */
   undoLater(command: string): void {
     this.#scope.undo.unshift(command);
@@ -147,7 +160,8 @@ export class Guest {
 
   /** Kills what was started since `openScope`, and undoes the faults. */
   async closeScope(): Promise<void> {
-    const { id, used, undo } = this.#scope;
+    const { id, used, undo, relays } = this.#scope;
+    for (const close of relays) close();
     this.#scope = this.#outerScopes.pop() ?? newScope();
     if (!used && undo.length === 0) return;
     // A dying process drops its environment before its sockets, so wait until it is a zombie or gone.

@@ -29,7 +29,7 @@ test   fish                             fish               fish
 test   git                              git                git
 test   nats-server                      nats-server        nats-server
 test   ps                               procps             procps-ng
-test   socat                            socat              socat
+lab    socat                            socat              socat
 test   systemd-analyze                  systemd            systemd
 test   tmux                             tmux               tmux
 test   zsh                              zsh                zsh

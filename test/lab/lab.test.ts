@@ -1,4 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { lab, labOnly, quote, useProvider } from "../support/lab.js";
 
@@ -38,6 +40,15 @@ test("host and guests see each other's writes in the shared folder", async () =>
   writeFileSync(file, "host\n");
   await last.run(`echo guest >>${quote(file)}`);
   expect(readFileSync(file, "utf8")).toBe("host\nguest\n");
+});
+
+test("the host reaches a unix socket on a guest", async () => {
+  const path = `${await last.tempDir()}/echo.sock`;
+  const server = await last.spawn(`socat -d -d UNIX-LISTEN:${path} EXEC:'head -n 1'`);
+  await server.waitFor("listening");
+  const socket = connect(await last.forwardSocket(path));
+  socket.write("Grüße\n");
+  expect(await text(socket)).toBe("Grüße\n");
 });
 
 labOnly("closing a scope ends detached processes and undoes faults", async () => {
