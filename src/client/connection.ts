@@ -1,0 +1,132 @@
+import type { Socket } from "node:net";
+import type { Method, Notification, NotificationParams, Params, Result, RpcError } from "../protocol/api.js";
+import { inert } from "../protocol/display.js";
+import { ChatError, type ErrorCode, errorTable } from "../protocol/errors.js";
+import { limits } from "../protocol/limits.js";
+
+export type Call = <M extends Method>(method: M, params: Params<M>) => Promise<Result<M>>;
+export type Notice = { [N in Notification]: { method: N; params: NotificationParams<N> } }[Notification];
+
+interface Incoming {
+  id?: number | null;
+  method?: string;
+  result?: unknown;
+  error?: RpcError;
+}
+
+interface Listener {
+  notice(notice: Notice): void;
+  ended(reason: ChatError): void;
+}
+
+/** Above the largest page, even where JSON spends six characters on each byte of it. */
+const lineLength = 8 * (limits.pageBytes + limits.textBytes);
+
+function toChatError({ message, data }: RpcError): ChatError {
+  const { name = "internal", ...rest } = data ?? {};
+  // A later daemon may know errors that this client does not.
+  return new ChatError(Object.hasOwn(errorTable, name) ? (name as ErrorCode) : "internal", message, rest);
+}
+
+function parse(line: string): Incoming | null {
+  try {
+    const value = JSON.parse(line);
+    return value?.jsonrpc === "2.0" ? value : null;
+  } catch {
+    return null;
+  }
+}
+
+/** JSON-RPC over one socket, for as long as that socket lasts. */
+export class Connection {
+  readonly #socket: Socket;
+  readonly #path: string;
+  readonly #listener: Listener;
+  readonly #waiting = new Map<number, { resolve(result: unknown): void; reject(error: ChatError): void }>();
+  #lastId = 0;
+  #partial = "";
+  /** An error that answers no request: the daemon's last word before it hangs up. */
+  #refusal: ChatError | undefined;
+  #ended: ChatError | undefined;
+
+  constructor(socket: Socket, path: string, listener: Listener) {
+    this.#socket = socket;
+    this.#path = inert(path);
+    this.#listener = listener;
+    socket.setEncoding("utf8");
+    socket.on("data", (text: string) => this.#read(text));
+    // "close" follows every error, and says all that a caller can act on.
+    socket.on("error", () => {});
+    socket.on("close", () => {
+      const gone = `The daemon on ${this.#path} went away. Try again once it is back.`;
+      this.end(this.#refusal ?? new ChatError("no_daemon", gone));
+    });
+  }
+
+  readonly call: Call = (method, params) =>
+    new Promise((resolve, reject) => {
+      if (this.#ended) return reject(this.#ended);
+      const id = ++this.#lastId;
+      const line = `${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`;
+      // The daemon would hang up, and so fail the requests around this one too.
+      if (line.length * 3 > limits.requestBytes && Buffer.byteLength(line) > limits.requestBytes) {
+        return reject(new ChatError("too_large", `A request may be at most ${limits.requestBytes} bytes.`));
+      }
+      // A lone request leaves at once; those behind it share a write.
+      if (this.#waiting.size > 0 && !this.#socket.writableCorked) {
+        this.#socket.cork();
+        process.nextTick(() => this.#socket.uncork());
+      }
+      this.#waiting.set(id, { resolve, reject });
+      this.#socket.write(line);
+    });
+
+  pause(): void {
+    this.#socket.pause();
+  }
+
+  resume(): void {
+    this.#socket.resume();
+  }
+
+  /** Hangs up, and fails every call that has no answer yet. */
+  end(reason: ChatError): void {
+    if (this.#ended) return;
+    this.#ended = reason;
+    this.#socket.destroy();
+    for (const { reject } of this.#waiting.values()) reject(reason);
+    this.#waiting.clear();
+    this.#listener.ended(reason);
+  }
+
+  #read(text: string): void {
+    let start = 0;
+    for (let end = text.indexOf("\n"); end >= 0 && !this.#ended; end = text.indexOf("\n", start)) {
+      const line = this.#partial + text.slice(start, end);
+      this.#partial = "";
+      start = end + 1;
+      this.#take(parse(line));
+    }
+    this.#partial += text.slice(start);
+    if (this.#partial.length > lineLength) this.#take(null);
+  }
+
+  #take(incoming: Incoming | null): void {
+    if (!incoming) {
+      this.end(new ChatError("no_daemon", `What answers on ${this.#path} is not rdma-chatd.`));
+    } else if (incoming.method) {
+      this.#listener.notice(incoming as Notice);
+    } else if (typeof incoming.id === "number") {
+      const caller = this.#waiting.get(incoming.id);
+      this.#waiting.delete(incoming.id);
+      if (incoming.error) caller?.reject(toChatError(incoming.error));
+      else caller?.resolve(incoming.result);
+    } else if (incoming.error) {
+      this.#refusal = toChatError(incoming.error);
+    }
+  }
+}
+
+export function closedError(): ChatError {
+  return new ChatError("no_daemon", "The client was closed.");
+}

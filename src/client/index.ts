@@ -1,0 +1,15 @@
+export type { Method, Params, Result, Topic, WaitFor } from "../protocol/api.js";
+export { ChatError, type ErrorCode } from "../protocol/errors.js";
+export type {
+  Conversation,
+  FileInfo,
+  Level,
+  Message,
+  Peer,
+  Person,
+  Status,
+  Transport,
+} from "../protocol/records.js";
+export { type Client, type ClientEvents, type ConnectOptions, connect, type SendOptions } from "./client.js";
+export type { SubscribeOptions, Subscription } from "./subscription.js";
+export type { DownloadOptions, DownloadProgress, UploadOptions } from "./transfer.js";
