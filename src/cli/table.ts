@@ -1,0 +1,34 @@
+import type { Command } from "./command.js";
+
+export interface TableEntry {
+  summary: string;
+  load(): Promise<{ default: Command }>;
+}
+
+export const groups = ["Messages", "The cluster", "The fabric", "Set-up"] as const;
+
+const entry = (group: (typeof groups)[number], summary: string, load: TableEntry["load"]) => ({
+  group,
+  summary,
+  load,
+});
+
+/** Every command, in the order of the help. Each loads only when it is run. */
+export const commands: Record<string, ReturnType<typeof entry>> = {
+  open: entry("Messages", "open the chat window (also with no command)", () => import("./open.js")),
+
+  status: entry("The cluster", "describe this node's daemon", () => import("./status.js")),
+
+  keygen: entry("Set-up", "make a cluster key", () => import("./keygen.js")),
+};
+
+export function findCommand(name: string): TableEntry | undefined {
+  return Object.hasOwn(commands, name) ? commands[name] : undefined;
+}
+
+/** Where the command's name stands: options such as `--socket PATH` may come before it. */
+export function commandAt(args: string[]): number {
+  let at = 0;
+  while (args[at]?.startsWith("-")) at += args[at] === "--socket" ? 2 : 1;
+  return at;
+}
