@@ -41,6 +41,12 @@ export const limits = {
   peoplePerNode: 512,
   relayHops: 32,
 
+  configFileBytes: 16 * MiB,
+  configLineLength: 64 * KiB,
+  keys: 16,
+  keyBytes: 256,
+  metricsConnections: 32,
+
   fileBytes: 2 * GiB,
   fileChunkBytes: MiB,
   uploadsPerUser: 16,

@@ -1,0 +1,59 @@
+import { inert } from "../../protocol/display.js";
+import { formatEndpoint } from "../../protocol/endpoint.js";
+import type { Config } from "./load.js";
+import type { OptionName } from "./options.js";
+
+type Shown = string | number | boolean | string[] | null;
+
+const durationUnits = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+const sizeUnits = { TiB: 2 ** 40, GiB: 2 ** 30, MiB: 2 ** 20, GB: 1e9, MB: 1e6, KiB: 2 ** 10, B: 1 };
+
+function exactly(amount: number, units: Record<string, number>): string {
+  const [unit, size] = Object.entries(units).find(([, size]) => amount % size === 0) ?? ["", 1];
+  return `${amount / size}${unit}`;
+}
+
+/** Each setting in force, as the config file would spell it. The peers file's hosts are under `peer`. */
+export function settingsInForce({ settings, metrics, logLevel, files }: Config) {
+  return {
+    name: settings.node,
+    listen: settings.listen.map(formatEndpoint),
+    "no-listen": settings.listen.length === 0,
+    peer: settings.peers.map(formatEndpoint),
+    discover: settings.discover,
+    "key-file": files.key,
+    insecure: settings.security.mode === "insecure",
+    transport: settings.transport,
+    tos: settings.tos,
+    "state-dir": settings.stateDir,
+    socket: settings.socket,
+    retain: exactly(settings.retainMs, durationUnits),
+    "retain-size": exactly(settings.retainBytes, sizeUnits),
+    "retain-files": exactly(settings.retainFileBytes, sizeUnits),
+    "import-user": settings.importUsers,
+    metrics: metrics && formatEndpoint(metrics),
+    "log-level": logLevel,
+  } satisfies Record<Exclude<OptionName, "peers-file">, Shown>;
+}
+
+function toToml(value: Shown): string {
+  if (!Array.isArray(value)) return inert(JSON.stringify(value));
+  const items = value.map(toToml);
+  return items.length > 3 ? `[\n${items.map((item) => `  ${item},\n`).join("")}]` : `[${items.join(", ")}]`;
+}
+
+/** What --check prints: itself a config file, which gives the same settings. */
+export function describeConfig(config: Config): string {
+  const { files, settings } = config;
+  const { security } = settings;
+  const notes = [
+    files.config ? `Read ${files.config}` : "No config file",
+    files.peers && `Read ${files.peers}`,
+    security.mode === "key" && `Keys in the key file: ${security.keys.length}`,
+    security.mode === "local" && "No key: this daemon serves its own node only",
+  ];
+  const lines = Object.entries(settingsInForce(config)).map(([name, value]) =>
+    value === null ? `# ${name} is not set` : `${name} = ${toToml(value)}`,
+  );
+  return `${[...notes.flatMap((note) => (note ? [`# ${inert(note)}`] : [])), ...lines].join("\n")}\n`;
+}
