@@ -5,7 +5,8 @@ cd "$(dirname "$0")/.."
 source scripts/packages.sh
 exec >&2
 
-if [ -d /usr/lib/ccache ]; then PATH=/usr/lib/ccache:$PATH; fi
+# With relative paths, ccache serves every copy of the project from one compilation.
+if [ -d /usr/lib/ccache ]; then export PATH=/usr/lib/ccache:$PATH CCACHE_BASEDIR=${CCACHE_BASEDIR:-$PWD}; fi
 
 need_compiler() {
   have_packages build && return

@@ -22,11 +22,11 @@ lab    rping                            rdmacm-utils       librdmacm-utils
 lab    ibv_rc_pingpong                  ibverbs-utils      libibverbs-utils
 lab    ib_send_lat                      perftest           perftest
 deb    dpkg-shlibdeps                   dpkg-dev           dpkg-dev
-deb    help2man                         help2man           help2man
 test   ccache                           ccache             ccache
 test   dbus-daemon                      dbus               dbus-daemon
 test   fish                             fish               fish
 test   git                              git                git
+test   man                              man-db             man-db
 test   nats-server                      nats-server        nats-server
 test   ps                               procps             procps-ng
 lab    socat                            socat              socat

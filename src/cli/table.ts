@@ -20,6 +20,7 @@ export const commands: Record<string, ReturnType<typeof entry>> = {
   status: entry("The cluster", "describe this node's daemon", () => import("./status.js")),
 
   keygen: entry("Set-up", "make a cluster key", () => import("./keygen.js")),
+  service: entry("Set-up", "set up the systemd service", () => import("./service.js")),
 };
 
 export function findCommand(name: string): TableEntry | undefined {

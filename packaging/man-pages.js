@@ -1,0 +1,52 @@
+// man-pages.js FOLDER: writes a manual page for each program and each command, from its --help.
+import { execFileSync } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { commands } from "../dist/src/cli/table.js";
+import { version } from "../dist/src/protocol/version.js";
+
+const roff = (text) =>
+  text
+    .replaceAll("\\", "\\e")
+    .replaceAll("-", "\\-")
+    .replaceAll("'", "\\(aq")
+    .replaceAll("`", "\\(ga")
+    .replace(/^\./, "\\&.");
+
+/** The help has headings that end in a colon, indented rows of one or two columns, and prose. */
+function convert(line) {
+  const [, term, meaning] = /^ {2}(\S.*?) {2,}(\S.*)$/.exec(line) ?? [];
+  if (term) return `.TP\n\\fB${roff(term)}\\fR\n${roff(meaning)}`;
+  if (/^[A-Z][\w -]*:$/.test(line)) return `.SH "${roff(line.slice(0, -1).toUpperCase())}"`;
+  if (/^ {2}\S/.test(line)) return `.TP\n\\fB${roff(line.trim())}\\fR`;
+  return line === "" ? ".PP" : roff(line.trim());
+}
+
+function writePage(words, section, summary, related) {
+  const [program, ...command] = words;
+  const name = words.join("-");
+  const help = execFileSync(process.execPath, [`bin/${program}.js`, ...command, "--help"], {
+    encoding: "utf8",
+  });
+  const [usage, ...paragraphs] = help.trim().split("\n\n");
+  const lines = [
+    `.TH ${name.toUpperCase()} ${section} "" "rdma-chat ${version}"`,
+    `.nh\n.ad l\n.SH NAME\n${roff(`${name} - ${summary}`)}`,
+    `.SH SYNOPSIS\n.nf\n${roff(usage.replace(/^(Usage: | {7})/gm, ""))}\n.fi`,
+    ".SH DESCRIPTION",
+    ...paragraphs.join("\n\n").split("\n").map(convert),
+    `.SH "SEE ALSO"\n${roff(related.join(", "))}\n.PP\nThe manual is in ${roff("/usr/share/doc/rdma-chat")}.\n`,
+  ];
+  const folder = join(process.argv[2], `man${section}`);
+  mkdirSync(folder, { recursive: true });
+  const page = lines.join("\n").replaceAll(".PP\n.SH", ".SH");
+  writeFileSync(join(folder, `${name}.${section}.gz`), gzipSync(page, { level: 9 }));
+}
+
+const commandPages = Object.keys(commands).map((name) => `rdma-chat-${name}(1)`);
+writePage(["rdma-chat"], 1, "chat and messaging for RDMA clusters", [...commandPages, "rdma-chatd(8)"]);
+writePage(["rdma-chatd"], 8, "the daemon of rdma-chat", ["rdma-chat(1)", "rdma-chat-service(1)"]);
+for (const [name, { summary }] of Object.entries(commands)) {
+  writePage(["rdma-chat", name], 1, summary, ["rdma-chat(1)"]);
+}

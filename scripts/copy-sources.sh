@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# copy-sources.sh FOLDER: makes what a fresh clone would be, with the changes that are not committed yet.
+set -euo pipefail
+mkdir -p "$1"
+tar --create --directory "$(dirname "$0")/.." --anchored --exclude=./{.git,build,dist,node_modules,'*.deb','*.tgz'} . |
+  tar --extract --no-same-owner --directory "$1"
