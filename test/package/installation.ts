@@ -93,5 +93,5 @@ export async function expectLibraries(project: string, socket: string) {
 
 /** Only a loaded addon can tell whether there is a device. */
 export function expectRdmaAddon(availability) {
-  expect(availability.available || availability.code).toBeOneOf([true, "ENODEV"]);
+  expect(availability.ok || availability.code).toBeOneOf([true, "ENODEV"]);
 }
