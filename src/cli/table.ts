@@ -19,6 +19,19 @@ export const commands: Record<string, ReturnType<typeof entry>> = {
 
   status: entry("The cluster", "describe this node's daemon", () => import("./status.js")),
 
+  doctor: entry("The fabric", "say why RDMA does not work, here or to a host", () => import("./doctor.js")),
+  counters: entry(
+    "The fabric",
+    "show the RDMA ports' traffic, loss and congestion",
+    () => import("./counters.js"),
+  ),
+  probe: entry(
+    "The fabric",
+    "be the other end for stock rping or ibv_rc_pingpong",
+    () => import("./probe.js"),
+  ),
+  raw: entry("The fabric", "chat line by line with a plain rdma_cm program", () => import("./raw.js")),
+
   keygen: entry("Set-up", "make a cluster key", () => import("./keygen.js")),
   service: entry("Set-up", "set up the systemd service", () => import("./service.js")),
 };

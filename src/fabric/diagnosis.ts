@@ -1,9 +1,10 @@
 // The library knows which call failed. This adds what the state of the machine says about why.
 import { isIP } from "node:net";
+import { deviceFileFault, noDeviceFault } from "./access-faults.js";
 import { addressesOfPort } from "./interfaces.js";
 import { type Fault, gidFault, portFault } from "./port-faults.js";
 import { type Port, readPorts } from "./ports.js";
-import { type Machine, netAttribute, thisMachine } from "./sysfs.js";
+import { entries, type Machine, netAttribute, thisMachine } from "./sysfs.js";
 
 const RETRIES_EXCEEDED = 12;
 
@@ -18,7 +19,6 @@ const libraryCodes: Record<string, string> = {
   ELOOPBACK: "loopback",
   EMEMLOCK: "memlock",
   ENODEV: "no-device",
-  ENODEVFILE: "no-device-file",
   ENOLIBRARY: "no-library",
   ENOPROVIDER: "no-provider",
   ENOTBUILT: "not-built",
@@ -61,6 +61,9 @@ export function mtuRemedy(netdev: string | undefined, machine: Machine): string 
 export function diagnose(error: unknown, host: string | null, machine: Machine = thisMachine): Fault {
   const failure: Failure = error instanceof Error ? error : new Error(String(error));
   const reported = asReported(failure);
+  if (failure.code === "ENODEVFILE") return deviceFileFault(machine);
+  if (failure.code === "ENODEV" && entries(`${machine.sysfs}/class/infiniband`).length === 0)
+    return noDeviceFault(machine);
   if (!ambiguous.includes(failure.code ?? "")) return reported;
 
   const ports = readPorts(machine);

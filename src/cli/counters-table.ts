@@ -1,0 +1,61 @@
+import type { Counter, PortSample } from "../fabric/counters.js";
+import { portName } from "../fabric/ports.js";
+import { formatBytes } from "../protocol/units.js";
+import { type Cell, printTable } from "./columns.js";
+
+/** A column of figures for one port. */
+export interface Column {
+  title: string;
+  sample: PortSample;
+  /** The values are rises over this time, to be shown as rates. */
+  seconds?: number;
+}
+
+export function portTitle(sample: PortSample): string {
+  const notes = [sample.netdev, sample.state !== "active" && sample.state].filter(Boolean).join(", ");
+  return `${portName(sample)}${notes && ` (${notes})`}`;
+}
+
+function cell({ value, unit, trouble }: Counter, seconds: number | undefined): Cell {
+  if (value === null) return { text: "n/a", style: "dim" };
+  const amount = value / (seconds ?? 1);
+  const figure =
+    unit === "bytes"
+      ? formatBytes(amount)
+      : String(amount < 10 ? Number(amount.toPrecision(2)) : Math.round(amount));
+  return {
+    text: seconds === undefined ? figure : `${figure}/s`,
+    style: trouble && value > 0 ? "yellow" : undefined,
+  };
+}
+
+/** A row for each counter. With `driver`, the driver's own counters follow. */
+export function printCounters(
+  columns: Column[],
+  { driver = false, only = (_: Counter): boolean => true } = {},
+): void {
+  const rows = (columns[0]?.sample.counters ?? []).flatMap(({ label }, at) => {
+    const counters = columns.flatMap(({ sample }) => sample.counters[at] ?? []);
+    return counters.some(only)
+      ? [[label, ...counters.map((counter, column) => cell(counter, columns[column]?.seconds))]]
+      : [];
+  });
+  const names = driver ? new Set(columns.flatMap(({ sample }) => [...sample.raw.keys()])) : [];
+  for (const name of names) {
+    const cells = columns.map(({ sample, seconds }) => {
+      const value = sample.raw.get(name);
+      return cell(
+        {
+          name,
+          label: name,
+          unit: "events",
+          trouble: false,
+          value: value === undefined ? null : Number(value),
+        },
+        seconds,
+      );
+    });
+    rows.push([name, ...cells]);
+  }
+  printTable(["", ...columns.map(({ title }) => title)], rows);
+}

@@ -1,0 +1,55 @@
+// How `ibv_rc_pingpong` writes a queue pair's address: LID:QPN:PSN:GID in hex, and a NUL.
+import type { DeviceInfo, GidInfo, PortChoice, QueuePairAddress } from "../../rdma/index.js";
+import { addressOfGid, gidFromHex, gidToHex } from "../gid.js";
+
+export const ADDRESS_BYTES = 52;
+
+export function encodeAddress({ lid, qpn, psn, gid }: QueuePairAddress): Buffer {
+  const hex = (value: number, digits: number) => value.toString(16).padStart(digits, "0");
+  return Buffer.from(`${hex(lid, 4)}:${hex(qpn, 6)}:${hex(psn, 6)}:${gidToHex(gid ?? "::")}\0`);
+}
+
+export function decodeAddress(message: Buffer): QueuePairAddress | null {
+  const fields = /^([\da-f]{4}):([\da-f]{6}):([\da-f]{6}):([\da-f]{32})\0$/i.exec(message.toString("latin1"));
+  if (!fields) return null;
+  const [lid = 0, qpn = 0, psn = 0] = fields.slice(1, 4).map((field) => Number.parseInt(field, 16));
+  const gid = gidFromHex(fields[4] ?? "");
+  return { lid, qpn, psn, gid: gid === "::" ? null : gid };
+}
+
+const kindOf = (gid: string) =>
+  gid.startsWith("::ffff:") ? "ipv4" : gid.startsWith("fe80:") ? "link" : "ipv6";
+
+/** The active port that has the TCP connection's local address, or else the first, as stock tools take. */
+function likelyPort(devices: DeviceInfo[], choice: PortChoice, address: string) {
+  const ports = devices
+    .filter(({ name, iwarp }) => !iwarp && name === (choice.device ?? name))
+    .flatMap(({ name, ports }) => ports.map((port) => ({ device: name, ...port })))
+    .filter(({ port, state }) => state === "active" && port === (choice.devicePort ?? port));
+  return ports.find(({ gids }) => gids.some(({ gid }) => addressOfGid(gid) === address)) ?? ports[0];
+}
+
+/** Completes the user's choice. Both ends need GIDs of one kind, and IPv4 on RoCE v2 is the usual one. */
+export function chooseGid(
+  devices: DeviceInfo[],
+  choice: PortChoice,
+  localAddress: string,
+  remoteGid?: string | null,
+): PortChoice {
+  const address = addressOfGid(localAddress);
+  const port = likelyPort(devices, choice, address);
+  if (!port) return choice;
+  const rank = ({ gid, type }: GidInfo) =>
+    [
+      kindOf(gid) === (remoteGid ? kindOf(remoteGid) : "ipv4"),
+      type === "RoCE v2",
+      addressOfGid(gid) === address,
+      kindOf(gid) !== "link",
+    ].reduce((sum, merit) => 2 * sum + Number(merit), 0);
+  // On InfiniBand the LID is enough, unless the other side uses a GID.
+  const best =
+    port.linkLayer === "InfiniBand" && !remoteGid
+      ? undefined
+      : port.gids.toSorted((a, b) => rank(b) - rank(a))[0];
+  return { device: port.device, devicePort: port.port, gidIndex: choice.gidIndex ?? best?.index };
+}

@@ -1,0 +1,102 @@
+// What the probes share: one clock for latency, rate and silence.
+import { createHistogram } from "node:perf_hooks";
+
+/** The other side broke the exchange off, or got it wrong. */
+export class ProbeError extends Error {
+  constructor(
+    readonly code: "failed" | "timeout",
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface ProbeOptions {
+  /** Null for the server. */
+  host: string | null;
+  port: number;
+  localAddress?: string;
+  count: number;
+  sizeBytes: number;
+  tos?: number;
+  /** How long the other side may stay silent once it is there. */
+  timeoutMs: number;
+  /** How long a server waits for its client. Default: for ever. */
+  waitMs?: number;
+  onListening(): void;
+}
+
+export interface Measurement {
+  exchanges: number;
+  sizeBytes: number;
+  /** Of one whole exchange. Null if there were too few to time. */
+  minUs: number | null;
+  medianUs: number | null;
+  p99Us: number | null;
+  exchangesPerSecond: number | null;
+  /** Payload, both directions together. */
+  bytesPerSecond: number | null;
+}
+
+export interface ProbeResult extends Measurement {
+  peer: string;
+  device: string;
+}
+
+/** Times exchanges in constant memory, since a stock client may run for ever. */
+export class Stopwatch {
+  exchanges = 0;
+  /** The other side was silent for too long, and `onSilence` has been called. */
+  expired = false;
+  readonly #histogram = createHistogram();
+  readonly #timer: NodeJS.Timeout;
+  #startMs: number | undefined;
+  #totalMs = 0;
+
+  constructor(timeoutMs: number, onSilence: () => void) {
+    this.#timer = setTimeout(() => {
+      this.expired = true;
+      onSilence();
+    }, timeoutMs);
+  }
+
+  start(): void {
+    this.#startMs = performance.now();
+  }
+
+  /** Ends one exchange and starts the next. Before `start` it only counts. */
+  lap(): void {
+    const nowMs = performance.now();
+    if (this.#startMs !== undefined) {
+      this.#totalMs += nowMs - this.#startMs;
+      this.#histogram.record(Math.max(1, Math.round((nowMs - this.#startMs) * 1e6)));
+    }
+    this.#startMs = nowMs;
+    this.exchanges++;
+    this.#timer.refresh();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+  }
+
+  measurement(sizeBytes: number): Measurement {
+    const timed = this.#histogram.count;
+    const rounded = (value: number) => (timed === 0 ? null : Math.round(value * 10) / 10);
+    const perSecond = (1000 * timed) / this.#totalMs;
+    return {
+      exchanges: this.exchanges,
+      sizeBytes,
+      minUs: rounded(this.#histogram.min / 1000),
+      medianUs: rounded(this.#histogram.percentile(50) / 1000),
+      p99Us: rounded(this.#histogram.percentile(99) / 1000),
+      exchangesPerSecond: rounded(perSecond),
+      bytesPerSecond: rounded(Math.round(2 * sizeBytes * perSecond)),
+    };
+  }
+}
+
+/** A signal that ends a server's wait for its client. */
+export function waitLimit({ waitMs }: ProbeOptions): AbortSignal | undefined {
+  return waitMs === undefined ? undefined : AbortSignal.timeout(waitMs);
+}
