@@ -48,10 +48,10 @@ find_path(UV_INCLUDE uv.h HINTS "${node_prefix}/include/node" "${node_prefix}/in
 
 if(NOT (RDMA_CMA_INCLUDE AND VERBS_INCLUDE AND RDMACM_LIBRARY AND VERBS_LIBRARY))
   message(NOTICE "Skipping the rdma addon, so only TCP will work: the RDMA development files are missing. "
-    "Install librdmacm-dev and libibverbs-dev (apt) or rdma-core-devel (dnf), then run `npm run build:native`.")
+    "Install librdmacm-dev and libibverbs-dev (apt) or rdma-core-devel (dnf), then run `npm run setup`.")
 elseif(NOT UV_INCLUDE)
   message(NOTICE "Skipping the rdma addon, so only TCP will work: uv.h is not under ${node_prefix}/include. "
-    "Install libnode-dev (apt) or nodejs-devel (dnf), then run `npm run build:native`.")
+    "Install libnode-dev (apt) or nodejs-devel (dnf), then run `npm run setup`.")
 elseif(NOT recent_verbs)
   message(NOTICE "Skipping the rdma addon, so only TCP will work: it needs rdma-core 32 or later.")
 else()

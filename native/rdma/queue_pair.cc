@@ -149,8 +149,9 @@ void QueuePair::post(const Work* work, uint32_t count) {
     ibv_send_wr& request = sends_.emplace_back();
     request.wr_id = id;
     request.sg_list = &pieces_[i];
-    // Some adapters read a piece of length 0 as 2 GiB.
-    request.num_sge = work[i].length > 0 ? 1 : 0;
+    // Some adapters read a piece of length 0 as 2 GiB, but a READ on iWARP has to name exactly one.
+    bool iwarp = qp_->context->device->transport_type == IBV_TRANSPORT_IWARP;
+    request.num_sge = work[i].length > 0 || (iwarp && work[i].operation == kRead) ? 1 : 0;
     describeSend(work[i], request);
   }
   chain(receives_);

@@ -125,7 +125,7 @@ export function addon(): Addon {
     throw new RdmaError(
       "ENOTBUILT",
       "The RDMA addon is not built for this machine. Install librdmacm-dev and libibverbs-dev (apt) " +
-        "or rdma-core-devel (dnf), then run `npm run build:native` in rdma-chat's folder.",
+        "or rdma-core-devel (dnf), then run `npm run setup` in rdma-chat's folder.",
       { cause },
     );
   }

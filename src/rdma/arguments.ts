@@ -7,6 +7,16 @@ function invalid(name: string, wanted: string, value: unknown): RdmaError {
   return new RdmaError("EINVAL", `${name} must be ${wanted}, not ${shown}.`);
 }
 
+export function record<T>(name: string, value: T): T {
+  if (typeof value === "object" && value !== null) return value;
+  throw invalid(name, "an object", value);
+}
+
+export function abortSignal(value: unknown): void {
+  if (value !== undefined && !(value instanceof AbortSignal))
+    throw invalid("signal", "an AbortSignal", value);
+}
+
 export function integer(name: string, value: unknown, least: number, most: number): number {
   if (typeof value === "number" && Number.isInteger(value) && value >= least && value <= most) return value;
   throw invalid(name, `a whole number from ${least} to ${most}`, value);

@@ -1,7 +1,7 @@
 // Plain rdma_cm connections: no header, no credits, nothing on the wire but what the caller sends.
 import { Acceptor, refuse } from "./acceptor.js";
 import type { NativeEvent, Route } from "./addon.js";
-import { bytes, portNumber } from "./arguments.js";
+import { bytes, portNumber, record } from "./arguments.js";
 import { timeoutError } from "./causes.js";
 import { Attempt, DEFAULT_TIMEOUT_MS, type RouteOptions, shakeHands } from "./dial.js";
 import type { Endpoint } from "./endpoint.js";
@@ -70,7 +70,7 @@ function privateDataOf(data: Uint8Array | string | undefined, role: keyof typeof
 }
 
 function checkOptions(options: AcceptOptions, role: "connect" | "accept"): void {
-  messageLimitOf(options);
+  messageLimitOf(record("options", options));
   reliabilityOf(options);
   privateDataOf(options.privateData, role);
 }
@@ -168,6 +168,6 @@ export function createListener(
   onRequest?: (request: ConnectionRequest) => void,
   options: { tos?: number } = {},
 ): Listener {
-  const listener = new Listener(options.tos);
+  const listener = new Listener(record("options", options).tos);
   return onRequest ? listener.on("request", onRequest) : listener;
 }

@@ -2,7 +2,7 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import type { Handshake, Route } from "./addon.js";
-import { integer, text } from "./arguments.js";
+import { abortSignal, integer, text } from "./arguments.js";
 import { requireRdma } from "./availability.js";
 import { explainBind, formatEndpoint, loopbackError, notRdmaError, timeoutError } from "./causes.js";
 import { Endpoint } from "./endpoint.js";
@@ -23,10 +23,11 @@ export interface RouteOptions {
   signal?: AbortSignal;
 }
 
-export function checkRouteOptions(options: RouteOptions): void {
+function checkRouteOptions(options: RouteOptions): void {
   text("host", options?.host);
   if (options.localAddress !== undefined) text("localAddress", options.localAddress);
-  integer("tos", options.tos ?? 0, 0, 255);
+  abortSignal(options.signal);
+  if (options.tos !== undefined) integer("tos", options.tos, 0, 255);
   integer("timeoutMs", options.timeoutMs ?? DEFAULT_TIMEOUT_MS, 1, 2 ** 31 - 1);
 }
 

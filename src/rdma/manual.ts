@@ -2,7 +2,7 @@
 import { randomInt } from "node:crypto";
 import { isIPv6 } from "node:net";
 import type { Path } from "./addon.js";
-import { integer } from "./arguments.js";
+import { integer, record } from "./arguments.js";
 import { type ChosenPort, choosePort, type PortChoice } from "./devices.js";
 import { Endpoint } from "./endpoint.js";
 import { RdmaError } from "./errors.js";
@@ -59,7 +59,7 @@ export function pathTo(from: ChosenPort, remote: FabricAddress, options: PathOpt
 }
 
 export function openPort<T>(choice: PortChoice, make: (endpoint: Endpoint, port: ChosenPort) => T): T {
-  const port = choosePort(choice);
+  const port = choosePort(record("options", choice));
   if (port.device.iwarp) {
     throw new RdmaError(
       "ENOTSUP",
@@ -95,7 +95,7 @@ export class ManualQueuePair extends QueuePair {
     if (this.#connected) throw new RdmaError("EINVAL", "The queue pair is connected already.");
     const qpn = qpnOf(remote);
     const psn = integer("psn", remote.psn, 0, MAX_24_BITS);
-    const path = pathTo(this.#port, remote, options);
+    const path = pathTo(this.#port, remote, record("options", options));
     const wanted = reliabilityOf(options);
     const { activeMtu } = this.#port.port;
     const mtu = options.mtu ?? activeMtu;

@@ -1,5 +1,5 @@
 import type { NativeRegion } from "./addon.js";
-import { integer } from "./arguments.js";
+import { integer, record } from "./arguments.js";
 import type { Destination, Endpoint } from "./endpoint.js";
 import { RdmaError } from "./errors.js";
 
@@ -64,7 +64,7 @@ export function spanOf(region: MemoryRegion, span: Span): Required<Span> {
   if (!(region instanceof MemoryRegion))
     throw new RdmaError("EINVAL", "Local memory must come from register().");
   const size = region.buffer.length;
-  const offset = integer("offset", span.offset ?? 0, 0, size);
+  const offset = integer("offset", record("span", span).offset ?? 0, 0, size);
   return { offset, length: integer("length", span.length ?? size - offset, 0, size - offset) };
 }
 

@@ -1,4 +1,4 @@
-import { bytes, integer } from "./arguments.js";
+import { bytes, integer, record } from "./arguments.js";
 import { DEFAULT_ACK_TIMEOUT } from "./dial.js";
 import { type Endpoint, READ, SEND, WRITE } from "./endpoint.js";
 import {
@@ -64,7 +64,8 @@ export abstract class QueuePair extends WorkQueue<Buffer> {
   /** Allocates zeroed, pinned memory. */
   register(sizeBytes: number, access: Access = {}): MemoryRegion {
     const size = integer("sizeBytes", sizeBytes, 1, MAX_REGION_BYTES);
-    const region = this.endpoint.register(size, access.remoteRead === true, access.remoteWrite === true);
+    const { remoteRead, remoteWrite } = record("access", access);
+    const region = this.endpoint.register(size, remoteRead === true, remoteWrite === true);
     return new MemoryRegion(this.endpoint, region);
   }
 

@@ -1,5 +1,6 @@
 import { Acceptor, refuse } from "./acceptor.js";
 import type { NativeEvent, Route } from "./addon.js";
+import { record } from "./arguments.js";
 import { DEFAULT_TIMEOUT_MS } from "./dial.js";
 import type { Endpoint } from "./endpoint.js";
 import { RdmaError } from "./errors.js";
@@ -30,7 +31,7 @@ export class Server extends Acceptor {
   readonly #connections = new Set<Socket>();
 
   constructor(options: ServerOptions = {}) {
-    super(options.tos);
+    super(record("options", options).tos);
     checkStreamOptions(options);
     this.#options = { ...options };
   }

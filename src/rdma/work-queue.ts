@@ -9,6 +9,8 @@ const MAX_DEPTH = 1024;
 const MAX_WAITING = 65_536;
 /** How long close() waits for sends that the other side does not take. */
 const CLOSE_TIMEOUT_MS = 10_000;
+const UNFINISHED =
+  "One side closed the queue pair before the operation finished. On iWARP, a refused READ or WRITE closes it too.";
 
 export interface DepthOptions {
   /** Operations on the wire at once; more wait their turn. Default: 16. */
@@ -232,8 +234,7 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
     this.#outcome = outcome;
     clearTimeout(this.#closeTimer);
     this.endpoint.close(outcome ?? undefined);
-    const reason =
-      outcome ?? new RdmaError("ECLOSED", "The queue pair was closed before the operation finished.");
+    const reason = outcome ?? new RdmaError("ECLOSED", UNFINISHED);
     for (const operation of [...this.#posted.splice(0), ...this.#waiting.splice(0)]) operation.reject(reason);
     this.#deliver();
     this.#announceClosed(outcome);
