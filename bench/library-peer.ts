@@ -58,7 +58,8 @@ async function rate(socket: Socket, { sizeBytes, count }: Request): Promise<numb
   }
   const [answer] = await once(socket.end(), "data");
   const seconds = (performance.now() - start) / 1000;
-  if (Number(answer) !== count * sizeBytes) throw new Error(`${answer} of ${count * sizeBytes} bytes arrived`);
+  if (Number(answer) !== count * sizeBytes)
+    throw new Error(`${answer} of ${count * sizeBytes} bytes arrived`);
   return count / seconds;
 }
 
