@@ -25,6 +25,8 @@ export class Log implements LogInfo {
   constructor(
     info: LogInfo,
     readonly feed: Feed,
+    /** Its place in the catalog. */
+    readonly index: number,
   ) {
     this.id = info.id;
     this.origin = info.origin;
@@ -40,7 +42,7 @@ export class Log implements LogInfo {
 /** One origin's logs for one audience, oldest first. They are taken from one neighbour at a time. */
 export class Feed {
   readonly logs: Log[] = [];
-  subscribers: Set<Subscription> | null = null;
+  subscribers: Map<Neighbour, Subscription> | null = null;
   source: Neighbour | null = null;
   /** Names the present subscription, so that frames of an earlier one are known for stale. */
   token = 0;
@@ -87,7 +89,7 @@ export class Catalog {
   }
 
   add(info: LogInfo): Log {
-    const log = new Log(info, this.feed(info.origin, info.dest));
+    const log = new Log(info, this.feed(info.origin, info.dest), this.logs.size);
     const { logs } = log.feed;
     const older = (other: Log) => other.born < log.born || (other.born === log.born && other.id < log.id);
     logs.splice(logs.findLastIndex(older) + 1, 0, log);
@@ -99,8 +101,9 @@ export class Catalog {
   admitFeed(peer: string, origin: string, dest: string | null): Feed {
     if (!this.sharedWith(peer, { origin, dest }))
       throw new ProtocolError("it named a log of two other nodes");
-    this.#checkRoom(this.#feeds.size);
-    return this.feed(origin, dest);
+    const feed = this.findFeed(origin, dest);
+    if (!feed) this.#checkRoom(this.#feeds.size);
+    return feed ?? this.feed(origin, dest);
   }
 
   /** The log that a peer speaks of. */

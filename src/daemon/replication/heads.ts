@@ -6,7 +6,7 @@ import type { Cancel, Clock } from "./ports.js";
 export interface HeadsTuning {
   /** In a mesh every node tells every other, so changes are gathered for this long. */
   headsDelayMs: number;
-  /** Nodes beyond a relay learn of a log only this way, so a new one waits less. */
+  /** Nodes beyond a relay subscribe only on this news, so a new log, or one after a lull, waits less. */
   newLogDelayMs: number;
 }
 
@@ -16,6 +16,7 @@ const logsPerFrame = 2048;
 export class HeadsAnnouncer {
   readonly #changed = new Set<Log>();
   readonly #announced = new WeakSet<Log>();
+  #flushedAt = Number.NEGATIVE_INFINITY;
   #timer: { cancel: Cancel; urgent: boolean } | null = null;
 
   constructor(
@@ -30,7 +31,8 @@ export class HeadsAnnouncer {
   }
 
   onSynced(logs: readonly Log[]): void {
-    let urgent = false;
+    const { headsDelayMs, newLogDelayMs } = this.tuning;
+    let urgent = !this.#timer && this.clock.elapsed() - this.#flushedAt > headsDelayMs;
     for (const log of logs) {
       // The origin may have a sender waiting for exactly this.
       const origin = this.neighbours.get(log.origin);
@@ -40,7 +42,6 @@ export class HeadsAnnouncer {
     }
     if (this.#changed.size === 0 || (this.#timer && (this.#timer.urgent || !urgent))) return;
     this.#timer?.cancel();
-    const { headsDelayMs, newLogDelayMs } = this.tuning;
     this.#timer = {
       urgent,
       cancel: this.clock.after(urgent ? newLogDelayMs : headsDelayMs, () => this.#flush()),
@@ -49,6 +50,7 @@ export class HeadsAnnouncer {
 
   #flush(): void {
     this.#timer = null;
+    this.#flushedAt = this.clock.elapsed();
     const logs = [...this.#changed];
     this.#changed.clear();
     for (const log of logs) this.#announced.add(log);
@@ -62,7 +64,7 @@ export class HeadsAnnouncer {
     let frame: FrameOf<"heads"> = { t: "heads", logs: [], known: [], all: false };
     for (const log of logs) {
       if (log.durable === 0 || !this.catalog.sharedWith(neighbour.node, log)) continue;
-      if (neighbour.heads.has(log)) frame.known.push([log.id, log.durable]);
+      if (neighbour.headOf(log) > 0) frame.known.push([log.id, log.durable]);
       else frame.logs.push({ ...log.info, head: log.durable, floor: log.floor });
       if (frame.logs.length + frame.known.length < logsPerFrame) continue;
       neighbour.outlet.send(frame);

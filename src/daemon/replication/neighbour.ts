@@ -1,20 +1,20 @@
 import type { Feed, Log } from "./catalog.js";
 import type { Outlet } from "./ports.js";
+import { Positions } from "./positions.js";
 
 /** A neighbour's standing order for one feed. */
 export interface Subscription {
   readonly neighbour: Neighbour;
   readonly feed: Feed;
   readonly token: number;
-  readonly sent: Map<string, number>;
 }
 
 /** What this node knows of a peer, for as long as one link to it lasts. */
 export class Neighbour {
   /** Its durable head of each log. */
-  readonly heads = new Map<Log, number>();
+  readonly heads = new Positions();
   /** How far it has pruned, as far as this node has found out. */
-  readonly lacks = new Map<Log, number>();
+  readonly lacks = new Positions();
   /** All of its heads have come. */
   introduced = false;
   gone = false;
@@ -27,6 +27,8 @@ export class Neighbour {
   readonly subscriptions = new Map<number, Subscription>();
   /** Those that must be served from the store, in the order of their turns. */
   readonly lagging = new Set<Subscription>();
+  /** How far each log has gone out under its feed's present subscription. */
+  readonly sent = new Positions();
   sentBytes = 0;
   markedBytes = 0;
   takenBytes = 0;
@@ -38,11 +40,11 @@ export class Neighbour {
   ) {}
 
   headOf(log: Log): number {
-    return this.heads.get(log) ?? 0;
+    return this.heads.get(log);
   }
 
   lackOf(log: Log): number {
-    return this.lacks.get(log) ?? 0;
+    return this.lacks.get(log);
   }
 }
 

@@ -24,10 +24,14 @@ export class Outflow {
   onWant(neighbour: Neighbour, { token, origin, dest, have }: FrameOf<"want">): void {
     const feed = this.catalog.admitFeed(neighbour.node, origin, dest);
     this.onUnwant(neighbour, token);
-    const subscription = { neighbour, feed, token, sent: new Map(have) };
+    const earlier = feed.subscribers?.get(neighbour);
+    if (earlier) this.onUnwant(neighbour, earlier.token);
+    const starts = new Map(have);
+    for (const log of feed.logs) neighbour.sent.set(log, starts.get(log.id) ?? 0);
+    const subscription = { neighbour, feed, token };
     neighbour.subscriptions.set(token, subscription);
-    feed.subscribers ??= new Set();
-    feed.subscribers.add(subscription);
+    feed.subscribers ??= new Map();
+    feed.subscribers.set(neighbour, subscription);
     neighbour.lagging.add(subscription);
     this.#pump(neighbour);
   }
@@ -37,7 +41,7 @@ export class Outflow {
     if (!subscription) return;
     neighbour.subscriptions.delete(token);
     neighbour.lagging.delete(subscription);
-    subscription.feed.subscribers?.delete(subscription);
+    subscription.feed.subscribers?.delete(neighbour);
   }
 
   onTaken(neighbour: Neighbour, mark: number): void {
@@ -56,13 +60,13 @@ export class Outflow {
     const { bulkWindowBytes, liveWindowBytes } = this.tuning;
     const last = seq + entries.length - 1;
     const bytes = sizeOf(entries);
-    for (const subscription of subscribers) {
+    for (const subscription of subscribers.values()) {
       const { neighbour } = subscription;
       const sent = position(subscription, log);
       if (sent >= last) continue;
       const inStep = sent === seq - 1 && !neighbour.lagging.has(subscription);
       const fits = bytes <= bulkWindowBytes && inFlightBytes(neighbour) < liveWindowBytes;
-      if (inStep && neighbour === from) subscription.sent.set(log.id, last);
+      if (inStep && neighbour === from) neighbour.sent.set(log, last);
       else if (inStep && fits) this.#send(subscription, log, seq, entries, bytes);
       else this.#serveFromStore(subscription);
     }
@@ -70,7 +74,7 @@ export class Outflow {
 
   /** More of the feed is on offer than `forward` was told of. */
   wake(feed: Feed): void {
-    for (const subscription of feed.subscribers ?? []) this.#serveFromStore(subscription);
+    for (const subscription of feed.subscribers?.values() ?? []) this.#serveFromStore(subscription);
   }
 
   #serveFromStore(subscription: Subscription): void {
@@ -101,7 +105,7 @@ export class Outflow {
 
   #send(subscription: Subscription, log: Log, seq: number, entries: readonly Entry[], bytes: number): void {
     const { neighbour, token } = subscription;
-    subscription.sent.set(log.id, seq + entries.length - 1);
+    neighbour.sent.set(log, seq + entries.length - 1);
     neighbour.sentBytes += bytes;
     const marked = neighbour.sentBytes - neighbour.markedBytes >= this.tuning.bulkWindowBytes / 4;
     if (marked) neighbour.markedBytes = neighbour.sentBytes;
@@ -110,8 +114,8 @@ export class Outflow {
   }
 }
 
-function position({ sent, neighbour }: Subscription, log: Log): number {
-  return Math.max(sent.get(log.id) ?? 0, neighbour.headOf(log));
+function position({ neighbour }: Subscription, log: Log): number {
+  return Math.max(neighbour.sent.get(log), neighbour.headOf(log));
 }
 
 function nextLog(subscription: Subscription): Log | undefined {

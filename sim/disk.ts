@@ -1,0 +1,125 @@
+import type { Batch, Ledger, Run, StoredLog } from "../src/daemon/replication/ports.js";
+import { type Entry, entryBytes } from "../src/protocol/entry.js";
+
+type Write =
+  { t: "batch"; batch: Batch } | { t: "prune"; count: number } | { t: "delivered"; log: string; seq: number };
+
+/** Everything ever written, in order. A crash or a backup keeps a prefix, as with a write-ahead log. */
+export type Journal = readonly Write[];
+
+interface DiskLog extends StoredLog {
+  /** By sequence number, with holes where entries were pruned or skipped. */
+  entries: (Entry | undefined)[];
+}
+
+export class DiskFull extends Error {}
+
+/** A node's store, with the rules of the real one and none of its SQL. */
+export class Disk implements Omit<Ledger, "sync"> {
+  readonly journal: Write[] = [];
+  readonly logs = new Map<string, DiskLog>();
+  /** So many writes would survive a power cut. */
+  synced: number;
+  full = false;
+  highestStamp = 0;
+  readonly #arrivals: { log: DiskLog; seq: number }[] = [];
+  #pruned = 0;
+  readonly #onceKeys = new Map<string, Batch["onceKeys"][number]>();
+
+  constructor(journal: Journal = []) {
+    for (const write of journal) this.#write(write);
+    this.synced = journal.length;
+  }
+
+  headOf(log: string): number {
+    return this.logs.get(log)?.head ?? 0;
+  }
+
+  entry(log: string, seq: number): Entry | undefined {
+    return this.logs.get(log)?.entries[seq];
+  }
+
+  load(): ReturnType<Ledger["load"]> {
+    return {
+      logs: [...this.logs.values()].map(({ entries: _, ...log }) => log),
+      highestStamp: this.highestStamp,
+    };
+  }
+
+  commit({ runs, skips, onceKeys }: Batch): number {
+    if (this.full) throw new DiskFull();
+    const position = this.#arrivals.length + 1;
+    // Copies, since the core's own objects would keep a dead process in memory.
+    const info = ({ id, origin, dest, born }: Run["log"]) => ({ id, origin, dest, born });
+    const batch = {
+      runs: runs.map(({ log, seq, entries }) => ({ log: info(log), seq, entries })),
+      skips: skips.map((skip) => ({ ...skip, log: info(skip.log) })),
+      onceKeys,
+    };
+    this.#write({ t: "batch", batch });
+    return position;
+  }
+
+  read(log: string, after: number, through: number, mostBytes: number): Omit<Run, "log"> | null {
+    let seq = after + 1;
+    while (seq <= through && !this.entry(log, seq)) seq++;
+    const entries: Entry[] = [];
+    for (let bytes = 0; bytes < mostBytes && seq + entries.length <= through; ) {
+      const entry = this.entry(log, seq + entries.length);
+      if (!entry) break;
+      entries.push(entry);
+      bytes += entryBytes(entry);
+    }
+    return entries.length > 0 ? { seq, entries } : null;
+  }
+
+  findOnce(key: string, now: number): string | null {
+    const found = this.#onceKeys.get(key);
+    return found && found.expires > now ? found.id : null;
+  }
+
+  noteDelivered(log: string, seq: number): void {
+    if (!this.full) this.#write({ t: "delivered", log, seq });
+  }
+
+  /** Drops all but the latest arrivals. */
+  prune(keep: number): void {
+    const count = this.#arrivals.length - keep;
+    if (count > this.#pruned) this.#write({ t: "prune", count });
+  }
+
+  #write(write: Write): void {
+    this.journal.push(write);
+    if (write.t === "batch") this.#apply(write.batch);
+    else if (write.t === "delivered") {
+      const log = this.logs.get(write.log);
+      if (log) log.delivered = write.seq;
+    } else {
+      for (const { log, seq } of this.#arrivals.slice(this.#pruned, write.count)) {
+        log.entries[seq] = undefined;
+        log.floor = seq;
+      }
+      this.#pruned = write.count;
+    }
+  }
+
+  #apply({ runs, skips, onceKeys }: Batch): void {
+    for (const { log: info, seq, entries } of runs) {
+      const log = this.#advance(info, seq + entries.length - 1);
+      for (const [index, entry] of entries.entries()) {
+        log.entries[seq + index] = entry;
+        this.#arrivals.push({ log, seq: seq + index });
+        this.highestStamp = Math.max(this.highestStamp, entry.stamp);
+      }
+    }
+    for (const { log, through } of skips) this.#advance(log, through);
+    for (const once of onceKeys) this.#onceKeys.set(once.key, once);
+  }
+
+  #advance(info: Run["log"], head: number): DiskLog {
+    const log = this.logs.get(info.id) ?? { ...info, head, floor: 0, delivered: 0, entries: [] };
+    this.logs.set(log.id, log);
+    log.head = Math.max(log.head, head);
+    return log;
+  }
+}

@@ -1,0 +1,71 @@
+import type { Cancel } from "../src/daemon/replication/ports.js";
+
+interface Event {
+  at: number;
+  order: number;
+  run: (() => void) | null;
+}
+
+const before = (one: Event, other: Event) => (one.at - other.at || one.order - other.order) < 0;
+
+/** Simulated time, in milliseconds: a heap of events, of which ties run in the order given. */
+export class Timeline {
+  now = 0;
+  readonly #heap: Event[] = [];
+  #events = 0;
+  #pending = 0;
+
+  /** Nothing will ever happen again. */
+  get silent(): boolean {
+    return this.#pending === 0;
+  }
+
+  after(ms: number, run: () => void): Cancel {
+    const event: Event = { at: this.now + ms, order: this.#events++, run };
+    const heap = this.#heap;
+    let at = heap.length;
+    for (; at > 0 && before(event, heap[(at - 1) >> 1] as Event); at = (at - 1) >> 1) {
+      heap[at] = heap[(at - 1) >> 1] as Event;
+    }
+    heap[at] = event;
+    this.#pending++;
+    return () => void this.#take(event);
+  }
+
+  /** Lets `ms` pass, or less if `done` comes true. Returns whether it did. */
+  run(ms: number, done: () => boolean = () => false): boolean {
+    const end = this.now + ms;
+    while (!done()) {
+      const event = this.#heap[0];
+      if (!event || event.at > end) {
+        this.now = end;
+        return false;
+      }
+      this.#dropFirst();
+      this.now = event.at;
+      this.#take(event)?.();
+    }
+    return true;
+  }
+
+  #take(event: Event): Event["run"] {
+    const { run } = event;
+    if (run) this.#pending--;
+    event.run = null;
+    return run;
+  }
+
+  #dropFirst(): void {
+    const heap = this.#heap;
+    const last = heap.pop() as Event;
+    if (heap.length === 0) return;
+    let at = 0;
+    for (let child = 1; child < heap.length; child = 2 * at + 1) {
+      if (child + 1 < heap.length && before(heap[child + 1] as Event, heap[child] as Event)) child++;
+      if (!before(heap[child] as Event, last)) break;
+      heap[at] = heap[child] as Event;
+      at = child;
+    }
+    heap[at] = last;
+  }
+}
