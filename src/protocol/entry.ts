@@ -43,7 +43,7 @@ export function toRow(entry: Entry): Row {
 
 const latestTimeMs = 8.64e15;
 /** Leaves room to count on from any stamp without leaving the exact integers. */
-const latestStamp = 2 ** 53 - 2 ** 40;
+export const latestStamp = 2 ** 53 - 2 ** 40;
 const isCount = (value: unknown, most: number): value is number =>
   Number.isInteger(value) && (value as number) >= 0 && (value as number) <= most;
 const isText = (value: unknown, most: number): value is string =>

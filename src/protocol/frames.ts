@@ -71,6 +71,8 @@ export const frameSchemas = {
   heads: z.object({
     logs: z.array(logInfo.extend({ head: count, floor: count })),
     known: z.array(z.tuple([id, count])),
+    /** To a log's origin: the head is no proof of the entries up to here. */
+    skipped: z.array(z.tuple([id, count])).optional(),
     all: z.boolean(),
   }),
   want: z.object({ token: count, origin: node, dest: node.nullable(), have: z.array(z.tuple([id, count])) }),

@@ -17,6 +17,8 @@ export class Log implements LogInfo {
   durable = 0;
   floor = 0;
   delivered = 0;
+  /** The end of the last gap that this start skipped. */
+  skipped = 0;
   /** This start writes it, so no peer can add to it. */
   open = false;
   /** Neighbours that were ahead when they last spoke of it. */

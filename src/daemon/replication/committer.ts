@@ -1,4 +1,4 @@
-import type { Entry, LogInfo } from "../../protocol/entry.js";
+import { type Entry, type LogInfo, latestStamp } from "../../protocol/entry.js";
 import { formatMessageId } from "../../protocol/ids.js";
 import type { Catalog, Log } from "./catalog.js";
 import type { Neighbour } from "./neighbour.js";
@@ -45,6 +45,9 @@ interface LocalRun extends Run {
   /** The index of the first entry that has a once-key, or -1. */
   heldFrom: number;
 }
+
+/** A clock that is centuries fast must not make a stamp that peers refuse: that would block its log for good. */
+const latestClockStamp = latestStamp - 2 ** 40;
 
 /** Group commit: gathers entries, writes them in one transaction, and answers after the fsync. */
 export class Committer {
@@ -133,6 +136,7 @@ export class Committer {
       this.events.offered(log, seq, entries, from);
     }
     for (const { log, through } of skips) {
+      log.skipped = through;
       this.#advance(log, through);
       this.events.released(log);
     }
@@ -153,9 +157,9 @@ export class Committer {
       const first = once && (keys.get(once.key) ?? this.ledger.findOnce(once.key, now));
       if (first) return { done, outcome: { state: "duplicate", id: first } };
 
-      const stamp = Math.max(now * 1000, this.highestStamp + 1);
+      const stamp = Math.max(Math.min(now * 1000, latestClockStamp), this.highestStamp + 1);
       this.highestStamp = stamp;
-      const time = Math.min(draft.time ?? now, now);
+      const time = Math.max(0, Math.min(draft.time ?? now, now));
       const entry = { stamp, time, kind, user, to, level, text, ref, extra, erased: false };
 
       let run = latest.get(dest);

@@ -66,6 +66,8 @@ export class HeadsAnnouncer {
       if (log.durable === 0 || !this.catalog.sharedWith(neighbour.node, log)) continue;
       if (neighbour.headOf(log) > 0) frame.known.push([log.id, log.durable]);
       else frame.logs.push({ ...log.info, head: log.durable, floor: log.floor });
+      if (log.skipped > 0 && log.origin === neighbour.node)
+        frame.skipped = [...(frame.skipped ?? []), [log.id, log.skipped]];
       if (frame.logs.length + frame.known.length < logsPerFrame) continue;
       neighbour.outlet.send(frame);
       frame = { t: "heads", logs: [], known: [], all: false };

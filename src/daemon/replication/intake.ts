@@ -82,9 +82,13 @@ export class Intake {
 
   /** What was staged is lost, so whatever is in flight would not follow on. */
   onCommitFailed(logs: Iterable<Log>): void {
-    this.#pausedUntil = this.clock.elapsed() + this.tuning.stallMs;
     for (const log of logs) {
-      for (const neighbour of this.neighbours.values()) this.onNews(neighbour, log);
+      this.#pausedUntil = this.clock.elapsed() + this.tuning.stallMs;
+      for (const neighbour of this.neighbours.values()) {
+        // It may well have the lost entries, which came before the gap that it told of.
+        neighbour.lacks.set(log, 0);
+        this.onNews(neighbour, log);
+      }
       this.#restart(log.feed);
     }
   }
@@ -163,7 +167,8 @@ export class Intake {
   #skip(log: Log, now: number): boolean {
     const young = (neighbour: Neighbour) => now - neighbour.upAt < this.tuning.gapGraceMs;
     const ahead = [...(log.ahead ?? [])];
-    if (ahead.every(young)) return false;
+    // A log for one node has no second source to wait for.
+    if (log.dest === null && ahead.every(young)) return false;
     for (const neighbour of this.neighbours.values())
       if (!neighbour.introduced && young(neighbour)) return false;
     this.committer.skip(log, Math.min(...ahead.map((neighbour) => neighbour.lackOf(log))));

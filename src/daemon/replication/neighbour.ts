@@ -15,6 +15,8 @@ export class Neighbour {
   readonly heads = new Positions();
   /** How far it has pruned, as far as this node has found out. */
   readonly lacks = new Positions();
+  /** For this node's logs: how far its head may have jumped a gap, and so proves nothing. */
+  readonly unproven = new Map<string, number>();
   /** All of its heads have come. */
   introduced = false;
   gone = false;

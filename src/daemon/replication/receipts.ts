@@ -1,6 +1,7 @@
 import type { BodyOf } from "../../protocol/frames.js";
 import { parseMessageId } from "../../protocol/ids.js";
 import type { Catalog } from "./catalog.js";
+import type { Ledger } from "./ports.js";
 import type { Path, Relay } from "./relay.js";
 
 /** Fetches a stored message's file, and calls back once it is on disk; on failure, never. */
@@ -23,6 +24,7 @@ export class Receipts {
 
   constructor(
     private readonly catalog: Catalog,
+    private readonly ledger: Ledger,
     private readonly relay: Relay,
     private readonly bringFile: BringFile,
   ) {
@@ -45,8 +47,11 @@ export class Receipts {
     if (oldest && this.#open.size > mostQuestions) this.#open.delete(oldest);
   }
 
+  /** Returns whether the question is dealt with. */
   #answer({ message, log, seq, file, back }: Question): boolean {
     if ((this.catalog.logs.get(log)?.durable ?? 0) < seq) return false;
+    // The head also passes messages that were skipped.
+    if (!this.ledger.read(log, seq - 1, seq, 1)) return true;
     const send = () => this.relay.send(back, { t: "receipt", message });
     if (file) this.bringFile(message, send);
     else send();

@@ -81,7 +81,7 @@ export class Replica {
     this.outbox = new Outbox(catalog, neighbours, ledger);
     this.#outflow = new Outflow(catalog, ledger, tuning);
     this.#heads = new HeadsAnnouncer(catalog, neighbours, clock, tuning);
-    const receipts = new Receipts(catalog, this.relay, events.bringFile);
+    const receipts = new Receipts(catalog, ledger, this.relay, events.bringFile);
     this.#committer = new Committer(
       catalog,
       ledger,
@@ -160,7 +160,8 @@ export class Replica {
     else if (frame.t === "routed") this.relay.onRouted(neighbour, frame);
   }
 
-  #onHeads(neighbour: Neighbour, { logs, known, all }: FrameOf<"heads">): void {
+  #onHeads(neighbour: Neighbour, { logs, known, skipped = [], all }: FrameOf<"heads">): void {
+    for (const [id, through] of skipped) this.#doubt(neighbour, this.catalog.logs.get(id), through);
     for (const info of logs) {
       const log = this.catalog.admit(neighbour.node, info);
       if (info.floor > neighbour.lackOf(log)) neighbour.lacks.set(log, info.floor);
@@ -177,8 +178,14 @@ export class Replica {
 
   #onHead(neighbour: Neighbour, log: Log, head: number): void {
     neighbour.heads.set(log, head);
+    // Nobody remembers what it skipped before this link.
+    if (!neighbour.introduced) this.#doubt(neighbour, log, head);
     this.#intake.onNews(neighbour, log);
     if (this.outbox.onHead(log, head)) this.options.events.delivered();
     this.waits.onHead(neighbour, log, head);
+  }
+
+  #doubt({ unproven }: Neighbour, log: Log | undefined, through: number): void {
+    if (log?.origin === this.catalog.node) unproven.set(log.id, Math.max(through, unproven.get(log.id) ?? 0));
   }
 }

@@ -1,6 +1,6 @@
 import type { WaitFor } from "../../protocol/api.js";
 import type { BodyOf } from "../../protocol/frames.js";
-import { formatMessageId } from "../../protocol/ids.js";
+import { formatMessageId, parseMessageId } from "../../protocol/ids.js";
 import type { Log } from "./catalog.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";
 import type { Cancel, Clock } from "./ports.js";
@@ -36,7 +36,7 @@ const longestAskAgainMs = 8000;
 
 /** Waits until other nodes have a message on disk. Neighbours tell by their heads; the rest are asked. */
 export class Waits {
-  readonly #byLog = new Map<Log, Set<Wait>>();
+  readonly #byLog = new Map<string, Set<Wait>>();
 
   constructor(
     private readonly node: string,
@@ -65,9 +65,10 @@ export class Waits {
       cancelAsking: null,
       cancelTimeout: this.clock.after(request.timeoutMs, () => this.#finish(wait)),
     };
-    this.#byLog.set(wait.log, (this.#byLog.get(wait.log) ?? new Set()).add(wait));
+    this.#byLog.set(wait.log.id, (this.#byLog.get(wait.log.id) ?? new Set()).add(wait));
     for (const neighbour of this.neighbours.values()) {
-      if (!wait.file && neighbour.headOf(wait.log) >= wait.seq) wait.have.add(neighbour.node);
+      if (this.#headProves(neighbour, wait) && neighbour.headOf(wait.log) >= wait.seq)
+        wait.have.add(neighbour.node);
     }
     if (this.#met(wait)) this.#finish(wait);
     else this.#ask(wait, firstAskAgainMs);
@@ -75,19 +76,22 @@ export class Waits {
   }
 
   onHead(neighbour: Neighbour, log: Log, head: number): void {
-    for (const wait of this.#byLog.get(log) ?? []) {
-      if (head < wait.seq) continue;
-      if (!wait.file) this.#credit(wait, neighbour.node);
-      else if (!wait.have.has(neighbour.node))
-        this.relay.send([this.node, neighbour.node], this.#question(wait));
+    for (const wait of this.#byLog.get(log.id) ?? []) {
+      if (head < wait.seq || wait.have.has(neighbour.node)) continue;
+      if (this.#headProves(neighbour, wait)) this.#credit(wait, neighbour.node);
+      else this.relay.send([this.node, neighbour.node], this.#question(wait));
     }
   }
 
+  /** A head tells nothing of a file, and it passes skipped messages too. Only their origin hears of those. */
+  #headProves({ unproven }: Neighbour, { log, seq, file }: Wait): boolean {
+    return !file && log.origin === this.node && seq > (unproven.get(log.id) ?? 0);
+  }
+
   #onReceipt(message: string, node: string): void {
-    for (const waits of this.#byLog.values()) {
-      for (const wait of waits)
-        if (formatMessageId(wait.log.id, wait.seq) === message) this.#credit(wait, node);
-    }
+    const id = parseMessageId(message);
+    if (!id) return;
+    for (const wait of this.#byLog.get(id.log) ?? []) if (wait.seq === id.seq) this.#credit(wait, node);
   }
 
   #credit(wait: Wait, node: string): void {
@@ -112,10 +116,18 @@ export class Waits {
 
   #ask(wait: Wait, againMs: number): void {
     const missing = this.#missing(wait);
-    const linked = missing.filter((node) => this.neighbours.has(node));
+    const linked = missing.flatMap((node) => this.neighbours.get(node) ?? []);
     const shortfall = typeof wait.need === "number" ? wait.need - wait.have.size : missing.length;
-    if (wait.log.dest === null && linked.length < shortfall) this.relay.flood(this.#question(wait));
-    else if (wait.file) for (const node of linked) this.relay.send([this.node, node], this.#question(wait));
+    // Where any nodes will do, those further off can stand in for a neighbour that is stuck.
+    const overdue = typeof wait.need === "number" && againMs > firstAskAgainMs;
+    if (wait.log.dest === null && (overdue || linked.length < shortfall))
+      this.relay.flood(this.#question(wait));
+    else {
+      for (const neighbour of linked) {
+        if (!this.#headProves(neighbour, wait))
+          this.relay.send([this.node, neighbour.node], this.#question(wait));
+      }
+    }
     wait.cancelAsking = this.clock.after(againMs, () =>
       this.#ask(wait, Math.min(2 * againMs, longestAskAgainMs)),
     );
@@ -130,8 +142,8 @@ export class Waits {
   #remove(wait: Wait): void {
     wait.cancelTimeout();
     wait.cancelAsking?.();
-    const waits = this.#byLog.get(wait.log);
+    const waits = this.#byLog.get(wait.log.id);
     waits?.delete(wait);
-    if (waits?.size === 0) this.#byLog.delete(wait.log);
+    if (waits?.size === 0) this.#byLog.delete(wait.log.id);
   }
 }
