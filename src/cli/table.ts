@@ -34,6 +34,7 @@ export const commands: Record<string, ReturnType<typeof entry>> = {
 
   keygen: entry("Set-up", "make a cluster key", () => import("./keygen.js")),
   service: entry("Set-up", "set up the systemd service", () => import("./service.js")),
+  bridge: entry("Set-up", "share rooms with other clusters through NATS", () => import("./bridge.js")),
 };
 
 export function findCommand(name: string): TableEntry | undefined {

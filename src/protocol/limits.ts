@@ -46,6 +46,7 @@ export const limits = {
   keys: 16,
   keyBytes: 256,
   metricsConnections: 32,
+  bridgeRooms: 128,
 
   fileBytes: 2 * GiB,
   fileChunkBytes: MiB,
