@@ -1,5 +1,6 @@
-// The few Linux calls that the daemon needs and Node lacks. It links no RDMA library.
+// The few Linux calls that rdma-chat needs and Node lacks. It links no RDMA library.
 #include <napi.h>
+#include <poll.h>
 #include <pwd.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -121,12 +122,19 @@ Napi::Value sendDatagram(const Napi::CallbackInfo& info) {
   return Napi::Boolean::New(info.Env(), sent >= 0);
 }
 
+// Whether the other end of a pipe or socket has closed, found without writing to it.
+Napi::Value hungUp(const Napi::CallbackInfo& info) {
+  pollfd watched{info[0].As<Napi::Number>().Int32Value(), 0, 0};
+  return Napi::Boolean::New(info.Env(), poll(&watched, 1, 0) > 0 && (watched.revents & (POLLERR | POLLHUP)) != 0);
+}
+
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("peerCredentials", Napi::Function::New(env, peerCredentials));
   exports.Set("userName", Napi::Function::New(env, userName));
   exports.Set("userId", Napi::Function::New(env, userId));
   exports.Set("tryLock", Napi::Function::New(env, tryLock));
   exports.Set("sendDatagram", Napi::Function::New(env, sendDatagram));
+  exports.Set("hungUp", Napi::Function::New(env, hungUp));
   return exports;
 }
 

@@ -21,3 +21,10 @@ export function answered<T>(call: Promise<T>, timeoutMs = defaultWaitMs): Promis
   const text = `The daemon gave no answer in ${formatDuration(timeoutMs)}. Is it stopped, or is its disk stuck?`;
   return within(timeoutMs, call, () => new ChatError("timeout", text));
 }
+
+/** Added to a wait that the daemon times itself, so that its own, fuller answer comes first. */
+export const graceMs = 3000;
+
+export function pause(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, Math.min(ms, longestTimerMs)));
+}

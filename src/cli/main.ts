@@ -5,6 +5,10 @@ import { flushed, print, report } from "./output.js";
 import { commandAt, commands, findCommand } from "./table.js";
 
 async function dispatch(args: string[]): Promise<number> {
+  if (args[0] === "__complete") {
+    await (await import("./candidates.js")).printCandidates(args.slice(1));
+    return 0;
+  }
   const at = commandAt(args);
   const [name, rest] = [args[at], args.toSpliced(at, 1)];
   if (name === "help") return dispatch([...rest, "--help"]);

@@ -16,8 +16,19 @@ const entry = (group: (typeof groups)[number], summary: string, load: TableEntry
 /** Every command, in the order of the help. Each loads only when it is run. */
 export const commands: Record<string, ReturnType<typeof entry>> = {
   open: entry("Messages", "open the chat window (also with no command)", () => import("./open.js")),
+  send: entry("Messages", "send a message or a file", () => import("./send.js")),
+  tail: entry("Messages", "follow new messages", () => import("./tail.js")),
+  history: entry("Messages", "show or search stored messages", () => import("./history.js")),
+  run: entry("Messages", "run a command, then say how it ended", () => import("./run.js")),
+  get: entry("Messages", "fetch a message's file", () => import("./get.js")),
+  delete: entry("Messages", "erase your own message", () => import("./delete.js")),
+  mail: entry("Messages", "send one of Slurm's job mails as a message", () => import("./mail.js")),
 
+  peers: entry("The cluster", "list the links to other nodes, or wait for them", () => import("./peers.js")),
+  rooms: entry("The cluster", "list rooms and your conversations", () => import("./rooms.js")),
+  who: entry("The cluster", "list who is reading, and where", () => import("./who.js")),
   status: entry("The cluster", "describe this node's daemon", () => import("./status.js")),
+  ping: entry("The cluster", "time round trips to a node", () => import("./ping.js")),
 
   doctor: entry("The fabric", "say why RDMA does not work, here or to a host", () => import("./doctor.js")),
   counters: entry(
@@ -33,6 +44,7 @@ export const commands: Record<string, ReturnType<typeof entry>> = {
   raw: entry("The fabric", "chat line by line with a plain rdma_cm program", () => import("./raw.js")),
 
   keygen: entry("Set-up", "make a cluster key", () => import("./keygen.js")),
+  completion: entry("Set-up", "print the tab completion script for a shell", () => import("./completion.js")),
   service: entry("Set-up", "set up the systemd service", () => import("./service.js")),
   bridge: entry("Set-up", "share rooms with other clusters through NATS", () => import("./bridge.js")),
 };

@@ -1,0 +1,99 @@
+import { execFileSync } from "node:child_process";
+import { closeSync, constants, fstatSync, mkdtempSync, openSync, rmSync } from "node:fs";
+import { Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { readableLines } from "../../protocol/display.js";
+
+/** Shown inert, a byte takes at most four, so this always fits in a message. */
+const keptBytes = 128 * 1024;
+/** What the command left running in the background may hold its output open for ever. */
+const lingerMs = 500;
+const lingerBytes = 4 * 1024 * 1024;
+
+/** Node's own "pipes" are sockets, on which `echo oops >/dev/stderr` fails. Null if there can be no real one. */
+function realPipe(): { reader: Readable; fd: number } | null {
+  let folder: string | undefined;
+  try {
+    folder = mkdtempSync(join(tmpdir(), "rdma-chat-run-"));
+    const path = join(folder, "pipe");
+    execFileSync("mkfifo", [path], { stdio: "ignore" });
+    const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    return { reader: new Socket({ fd, writable: false }), fd: openSync(path, constants.O_WRONLY) };
+  } catch {
+    return null;
+  } finally {
+    if (folder) rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+function sameFile(a: number, b: number): boolean {
+  const [first, second] = [fstatSync(a), fstatSync(b)];
+  return first.dev === second.dev && first.ino === second.ino;
+}
+
+/** Passes a command's stdout and stderr on, and keeps the end of them. */
+export class Capture {
+  readonly #out = realPipe();
+  /** With 2>&1 they share one pipe, which keeps their order. */
+  readonly #err = sameFile(1, 2) ? this.#out : realPipe();
+  readonly stdio = [this.#out?.fd ?? "pipe", this.#err?.fd ?? "pipe"] as const;
+  readonly #readers: Readable[] = [];
+  readonly #closed: Promise<unknown>[] = [];
+  readonly #chunks: Buffer[] = [];
+  #bytes = 0;
+  #bytesAfterExit: number | undefined;
+
+  start(child: { stdout: Readable | null; stderr: Readable | null } | undefined): void {
+    for (const pipe of new Set([this.#out, this.#err])) if (pipe) closeSync(pipe.fd);
+    this.#pass(this.#out?.reader ?? child?.stdout, process.stdout);
+    if (!this.#err || this.#err !== this.#out) this.#pass(this.#err?.reader ?? child?.stderr, process.stderr);
+  }
+
+  /** Once the command has ended: reads what it left in the pipes, and gives the last lines. */
+  async finish(count: number): Promise<string[]> {
+    this.#bytesAfterExit = 0;
+    for (const reader of this.#readers) reader.resume();
+    // The immediate lets a process that was not scheduled meanwhile read once more.
+    const timer = setTimeout(() => setImmediate(() => this.#stop()), lingerMs);
+    await Promise.all(this.#closed);
+    clearTimeout(timer);
+    const text = Buffer.concat(this.#chunks).subarray(-keptBytes).toString().trimEnd();
+    return text ? readableLines(text).slice(-count) : [];
+  }
+
+  /** Resolves once all of the output has left this process. */
+  async flushed(): Promise<void> {
+    for (const stream of [process.stdout, process.stderr])
+      await new Promise((resolve) => stream.write("", resolve));
+  }
+
+  #stop(): void {
+    for (const reader of this.#readers) reader.destroy();
+  }
+
+  #pass(reader: Readable | null | undefined, writer: NodeJS.WriteStream): void {
+    if (!reader) return;
+    this.#readers.push(reader);
+    this.#closed.push(new Promise((resolve) => reader.on("error", () => {}).once("close", resolve)));
+    // The command then meets the broken pipe itself, as it would without us.
+    writer.on("error", () => reader.destroy()).on("drain", () => reader.resume());
+    reader.on("data", (chunk: Buffer) => {
+      this.#keep(chunk);
+      const roomLeft = writer.write(chunk);
+      if (this.#bytesAfterExit !== undefined) this.#bytesAfterExit += chunk.length;
+      else if (!roomLeft) reader.pause();
+      if ((this.#bytesAfterExit ?? 0) > lingerBytes) this.#stop();
+    });
+  }
+
+  #keep(chunk: Buffer): void {
+    this.#chunks.push(chunk);
+    this.#bytes += chunk.length;
+    if (this.#bytes < 2 * keptBytes) return;
+    const end = Buffer.concat(this.#chunks.splice(0)).subarray(-keptBytes);
+    this.#chunks.push(end);
+    this.#bytes = end.length;
+  }
+}

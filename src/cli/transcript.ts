@@ -1,0 +1,47 @@
+import type { Message } from "../client/index.js";
+import { inert, readableLines } from "../protocol/display.js";
+import { formatBytes } from "../protocol/units.js";
+import { jsonOption } from "./command.js";
+import { formatInstant } from "./instant.js";
+import { paint, print, printJson } from "./output.js";
+
+export const transcriptOptions = {
+  ids: { help: "show each message's id, for delete and --replace" },
+  json: jsonOption,
+} as const;
+
+const senderStyles = ["cyan", "green", "magenta", "blue"] as const;
+const levelStyles = { info: undefined, warn: "yellow", error: "red" } as const;
+
+function paintSender(from: string): string {
+  const sum = Array.from(from).reduce((total, character) => total + character.charCodeAt(0), 0);
+  return paint(senderStyles[sum % senderStyles.length], inert(from));
+}
+
+/** All that the daemon vouches for stands before the colon, and only a first line starts at the margin. */
+export function formatMessage(message: Message, withId = false): string {
+  const { id, level, file, deleted, via } = message;
+  const head = [
+    paint("dim", formatInstant(message.time)),
+    withId && paint("dim", message.replaces ?? id),
+    paint("bold", inert(message.to)),
+    paintSender(message.from),
+    via && `via ${inert(via)}`,
+    level !== "info" && paint(levelStyles[level], `[${level}]`),
+    deleted ? paint("dim", "(deleted)") : (message.replaces || message.edited) && paint("dim", "(edited)"),
+  ]
+    .filter(Boolean)
+    .join(" ");
+  if (deleted) return head;
+  const lines = message.text ? readableLines(message.text) : [];
+  if (file)
+    lines.push(
+      `[file ${inert(file.name)}, ${formatBytes(file.size)}] ${paint("dim", `rdma-chat get ${id}`)}`,
+    );
+  return `${head}: ${lines.join(`\n    ${paint("dim", "|")} `)}`;
+}
+
+export function printMessage(message: Message, options: { json?: true; ids?: true }): void {
+  if (options.json) printJson(message);
+  else print(formatMessage(message, options.ids));
+}
