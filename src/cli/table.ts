@@ -43,6 +43,7 @@ export const commands: Record<string, ReturnType<typeof entry>> = {
   ),
   raw: entry("The fabric", "chat line by line with a plain rdma_cm program", () => import("./raw.js")),
 
+  demo: entry("Set-up", "try it out, with three daemons on this machine", () => import("./demo.js")),
   keygen: entry("Set-up", "make a cluster key", () => import("./keygen.js")),
   completion: entry("Set-up", "print the tab completion script for a shell", () => import("./completion.js")),
   service: entry("Set-up", "set up the systemd service", () => import("./service.js")),

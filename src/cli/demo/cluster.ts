@@ -1,0 +1,131 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
+import { once } from "node:events";
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type Client, connect, type Transport } from "../../client/index.js";
+import { formatEndpoint } from "../../protocol/endpoint.js";
+import { pause } from "../deadline.js";
+import { writeNewKey } from "../keygen.js";
+
+const daemonProgram = fileURLToPath(new URL("../../../../bin/rdma-chatd.js", import.meta.url));
+const tether = new URL("./tether.js", import.meta.url).href;
+const pollMs = 50;
+/** An emulated guest takes this long on a busy host. */
+const startMs = 120_000;
+const linkMs = 30_000;
+/** Leaves room for the rest of a socket's path, which may have 107 bytes. */
+const longestTempDir = 60;
+
+export interface DemoNode {
+  name: string;
+  client: Client;
+}
+
+/** From below the range that outgoing connections use, so that none takes it before the daemon does. */
+async function freePort(taken: number[]): Promise<number> {
+  for (let tries = 0; tries < 100; tries++) {
+    const port = randomInt(20_000, 32_000);
+    const server = createServer().listen(port, "127.0.0.1");
+    const free = await once(server, "listening").then(
+      () => !taken.includes(port),
+      () => false,
+    );
+    await new Promise((resolve) => server.close(resolve));
+    if (free) return port;
+  }
+  throw new Error("The demo found no free port. Is the loopback interface up?");
+}
+
+/** What a daemon last said, in a pino record or in plain words. */
+function lastWords(log: string): string {
+  const lines = readFileSync(log, "utf8").trim().split("\n");
+  const plain = lines.filter((line) => !line.startsWith("{"));
+  return plain.length > 0 ? plain.slice(0, 2).join("\n") : JSON.parse(lines.at(-1) ?? "{}").msg;
+}
+
+/** Real daemons in a temporary folder, one for each address, all linked to each other. */
+export class DemoCluster {
+  readonly #folder = mkdtempSync(
+    join(Buffer.byteLength(tmpdir()) > longestTempDir ? "/tmp" : tmpdir(), "rdma-chat-demo-"),
+  );
+  readonly #daemons: ChildProcess[] = [];
+  readonly #clients: Client[] = [];
+
+  async start(transport: Transport, addresses: string[]): Promise<DemoNode[]> {
+    process.on("exit", this.#abandon);
+    writeNewKey(join(this.#folder, "cluster.key"));
+    writeFileSync(join(this.#folder, "config.toml"), "");
+    const ports: number[] = [];
+    for (const _ of addresses) ports.push(await freePort(ports));
+    const endpoints = addresses.map((host, at) => formatEndpoint({ host, port: ports[at] ?? 0 }));
+    const starts = endpoints.map((endpoint, at) => {
+      const peers = endpoints.slice(0, at).flatMap((peer) => ["--peer", peer]);
+      return this.#startNode(`node${at + 1}`, ["--transport", transport, "--listen", endpoint, ...peers]);
+    });
+    const nodes = await Promise.all(starts);
+    const deadline = performance.now() + linkMs;
+    for (const { name, client } of nodes) {
+      for (;;) {
+        const { peers } = await client.call("peers", {});
+        if (peers.filter(({ state }) => state === "up").length === nodes.length - 1) break;
+        const why = peers.find(({ error }) => error)?.error ?? "Its peers never called.";
+        if (performance.now() > deadline) throw new Error(`The demo's ${name} has no link. ${why}`);
+        await pause(pollMs);
+      }
+    }
+    return nodes;
+  }
+
+  /** Nothing here is worth a hand-over, so the daemons are killed outright. */
+  async stop(): Promise<void> {
+    for (const client of this.#clients) client.close();
+    const running = this.#daemons.filter((daemon) => daemon.kill("SIGKILL"));
+    await Promise.all(running.map((daemon) => once(daemon, "exit")));
+    this.#abandon();
+    process.off("exit", this.#abandon);
+  }
+
+  readonly #abandon = (): void => {
+    for (const daemon of this.#daemons) daemon.kill("SIGKILL");
+    rmSync(this.#folder, { recursive: true, force: true, maxRetries: 5 });
+  };
+
+  async #startNode(name: string, flags: string[]): Promise<DemoNode> {
+    const path = (file: string) => join(this.#folder, file);
+    const [socket, log] = [path(`${name}.sock`), path(`${name}.log`)];
+    const files = [
+      "--config",
+      path("config.toml"),
+      "--key-file",
+      path("cluster.key"),
+      "--state-dir",
+      path(name),
+    ];
+    const fd = openSync(log, "w");
+    // Detached, so that the terminal's signals go to the demo alone.
+    const daemon = spawn(
+      process.execPath,
+      ["--import", tether, daemonProgram, "--name", name, "--socket", socket, ...files, ...flags],
+      {
+        detached: true,
+        stdio: ["pipe", fd, fd],
+        env: { ...process.env, NOTIFY_SOCKET: undefined, RDMA_CHAT_DEMO_FOLDER: this.#folder },
+      },
+    );
+    closeSync(fd);
+    this.#daemons.push(daemon);
+    await once(daemon, "spawn");
+    const deadline = performance.now() + startMs;
+    while (daemon.exitCode === null && daemon.signalCode === null && performance.now() < deadline) {
+      const client = await connect({ socket }).catch(() => pause(pollMs));
+      if (!client) continue;
+      this.#clients.push(client);
+      return { name, client };
+    }
+    throw new Error(`The demo's ${name} did not start. ${lastWords(log) ?? ""}`);
+  }
+}

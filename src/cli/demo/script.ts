@@ -1,0 +1,27 @@
+import type { Message, Subscription } from "../../client/index.js";
+import { splitSender } from "../../protocol/names.js";
+import { formatRoundTrip } from "../round-trip.js";
+import type { DemoNode } from "./cluster.js";
+
+export const scriptLabel = "[script]";
+
+async function answer({ name, client }: DemoNode, { from, to, text, file }: Message): Promise<void> {
+  const { node, transport, rttUs } = await client.call("ping", { node: splitSender(from).node });
+  const size = Buffer.byteLength(text) + (file?.size ?? 0);
+  const got = `${name} got your ${size} byte${size === 1 ? "" : "s"}`;
+  const link = `A round trip to ${node} over ${transport.toUpperCase()} takes ${formatRoundTrip(rttUs)}.`;
+  await client.send(to.startsWith("#") ? to : from, `${scriptLabel} ${got}. ${link}`);
+}
+
+async function answerAll(node: DemoNode, messages: Subscription): Promise<void> {
+  for await (const message of messages) {
+    if (splitSender(message.from).node === node.name || message.replaces) continue;
+    // One answer that fails, as while a link is down, is no reason to fall silent.
+    await answer(node, message).catch(() => {});
+  }
+}
+
+/** Answers every message from another node, until the node's client is closed. */
+export async function startScript(node: DemoNode): Promise<void> {
+  answerAll(node, await node.client.subscribe()).catch(() => {});
+}
