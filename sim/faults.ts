@@ -34,7 +34,7 @@ export function faultsOf(world: World, users: Users): Record<string, Fault> {
     "kill -9": (node) => restart(node, false),
     "power cut": (node) => restart(node, true),
     "power cut in mid-send": (node) => {
-      users.chat(node);
+      users.chat(node, 0.5);
       timeline.after(random.scale(0.1, 2 * world.slowestSyncMs), () => restart(node, true));
     },
     "power cut everywhere": () => {

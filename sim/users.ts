@@ -26,7 +26,7 @@ export class Users {
     private readonly witness: Witness,
   ) {}
 
-  chat(node: SimNode): void {
+  chat(node: SimNode, keyedShare = 0.15): void {
     const { random, nodes } = this.world;
     for (let left = random.chance(0.2) ? random.int(2, 20) : 1; left > 0; left--) {
       const padding = random.chance(0.1) ? 'é\n"'.repeat(random.scale(1, largestTextBytes / 5)) : "";
@@ -36,7 +36,7 @@ export class Users {
       );
       // An import brings its own time, which may be any.
       if (random.chance(0.02)) draft.time = random.pick([-1e12, 0, 1e12, 8e15]);
-      if (random.chance(0.15)) {
+      if (random.chance(keyedShare)) {
         draft.once = { key: `key ${this.#texts}`, expires: Number.MAX_SAFE_INTEGER, lasting: false };
         this.#keyed.push({ node, draft });
       }

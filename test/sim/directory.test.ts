@@ -1,0 +1,47 @@
+import { expect, test } from "vitest";
+import { Cable } from "../../sim/cable.js";
+import { SimNode } from "../../sim/node.js";
+import { World } from "../../sim/world.js";
+
+function chainOfThree() {
+  const world = new World(1);
+  world.build("chain", 3, 0);
+  world.timeline.run(10_000);
+  return world;
+}
+
+test.each([0, 600_000, -600_000])(
+  "namesakes that are not neighbours are both told, with clocks %i ms apart",
+  (ms) => {
+    const world = chainOfThree();
+    const [first, middle, last] = world.nodes;
+    const twin = new SimNode(first.name, world);
+    twin.clockErrorMs = ms;
+    twin.crash(false);
+    twin.boot();
+    new Cable(twin, last, world);
+
+    expect(
+      world.timeline.run(60_000, () => world.timeline.silent),
+      "their quarrel ends",
+    ).toBe(true);
+    expect([first, twin, middle].map(({ replica }) => replica.directory.hasNamesake)).toEqual([
+      true,
+      true,
+      false,
+    ]);
+  },
+);
+
+test("a node that restarts again and again, each time with a slower clock, is no namesake", () => {
+  const { nodes, timeline } = chainOfThree();
+  const [first, , last] = nodes;
+  for (let round = 0; round < 5; round++) {
+    first.crash(false);
+    first.clockErrorMs -= 600_000;
+    first.boot();
+    timeline.run(10_000);
+    expect(last.starts.get(first.name)).toBe(first.start);
+    expect(first.replica.directory.hasNamesake).toBe(false);
+  }
+});

@@ -1,0 +1,83 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expect, test } from "vitest";
+import { tempDir } from "../support/cleanup.js";
+import { Program } from "../support/program.js";
+
+const bugs = [
+  {
+    bug: "a send is answered before its fsync",
+    file: "committer.js",
+    right: "this.#answers.push(answer);",
+    wrong: "answer.done(answer.outcome);",
+    broken: "durable",
+  },
+  {
+    bug: "a message with a once-key is forwarded before its fsync",
+    file: "committer.js",
+    right: "if (heldFrom >= 0)",
+    wrong: "if (false)",
+    broken: "once",
+  },
+  {
+    bug: "a stamp trusts the clock",
+    file: "committer.js",
+    right: "this.highestStamp + 1",
+    wrong: "0",
+    broken: "replies",
+  },
+  {
+    bug: "a sender's newest log is served first",
+    file: "outflow.js",
+    right: "subscription.feed.logs.find(",
+    wrong: "subscription.feed.logs.findLast(",
+    broken: "order",
+  },
+  {
+    bug: "a gap is skipped though another peer can fill it",
+    file: "intake.js",
+    right: "Math.min(...ahead",
+    wrong: "Math.max(...ahead",
+    broken: "gaps",
+  },
+  {
+    bug: "a held message is never let go",
+    file: "replica.js",
+    right: "this.#outflow.wake(log.feed)",
+    wrong: "{}",
+    broken: "delivered|idle",
+  },
+  {
+    bug: "a stuck peer is sent everything",
+    file: "outflow.js",
+    right: "inStep && fits",
+    wrong: "inStep",
+    broken: "bounded",
+  },
+];
+
+/** A copy of the built simulator and core, with one line of the core changed. */
+function plant(file: string, right: string, wrong: string): string {
+  const root = tempDir();
+  for (const part of ["sim", "src/protocol", "src/daemon/replication"]) {
+    cpSync(join("dist", part), join(root, part), { recursive: true });
+  }
+  symlinkSync(resolve("node_modules"), join(root, "node_modules"));
+  writeFileSync(join(root, "package.json"), '{"type":"module"}');
+  const path = join(root, "src/daemon/replication", file);
+  const parts = readFileSync(path, "utf8").split(right);
+  expect(parts, `${file} should hold "${right}" once`).toHaveLength(2);
+  writeFileSync(path, parts.join(wrong));
+  return join(root, "sim/main.js");
+}
+
+test.each(bugs)("the simulator notices: $bug", async ({ file, right, wrong, broken }) => {
+  const main = plant(file, right, wrong);
+  const found = await new Program(process.execPath, [main, "--seeds", "1000"]).exited;
+  expect(found.status).toBe(1);
+  expect(found.stderr).toMatch(new RegExp(`^Seed \\d+ fails: (${broken}): `));
+
+  const [, seed] = found.stderr.match(/Replay it with: npm run sim -- --seed (\d+)/);
+  const replayed = await new Program(process.execPath, [main, "--seed", seed]).exited;
+  expect(replayed.stderr).toBe(found.stderr);
+});
