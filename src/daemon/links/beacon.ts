@@ -1,5 +1,4 @@
 // Discovery on one multicast group: when to announce, and how much of what arrives to read.
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Announcement, seal, unseal } from "./announcement.js";
 
 /** The pause between announcements doubles from the first to the last, and each is stretched by up to a quarter. */
@@ -61,7 +60,8 @@ export async function runBeacon(group: Group, { self, keys, heard }: BeaconOptio
         heard(announcement);
       }
       if (performance.now() >= secondEndsMs) [reads, secondEndsMs] = [0, performance.now() + 1000];
-      if (++reads >= READS_PER_SECOND) await sleep(secondEndsMs - performance.now(), null, { ref: false });
+      if (++reads >= READS_PER_SECOND)
+        await new Promise((resume) => setTimeout(resume, secondEndsMs - performance.now()).unref());
     }
   } finally {
     clearTimeout(nextAnnouncement);

@@ -1,0 +1,116 @@
+import { writeFileSync } from "node:fs";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { sharedReadings } from "../../src/daemon/api/counters.js";
+import { increase, sampleCounters } from "../../src/fabric/counters.js";
+import { portCountersSchema } from "../../src/protocol/records.js";
+import { tempDir } from "../support/cleanup.js";
+import { spawnChat } from "../support/program.js";
+import { until } from "../support/until.js";
+import { FakeMachine } from "./machine.js";
+
+const valuesOf = ({ counters }) => Object.fromEntries(counters.map(({ name, value }) => [name, value]));
+const sample = async (machine) => (await sampleCounters({ machine }))[0];
+const adapter = (standard, own = {}) =>
+  new FakeMachine().infiniband("mlx5_0").counters("mlx5_0", standard, own);
+const counters = (machine, args: string[], env = {}) =>
+  spawnChat(["counters", ...args], { env: { SYSFS_PATH: machine.sysfs, ...env } });
+
+test("mlx5's counters get plain names, words become bytes, and what is missing is not zero", async () => {
+  const machine = adapter(
+    { port_xmit_data: 1000, port_rcv_packets: 0, port_rcv_errors: "N/A (no PMA)" },
+    {
+      local_ack_timeout_err: 2,
+      roce_adp_retrans: 3,
+      packet_seq_err: 4,
+      out_of_buffer: 6,
+      np_ecn_marked_roce_packets: 7,
+      np_cnp_sent: 8,
+      rp_cnp_handled: 9,
+    },
+  );
+  expect(valuesOf(await sample(machine))).toMatchObject({
+    ...{ sentBytes: 4000, receivedPackets: 0, retransmits: 5, naksReceived: 4, rnrSent: 6 },
+    ...{ ecnMarks: 7, congestionNoticesSent: 8, congestionNoticesReceived: 9 },
+    ...{ receivedBytes: null, receiveErrors: null, pausesSent: null },
+  });
+});
+
+test("a driver that has both the standard counters and its own is not counted twice", async () => {
+  const machine = adapter({ port_xmit_packets: 10 }, { tx_pkts: 10, to_retransmits: 1 });
+  expect(valuesOf(await sample(machine))).toMatchObject({ sentPackets: 10, retransmits: 1 });
+});
+
+test.each([
+  ["a wrap at 32 bits", 2n ** 32n - 5n, 5n, 40],
+  ["a reset", 1000n, 5n, 20],
+  ["a reset of 64 bits", 2n ** 40n, 5n, 20],
+  ["a value beyond a double's precision", 2n ** 60n, 2n ** 60n + 1n, 4],
+])("a rise is right across %s", async (_, before, after, bytes) => {
+  const machine = adapter({ port_xmit_data: before });
+  const first = await sample(machine);
+  const second = await sample(machine.counters("mlx5_0", { port_xmit_data: after }));
+  expect(valuesOf(increase(first, second)).sentBytes).toBe(bytes);
+});
+
+test("the daemon's callers share a reading for half a second", async () => {
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const machine = adapter({ link_downed: 1 });
+  const read = sharedReadings(() => sampleCounters({ machine }));
+  const [first] = await read();
+  expect(portCountersSchema.strict().parse(first)).toEqual(first);
+  machine.counters("mlx5_0", { link_downed: 2 });
+  vi.advanceTimersByTime(499);
+  expect(valuesOf((await read())[0]).linkDowns).toBe(1);
+  vi.advanceTimersByTime(1);
+  expect(valuesOf((await read())[0]).linkDowns).toBe(2);
+});
+
+test("the command adds up PFC pauses from ethtool, and leaves out their durations", async () => {
+  const machine = new FakeMachine()
+    .roce("mlx5_0", "ens1", "192.0.2.1")
+    .counters("mlx5_0", { port_xmit_data: 512 }, { odd_one: 3 });
+  const bin = tempDir();
+  const statistics =
+    "NIC statistics:\n  rx_prio0_pause: 1\n  rx_prio3_pause: 20\n  rx_prio3_pause_duration: 900\n";
+  writeFileSync(`${bin}/ethtool`, `#!/bin/sh\n[ "$*" = "-S ens1" ] && printf '${statistics}'\n`, {
+    mode: 0o755,
+  });
+  const { stdout } = await counters(machine, ["ens1", "--all"], { PATH: `${bin}:${process.env.PATH}` })
+    .exited;
+  for (const line of [
+    /mlx5_0 port 1 \(ens1\)/,
+    /bytes sent +2 KiB/,
+    /pauses received +21$/m,
+    /pauses sent +n\/a/,
+    /odd_one +3/,
+  ])
+    expect(stdout).toMatch(line);
+});
+
+test("--watch gives each rise once, with its rate", async () => {
+  const machine = adapter({ port_xmit_packets: 100 });
+  const watch = counters(machine, ["--watch", "--interval", "100ms", "--json"]);
+  await watch.waitFor(/\n/);
+  // In place, so that no reading finds the file empty.
+  writeFileSync(`${machine.sysfs}/class/infiniband/mlx5_0/ports/1/counters/port_xmit_packets`, "150", {
+    flag: "r+",
+  });
+  const sent = () => watch.json.map(({ counters }) => counters.find(({ name }) => name === "sentPackets"));
+  await until(() => sent().at(-2)?.value === 150);
+  const risen = sent().filter((counter) => counter.increase !== 0);
+  expect(risen).toMatchObject([{ value: 150, increase: 50 }]);
+  expect(risen[0].perSecond).toBeGreaterThan(0);
+  expect(risen[0].perSecond).toBeLessThan(600);
+});
+
+test("no device is exit 1, and an unknown one exit 2 that names the others", async () => {
+  expect(await counters(new FakeMachine(), []).exited).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("no RDMA device"),
+  });
+  expect(await counters(adapter({}), ["mlx5_9"]).exited).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("has: mlx5_0"),
+  });
+});
