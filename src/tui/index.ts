@@ -1,13 +1,32 @@
+import { connect } from "../client/index.js";
+import { themeFor } from "./screen/theme.js";
+
 export interface TuiOptions {
   socket?: string | undefined;
   /** The conversation to open first. */
   target?: string | undefined;
 }
 
-/** Runs the full-screen client until the user leaves, and gives the exit status. */
-export async function runTui(_options: TuiOptions = {}): Promise<number> {
-  process.stderr.write(
-    "rdma-chat: the chat window needs a terminal. In a script, use `rdma-chat send` and `rdma-chat tail`.\n",
-  );
-  return 2;
+/**
+ * Runs the full-screen client until the user leaves, and gives the exit status. If it cannot start, it
+ * rejects with a ChatError before it has touched the terminal.
+ */
+export async function runTui({ socket, target }: TuiOptions = {}): Promise<number> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === "dumb") {
+    process.stderr.write(
+      "rdma-chat: the chat window needs a terminal. In a script, use `rdma-chat send` and `rdma-chat tail`.\n",
+    );
+    return 2;
+  }
+  const client = await connect({ socket });
+  try {
+    // Ink and React read these as they load. React's development build leaks, DEV makes Ink look for
+    // a debugger, and the theme alone decides on colour: without it, bold and inverse must still work.
+    Object.assign(process.env, { NODE_ENV: "production", DEV: "false", FORCE_COLOR: "2" });
+    const theme = themeFor(process.env);
+    const { runApp } = await import("./app.js");
+    return await runApp(client, theme, target);
+  } finally {
+    client.close();
+  }
 }

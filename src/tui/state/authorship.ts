@@ -1,0 +1,22 @@
+import { mentionPattern, type Reader } from "../../protocol/audience.js";
+import { splitSender } from "../../protocol/names.js";
+import type { Message } from "../../protocol/records.js";
+
+/** The user may edit and delete it. */
+export function isOwn({ from, via }: Message, me: Reader): boolean {
+  return !via && splitSender(from).user === me.user;
+}
+
+/** This node knows whether it was delivered. */
+export function isSentFromHere({ from, via }: Message, me: Reader): boolean {
+  return !via && from === `${me.user}@${me.node}`;
+}
+
+/** It counts as unread until it is read, by the rule of the daemon's `rooms`. */
+export function isNews(message: Message, me: Reader): boolean {
+  return !message.replaces && !message.deleted && !isSentFromHere(message, me);
+}
+
+export function callsFor(message: Message, me: Reader): boolean {
+  return isNews(message, me) && (!message.to.startsWith("#") || mentionPattern(me.user).test(message.text));
+}

@@ -1,0 +1,113 @@
+import type { Result } from "../../protocol/api.js";
+import { generalRoom, parseTarget } from "../../protocol/names.js";
+import type { Conversation } from "../../protocol/records.js";
+import { draftOf } from "../input/editor.js";
+import { remember, setAside } from "../input/recall.js";
+import type { State } from "./state.js";
+import { isFollowing, type Load, newTimeline, positionOf } from "./timeline.js";
+
+const natural = new Intl.Collator("en", { numeric: true }).compare;
+
+function ordered(conversations: readonly Conversation[]): Conversation[] {
+  const rank = ({ name, kind }: Conversation) => (name === generalRoom ? 0 : kind === "room" ? 1 : 2);
+  return conversations.toSorted((a, b) => rank(a) - rank(b) || natural(a.name, b.name));
+}
+
+function blank(name: string): Conversation {
+  const { kind } = parseTarget(name);
+  const joined = kind !== "room" || name === generalRoom;
+  return {
+    name,
+    kind,
+    messages: 0,
+    unread: 0,
+    mentions: 0,
+    lastTime: null,
+    read: null,
+    joined,
+    muted: false,
+  };
+}
+
+export function conversationNamed(state: State, name: string): Conversation {
+  return state.conversations.find((conversation) => conversation.name === name) ?? blank(name);
+}
+
+export function withConversation(state: State, name: string, change: Partial<Conversation>): State {
+  const index = state.conversations.findIndex((conversation) => conversation.name === name);
+  const changed = { ...conversationNamed(state, name), ...change };
+  const conversations =
+    index < 0 ? ordered([...state.conversations, changed]) : state.conversations.with(index, changed);
+  return { ...state, conversations };
+}
+
+export function takeRooms(state: State, { rooms, cursor }: Result<"rooms">): State {
+  const next = { ...state, conversations: ordered(rooms), counted: positionOf(cursor) };
+  return withConversation(next, state.current, {});
+}
+
+/** The conversations that have a number. One that calls for the user has one even if it was left. */
+export function listed(state: State): Conversation[] {
+  return state.conversations.filter(
+    ({ name, joined, mentions, muted }) => joined || name === state.current || (mentions > 0 && !muted),
+  );
+}
+
+/** Those with news: mentions first. */
+export function active(state: State): Conversation[] {
+  const news = listed(state).filter(
+    ({ name, unread, muted }) => unread > 0 && !muted && name !== state.current,
+  );
+  return news.sort((a, b) => Math.sign(b.mentions) - Math.sign(a.mentions));
+}
+
+export function isReading({ view, focused, timeline }: State): boolean {
+  return view.name === "chat" && focused && isFollowing(timeline) && timeline.goal === null;
+}
+
+export function switchTo(state: State, name: string, goal?: Load): State {
+  const chat: State = { ...state, view: { name: "chat" }, notice: null };
+  if (name === state.current && !goal) return chat;
+  const { text, cursor } = state.editor;
+  const places = new Map(state.places);
+  const draft = text ? { text, cursor } : draftOf(setAside(state.recall));
+  places.set(state.current, { draft, anchor: state.timeline.anchor });
+  const place = places.get(name);
+  places.delete(name);
+  const { unread, read } = conversationNamed(state, name);
+  const start = goal ?? (place?.anchor ? { at: "around", ...place.anchor } : { at: "newest" });
+  return {
+    ...withConversation(chat, name, {}),
+    current: name,
+    places,
+    timeline: {
+      ...newTimeline(state.timeline.epoch + 1, start),
+      unread: unread > 0 ? { after: read, count: unread } : null,
+    },
+    selected: null,
+    editor: { ...state.editor, ...(place?.draft ?? draftOf("")), killing: false },
+    recall: remember(state.recall, ""),
+    completion: null,
+    editing: null,
+  };
+}
+
+export function switchBy(state: State, step: -1 | 1): State {
+  const list = listed(state);
+  const index = list.findIndex(({ name }) => name === state.current);
+  return switchTo(state, list.at((index + step) % list.length)?.name ?? state.current);
+}
+
+/** Returns text that could not be sent to the draft that it came from. */
+export function giveBack(state: State, name: string, text: string): State {
+  const joined = (draft = "") => draftOf(draft ? `${text}\n${draft}` : text);
+  if (name === state.current) {
+    return { ...state, editor: { ...state.editor, ...joined(state.editor.text) }, completion: null };
+  }
+  const place = state.places.get(name);
+  const places = new Map(state.places).set(name, {
+    anchor: place?.anchor ?? null,
+    draft: joined(place?.draft.text),
+  });
+  return { ...state, places };
+}

@@ -1,0 +1,86 @@
+import { splitSender } from "../../protocol/names.js";
+import { widthOf } from "../text/graphemes.js";
+import { senderOf } from "../view/message.js";
+import { Transcript } from "../view/transcript.js";
+import { type State, tell, withTimeline } from "./state.js";
+import { headFor, isStale, type Load, lateArrival, type Page, takePage } from "./timeline.js";
+
+function widened(state: State): State {
+  const { messages, senderWidth } = state.timeline;
+  const widest = messages.reduce((most, message) => Math.max(most, widthOf(senderOf(message))), senderWidth);
+  return withTimeline(state, { senderWidth: widest });
+}
+
+export function follow(state: State): State {
+  const { timeline } = state;
+  const there = timeline.anchor === null && timeline.goal === null;
+  return { ...state, selected: null, timeline: there ? timeline : headFor(timeline, { at: "newest" }) };
+}
+
+export function scrollBy(before: State, rows: number): State {
+  const state = widened(before);
+  const { timeline, view } = state;
+  if (timeline.goal && timeline.goal.at !== "newest") return state;
+  const transcript = new Transcript(state);
+  const top = transcript.moved(transcript.top, rows);
+  if (!transcript.reachesEnd(top)) return withTimeline(state, { anchor: transcript.anchorAt(top) });
+  if (rows < 0) return state;
+  const end = transcript.anchorAt(transcript.lastTop);
+  return timeline.newer || view.name === "bare" ? withTimeline(state, { anchor: end }) : follow(state);
+}
+
+/** Holds the view where it is. */
+export function freeze(state: State): State {
+  const transcript = new Transcript(state);
+  return withTimeline(state, { anchor: transcript.anchorAt(transcript.top) });
+}
+
+/** Where a jump puts its message: a third of the way down. */
+export function around(state: State, id: string): Load {
+  return { at: "around", id, row: -Math.floor(state.size.rows / 3) };
+}
+
+export function selectBy(state: State, step: -1 | 1): State {
+  const { messages, anchor, newer } = state.timeline;
+  const transcript = new Transcript(state);
+  const chosen = messages.findIndex(({ id }) => id === state.selected);
+  const index = chosen < 0 ? transcript.bottomIndex : chosen + step;
+  const message = messages[index];
+  if (!message) return step > 0 && !newer ? follow(state) : state;
+  const top = transcript.showing(index);
+  const stays = anchor === null && transcript.reachesEnd(top);
+  return {
+    ...withTimeline(state, { anchor: stays ? null : transcript.anchorAt(top) }),
+    selected: message.id,
+  };
+}
+
+/** The page that the view needs next. It stays a windowful ahead of the user. */
+export function nextLoad(state: State): Load | null {
+  const { goal, messages, older, newer, anchor } = state.timeline;
+  const [first, last] = [messages[0], messages.at(-1)];
+  if (goal) return goal;
+  if ((!anchor || !last) && isStale(state.timeline)) return { at: "newest" };
+  if (!first || !last) return null;
+  const transcript = new Transcript(state);
+  const { top, height } = transcript;
+  if (older && transcript.moved(top, -height).index === 0) return { at: "before", id: first.id };
+  const behind = anchor && (newer || isStale(state.timeline));
+  return behind && transcript.reachesEnd(transcript.moved(top, height)) ? { at: "after", id: last.id } : null;
+}
+
+export function takeLoaded(state: State, epoch: number, load: Load, page: Page): State {
+  const { timeline } = state;
+  if (epoch !== timeline.epoch) return state;
+  const taken = { ...state, timeline: takePage(timeline, load, page) };
+  // A longer name must not shift a scrolled view.
+  const next = timeline.anchor && !timeline.goal ? taken : widened(taken);
+  if (load.at === "around" && !page.more && state.view.name !== "bare") {
+    const transcript = new Transcript(next);
+    if (transcript.reachesEnd(transcript.top)) return withTimeline(next, { anchor: null });
+  }
+  const late = load.at === "newest" && timeline.cursor ? lateArrival(timeline, page) : undefined;
+  if (!late) return next;
+  const text = `A late message from ${splitSender(late.from).node} is further up. Alt-U goes to it.`;
+  return tell(withTimeline(next, { unread: { after: timeline.cursor, count: 0 } }), text, "accent");
+}

@@ -1,0 +1,48 @@
+const twoDigits = (value: number) => String(value).padStart(2, "0");
+const weekdays = "Sun Mon Tue Wed Thu Fri Sat".split(" ");
+const months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+
+export function clockOf(time: string): string {
+  const date = new Date(time);
+  return `${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`;
+}
+
+export function shortDayOf(time: string): string {
+  const date = new Date(time);
+  return `${date.getDate()} ${months[date.getMonth()]}`;
+}
+
+/** Never "today", which would go stale on a screen that is not redrawn. */
+export function dayOf(time: string): string {
+  const date = new Date(time);
+  return `${weekdays[date.getDay()]} ${shortDayOf(time)} ${date.getFullYear()}`;
+}
+
+/** At most five columns. */
+export function formatRtt(us: number | null): string {
+  if (us === null) return "";
+  if (us < 1000) return `${us}µs`;
+  if (us < 9950) return `${(us / 1000).toFixed(1)}ms`;
+  if (us < 999_500) return `${Math.round(us / 1000)}ms`;
+  return `${Number((us / 1e6).toPrecision(2))}s`;
+}
+
+/** At most four columns. */
+export function formatCount(count: number): string {
+  const step = Math.max(0, Math.min(6, Math.floor(Math.log10(count + 0.5) / 3)));
+  const scaled = count / 1000 ** step;
+  const digits = step > 0 && scaled < 9.95 ? scaled.toFixed(1) : Math.min(999, Math.round(scaled));
+  return `${digits}${["", "k", "M", "G", "T", "P", "E"][step]}`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Bars from zero to the highest sample. A missing sample is a gap. */
+export function sparkline(samples: readonly (number | null)[]): string {
+  const highest = Math.max(1, ...samples.map((sample) => sample ?? 0));
+  return samples
+    .map((sample) => (sample === null ? " " : "▁▂▃▄▅▆▇"[Math.round((sample / highest) * 6)]))
+    .join("");
+}

@@ -1,0 +1,80 @@
+import { inert } from "../../protocol/display.js";
+import { formatBytes } from "../../protocol/units.js";
+import type { Port } from "../state/fabric.js";
+import type { State } from "../state/state.js";
+import { formatCount } from "../text/figures.js";
+import { type Span, span, spansWidth } from "../text/spans.js";
+import { blankRow, type Row, textRow } from "./row.js";
+
+type Counter = Port["counters"][number];
+
+const noPort = textRow(span(" This node has no RDMA port. `rdma-chat doctor` says why.", "muted"));
+
+function portName({ device, port, netdev, state }: Port): Span[] {
+  return [
+    span(` ${inert(device)}/${port}`, "strong"),
+    span(netdev ? ` ${inert(netdev)} ` : " ", "muted"),
+    span(state, state === "active" ? "good" : "error"),
+  ];
+}
+
+function amount({ unit }: Counter, value: number): string {
+  return unit === "bytes" ? formatBytes(Math.round(value)) : formatCount(Math.ceil(value));
+}
+
+function toneOf({ trouble, value, rate }: Counter) {
+  if (!trouble || !value) return value ? "plain" : "muted";
+  return rate ? "error" : "warn";
+}
+
+function brief(counter: Counter): Span[] {
+  const { label, trouble, value, rate } = counter;
+  const rise = rate === null ? "" : `${amount(counter, rate)}/s`;
+  const figure = trouble ? `${amount(counter, value ?? 0)}${rate ? ` +${rise}` : ""}` : rise || "…";
+  return [span(`  ${label} `, "muted"), span(figure, toneOf(counter))];
+}
+
+/** For the fabric view: rates of traffic and totals of trouble, run together. Those above zero come first. */
+export function counterSummary({ ports }: State, width: number): Row[] {
+  if (!ports) return [];
+  if (ports.ports.length === 0) return [noPort];
+  return ports.ports.flatMap((port) => {
+    const rank = ({ trouble, value }: Counter) => (trouble ? (value ? 1 : 2) : 0);
+    const counters = port.counters.filter(({ value }) => value !== null).sort((a, b) => rank(a) - rank(b));
+    const lines = [portName(port)];
+    for (const item of counters.length > 0 ? counters.map(brief) : [[span("  no counters", "muted")]]) {
+      const line = lines.at(-1) ?? [];
+      if (spansWidth([...line, ...item]) <= width) line.push(...item);
+      else lines.push([span(" "), ...item]);
+    }
+    return lines.map((line) => textRow(...line));
+  });
+}
+
+function counterRow(counter: Counter, width: number): Row {
+  const { label, value, rate, unit } = counter;
+  const tone = toneOf(counter);
+  const total = unit === "bytes" || width < 60 ? amount(counter, value ?? 0) : value?.toLocaleString("en-US");
+  return {
+    kind: "cells",
+    cells: [
+      { spans: [span(`   ${label}`, value === null ? "muted" : "plain")], width: Math.min(36, width - 26) },
+      {
+        spans: [span(value === null ? "not available" : (total ?? ""), tone)],
+        width: width < 60 ? 13 : 19,
+        right: true,
+      },
+      { spans: [span(rate ? `+${amount(counter, rate)}/s` : "", tone)], width: 11, right: true },
+    ],
+  };
+}
+
+export function counterRows({ ports }: State, width: number): Row[] {
+  if (!ports) return [];
+  if (ports.ports.length === 0) return [noPort];
+  return ports.ports.flatMap((port) => [
+    textRow(...portName(port)),
+    ...port.counters.map((counter) => counterRow(counter, Math.max(30, width))),
+    blankRow,
+  ]);
+}

@@ -1,0 +1,142 @@
+import { mentionPattern, type Reader } from "../../protocol/audience.js";
+import { inert, readableLines } from "../../protocol/display.js";
+import { splitSender } from "../../protocol/names.js";
+import type { Message } from "../../protocol/records.js";
+import { formatBytes } from "../../protocol/units.js";
+import { callsFor } from "../state/authorship.js";
+import { clockOf, plural } from "../text/figures.js";
+import { cut, widthOf } from "../text/graphemes.js";
+import { highlight, type Span, span, spansWidth, type Tone, toneOfName } from "../text/spans.js";
+import { expandTabs, wrap } from "../text/wrap.js";
+import { type Row, textRow } from "./row.js";
+
+/** All that a message's rows depend on, beside the message. */
+export interface Look {
+  me: Reader;
+  width: number;
+  senderWidth: number;
+  bare: boolean;
+  unfolded: boolean;
+  selected: boolean;
+  delivery: "queued" | "delivered" | undefined;
+}
+
+/** A message longer than this many rows shows only its start. */
+const foldAbove = 12;
+const foldTo = 8;
+/** In a pane narrower than this, senders have no column of their own. */
+const columnsFrom = 70;
+
+export function senderOf({ from, via }: Message): string {
+  return inert(via ? `${from}/${via}` : from);
+}
+
+export function senderTone({ from, via }: Message): Tone {
+  return toneOfName(via ? `${from}/${via}` : splitSender(from).user);
+}
+
+function toneOfText({ level, text, from }: Message): Tone {
+  if (level !== "info") return level;
+  return text.startsWith(`* ${splitSender(from).user} `) ? "action" : "plain";
+}
+
+function linesOf({ text, level, file, deleted, id }: Message): string[] {
+  if (deleted) return ["(deleted)"];
+  const lines = text ? readableLines(text) : [];
+  if (file) lines.push(`[file] ${inert(file.name)} (${formatBytes(file.size)}) · /get ${id}`);
+  // In words too, for a terminal with no colour.
+  if (level !== "info") lines[0] = `${level.toUpperCase()} ${lines[0] ?? ""}`;
+  return lines.length > 0 ? lines : [""];
+}
+
+/** No frame and no folding, and long lines are left for the terminal to wrap, so that they copy whole. */
+function bareRows(message: Message, { width }: Look): Row[] {
+  const head = `${clockOf(message.time)} ${senderOf(message)}`;
+  const lines = linesOf(message);
+  // Further lines are indented, so that none can pass for another sender's.
+  const all = lines.length > 1 ? [head, ...lines.map((line) => `  ${line}`)] : [`${head} ${lines[0]}`];
+  return all.flatMap((line, number) =>
+    [...wrap(expandTabs(line), width, { anywhere: true })].map((text, index, rows): Row => {
+      const headLength = number === 0 && index === 0 ? head.length : 0;
+      const spans = [span(text.slice(0, headLength), "strong"), span(text.slice(headLength))];
+      return { kind: "text", spans, runsOn: index < rows.length - 1 };
+    }),
+  );
+}
+
+/** What stands left of the text: on the first row, and on the others. */
+function margins(message: Message, look: Look): [Span[], Span[]] {
+  const { width, me, selected } = look;
+  const called = message.to.startsWith("#") && callsFor(message, me);
+  const time = span(clockOf(message.time), selected ? "selected" : "muted");
+  const tone = called ? "mention" : senderTone(message);
+  const gutter = span(selected ? "┃ " : "│ ", selected ? "accent" : "muted");
+  if (width < columnsFrom) {
+    const sender = [span(cut(senderOf(message), Math.floor(width / 2)), tone), span(" ")];
+    return width < 30
+      ? [sender, [gutter]]
+      : [
+          [time, span(" "), ...sender],
+          [span("    "), gutter],
+        ];
+  }
+  const column = Math.min(Math.max(look.senderWidth, 10), Math.floor(width / 4), 28);
+  const sender = cut(senderOf(message), column);
+  const gap = span(" ".repeat(column - widthOf(sender) + 1));
+  return [
+    [time, gap, span(sender, tone), span(" "), gutter],
+    [span(" ".repeat(column + 7)), gutter],
+  ];
+}
+
+function tagsOf({ edited, deleted }: Message, { delivery }: Look): Span[] {
+  if (deleted) return [];
+  const tags = edited ? [span(" (edited)", "muted")] : [];
+  if (delivery) tags.push(delivery === "queued" ? span(" (queued)", "warn") : span(" ✓", "muted"));
+  return tags;
+}
+
+function framedRows(message: Message, look: Look): Row[] {
+  const [first, further] = margins(message, look);
+  const columns = Math.max(1, look.width - spansWidth(further));
+  const firstColumns = Math.max(0, look.width - spansWidth(first));
+  const lines = linesOf(message);
+  const fileLine = message.file && !message.deleted && lines.length > 1 ? lines.pop() : undefined;
+  const tone = message.deleted ? "muted" : message.file && !message.text ? "accent" : toneOfText(message);
+  const mention = callsFor(message, look.me) ? mentionPattern(look.me.user) : null;
+
+  const texts: { text: string; line: number }[] = [];
+  const most = look.unfolded ? Number.POSITIVE_INFINITY : foldAbove;
+  for (let line = 0; line < lines.length && texts.length <= most; line++) {
+    for (const text of wrap(expandTabs(lines[line] ?? ""), columns, line === 0 ? { firstColumns } : {})) {
+      if (texts.push({ text, line }) > most) break;
+    }
+  }
+  const hiddenFrom = texts.length > most ? texts.splice(foldTo)[0]?.line : undefined;
+  const body = texts.map(({ text }) =>
+    mention ? highlight(text, tone, mention, "strong") : [span(text, tone)],
+  );
+  if (hiddenFrom !== undefined) {
+    const hidden = lines.length - hiddenFrom;
+    body.push([span(`… ${hidden > 1 ? plural(hidden, "more line") : "more"} · Alt-E`, "muted")]);
+  }
+  if (fileLine) for (const text of wrap(fileLine, columns)) body.push([span(text, "accent")]);
+
+  const tags = tagsOf(message, look);
+  const last = body.at(-1) ?? [];
+  if (spansWidth([...last, ...tags]) <= (body.length > 1 ? columns : firstColumns)) last.push(...tags);
+  else if (tags.length > 0)
+    body.push(tags.map(({ text, tone }, index) => span(text.slice(index ? 0 : 1), tone)));
+  return body.map((spans, index) => textRow(...(index === 0 ? first : further), ...spans));
+}
+
+const laidOut = new WeakMap<Message, { key: string; rows: Row[] }>();
+
+export function messageRows(message: Message, look: Look): readonly Row[] {
+  const key = JSON.stringify(look);
+  const known = laidOut.get(message);
+  if (known?.key === key) return known.rows;
+  const rows = look.bare ? bareRows(message, look) : framedRows(message, look);
+  laidOut.set(message, { key, rows });
+  return rows;
+}

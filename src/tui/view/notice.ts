@@ -1,0 +1,30 @@
+import { inert } from "../../protocol/display.js";
+import type { Completion } from "../input/completion.js";
+import type { State } from "../state/state.js";
+import { cut, widthOf } from "../text/graphemes.js";
+import { span } from "../text/spans.js";
+import { wrap } from "../text/wrap.js";
+import { type Row, textRow } from "./row.js";
+
+function choicesRow({ choices, index }: Completion, columns: number): Row {
+  const label = (choice: string) => inert(/[^/]*\/?$/.exec(choice.trim())?.[0] ?? choice);
+  const labels = choices.slice(Math.max(0, index - 20), index + 40).map(label);
+  const chosen = Math.min(index, 20);
+  let first = 0;
+  while (first < chosen && widthOf(labels.slice(first, chosen + 1).join("  ")) >= columns) first++;
+  const spans = labels.map((text, at) => [span(text, at === chosen ? "selected" : "muted"), span("  ")]);
+  return textRow(...spans.slice(first).flat());
+}
+
+/** The rows above the status line: what Tab offers, or the last answer or error. */
+export function noticeRows({ completion, notice, size: { columns, rows } }: State): Row[] {
+  const room = rows < 4 ? 0 : Math.min(6, Math.ceil(rows / 4));
+  if (completion && room > 0) return [choicesRow(completion, columns)];
+  if (!notice) return [];
+  const text = inert(cut(notice.text.replaceAll("\n", " "), room * columns));
+  const lines = [...wrap(text, columns)];
+  return lines
+    .slice(0, room)
+    .map((line, index) => (index === room - 1 ? cut(lines.slice(index).join(" "), columns) : line))
+    .map((line) => textRow(span(line, notice.tone)));
+}
