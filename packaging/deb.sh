@@ -37,7 +37,7 @@ add_node() {
 add_programs() {
   local program
   mkdir -p "$app" "$tree/usr/bin"
-  cp -r --parents package.json bin dist/src systemd/config.toml build/Release/{host,rdma}.node "$app"
+  cp -r --parents package.json bin dist/src systemd build/Release/{host,rdma}.node "$app"
   node packaging/runtime-files.js | tar --create --null --files-from - | tar --extract --directory "$app"
   for program in rdma-chat rdma-chatd; do
     sed -i "1s|/usr/bin/env node|$home/node/bin/node|" "$app/bin/$program.js"

@@ -65,6 +65,24 @@ labOnly("closing a scope ends detached processes and undoes faults", async () =>
   expect((await first.exec(`grep -s sleep /proc/${pid}/cmdline`)).status).not.toBe(0);
 });
 
+labOnly("given an adapter's address, the lab runs on it and boots nothing", async () => {
+  const script = `import { startLab } from "./dist/lab/lab.js";
+    const lab = await startLab({ addresses: ["${first.address}"] });
+    const [a, b] = lab.guests;
+    const flags = "-C 1 -v -a " + b.address + " -p " + b.port;
+    await b.spawn("rping -s " + flags);
+    const ping = await a.run("until rping -c " + flags + "; do sleep 0.2; done");
+    const fault = await a.cutCable().catch((error) => error.message);
+    console.log(JSON.stringify({ emulated: lab.emulated, device: a.device, ping, fault }));
+    await lab.stop();`;
+  expect(JSON.parse(await first.run("node --input-type=module", { input: script }))).toEqual({
+    emulated: false,
+    device: "rxe0",
+    ping: expect.stringContaining("rdma-ping-0"),
+    fault: expect.stringContaining("unset RDMA_LAB_ADDRESS"),
+  });
+});
+
 labOnly("RDMA works over IPv6", () => rping(last.address6));
 
 describe.each(["rxe", "siw"] as const)("on %s", (provider) => {

@@ -1,0 +1,146 @@
+import { execFileSync } from "node:child_process";
+import { beforeAll, describe, expect, test } from "vitest";
+import { connect } from "../../src/client/index.js";
+import { serviceSocket } from "../../src/protocol/paths.js";
+import { cleanUp } from "../support/cleanup.js";
+import { type Guest, lab, quote, skipsLabOnly } from "../support/lab.js";
+
+const [first, second] = lab.guests;
+const both = [first, second];
+/** A guest sees the host's Node and compilers. A compute node has neither. */
+const hidden = "node npm cc c++ gcc g++ make cmake";
+let deb = "";
+
+const show = async (guest: Guest, property: string, unit = "rdma-chatd") =>
+  (await guest.run(`systemctl show --value -p ${property} ${unit}`)).trim();
+
+/** A client on the host, which is many times faster than one on the guest. */
+async function call(guest: Guest, method, params = {}) {
+  const client = await connect({ socket: await guest.forwardSocket(serviceSocket, { user: "alice" }) });
+  cleanUp(() => client.close());
+  return client.call(method, params);
+}
+
+const linkOf = async (guest: Guest) => (await call(guest, "peers")).peers.find(({ state }) => state === "up");
+const linked = () => expect.poll(() => linkOf(first)).toMatchObject({ node: "node2", transport: "rdma" });
+const textsOf = async (guest: Guest, to: string) =>
+  (await call(guest, "history", { to })).messages.map(({ text }) => text);
+
+// One node's life, from install to purge: each test goes on from the one before.
+describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
+  beforeAll(async () => {
+    deb = quote(execFileSync("bash", ["packaging/deb.sh", lab.shared], { encoding: "utf8" }).trim());
+    await lab.startSystemd(both);
+    for (const guest of both) {
+      guest.undoLater(`systemctl stop rdma-chatd user@42001; dpkg --purge rdma-chat
+        rm -rf /var/lib/{,private/}rdma-chat /etc/rdma-chat /etc/systemd/system/rdma-chat*
+        xargs -r umount <$HOME/hidden; rm $HOME/hidden`);
+    }
+    const install = `set -e
+      for name in ${hidden}; do type -ap $name || true; done | xargs realpath | sort -u >$HOME/hidden
+      xargs -n1 mount --bind /dev/null <$HOME/hidden
+      # The host's triggers would rebuild its indexes, over a slow file share.
+      : >/var/lib/dpkg/triggers/File
+      dpkg --install ${deb}
+      echo 'peer = "node[1-2]"' >>/etc/rdma-chat/config.toml`;
+    await Promise.all(both.map((guest) => guest.run(install)));
+    await second.run("cat >/etc/rdma-chat/cluster.key", {
+      input: await first.run("cat /etc/rdma-chat/cluster.key"),
+    });
+  });
+
+  test("the service starts before the RDMA device exists, and moves to it", async () => {
+    await first.removeDevice();
+    await Promise.all(both.map((guest) => guest.run("systemctl enable --now rdma-chatd")));
+    await expect.poll(() => linkOf(first)).toMatchObject({ transport: "tcp" });
+    await first.addDevice();
+    await linked();
+    await expect.poll(() => show(first, "StatusText")).toContain("1 on RDMA, 0 on TCP");
+  });
+
+  test("ordinary users chat, through a daemon that is not root and may pin memory", async () => {
+    await first.run("rdma-chat send --wait --timeout 2m ops hello", { user: "alice" });
+    const message = JSON.parse(await second.run("rdma-chat history ops --json", { user: "bob" }));
+    expect(message).toMatchObject({ from: "alice@node1", text: "hello" });
+    const state = await first.run(`cat /proc/${await show(first, "MainPID")}/{status,limits}`);
+    expect(state).toMatch(/^Uid:\s+[1-9].*^Seccomp:\s+2.*^Max locked memory\s+unlimited/ms);
+  });
+
+  test("systemd-analyze is content with the installed units", async () => {
+    const verify = "systemd-analyze verify --man=no /lib/systemd/system/rdma-chat*.service";
+    expect(await first.exec(verify)).toEqual({ status: 0, stdout: "", stderr: "" });
+    const report = await first.run("systemd-analyze security rdma-chatd");
+    expect(Number(/Overall exposure level.*: ([\d.]+)/.exec(report)?.[1])).toBeLessThanOrEqual(2);
+  });
+
+  test("a reload drops no link, and one with a bad config or a new key fails and says why", async () => {
+    const { since } = await linkOf(first);
+    const journal = (flags = "") => first.run(`journalctl -o cat -t rdma-chatd ${flags}`);
+    await first.run("systemctl reload rdma-chatd");
+    await expect.poll(() => journal("-p info..info")).toContain("Reloaded");
+
+    const reloadWith = (file: string, line: string) =>
+      first.exec(`echo ${quote(line)} >>${file}; systemctl reload rdma-chatd; status=$?
+        sed -i '$d' ${file}; exit $status`);
+    expect((await reloadWith("/etc/rdma-chat/config.toml", "pear = 1")).status).toBe(1);
+    await expect.poll(journal).toContain("pear");
+    expect((await reloadWith("/etc/rdma-chat/cluster.key", "A".repeat(44))).status).toBe(1);
+    await expect.poll(() => journal("-p err")).toContain("systemctl restart rdma-chatd.service");
+    expect(await linkOf(first)).toMatchObject({ since, transport: "rdma" });
+  });
+
+  test.each([
+    ["killed", "KILL", "signal"],
+    ["frozen", "STOP", "watchdog"],
+  ])("a %s daemon is restarted, and nothing is lost", async (room, signal, result) => {
+    const to = `#${room}`;
+    const pid = await show(first, "MainPID");
+    await call(first, "send", { to, text: "before" });
+    await first.run(`kill -${signal} ${pid}`);
+    await call(second, "send", { to, text: "meanwhile" });
+    await expect.poll(() => first.run("journalctl -o cat -u rdma-chatd")).toContain(`result '${result}'`);
+    await linked();
+    expect(await show(first, "MainPID")).not.toBe(pid);
+    for (const guest of both) {
+      await expect.poll(async () => (await textsOf(guest, to)).sort()).toEqual(["before", "meanwhile"]);
+    }
+  });
+
+  test("a user runs a daemon of her own beside the service", async () => {
+    await second.run(`install -d -o alice -m 700 /run/user/42001
+      mkdir -p /run/systemd/system/user@.service.d
+      printf '[Service]\\nPAMName=\\nEnvironment=XDG_RUNTIME_DIR=/run/user/%%i\\n' >/run/systemd/system/user@.service.d/lab.conf
+      systemctl daemon-reload; systemctl start user@42001`);
+    second.undoLater("systemctl stop user@42001; rm -rf ~alice/.config /var/tmp/rdma-chat-42001");
+    const status = await second.run(
+      `set -e; rdma-chat service install --user >&2
+      echo 'listen = "${second.address}:${second.port + 1}"' >>~/.config/rdma-chat/config.toml
+      systemctl --user enable --now rdma-chatd; rdma-chat status --json`,
+      { user: "alice", env: { XDG_RUNTIME_DIR: "/run/user/42001" } },
+    );
+    expect(JSON.parse(status)).toMatchObject({
+      security: "key",
+      listening: expect.arrayContaining([
+        { transport: "rdma", address: `${second.address}:${second.port + 1}` },
+      ]),
+    });
+  });
+
+  test("an upgrade restarts the daemon, and keeps config and key", async () => {
+    const pid = await show(second, "MainPID");
+    await second.run(`dpkg --install ${deb}`);
+    expect(await show(second, "MainPID")).not.toBeOneOf([pid, "0"]);
+    await expect.poll(() => linkOf(second)).toMatchObject({ node: "node1", transport: "rdma" });
+  });
+
+  test("the history outlives a purge, and `service install` serves it from a copy in a closed home", async () => {
+    first.undoLater("systemctl stop rdma-chatd; rm -rf /home/closed");
+    await first.run(`set -e; mkdir -m 700 /home/closed; cp -al /usr/lib/rdma-chat /home/closed/copy
+      dpkg --purge rdma-chat
+      test ! -e /usr/bin/rdma-chat -a ! -e /etc/rdma-chat -a ! -e ${serviceSocket}
+      cd /home/closed/copy
+      node/bin/node bin/rdma-chat.js service install
+      systemctl daemon-reload; systemctl start rdma-chatd`);
+    expect(await textsOf(first, "#ops")).toEqual(["hello"]);
+  });
+});
