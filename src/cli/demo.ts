@@ -3,6 +3,7 @@ import type { Transport } from "../client/index.js";
 import { inert } from "../protocol/display.js";
 import { messageOf } from "../protocol/errors.js";
 import { generalRoom } from "../protocol/names.js";
+import { usageError } from "./arguments.js";
 import { defineCommand } from "./command.js";
 import { answered } from "./deadline.js";
 import { DemoCluster, type DemoNode } from "./demo/cluster.js";
@@ -63,14 +64,30 @@ async function printExchange({ name, client }: DemoNode): Promise<void> {
 }
 
 export default defineCommand({
+  operands: "[ADDR] [ADDR]",
   details:
-    "Three real daemons run in a temporary folder. The chat window opens on node1, and a script on\nnode2 answers. Without a terminal it prints one exchange. Nothing is left running.",
-  options: { transport: { value: "auto|rdma|tcp", help: "auto is RDMA if this machine has it, else TCP" } },
-  examples: ["rdma-chat demo", "rdma-chat demo --transport tcp"],
-  async run({ options }) {
+    "Three real daemons run in a temporary folder. The chat window opens on node1, and a script on\nnode2 answers. Without a terminal it prints one exchange. Nothing is left running.\nWith --between, two daemons chat from one local RDMA address to the other, and it shows what both\nports counted and whether the traffic left the host.",
+  options: {
+    transport: { value: "auto|rdma|tcp", help: "auto is RDMA if this machine has it, else TCP" },
+    between: { help: "chat between the two ADDRs, for a machine with two cabled ports" },
+    json: { help: "with --between: print one JSON object" },
+  },
+  examples: [
+    "rdma-chat demo",
+    "rdma-chat demo --transport tcp",
+    "rdma-chat demo --between 192.0.2.1 192.0.2.2",
+  ],
+  async run({ operands, options }) {
+    if (operands.length !== (options.between ? 2 : 0) || (options.json && !options.between))
+      throw usageError(
+        "Addresses and --json go with --between, which takes two: rdma-chat demo --between ADDR ADDR",
+      );
+    if (options.between && options.transport === "tcp") throw usageError("--between always uses RDMA.");
     for (const signal of ["SIGHUP", "SIGINT", "SIGTERM"] as const) {
       process.on(signal, () => process.exit(128 + constants.signals[signal]));
     }
+    if (options.between)
+      return (await import("./demo/between.js")).demoBetween(operands, options.json === true);
     const interactive = process.stdin.isTTY && onTerminal();
     if (interactive) print("Starting three daemons...");
     const { cluster, nodes, words } = await launchOver(options.transport);

@@ -1,6 +1,6 @@
-import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { type CounterKind, counterKinds, wordCounters } from "./counter-names.js";
+import { ethtoolCounters } from "./ethtool.js";
 import { type Port, readPorts } from "./ports.js";
 import { entries, type Machine, thisMachine } from "./sysfs.js";
 
@@ -27,29 +27,17 @@ export interface SampleOptions {
   everything?: boolean;
 }
 
-const ETHTOOL_TIMEOUT_MS = 2000;
 const knownSources = counterKinds.flatMap(({ sources }) => sources.flat());
 const matches = (source: string | RegExp, name: string) =>
   typeof source === "string" ? source === name : source.test(name);
 
-/** PFC pauses belong to the Ethernet port, so only ethtool has them. Without it they are not available. */
-function pauseCounters(netdev: string): Promise<[string, bigint][]> {
-  const env = { PATH: `${process.env.PATH ?? "/usr/bin"}:/usr/sbin:/sbin` };
-  return new Promise<[string, bigint][]>((resolve) => {
-    execFile("ethtool", ["-S", netdev], { env, timeout: ETHTOOL_TIMEOUT_MS, maxBuffer: 2 ** 23 }, (_, text) =>
-      resolve(
-        [...text.matchAll(/^\s*(\S+): (\d+)$/gm)]
-          .map(([, name = "", value = ""]): [string, bigint] => [name, BigInt(value)])
-          .filter(([name]) => knownSources.some((source) => source instanceof RegExp && source.test(name))),
-      ),
-    );
-  }).catch(() => []);
-}
-
 /** One at a time and off the main thread: on real adapters each read is a command to the firmware. */
 async function readRaw(port: Port, everything: boolean): Promise<Map<string, bigint>> {
   const [netdev] = port.netdevs;
-  const raw = new Map(netdev && port.kind !== "InfiniBand" ? await pauseCounters(netdev) : []);
+  const ethernet = netdev && port.kind !== "InfiniBand" ? await ethtoolCounters(netdev) : [];
+  const raw = new Map(
+    ethernet.filter(([name]) => knownSources.some((source) => source instanceof RegExp && source.test(name))),
+  );
   for (const folder of [`${port.folder}/counters`, `${port.folder}/hw_counters`]) {
     for (const name of entries(folder)) {
       // `lifespan` is a setting: how long the kernel caches the rest.

@@ -14,10 +14,11 @@ import { attribute, thisMachine } from "./sysfs.js";
 export interface DaemonFacts {
   pid: number;
   transport: string;
+  peers: { total: number };
   rdma: { available: boolean; error: string | null };
 }
 
-export function checkDaemon({ pid, transport, rdma }: DaemonFacts, proc = "/proc"): Finding[] {
+export function checkDaemon({ pid, transport, peers, rdma }: DaemonFacts, proc = "/proc"): Finding[] {
   if (transport === "tcp") {
     const cause = "The daemon runs with `--transport tcp`, so it never uses RDMA.";
     return [
@@ -36,7 +37,7 @@ export function checkDaemon({ pid, transport, rdma }: DaemonFacts, proc = "/proc
   // From another pid namespace, the number is some other process's.
   const visible = attribute(`${proc}/${pid}/cmdline`)?.includes("rdma-chatd");
   const bytes = visible ? memlockOf(`${proc}/${pid}`) : null;
-  if (bytes !== null) return [...findings, judgeMemlock("daemon", bytes)];
+  if (bytes !== null) return [...findings, judgeMemlock("daemon", bytes, Math.max(1, peers.total))];
   const cause = `The daemon's process (${pid}) cannot be seen from here, nor its memlock limit.`;
   const remedy = "Run `rdma-chat doctor` as root, in the daemon's container if it has one.";
   return [...findings, faulty("daemon", { code: "daemon-hidden", cause, remedy }, "warn")];

@@ -4,7 +4,7 @@ import { attribute } from "./sysfs.js";
 
 const CAP_IPC_LOCK = 14n;
 /** A link with the smallest rings, its queue pair and its completion queue. */
-const ONE_LINK_BYTES = 64 * 1024;
+const ONE_LINK_BYTES = 32 * 1024;
 /** Enough for a full mesh of 64 nodes. */
 const AMPLE_BYTES = 8 * 1024 * 1024;
 
@@ -19,22 +19,23 @@ export function memlockOf(folder: string): number | null {
   return exempt || limit === "unlimited" ? Number.POSITIVE_INFINITY : Number(limit);
 }
 
-export function judgeMemlock(whose: "shell" | "daemon", bytes: number): Finding {
+export function judgeMemlock(whose: "shell" | "daemon", bytes: number, links = 1): Finding {
   const check = whose === "shell" ? "memlock" : "daemon";
   const size =
     bytes % 2 ** 20 === 0 && bytes > 0 ? `${bytes / 2 ** 20} MiB` : `${Math.floor(bytes / 1024)} KiB`;
   const limit = `${whose === "shell" ? "This shell's" : "The daemon's"} memlock limit is`;
-  if (bytes >= AMPLE_BYTES) return fine(check, `${limit} ${Number.isFinite(bytes) ? size : "unlimited"}.`);
+  if (bytes >= Math.max(AMPLE_BYTES, links * ONE_LINK_BYTES))
+    return fine(check, `${limit} ${Number.isFinite(bytes) ? size : "unlimited"}.`);
   const forShells =
     "`ulimit -l unlimited` (if refused, add `* - memlock unlimited` to /etc/security/limits.conf and log in again)";
   const remedy =
     whose === "shell"
       ? `Run ${forShells}. A container needs \`--ulimit memlock=-1\`.`
       : `For the service, set LimitMEMLOCK=infinity with \`sudo systemctl edit rdma-chat\`; else run ${forShells}. Then restart the daemon.`;
-  return bytes < ONE_LINK_BYTES
+  return bytes < links * ONE_LINK_BYTES
     ? faulty(check, {
         code: "memlock",
-        cause: `${limit} ${size}: too low to count on even one link.`,
+        cause: `${limit} ${size}: too low for ${links === 1 ? "even one link" : `its ${links} peers`}.`,
         remedy,
       })
     : faulty(

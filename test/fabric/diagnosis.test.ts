@@ -112,7 +112,7 @@ test("one device of two that cannot be opened is named", () => {
 });
 
 describe("the daemon's memlock", () => {
-  const daemon = { pid: 42, transport: "auto", rdma: { available: true, error: null } };
+  const daemon = { pid: 42, transport: "auto", peers: { total: 3 }, rdma: { available: true, error: null } };
   const proc = (limit, files = {}) =>
     new FakeMachine().write("42", {
       cmdline: "node\0/usr/bin/rdma-chatd\0",
@@ -127,7 +127,7 @@ describe("the daemon's memlock", () => {
     ["unlimited", {}, "ok", "unlimited"],
     [8 << 20, {}, "ok", "8 MiB"],
     [1 << 20, {}, "warn", "1 MiB"],
-    [0, {}, "fail", "0 KiB"],
+    [65_536, {}, "fail", "64 KiB: too low for its 3 peers"],
     [0, root, "ok", "unlimited"],
     [0, { ...root, uid_map: "0 1000 1" }, "fail", "0 KiB"],
     ["unlimited", { cmdline: "sshd" }, "warn", "cannot be seen"],

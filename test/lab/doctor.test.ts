@@ -19,7 +19,6 @@ async function doctor(words = "", { hidden = "", prefix = "", user = undefined, 
 
 const failure = (code: string, remedy = "") => ({
   status: 1,
-  stderr: "",
   failure: { code, remedy: expect.stringContaining(remedy) },
 });
 

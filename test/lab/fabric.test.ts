@@ -57,3 +57,27 @@ labOnly("chat carries --tos both ways, a daemon answers doctor, and loss shows i
   expect(ports[0].counters).toContainEqual(expect.objectContaining({ name: "ecnMarks", value: null }));
   expect(ports[0].counters.find(({ name }) => name === "naksReceived").value).toBeGreaterThan(0);
 });
+
+labOnly("demo --between tells a short cut inside the host from a way over the cables", async () => {
+  const [a, b] = [first.address, first.plainAddress];
+  first.undoLater("rdma link delete rxe1");
+  await first.run("rdma link add rxe1 type rxe netdev eth1");
+  expect(await first.run(`${chat} demo --between ${a} eth0`)).toMatch(
+    /Hello from 192.0.2.1.*packets sent.*never left this host/s,
+  );
+
+  // The rules of docs/fabric.md. The second guest stands in for a cable between the two networks.
+  second.undoLater("echo 0 >/proc/sys/net/ipv4/ip_forward");
+  await second.run("echo 1 >/proc/sys/net/ipv4/ip_forward");
+  first.undoLater(`ip rule add pref 0 lookup local; for pref in 10 11 100; do ip rule del pref $pref; done
+    ip route flush table 101; ip route flush table 102; echo 0 >/proc/sys/net/ipv4/conf/all/accept_local`);
+  await first.run(`set -e; echo 1 >/proc/sys/net/ipv4/conf/all/accept_local
+    ip rule add pref 100 lookup local; ip rule del pref 0
+    ip rule add pref 10 iif lo from ${a} to ${b} lookup 101; ip route add ${b} via ${second.address} dev eth0 table 101
+    ip rule add pref 11 iif lo from ${b} to ${a} lookup 102; ip route add ${a} via ${second.plainAddress} dev eth1 table 102`);
+  const { leftHost, ports } = JSON.parse(await first.run(`${chat} demo --between ${a} ${b} --json`));
+  expect(leftHost).toBe(true);
+  expect(ports.map(({ device }) => device)).toEqual(["rxe0", "rxe1"]);
+  for (const { counters } of ports)
+    expect(counters.find(({ name }) => name === "receivedPackets").value).toBeGreaterThan(256);
+});

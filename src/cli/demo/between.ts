@@ -1,0 +1,95 @@
+// `demo --between`: two daemons on two local RDMA addresses, and what their ports counted.
+import { randomBytes } from "node:crypto";
+import { isIP, SocketAddress } from "node:net";
+import { increase, type PortSample, sampleCounters } from "../../fabric/counters.js";
+import { type End, judgeCrossing, wireBytes } from "../../fabric/crossing.js";
+import { addressesOfPort } from "../../fabric/interfaces.js";
+import { portFault } from "../../fabric/port-faults.js";
+import { type Port, readPorts } from "../../fabric/ports.js";
+import { thisMachine } from "../../fabric/sysfs.js";
+import { inert, quoted } from "../../protocol/display.js";
+import { generalRoom } from "../../protocol/names.js";
+import { formatBytes } from "../../protocol/units.js";
+import { availability } from "../../rdma/index.js";
+import { usageError } from "../arguments.js";
+import { portTitle, printCounters } from "../counters-table.js";
+import { localAddressOf } from "../fabric-options.js";
+import { paint, print, printJson } from "../output.js";
+import { printMessage } from "../transcript.js";
+import { DemoCluster, type DemoNode } from "./cluster.js";
+
+/** Far more than heartbeats and ARP add meanwhile. */
+const FILLER_BYTES = 256 * 1024;
+const DELIVERY_MS = 60_000;
+
+function locate(name: string): { address: string; port: Port } {
+  const given = localAddressOf(name);
+  const address = isIP(given) === 6 ? new SocketAddress({ address: given, family: "ipv6" }).address : given;
+  const ports = readPorts();
+  const port = ports.find((port) => addressesOfPort(port).some((one) => one.address === address));
+  if (!port) {
+    const known =
+      ports.flatMap((port) => addressesOfPort(port).map((one) => one.address)).join(", ") || "none";
+    throw usageError(`${quoted(name)} is not on an RDMA port of this machine. Their addresses: ${known}.`);
+  }
+  const fault = portFault(port, thisMachine);
+  if (fault) throw new Error(`${fault.cause}\n${fault.remedy}`);
+  return { address, port };
+}
+
+async function read(port: Port) {
+  const [sample] = await sampleCounters({ only: ({ folder }) => folder === port.folder });
+  if (!sample) throw new Error(`${port.device} was removed.`);
+  return { port, sample, wire: await wireBytes(port) };
+}
+
+/** Each says hello, which is shown as the other has it, and then sends the filler. */
+async function converse(nodes: DemoNode[], addresses: string[], show: boolean): Promise<void> {
+  const delivered = { wait: 1, timeoutMs: DELIVERY_MS };
+  for (const [at, { client }] of nodes.entries()) {
+    const { id } = await client.send(generalRoom, `Hello from ${addresses[at]}`, delivered);
+    const received = await nodes[1 - at]?.client.call("message", { id });
+    if (received && show) printMessage(received, {});
+    await client.send(generalRoom, randomBytes(FILLER_BYTES / 2).toString("hex"), delivered);
+  }
+}
+
+export async function demoBetween(names: string[], json: boolean): Promise<void> {
+  const state = availability();
+  if (!state.ok) throw new Error(state.message);
+  const places = names.map(locate);
+  const addresses = places.map(({ address }) => address);
+  if (new Set(addresses.map(isIP)).size > 1)
+    throw usageError("--between takes two IPv4 or two IPv6 addresses.");
+  const cluster = new DemoCluster();
+  try {
+    const nodes = await cluster.start("rdma", addresses);
+    if (!json) print(`Two daemons are linked over RDMA, from ${addresses.join(" to ")}.`);
+    const earlier = await Promise.all(places.map(({ port }) => read(port)));
+    await converse(nodes, addresses, !json);
+    const ends: (End & { risen: PortSample })[] = [];
+    for (const { port, sample, wire } of earlier) {
+      const now = await read(port);
+      ends.push({ port, before: wire, after: now.wire, risen: increase(sample, now.sample) });
+    }
+    const crossing = judgeCrossing(ends as End[] as [End, End], FILLER_BYTES);
+    if (json) {
+      const ports = ends.map(({ risen: { raw: _raw, ...port } }, at) => ({
+        address: addresses[at],
+        ...port,
+      }));
+      return printJson({ ...crossing, bytesEachWay: FILLER_BYTES, ports });
+    }
+    print(`\nWith ${formatBytes(FILLER_BYTES)} more each way, the counters rose by:`);
+    printCounters(
+      ends.map(({ risen }) => ({ title: portTitle(risen), sample: risen })),
+      {
+        only: ({ value, trouble, name }) =>
+          value !== null && (!trouble || value > 0 || name === "retransmits"),
+      },
+    );
+    print(`\n${paint(crossing.leftHost ? "green" : "yellow", inert(crossing.text))}`);
+  } finally {
+    await cluster.stop();
+  }
+}
