@@ -125,7 +125,8 @@ void reject(Call call) {
 }
 
 uint32_t createQueuePair(Call call) {
-  QueuePairShape shape{call.flag(1), call.number(2), call.number(3)};
+  std::string kind = call.text(1);
+  QueuePairShape shape{kind == "datagram", call.number(2), call.number(3), kind == "plain"};
   require("queue depth", shape.sendDepth <= kBatchEntries && shape.receiveDepth <= kBatchEntries);
   call.reactor().createQueuePair(call.endpoint(), shape);
   return call.endpoint().queuePair().number();

@@ -7,6 +7,11 @@
 namespace {
 // Adapters pin their completion queues. Under this limit a queue is only as large as its one user needs.
 constexpr double kMemlockForSharedQueues = 4 << 20;
+
+// Soft-iWARP's provider takes the mmap offset 0x90000 to mean failure. The kernel hands out the lowest free
+// offset, so from about the 64th queue pair on none could be made. An unused queue this large covers the spot.
+constexpr uint32_t kSoftIwarpVendor = 0x626d74;
+constexpr int kPlaceholderEntries = 32768;
 }  // namespace
 
 double memlockBytes() {
@@ -27,6 +32,8 @@ OwnedContext openDevice(const char* name) {
 Device::Device(ibv_context* context, OwnedContext owned) : owned_(std::move(owned)), context_(context) {
   checkResult("ibv_query_device", ibv_query_device(context, &limits_));
   channel_.reset(checkPointer("ibv_create_comp_channel", ibv_create_comp_channel(context)));
+  if (limits_.vendor_id == kSoftIwarpVendor)
+    placeholder_.reset(ibv_create_cq(context, kPlaceholderEntries, nullptr, nullptr, 0));
 }
 
 void Device::watch(uv_loop_t* loop, Poller::Callback onCompletion, Poller::Callback onAsyncEvent) {

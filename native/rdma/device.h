@@ -41,6 +41,7 @@ class Device {
   ibv_context* context_;
   ibv_device_attr limits_{};
   Owned<ibv_comp_channel, ibv_destroy_comp_channel> channel_;
+  Owned<ibv_cq, ibv_destroy_cq> placeholder_;
   std::optional<Poller> completionPoller_;
   std::optional<Poller> asyncPoller_;
   std::vector<std::weak_ptr<CompletionQueue>> queues_;

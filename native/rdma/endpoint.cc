@@ -9,8 +9,9 @@ constexpr int kStillConnecting = -1;
 
 sockaddr* generic(sockaddr_storage& address) { return reinterpret_cast<sockaddr*>(&address); }
 
-rdma_conn_param parametersOf(const Handshake& handshake) {
+rdma_conn_param parametersOf(const Handshake& handshake, uint32_t queuePair) {
   rdma_conn_param parameters{};
+  parameters.qp_num = queuePair;
   parameters.private_data = handshake.privateData.empty() ? nullptr : handshake.privateData.data();
   parameters.private_data_len = uint8_t(handshake.privateData.size());
   parameters.retry_count = handshake.retryCount;
@@ -52,7 +53,9 @@ QueuePair& Endpoint::queuePair() const {
 void Endpoint::createQueuePair(std::shared_ptr<Device> device, const QueuePairShape& shape) {
   require("queue pair", queuePair_ == nullptr);
   device_ = std::move(device);
-  queuePair_ = std::make_unique<QueuePair>(number_, device_, id_.get(), shape);
+  bool movedHere = id_ && shape.ownRetries && !isIwarp();
+  queuePair_ = std::make_unique<QueuePair>(number_, device_, movedHere ? nullptr : id_.get(), shape);
+  if (movedHere) queuePair_->follow(id(), IBV_QPS_INIT, handshake_);
 }
 
 void Endpoint::leaseContext() {
@@ -70,17 +73,23 @@ void Endpoint::resolveAddress(std::optional<sockaddr_storage> source, sockaddr_s
              rdma_resolve_addr(id(), source ? generic(*source) : nullptr, generic(destination), timeoutMs));
 }
 
-void Endpoint::fitToDevice(Handshake& handshake) const {
+void Endpoint::keepHandshake(Handshake handshake) {
   require("handshake", id_ && queuePair_ && !handshaken_ && handshake.privateData.size() <= UINT8_MAX);
   const ibv_device_attr& limits = device_->limits();
   handshake.initiatorDepth = std::min<int>(handshake.initiatorDepth, limits.max_qp_init_rd_atom);
   handshake.responderResources = std::min<int>(handshake.responderResources, limits.max_qp_rd_atom);
+  handshake_ = std::move(handshake);
+}
+
+// INIT again, because only now is it known whether the other side may READ.
+void Endpoint::makeReady() {
+  for (ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) queuePair().follow(id(), state, handshake_);
 }
 
 void Endpoint::connect(Handshake handshake, std::shared_ptr<Doorbell> doorbell) {
-  fitToDevice(handshake);
+  keepHandshake(std::move(handshake));
   if (!isIwarp()) {
-    rdma_conn_param parameters = parametersOf(handshake);
+    rdma_conn_param parameters = parametersOf(handshake_, queuePair_->number());
     checkErrno("rdma_connect", rdma_connect(id(), &parameters));
     handshaken_ = true;
     return;
@@ -89,8 +98,8 @@ void Endpoint::connect(Handshake handshake, std::shared_ptr<Doorbell> doorbell) 
   // Node's own pool is not used: four silent hosts would stop all file I/O.
   auto result = std::make_shared<std::atomic<int>>(kStillConnecting);
   try {
-    std::thread([id = id(), handshake, result, doorbell] {
-      rdma_conn_param parameters = parametersOf(handshake);
+    std::thread([id = id(), handshake = handshake_, queuePair = queuePair_->number(), result, doorbell] {
+      rdma_conn_param parameters = parametersOf(handshake, queuePair);
       *result = rdma_connect(id, &parameters) == 0 ? 0 : errno;
       doorbell->ring();
     }).detach();
@@ -109,12 +118,17 @@ int Endpoint::takeConnectError() {
   return error;
 }
 
-void Endpoint::accept(const Handshake& wanted) {
-  Handshake handshake = wanted;
-  fitToDevice(handshake);
-  rdma_conn_param parameters = parametersOf(handshake);
+void Endpoint::accept(Handshake handshake) {
+  keepHandshake(std::move(handshake));
+  if (!id_->qp) makeReady();
+  rdma_conn_param parameters = parametersOf(handshake_, queuePair_->number());
   checkErrno("rdma_accept", rdma_accept(id(), &parameters));
   handshaken_ = true;
+}
+
+void Endpoint::establish() {
+  makeReady();
+  checkErrno("rdma_establish", rdma_establish(id()));
 }
 
 void Endpoint::join(sockaddr_storage group) {
@@ -127,7 +141,7 @@ void Endpoint::noteEvent(rdma_cm_event_type type) {
   leaseContext();
   if (type != RDMA_CM_EVENT_ADDR_CHANGE) awaitingOutcome_ = false;
   if (type == RDMA_CM_EVENT_DEVICE_REMOVAL && lease_) lease_->markRemoved();
-  if (type == RDMA_CM_EVENT_ESTABLISHED && queuePair_ && !isIwarp()) queuePair_->shortenRnrDelay();
+  if (type == RDMA_CM_EVENT_ESTABLISHED && id_->qp && !isIwarp()) queuePair_->shortenRnrDelay();
 }
 
 // Data overtook the last packet of the handshake, which may have been lost.

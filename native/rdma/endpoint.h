@@ -10,14 +10,6 @@
 
 using OwnedId = Owned<rdma_cm_id, rdma_destroy_id>;
 
-struct Handshake {
-  std::string privateData;
-  uint8_t retryCount;
-  uint8_t rnrRetryCount;
-  uint8_t initiatorDepth;
-  uint8_t responderResources;
-};
-
 // One thing that JavaScript holds by number: a listener, a connection, or a queue pair without rdma_cm.
 class Endpoint {
  public:
@@ -37,7 +29,9 @@ class Endpoint {
   void bind(sockaddr_storage address);
   void resolveAddress(std::optional<sockaddr_storage> source, sockaddr_storage destination, int timeoutMs);
   void connect(Handshake handshake, std::shared_ptr<Doorbell> doorbell);
-  void accept(const Handshake& handshake);
+  void accept(Handshake handshake);
+  // Answers CONNECT_RESPONSE, which comes instead of ESTABLISHED for a queue pair that rdma_cm does not move.
+  void establish();
   void join(sockaddr_storage group);
 
   void noteEvent(rdma_cm_event_type type);
@@ -49,7 +43,8 @@ class Endpoint {
 
  private:
   void leaseContext();
-  void fitToDevice(Handshake& handshake) const;
+  void keepHandshake(Handshake handshake);
+  void makeReady();
 
   uint32_t number_;
   // Destroyed last to first. librdmacm may close the context along with the id, so all else goes before it.
@@ -57,6 +52,7 @@ class Endpoint {
   OwnedId id_;
   std::shared_ptr<Device> device_;
   std::unique_ptr<QueuePair> queuePair_;
+  Handshake handshake_{};
   std::optional<sockaddr_storage> group_;
   std::shared_ptr<std::atomic<int>> background_;
   bool awaitingOutcome_ = false;

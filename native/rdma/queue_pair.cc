@@ -80,6 +80,19 @@ void QueuePair::pair(const Pairing& pairing) {
          IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
+void QueuePair::follow(rdma_cm_id* id, ibv_qp_state state, const Handshake& ours) {
+  ibv_qp_attr attributes{};
+  int mask = 0;
+  attributes.qp_state = state;
+  checkErrno("rdma_init_qp_attr", rdma_init_qp_attr(id, &attributes, &mask));
+  attributes.min_rnr_timer = kRnrDelay;
+  attributes.retry_cnt = ours.retryCount;
+  attributes.rnr_retry = ours.rnrRetryCount;
+  attributes.max_rd_atomic = std::min(attributes.max_rd_atomic, ours.initiatorDepth);
+  attributes.max_dest_rd_atomic = std::min(attributes.max_dest_rd_atomic, ours.responderResources);
+  modify(attributes, state, mask);
+}
+
 // Only a matter of speed, so a device that refuses is left as it is.
 void QueuePair::shortenRnrDelay() {
   ibv_qp_attr attributes{};

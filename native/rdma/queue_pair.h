@@ -1,6 +1,7 @@
 #pragma once
 #include <rdma/rdma_cma.h>
 #include <memory>
+#include <string>
 #include <unordered_map>
 #include <vector>
 #include "device.h"
@@ -10,6 +11,16 @@ struct QueuePairShape {
   bool datagram;
   uint32_t sendDepth;
   uint32_t receiveDepth;
+  // rdma_cm lets the other side choose our retry counts, and programs that leave them at 0 are common.
+  bool ownRetries;
+};
+
+struct Handshake {
+  std::string privateData;
+  uint8_t retryCount;
+  uint8_t rnrRetryCount;
+  uint8_t initiatorDepth;
+  uint8_t responderResources;
 };
 
 // What rdma_cm would otherwise have agreed with the other end.
@@ -41,6 +52,8 @@ class QueuePair {
   uint32_t number() const { return qp_->qp_num; }
   void initialize(uint8_t port, uint32_t qkey);
   void pair(const Pairing& pairing);
+  // Moves to `state` with what rdma_cm has agreed, but with our own retry counts and no more READs than ours.
+  void follow(rdma_cm_id* id, ibv_qp_state state, const Handshake& ours);
   void shortenRnrDelay();
 
   uint32_t registerMemory(size_t size, int access);

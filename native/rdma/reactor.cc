@@ -103,14 +103,18 @@ std::optional<Event> Reactor::takeCmEvent() {
   for (Endpoints* table : {&endpoints_, &abandoned_}) {
     if (auto found = table->find(event.endpoint); found != table->end()) found->second->noteEvent(source->event);
   }
-  if (source->event == RDMA_CM_EVENT_MULTICAST_JOIN) {
-    try {
+  bool isJoin = source->event == RDMA_CM_EVENT_MULTICAST_JOIN;
+  try {
+    if (isJoin) {
       event.path = endpoint(event.endpoint).queuePair().addPath(source->param.ud.ah_attr);
       event.queuePair = source->param.ud.qp_num;
       event.qkey = source->param.ud.qkey;
-    } catch (const Failure& failure) {
-      event = {event.endpoint, "MULTICAST_ERROR", -failure.number};
+    } else if (source->event == RDMA_CM_EVENT_CONNECT_RESPONSE) {
+      endpoint(event.endpoint).establish();
+      event.type = "ESTABLISHED";
     }
+  } catch (const Failure& failure) {
+    event = {event.endpoint, isJoin ? "MULTICAST_ERROR" : "CONNECT_ERROR", -failure.number};
   }
   return event;
 }

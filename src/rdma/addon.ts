@@ -30,6 +30,9 @@ export interface Route {
   iwarp: boolean;
 }
 
+/** A plain queue pair keeps its own retry counts, where a stream's takes what the other side asks for. */
+export type QueuePairKind = "stream" | "plain" | "datagram";
+
 export interface NativeRegion {
   key: number;
   rkey: number;
@@ -93,7 +96,7 @@ export interface Addon {
   reject(endpoint: number, privateData: Buffer): void;
   join(endpoint: number, group: string): void;
 
-  createQueuePair(endpoint: number, datagram: boolean, sendDepth: number, receiveDepth: number): number;
+  createQueuePair(endpoint: number, kind: QueuePairKind, sendDepth: number, receiveDepth: number): number;
   initialize(endpoint: number, port: number, qkey: number): void;
   pair(endpoint: number, ...settings: [...Path, ...Pairing]): void;
   addPath(endpoint: number, ...path: Path): number;

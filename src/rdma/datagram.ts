@@ -44,7 +44,7 @@ abstract class DatagramQueue extends WorkQueue<Datagram> {
     prepare?: () => void,
   ) {
     // A datagram that overflowed its buffer would break the queue pair, so buffers fit the largest possible.
-    super(endpoint, true, GRH_BYTES + port.maxMtu, options, prepare);
+    super(endpoint, "datagram", GRH_BYTES + port.maxMtu, options, prepare);
     this.device = device.name;
     this.maxMessageBytes = port.activeMtu;
   }

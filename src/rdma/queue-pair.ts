@@ -52,7 +52,7 @@ export abstract class QueuePair extends WorkQueue<Buffer> {
   readonly maxMessageBytes: number;
 
   protected constructor(endpoint: Endpoint, options: QueueOptions, prepare?: () => void) {
-    super(endpoint, false, messageLimitOf(options), options, prepare);
+    super(endpoint, "plain", messageLimitOf(options), options, prepare);
     this.maxMessageBytes = messageLimitOf(options);
   }
 

@@ -70,7 +70,7 @@ export class Ring implements CompletionSink {
     readonly endpoint: Endpoint,
     { slots, slotBytes }: Geometry,
   ) {
-    endpoint.call((native, id) => native.createQueuePair(id, false, slots, slots));
+    endpoint.call((native, id) => native.createQueuePair(id, "stream", slots, slots));
     const { key, buffer } = endpoint.register(2 * slots * slotBytes);
     endpoint.call((native, id) => native.discardOnClose(id, key));
     this.#memory = buffer;

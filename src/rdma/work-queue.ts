@@ -1,4 +1,4 @@
-import type { NativeEvent, NativeRegion } from "./addon.js";
+import type { NativeEvent, NativeRegion, QueuePairKind } from "./addon.js";
 import { integer } from "./arguments.js";
 import { closedError, explainCompletion, explainEvent, FLUSHED, meansPeerLeft } from "./causes.js";
 import { type Destination, type Endpoint, RECEIVE, SEND } from "./endpoint.js";
@@ -71,14 +71,14 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
   /** `prepare` runs between making the queue pair and posting its receives. */
   protected constructor(
     protected readonly endpoint: Endpoint,
-    datagram: boolean,
+    kind: QueuePairKind,
     private readonly slotBytes: number,
     options: DepthOptions,
     prepare?: () => void,
   ) {
     this.#depths = depthsOf(options);
     const { sendDepth, receiveDepth } = this.#depths;
-    this.qpn = endpoint.call((native, id) => native.createQueuePair(id, datagram, sendDepth, receiveDepth));
+    this.qpn = endpoint.call((native, id) => native.createQueuePair(id, kind, sendDepth, receiveDepth));
     prepare?.();
     this.#slots = endpoint.register((sendDepth + receiveDepth) * slotBytes);
     for (let slot = 0; slot < receiveDepth; slot++) this.#stageReceive(slot);
