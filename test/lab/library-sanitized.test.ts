@@ -23,7 +23,10 @@ beforeAll(async () => {
   env.LD_PRELOAD = (await run("c++", ["-print-file-name=libasan.so"])).stdout.trim();
 });
 
-const prefix = () => `env ${Object.entries(env).map(([name, value]) => quote(`${name}=${value}`)).join(" ")}`;
+const prefix = () =>
+  `env ${Object.entries(env)
+    .map(([name, value]) => quote(`${name}=${value}`))
+    .join(" ")}`;
 
 describe("under ASan and UBSan", () => {
   const [a, b] = useRemotes([first, second], prefix);
@@ -31,27 +34,37 @@ describe("under ASan and UBSan", () => {
   test("the addon that is loaded is the instrumented one", async () => {
     const loaded = await a.run(({ rdma, require }) => {
       rdma.listDevices();
-      return require("node:fs").readFileSync("/proc/self/maps", "utf8").match(/\S*(rdma\.node|lib(a|ub)san)/g).join();
+      return require("node:fs")
+        .readFileSync("/proc/self/maps", "utf8")
+        .match(/\S*(rdma\.node|lib(a|ub)san)/g)
+        .join();
     });
     for (const name of ["sanitized/rdma.node", "libasan", "libubsan"]) expect(loaded).toContain(name);
   });
 
   lifetimeTests(a, b, 8);
-});
 
-describe.each(lab.emulated ? (["rxe", "siw"] as const) : (["rxe"] as const))("on %s, under ASan and UBSan", (provider) => {
-  useProvider(provider);
+  describe.each(lab.emulated ? (["rxe", "siw"] as const) : (["rxe"] as const))("on %s", (provider) => {
+    useProvider(provider);
 
-  test("no order of calls crashes, hangs or throws an error without a code", async () => {
-    const seeds = Number(process.env.RDMA_LAB_SEEDS || 2);
-    const runs = [first, second].map(async (guest, index) => {
-      const script = `test/lab/library/random-calls.js ${guest.address} ${1 + index * seeds} ${seeds} 400`;
-      const output = await guest.run(`${prefix()} node --expose-gc ${script}`);
-      return JSON.parse(output.trim().split("\n").at(-1));
+    test("no order of calls crashes, hangs, leaks or throws an error without a code", async () => {
+      const seeds = Number(process.env.RDMA_LAB_SEEDS || 1);
+      const runs = [a, b].map(async (side, index) => {
+        for (let seed = 1 + index; seed <= 2 * seeds; seed += 2) {
+          const tally = await side
+            .run(
+              async ({ load }, ...values) => (await load("./random-calls.js")).callAtRandom(...values),
+              side.guest.address,
+              seed,
+              500,
+            )
+            .catch((cause) => Promise.reject(new Error(`seed ${seed}`, { cause })));
+          // The calls have to get past the checks of their arguments to prove anything.
+          expect(Math.min(...Object.values(tally)), JSON.stringify(tally)).toBeGreaterThan(0);
+        }
+        await expect.poll(() => side.resources()).toEqual([]);
+      });
+      await Promise.all(runs);
     });
-    // The calls have to get past the checks of their arguments to prove anything.
-    for (const tally of await Promise.all(runs)) {
-      expect(Math.min(...Object.values(tally)), JSON.stringify(tally)).toBeGreaterThan(0);
-    }
   });
 });

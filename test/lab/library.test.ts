@@ -13,8 +13,8 @@ describe.each(lab.emulated ? (["rxe", "siw"] as const) : (["rxe"] as const))("on
   const [a, b] = useRemotes(lab.guests.slice(0, 2));
   describe("streams", () => streamTests(a, b));
   describe("failures", () => failureTests(a, b));
-  describe("plain connections", () => verbsTests(a, b));
+  describe("plain connections", () => verbsTests(a, b, provider));
   describe("without connections", () => (provider === "siw" ? iwarpTests(a) : datagramTests(a, b)));
-  if (provider === "rxe") describe("memlock", () => memlockTests(a, b));
+  describe("memlock", () => memlockTests(a, b));
   describe("lifetime", () => lifetimeTests(a, b, provider === "siw" ? 100 : 500));
 });

@@ -16,6 +16,7 @@ const tools = {
   require: createRequire(import.meta.url),
   /** For what one call leaves to the next. */
   kept: {},
+  load: (path) => import(path),
   digest: (data) => createHash("sha256").update(data).digest("hex"),
   async readAll(stream) {
     const chunks = [];

@@ -67,9 +67,13 @@ export function iwarpTests(a: Remote) {
   test("what iWARP lacks is refused by name", async () => {
     const errors = await a.run(
       ({ rdma, failure }, options) =>
-        Promise.all([rdma.createQueuePair, rdma.createDatagramQueuePair, rdma.joinMulticast(options)].map(failure)),
+        Promise.all(
+          [rdma.createQueuePair, rdma.createDatagramQueuePair, rdma.joinMulticast(options)].map(failure),
+        ),
       { group, localAddress: a.guest.address },
     );
-    expect(errors).toMatchObject(Array(3).fill({ code: "ENOTSUP", message: expect.stringContaining("iWARP") }));
+    expect(errors).toMatchObject(
+      Array(3).fill({ code: "ENOTSUP", message: expect.stringContaining("iWARP") }),
+    );
   });
 }

@@ -8,7 +8,11 @@ const error = (code, words) => ({ name: "RdmaError", code, message: expect.strin
 export function failureTests(a: Remote, b: Remote) {
   const { address: host, port } = b.guest;
   const listenError = (host, port) =>
-    b.run(({ rdma, listen, failure }, host, port) => failure(listen(rdma.createServer(), host, port)), host, port);
+    b.run(
+      ({ rdma, listen, failure }, host, port) => failure(listen(rdma.createServer(), host, port)),
+      host,
+      port,
+    );
 
   test("nobody listening", async () => {
     expect(await connectError(a, { host, port })).toMatchObject(
@@ -24,7 +28,9 @@ export function failureTests(a: Remote, b: Remote) {
     expect(await to(host, { localAddress: a.guest.plainAddress })).toMatchObject(
       error("ENOTRDMA", `${a.guest.plainAddress} has no RDMA device`),
     );
-    expect(await to(host, { localAddress: host })).toMatchObject(error("EADDRNOTAVAIL", "not an address of this"));
+    expect(await to(host, { localAddress: host })).toMatchObject(
+      error("EADDRNOTAVAIL", "not an address of this"),
+    );
     // On the lab's own cable, where no guest has this address.
     expect((await to("192.0.2.99", { timeoutMs: 1000 })).code).toMatch(/^(EHOSTUNREACH|ETIMEDOUT)$/);
   });
@@ -49,7 +55,9 @@ export function failureTests(a: Remote, b: Remote) {
 
   test("a listener that is no stream server, and one that never answers", async () => {
     const port = await b.run(({ rdma, kept, listen }, host) => {
-      kept.server = rdma.createListener(() => {}).once("request", (request) => request.accept().catch(() => {}));
+      kept.server = rdma
+        .createListener(() => {})
+        .once("request", (request) => request.accept().catch(() => {}));
       return listen(kept.server, host);
     }, host);
     expect(await connectError(a, { host, port })).toMatchObject(error("EPROTO", "not rdma-chat"));
@@ -60,7 +68,13 @@ export function failureTests(a: Remote, b: Remote) {
   test.each([
     ["a message shorter than a header", [[1]]],
     ["credits that were never spent", [[0, 0, 0, 9]]],
-    ["data after the end", [[3, 0, 0, 0], [1, 0, 0, 0, 65]]],
+    [
+      "data after the end",
+      [
+        [3, 0, 0, 0],
+        [1, 0, 0, 0, 65],
+      ],
+    ],
   ])("a peer that sends %s is cut off", async (_, messages) => {
     const port = await b.run(({ rdma, kept, listen }, host) => {
       kept.codes = [];

@@ -1,10 +1,12 @@
 import { expect } from "vitest";
-import { type Guest, labOnly } from "../../support/lab.js";
-import { connectError, Remote, startEcho, stopServer } from "./remote.js";
+import { labOnly } from "../../support/lab.js";
+import { connectError, type Remote, startEcho, stopServer } from "./remote.js";
 
-/** As alice, since root is exempt from the limit. */
-const limited = (guest: Guest, kibibytes: number) =>
-  new Remote(guest).start(`prlimit --memlock=${kibibytes * 1024} setpriv --reuid alice`);
+async function limit({ guest, process }: Remote, kibibytes: number) {
+  const command = `setpriv --reuid alice --regid alice --clear-groups prlimit --pid ${process.pid}`;
+  guest.undoLater(`${command} --memlock=unlimited:`);
+  await guest.run(`${command} --memlock=${kibibytes * 1024}:`);
+}
 
 /** Opens up to `count` streams that each echo, and keeps them open. Stops at the first error. */
 const openMany = (remote: Remote, options, count: number) =>
@@ -32,25 +34,29 @@ export function memlockTests(a: Remote, b: Remote) {
   const host = b.guest.address;
 
   labOnly("64 streams fit in a memlock limit of 8 MiB", async () => {
-    const [client, server] = await Promise.all([limited(a.guest, 8192), limited(b.guest, 8192)]);
-    expect(await openMany(client, { host, port: await startEcho(server, host) }, 64)).toEqual({ opened: 64, error: null });
-    await closeAll(client);
-    await stopServer(server);
-    await Promise.all([client.stop(), server.stop()]);
+    await Promise.all([limit(a, 8192), limit(b, 8192)]);
+    expect(await openMany(a, { host, port: await startEcho(b, host) }, 64)).toEqual({
+      opened: 64,
+      error: null,
+    });
+    await closeAll(a);
+    await stopServer(b);
   });
 
   labOnly("in 64 KiB a few streams work, and then each side says what to raise", async () => {
-    const small = await limited(a.guest, 64);
-    const { opened, error } = await openMany(small, { host, port: await startEcho(b, host) }, 64);
+    await limit(a, 64);
+    const { opened, error } = await openMany(a, { host, port: await startEcho(b, host) }, 64);
     expect(opened).toBeGreaterThanOrEqual(2);
-    expect(error).toMatchObject({ code: "EMEMLOCK", message: expect.stringMatching(/of 64 KiB.*ulimit -l.*LimitMEMLOCK/) });
-    const port = await startEcho(small, a.guest.address);
+    expect(error).toMatchObject({
+      code: "EMEMLOCK",
+      message: expect.stringMatching(/of 64 KiB.*ulimit -l.*LimitMEMLOCK/),
+    });
+    const port = await startEcho(a, a.guest.address);
     expect(await connectError(b, { host: a.guest.address, port })).toMatchObject({
       code: "EREJECTED",
       message: expect.stringContaining("the memlock limit there is too low"),
     });
-    await closeAll(small);
-    await Promise.all([stopServer(small), stopServer(b)]);
-    await small.stop();
+    await closeAll(a);
+    await Promise.all([stopServer(a), stopServer(b)]);
   });
 }

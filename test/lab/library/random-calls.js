@@ -1,12 +1,10 @@
 // Makes a seeded random sequence of calls, sensible or not, and then closes what it made.
-// Usage: node random-calls.js ADDRESS FIRST_SEED SEEDS STEPS. Every connection goes to ADDRESS, this host's own.
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import * as rdma from "rdma-chat/rdma";
 
-const [host, ...numbers] = process.argv.slice(2);
-const [firstSeed, seeds, steps] = numbers.map(Number);
 const JUNK = [undefined, null, -1, 0, 0.5, Number.NaN, 2 ** 53, "", {}, [], -1n, true];
 
+let host;
 let state;
 const below = (limit) => {
   state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
@@ -30,7 +28,8 @@ function keep(kind, object) {
   if (kind === "pairs") tally.pairs++;
   object.on?.("error", refused);
   // Calls from inside callbacks are the ones that free things under the addon's feet.
-  for (const event of ["connection", "request", "connect", "data", "end", "close"]) object.on?.(event, mayStep);
+  for (const event of ["connection", "request", "connect", "data", "end", "close"])
+    object.on?.(event, mayStep);
   if (kind === "sockets") object.on("data", (chunk) => (tally.bytes += chunk.length));
   if (finishing) end(object);
   return object;
@@ -43,52 +42,91 @@ function refused(error) {
 }
 
 function portOf(kind) {
-  return oneOf(made.servers.filter((server) => server.listening && server instanceof rdma.Server === (kind === "stream")))?.address().port;
+  return oneOf(
+    made.servers.filter(
+      (server) => server.listening && server instanceof rdma.Server === (kind === "stream"),
+    ),
+  )?.address().port;
 }
 
 const counted = (promise) => promise?.then(() => tally.operations++);
 const accepted = (socket) => keep("sockets", socket) && tally.sockets++;
-const answer = async (request) => keep("pairs", await request.accept({ ...depths(), privateData: mostly("yes") }));
+const answer = async (request) =>
+  keep("pairs", await request.accept({ ...depths(), privateData: mostly("yes") }));
 
 async function transfer(operation) {
   const pair = some("pairs");
   if (!pair?.register) return;
   const local = below(3) ? keep("regions", pair.register(256)) : mostly(some("regions"));
-  await counted(pair[operation](local, mostly(some("regions")), mostly({ offset: mostly(below(9)), length: mostly(64) })));
+  await counted(
+    pair[operation](local, mostly(some("regions")), mostly({ offset: mostly(below(9)), length: mostly(64) })),
+  );
 }
 
 const actions = [
-  [2, () => keep("servers", rdma.createServer(mostly({ ringSizeBytes: mostly(8192) }), accepted)).listen(0, host)],
-  [2, () => {
-    const onRequest = (request) => keep("requests", request) && below(4) && answer(request).catch(refused);
-    keep("servers", rdma.createListener(onRequest, mostly({ tos: mostly(0) }))).listen(0, host);
-  }],
+  [
+    2,
+    () =>
+      keep("servers", rdma.createServer(mostly({ ringSizeBytes: mostly(8192) }), accepted)).listen(0, host),
+  ],
+  [
+    2,
+    () => {
+      const onRequest = (request) => keep("requests", request) && below(4) && answer(request).catch(refused);
+      keep("servers", rdma.createListener(onRequest, mostly({ tos: mostly(0) }))).listen(0, host);
+    },
+  ],
   [1, () => some("servers")?.listen(mostly(0), host)],
   [2, () => some("servers")?.[oneOf(["close", "ref", "unref", "address"])]()],
-  [6, () => {
-    const port = portOf(below(8) ? "stream" : "plain");
-    keep("sockets", rdma.connect(mostly({ host, port, ringSizeBytes: mostly(8192), timeoutMs: oneOf([1, 5000, 5000]) })));
-  }],
+  [
+    6,
+    () => {
+      const port = portOf(below(8) ? "stream" : "plain");
+      keep(
+        "sockets",
+        rdma.connect(mostly({ host, port, ringSizeBytes: mostly(8192), timeoutMs: oneOf([1, 5000, 5000]) })),
+      );
+    },
+  ],
   [10, () => some("sockets")?.write(data())],
-  [8, () => some("sockets")?.[oneOf(["end", "destroy", "pause", "resume", "read", "cork", "uncork", "unref", "address"])]()],
+  [
+    8,
+    () =>
+      some("sockets")?.[
+        oneOf(["end", "destroy", "pause", "resume", "read", "cork", "uncork", "unref", "address"])
+      ](),
+  ],
   [1, () => some("sockets")?.setTimeout(mostly(1), mayStep)],
-  [5, async () => {
-    const to = { host, port: portOf(below(8) ? "plain" : "stream"), timeoutMs: 2000 };
-    const signal = below(6) ? mostly(undefined) : AbortSignal.timeout(below(20));
-    keep("pairs", await rdma.openConnection(mostly({ ...to, ...depths(), signal })));
-  }],
+  [
+    5,
+    async () => {
+      const to = { host, port: portOf(below(8) ? "plain" : "stream"), timeoutMs: 2000 };
+      const signal = below(6) ? mostly(undefined) : AbortSignal.timeout(below(20));
+      keep("pairs", await rdma.openConnection(mostly({ ...to, ...depths(), signal })));
+    },
+  ],
   [2, () => some("requests") && answer(some("requests"))],
   [1, () => some("requests")?.reject(mostly(data()))],
-  [2, () => keep("pairs", rdma[oneOf(["createQueuePair", "createDatagramQueuePair"])](mostly(depths())))],
+  [2, () => keep("pairs", oneOf([rdma.createQueuePair, rdma.createDatagramQueuePair])(mostly(depths())))],
   [2, () => some("pairs")?.connect?.(mostly(some("pairs").local), mostly({ mtu: mostly(512) }))],
-  [1, async () => keep("pairs", await rdma.joinMulticast(mostly({ group: "239.255.74.98", localAddress: host })))],
+  [
+    1,
+    async () =>
+      keep("pairs", await rdma.joinMulticast(mostly({ group: "239.255.74.98", localAddress: host }))),
+  ],
   [8, () => counted(some("pairs")?.send(mostly(data()), mostly(some("pairs").local)))],
   [6, () => some("pairs")?.receive().then(mayStep)],
   [3, () => some("pairs")?.[oneOf(["close", "destroy", "ref", "unref"])]()],
-  [3, () => {
-    const region = some("pairs")?.register?.(mostly(4096), mostly({ remoteRead: true, remoteWrite: below(4) > 0 }));
-    if (region) keep("regions", region);
-  }],
+  [
+    3,
+    () => {
+      const region = some("pairs")?.register?.(
+        mostly(4096),
+        mostly({ remoteRead: true, remoteWrite: below(4) > 0 }),
+      );
+      if (region) keep("regions", region);
+    },
+  ],
   [2, () => transfer("read")],
   [2, () => transfer("write")],
   [2, () => some("regions")?.deregister()],
@@ -103,15 +141,14 @@ function mayStep() {
   if (below(3) === 0) step();
 }
 
-for (let seed = firstSeed; seed < firstSeed + seeds; seed++) {
-  console.log(`seed ${seed}`);
-  [state, finishing] = [seed, false];
+/** Every connection goes to `address`, this host's own. Resolves with how much has happened so far. */
+export async function callAtRandom(address, seed, steps) {
+  [host, state, finishing] = [address, seed, false];
   for (let count = 0; count < steps; count++) {
     step();
     if (below(2) === 0) await (below(8) ? nextTurn() : sleep(2));
   }
   finishing = true;
   for (const objects of Object.values(made)) objects.splice(0).forEach(end);
-  globalThis.gc?.();
+  return tally;
 }
-process.on("exit", () => console.log(JSON.stringify(tally)));

@@ -1,6 +1,6 @@
 import { deserialize, serialize } from "node:v8";
 import { afterAll, beforeAll, expect } from "vitest";
-import type { Guest, GuestProcess } from "../../support/lab.js";
+import { type Guest, type GuestProcess, lab } from "../../support/lab.js";
 
 const CALL_TIMEOUT_MS = Number(process.env.RDMA_LAB_CALL_MS || 180_000);
 
@@ -14,7 +14,9 @@ export class Remote {
 
   /** `prefix` goes before `node` on the command line. */
   async start(prefix = "") {
-    this.process = await this.guest.spawn(`exec ${prefix} node test/lab/library/agent.js`);
+    // Root is exempt from the memlock limit.
+    const user = lab.emulated ? "alice" : undefined;
+    this.process = await this.guest.spawn(`exec ${prefix} node test/lab/library/agent.js`, { user });
     let rest = "";
     this.process.onData((text) => {
       const lines = (rest + text).split("\n");
@@ -53,7 +55,9 @@ export class Remote {
 
   /** What the kernel says that the process holds. */
   async resources() {
-    const text = await this.guest.run("set -e; for kind in qp cq mr pd cm_id; do rdma resource show $kind; done");
+    const text = await this.guest.run(
+      "set -e; for kind in qp cq mr pd cm_id; do rdma resource show $kind; done",
+    );
     return text.split("\n").filter((line) => line.includes(` pid ${this.process.pid} `));
   }
 }

@@ -16,8 +16,19 @@ export function streamTests(a: Remote, b: Remote) {
         const closed = new Promise((resolve) => socket.on("close", resolve));
         const text = String(await readAll(socket.end("Grüße")));
         await closed;
-        const { localAddress, localPort, remoteAddress, remotePort, device, bytesRead, bytesWritten } = socket;
-        return { text, events, localAddress, localPort, remoteAddress, remotePort, device, bytesRead, bytesWritten };
+        const { localAddress, localPort, remoteAddress, remotePort, device, bytesRead, bytesWritten } =
+          socket;
+        return {
+          text,
+          events,
+          localAddress,
+          localPort,
+          remoteAddress,
+          remotePort,
+          device,
+          bytesRead,
+          bytesWritten,
+        };
       },
       { host, port, localAddress: a.guest.address, tos: 96 },
     );
@@ -119,36 +130,49 @@ export function streamTests(a: Remote, b: Remote) {
     await stopServer(b);
   });
 
-  test.each(["paused", "stopped"])("a %s reader holds the writer back, with no RNR and no loss", async (how) => {
-    const countRnr = () => b.guest.run("cat /sys/class/infiniband/*/ports/*/hw_counters/{send_rnr_err,out_of_buffer} || true");
-    const before = await countRnr();
-    if (b.guest.device === "rxe0") expect(before).toMatch(/^\d+\n$/);
-    const port = await b.run(({ rdma, kept, listen, once }, host) => {
-      kept.server = rdma.createServer({ ringSizeBytes: 32_768 });
-      kept.accepted = once(kept.server, "connection");
-      return listen(kept.server, host);
-    }, host);
-    await a.run(({ rdma, kept }, options) => void (kept.socket = rdma.connect(options)), { host, port });
-    await b.run(async ({ kept }) => void ([kept.socket] = await kept.accepted));
-    if (how === "stopped") await b.process.signal("SIGSTOP");
-    const stalled = await a.run(async ({ kept, once, digest }) => {
-      const lines = Array.from({ length: 20_000 }, (_, index) => `line ${index}\n`.padStart(32));
-      for (const line of lines) kept.socket.write(line);
-      await once(kept.socket.end().setTimeout(1000), "timeout");
-      return { written: kept.socket.bytesWritten, digest: digest(lines.join("")) };
-    });
-    if (how === "stopped") await b.process.signal("SIGCONT");
-    // The stream's own 64 KiB, the batch that crossed that mark, and one window.
-    expect(stalled.written).toBeGreaterThan(0);
-    expect(stalled.written).toBeLessThan(65_536 + 2 * 32_768);
-    expect(await b.run(async ({ kept, readAll, digest }) => digest(await readAll(kept.socket)))).toBe(stalled.digest);
-    await a.run(({ kept, require }) => require("node:stream/promises").finished(kept.socket.resume()));
-    await stopServer(b);
-    expect(await countRnr()).toBe(before);
-  });
+  test.each(["paused", "stopped"])(
+    "a %s reader holds the writer back, with no RNR and no loss",
+    async (how) => {
+      const countRnr = () =>
+        b.guest.run("cat /sys/class/infiniband/*/ports/*/hw_counters/{send_rnr_err,out_of_buffer} || true");
+      const before = await countRnr();
+      if (b.guest.device === "rxe0") expect(before).toMatch(/^\d+\n$/);
+      const port = await b.run(({ rdma, kept, listen, once }, host) => {
+        kept.server = rdma.createServer({ ringSizeBytes: 32_768 });
+        kept.accepted = once(kept.server, "connection");
+        return listen(kept.server, host);
+      }, host);
+      await a.run(
+        ({ rdma, kept }, options) => {
+          kept.socket = rdma.connect(options);
+        },
+        { host, port },
+      );
+      await b.run(async ({ kept }) => {
+        [kept.socket] = await kept.accepted;
+      });
+      if (how === "stopped") await b.process.signal("SIGSTOP");
+      const stalled = await a.run(async ({ kept, once, digest }) => {
+        const lines = Array.from({ length: 20_000 }, (_, index) => `line ${index}\n`.padStart(32));
+        for (const line of lines) kept.socket.write(line);
+        await once(kept.socket.end().setTimeout(1000), "timeout");
+        return { written: kept.socket.bytesWritten, digest: digest(lines.join("")) };
+      });
+      if (how === "stopped") await b.process.signal("SIGCONT");
+      // The stream's own 64 KiB, the batch that crossed that mark, and one window.
+      expect(stalled.written).toBeGreaterThan(0);
+      expect(stalled.written).toBeLessThan(65_536 + 2 * 32_768);
+      expect(await b.run(async ({ kept, readAll, digest }) => digest(await readAll(kept.socket)))).toBe(
+        stalled.digest,
+      );
+      await a.run(({ kept, require }) => require("node:stream/promises").finished(kept.socket.resume()));
+      await stopServer(b);
+      expect(await countRnr()).toBe(before);
+    },
+  );
 
   test("what was written before destroy() still arrives", async () => {
-    const port = await b.run(({ rdma, kept, listen, once, readAll }, host) => {
+    const port = await b.run(({ rdma, kept, listen, readAll }, host) => {
       kept.server = rdma.createServer();
       kept.all = new Promise((resolve) => kept.server.on("connection", (socket) => resolve(readAll(socket))));
       return listen(kept.server, host);

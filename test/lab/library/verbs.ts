@@ -2,11 +2,11 @@ import { expect, test } from "vitest";
 import { type Remote, stopServer } from "./remote.js";
 
 /** Plain rdma_cm connections from `a` to `b`. */
-export function verbsTests(a: Remote, b: Remote) {
+export function verbsTests(a: Remote, b: Remote, provider: string) {
   const host = b.guest.address;
 
   /** Leaves each side's end in `kept.connection`. */
-  async function connectBoth(options = {}) {
+  async function connectBoth(options = {}, serverOptions = options) {
     const port = await b.run(
       ({ rdma, kept, listen, once }, host, options) => {
         const listener = rdma.createListener();
@@ -17,7 +17,7 @@ export function verbsTests(a: Remote, b: Remote) {
         return listen(listener, host);
       },
       host,
-      options,
+      serverOptions,
     );
     const end = async ({ rdma, kept }, options) => {
       kept.connection = await (options ? rdma.openConnection(options) : kept.accepted);
@@ -66,9 +66,43 @@ export function verbsTests(a: Remote, b: Remote) {
   test("a message over the limit is refused before it is sent", async () => {
     await connectBoth({ maxMessageBytes: 16 });
     const error = await a.run(({ kept, failure }) => failure(kept.connection.send("x".repeat(17))));
-    expect(error).toMatchObject({ code: "EMSGSIZE", message: "The message has 17 bytes, and the limit is 16." });
+    expect(error).toMatchObject({
+      code: "EMSGSIZE",
+      message: "The message has 17 bytes, and the limit is 16.",
+    });
     await closeBoth();
   });
+
+  // iWARP has no RNR retry.
+  if (provider !== "siw") {
+    test.each(["connecting", "accepting"])(
+      "the %s side outwaits a single buffer, though asked for no retries",
+      async (side) => {
+        const bare = { receiveDepth: 1, retryCount: 0, rnrRetryCount: 0 };
+        const [sender, receiver] = side === "connecting" ? [a, b] : [b, a];
+        await (sender === a ? connectBoth({}, bare) : connectBoth(bare, {}));
+        await sender.run(async ({ kept }) => {
+          const [first, ...rest] = ["1", "2", "3"].map((text) => kept.connection.send(text));
+          kept.rest = Promise.all(rest);
+          await first;
+        });
+        const three = async ({ kept }) =>
+          (await Promise.all([1, 2, 3].map(() => kept.connection.receive()))).join();
+        expect(await receiver.run(three)).toBe("1,2,3");
+        await sender.run(({ kept }) => kept.rest);
+        await closeBoth();
+      },
+    );
+
+    test("with no retries, a send that meets no buffer says so", async () => {
+      await connectBoth({ rnrRetryCount: 0 }, { receiveDepth: 1 });
+      const errors = await a.run(({ kept, failure }) =>
+        Promise.all(["1", "2"].map((text) => failure(kept.connection.send(text)))),
+      );
+      expect(errors).toMatchObject([null, { code: "ERNR" }]);
+      await closeBoth();
+    });
+  }
 
   test("WRITE and READ move exactly their span", async () => {
     await connectBoth();
@@ -78,6 +112,8 @@ export function verbsTests(a: Remote, b: Remote) {
       region.buffer.fill(0xaa);
       await kept.connection.write(region, { address: address + 100n, rkey }, { offset: 7, length: 5000 });
       region.buffer.fill(0);
+      await kept.connection.write(region, { address, rkey }, { length: 0 });
+      await kept.connection.read(region, { address, rkey }, { length: 0 });
       await kept.connection.read(region, { address, rkey }, { offset: 2, length: 8000 });
       return region.buffer;
     }, remote);
@@ -104,14 +140,17 @@ export function verbsTests(a: Remote, b: Remote) {
           const region = kept.connection.register(64);
           region.buffer.fill(0xaa);
           const error = await failure(kept.connection[operation](region, remote));
-          const ended = await kept.connection.closed;
-          return { error: error?.code, ended: ended?.code, buffer: region.buffer };
+          await kept.connection.closed;
+          const next = await failure(kept.connection.send("more"));
+          return { error: error?.code, next: next?.code, buffer: region.buffer };
         },
         operation,
         { address: address + trespass.shift, rkey },
       );
-      console.log(operation, trespass.what, seen.error, seen.ended);
-      expect(seen.error ?? seen.ended).toMatch(/^E/);
+      // iWARP has no acknowledgements: a WRITE is done once it has left, and a refusal is a hang-up.
+      const iwarp = provider === "siw";
+      expect(seen.next).toBe(iwarp ? "ECLOSED" : "EREMOTEACCESS");
+      if (!iwarp || operation === "read") expect(seen.error).toBe(seen.next);
       expect(seen.buffer).toEqual(Buffer.alloc(64, 0xaa));
       const theirs = await b.run(({ kept }) => kept.connection.closed.then(() => kept.region.buffer));
       expect(theirs).toEqual(Buffer.alloc(8192, 0xbb));
@@ -120,16 +159,19 @@ export function verbsTests(a: Remote, b: Remote) {
 
   test("local memory that is out of range or deregistered is refused, and the connection lives", async () => {
     await connectBoth();
-    const codes = await a.run(async ({ kept: { connection }, failure }, remote) => {
-      const [region, gone] = [connection.register(64), connection.register(64)];
-      gone.deregister();
-      const errors = [
-        await failure(connection.read(region, remote, { offset: 1, length: 64 })),
-        await failure(connection.write(gone, remote)),
-        await failure(connection.read(region, remote)),
-      ];
-      return errors.map((error) => error?.code);
-    }, await offer(open));
+    const codes = await a.run(
+      async ({ kept: { connection }, failure }, remote) => {
+        const [region, gone] = [connection.register(64), connection.register(64)];
+        gone.deregister();
+        const errors = [
+          await failure(connection.read(region, remote, { offset: 1, length: 64 })),
+          await failure(connection.write(gone, remote)),
+          await failure(connection.read(region, remote)),
+        ];
+        return errors.map((error) => error?.code);
+      },
+      await offer(open),
+    );
     expect(codes).toEqual(["EINVAL", "EINVAL", undefined]);
     await closeBoth();
   });
