@@ -27,5 +27,5 @@ export function readableLines(text: string): string[] {
 
 /** A user's words inside an error message: short, inert and in quotes. */
 export function quoted(text: string): string {
-  return `"${inert(text.length > 80 ? `${text.slice(0, 80)}…` : text)}"`;
+  return `"${inert(text.length > 80 ? `${text.slice(0, 80).replace(/\p{Cs}$/u, "")}…` : text)}"`;
 }

@@ -85,6 +85,9 @@ export function expandHostlist(list: string): string[] {
 }
 
 function checkHost(host: string): string {
+  // A pasted dash or zero-width space looks right on screen, so it is named by its number.
+  const foreign = /[^ -~]/u.exec(host)?.[0].codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
+  if (foreign) refuse(host, `is not a host name: it has the character U+${foreign}`);
   if (!namePattern.test(host) || host.includes("..")) refuse(host, "is not a host name or an address");
   return host;
 }

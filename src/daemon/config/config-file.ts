@@ -20,6 +20,7 @@ function explainSlip(line: string): string | null {
   if (/[^\S \t]|\p{Cf}/u.test(content))
     return "It has a no-break space or an invisible character: retype it.";
   if (/^\s*(;|\/\/)/.test(content)) return "A comment starts with #.";
+  if (/^\s*(```|~~~)/.test(content)) return "This is a code fence from Markdown: remove the line.";
   if (/^\s*--/.test(content)) return 'A key has no dashes in front: write key = "value".';
   if (!isOptionName(name)) return null;
   if (mark !== "=") return `Write ${name} = ${options[name].value ? '"value"' : "true"}.`;

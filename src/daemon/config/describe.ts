@@ -49,6 +49,7 @@ export function describeConfig(config: Config): string {
   const notes = [
     files.config ? `Read ${files.config}` : "No config file",
     files.peers && `Read ${files.peers}`,
+    files.peers && settings.peers.length === 0 && "The peers file names no host",
     security.mode === "key" && `Keys in the key file: ${security.keys.length}`,
     security.mode === "local" && "No key: this daemon serves its own node only",
   ];

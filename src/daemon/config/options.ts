@@ -46,6 +46,7 @@ function oneOf<const T extends string>(...choices: T[]): Parser<T> {
 
 export function parsePath(text: string, folder: string): string {
   if (text === "" || text.includes("\0")) refuse(text, "is not a path");
+  if (text.includes("\ufffd")) refuse(text, "has bytes that are not UTF-8");
   return text.startsWith("~/") ? join(homedir(), text.slice(2)) : resolve(folder, text);
 }
 

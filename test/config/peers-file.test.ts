@@ -1,0 +1,56 @@
+import { expect, test } from "vitest";
+import { describeConfig } from "../../src/daemon/config/describe.js";
+import { formatEndpoint } from "../../src/protocol/endpoint.js";
+import { fileWith, load, savedAs } from "./files.js";
+
+const loadHosts = (text, ...args) =>
+  load(["--insecure", "--peers-file", fileWith(text, { name: "hosts" }), ...args]);
+const peersOf = async (text, ...args) => (await loadHosts(text, ...args)).settings.peers.map(formatEndpoint);
+
+test.each([["nothing odd", (text) => text], ...savedAs])(
+  "a host file with %s gives each host once",
+  async (_, save) => {
+    const text = "# rack 1\ngpu01 slots=8\ngpu02:4\n\nGPU01 # again\ngpu03#spare\n";
+    expect(await peersOf(save(text))).toEqual(["gpu01:7471", "gpu02:7471", "gpu03:7471"]);
+  },
+);
+
+test.each([
+  ["gpu[01-02]-ib:4", ["gpu01-ib", "gpu02-ib"]],
+  ["gpu[1, 3] slots=2", ["gpu1", "gpu3"]],
+  ["a:2, b:2,c", ["a", "b", "c"]],
+  ["gpu01:4:ifhn=gpu01-ib", ["gpu01"]],
+  ["alice@gpu01 slots=2", ["gpu01"]],
+  ["gpu01\u00a0slots=2", ["gpu01"]],
+  ["10.0.0.1:16", ["10.0.0.1"]],
+  ["10.0.0.1\tgpu01 gpu01.example", ["10.0.0.1"]],
+  ["fd00::4", ["[fd00::4]"]],
+  ["fd00:0:0:0:0:0:0:4", ["[fd00::4]"]],
+  ["[fd00::4]:8", ["[fd00::4]"]],
+  ["cafe:4", ["cafe"]],
+])("the line %j names its hosts, on the default port", async (line, hosts) => {
+  expect(await peersOf(line)).toEqual(hosts.map((host) => `${host}:7471`));
+});
+
+test("--peer adds to the file", async () => {
+  expect(await peersOf("a\nb\n", "--peer", "b,b:9")).toEqual(["b:7471", "b:9", "a:7471"]);
+});
+
+test("a PBS node file, with a line for each core of 4,000 nodes, is taken", async () => {
+  const text = Array.from({ length: 4000 }, (_, node) => `n${node}\n`.repeat(64)).join("");
+  expect(await peersOf(text)).toHaveLength(4000);
+});
+
+test.each([
+  ["[gpus]", /hosts:2: .*not a hostlist/],
+  ["gpu01;gpu02", /hosts:2: "gpu01;gpu02" is not a host name/],
+  ["gpu01:many", /hosts:2: /],
+  ["x".repeat(1_000_000), /hosts:2: The line is longer/],
+  ["a[1-9000]\nb[1-9000]", /more than 16384 hosts/],
+])("the line %.20j is refused", async (line, cause) => {
+  await expect(peersOf(`login1\n${line}\n`)).rejects.toThrow(cause);
+});
+
+test("--check points out a host file with no host", async () => {
+  expect(describeConfig(await loadHosts("# none\n"))).toContain("names no host");
+});
