@@ -65,6 +65,7 @@ function sequenceName(match: RegExpExecArray): string {
   const character = final === "u" ? first : first === "27" ? third : "";
   const named = final === "~" ? byNumber[first] : byLetter[final];
   const name = character ? characterName(String.fromCharCode(Number(character))) : (named ?? "unknown");
+  if (name === "unknown") return name;
   const held = Number(modifiers) - 1;
   return `${held & 4 ? "ctrl-" : ""}${held & 2 || alt ? "alt-" : ""}${held & 1 ? "shift-" : ""}${name}`;
 }

@@ -4,7 +4,7 @@ import { type Row, textRow } from "./row.js";
 
 type Entry = [what: string, does: string];
 
-// Twenty-one rows of each, which is what an 80×24 window leaves.
+// At most twenty-one rows of each, which is what an 80×24 window leaves.
 const keys: Entry[] = [
   ["Keys", ""],
   ["Ctrl-N Ctrl-P", "next, previous chat"],
@@ -32,7 +32,8 @@ const commands: Entry[] = [
   ["Commands", ""],
   ["/join ROOM", "enter or make a room"],
   ["/part [ROOM]", "leave it"],
-  ["/mute [ROOM]", "silence it, or undo"],
+  ["/mute [ROOM]", "silence it"],
+  ["/unmute [ROOM]", "undo that"],
   ["/query WHO", "@user, node:, user@node"],
   ["/msg WHO TEXT", "send, and stay here"],
   ["/me TEXT", "say what you are doing"],

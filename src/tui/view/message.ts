@@ -31,8 +31,8 @@ export function senderOf({ from, via }: Message): string {
   return inert(via ? `${from}/${via}` : from);
 }
 
-export function senderTone({ from, via }: Message): Tone {
-  return toneOfName(via ? `${from}/${via}` : splitSender(from).user);
+export function senderTone(message: Message): Tone {
+  return toneOfName(senderOf(message));
 }
 
 function toneOfText({ level, text, from }: Message): Tone {

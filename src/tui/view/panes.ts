@@ -81,7 +81,7 @@ export function clusterSections({ peers, people }: State): [Section, Section] {
   return [
     { ...section("Nodes", peers, nodeRow), note: `${up}/${peers.length} up` },
     section("People", people, ({ user, node }) =>
-      textRow(span("   "), span(inert(user), toneOfName(user)), span(`@${node}`, "muted")),
+      textRow(span("   "), span(inert(user), toneOfName(`${user}@${node}`)), span(`@${node}`, "muted")),
     ),
   ];
 }

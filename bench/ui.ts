@@ -1,0 +1,179 @@
+// The terminal UI under load: the real program in a pty, two real daemons on loopback, and an emulator
+// that reads the screen. Run `node dist/bench/ui.js`; it exits 1 if a target is missed.
+
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
+import { DemoCluster } from "../src/cli/demo/cluster.js";
+import { summarise } from "../src/cli/round-trip.js";
+import type { Client } from "../src/client/index.js";
+import { Pty } from "../test/support/pty.js";
+
+const { values } = parseArgs({
+  options: {
+    stored: { type: "string", default: "100000" },
+    keys: { type: "string", default: "500" },
+    flood: { type: "string", default: "500000" },
+  },
+});
+const [stored, keyCount, floodCount] = [values.stored, values.keys, values.flood].map(Number) as [number, number, number];
+const arrivalsPerSecond = 1000;
+const idleMs = 10_000;
+const chatBin = fileURLToPath(new URL("../../bin/rdma-chat.js", import.meta.url));
+// biome-ignore lint/suspicious/noControlCharactersInRegex: every way to erase a screen starts with ESC
+const clearing = /\x1b\[[0-3]?J|\x1bc/;
+
+let sent = 0;
+
+function sendOne(client: Client): Promise<unknown> {
+  sent++;
+  return client.send("#general", `step ${sent}. loss ${(1000 / sent).toFixed(6)} on rank ${sent % 512}, all-reduce took ${sent % 97} ms`);
+}
+
+async function sendMany(client: Client, count: number): Promise<void> {
+  const last = sent + count;
+  const lane = async () => {
+    while (sent < last) await sendOne(client);
+  };
+  await Promise.all(Array.from({ length: 256 }, lane));
+}
+
+/** Keeps up the rate until the returned function is called, which gives the rate that it reached. */
+function sendSteadily(client: Client): () => Promise<number> {
+  const [startMs, first] = [performance.now(), sent];
+  let last: Promise<unknown> = Promise.resolve();
+  const timer = setInterval(() => {
+    while (sent - first < ((performance.now() - startMs) * arrivalsPerSecond) / 1000) last = sendOne(client);
+  }, 5);
+  return async () => {
+    clearInterval(timer);
+    await last;
+    return Math.round(((sent - first) * 1000) / (performance.now() - startMs));
+  };
+}
+
+function shown(pty: Pty, isThere: () => boolean, onOutput = (_text: string) => {}): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`The screen stopped at:\n${pty.screen.text}`)), 300_000);
+    pty.onOutput = (text) => {
+      onOutput(text);
+      if (!isThere()) return;
+      clearTimeout(timer);
+      resolve();
+    };
+    pty.onOutput("");
+  });
+}
+
+const caughtUp = (pty: Pty) => shown(pty, () => pty.screen.text.includes(`step ${sent}.`));
+
+async function open(client: Client, columns: number, rows: number): Promise<Pty> {
+  const env = { ...process.env, TERM: "xterm-256color", NO_COLOR: undefined };
+  const pty = new Pty([process.execPath, chatBin, "--socket", client.socket], { columns, rows, env });
+  await caughtUp(pty);
+  return pty;
+}
+
+function residentMiB(pid: number): number {
+  return Math.round(Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024);
+}
+
+function cpuMs(pid: number): number {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/.*\) /, "").split(" ").slice(11, 13);
+  return (Number(user) + Number(system)) * 10;
+}
+
+function report(met: boolean, text: string): void {
+  console.log(`${met ? "met   " : "MISSED"} ${text}`);
+  if (!met) process.exitCode = 1;
+}
+
+async function typing(pty: Pty, sender: Client): Promise<void> {
+  const { cols, rows } = pty.screen.emulator;
+  const { pid } = pty;
+  const [startMs, startCpuMs] = [performance.now(), cpuMs(pid)];
+  const stop = sendSteadily(sender);
+  const timesUs: number[] = [];
+  let clears = 0;
+  for (let line = ""; timesUs.length < keyCount; ) {
+    // An uneven pace, so that keys meet every phase of the drawing.
+    await sleep(20 + ((timesUs.length * 37) % 41));
+    const key = line.length < 50 ? String.fromCharCode(97 + (timesUs.length % 26)) : "\x15";
+    line = key === "\x15" ? "" : line + key;
+    const expected = `#general> ${line}`.trim();
+    const pressedMs = performance.now();
+    pty.write(key);
+    const isEchoed = () => pty.screen.line(rows - 1)?.translateToString().trim() === expected;
+    await shown(pty, isEchoed, (text) => {
+      if (clearing.test(text)) clears++;
+    });
+    timesUs.push((performance.now() - pressedMs) * 1000);
+  }
+  const behind = sent - Number([...pty.screen.text.matchAll(/step (\d+)\./g)].at(-1)?.[1]);
+  const load = Math.round((100 * (cpuMs(pid) - startCpuMs)) / (performance.now() - startMs));
+  const rate = await stop();
+  const { medianUs, p99Us, maxUs } = summarise(timesUs);
+  const [median, p99, max] = [medianUs, p99Us, maxUs].map((us) => (us / 1000).toFixed(1));
+  report(p99Us < 50_000, `${cols}×${rows}: key to screen: median ${median} ms, p99 ${p99} ms, max ${max} ms (p99 under 50)`);
+  report(
+    rate >= arrivalsPerSecond * 0.95 && behind < arrivalsPerSecond,
+    `${cols}×${rows}: ${rate} messages a second arrived; the screen was ${behind} behind, on ${load}% of a core`,
+  );
+  report(clears === 0, `${cols}×${rows}: ${clears} full-screen clears in ${keyCount} keys`);
+}
+
+async function idling(pty: Pty): Promise<void> {
+  await caughtUp(pty);
+  await sleep(2000);
+  const { pid } = pty;
+  const startCpuMs = cpuMs(pid);
+  let [last, needless, changes] = [pty.screen.text, 0, 0];
+  pty.onOutput = () => {
+    // A new round-trip time in the side pane is a change.
+    if (pty.screen.text === last) needless++;
+    else changes++;
+    last = pty.screen.text;
+  };
+  await sleep(idleMs);
+  const spent = `${cpuMs(pid) - startCpuMs} ms of CPU`;
+  report(needless === 0 && changes <= 1, `idle for ${idleMs / 1000} s: ${needless} redraws of the same screen, ${changes} of a new one, ${spent}`);
+}
+
+async function flooding(pty: Pty, sender: Client): Promise<void> {
+  const { pid } = pty;
+  const samples: number[] = [];
+  while (samples.length < 20) {
+    await sendMany(sender, floodCount / 20);
+    await caughtUp(pty);
+    samples.push(residentMiB(pid));
+  }
+  // The heap grows to its working size in the first quarter, and saws up and down from then on.
+  const growth = Math.max(...samples.slice(15)) / Math.max(...samples.slice(5, 10));
+  report(growth < 1.1, `memory over ${floodCount} messages: the last quarter peaks at ${growth.toFixed(2)} of the second (under 1.1)`);
+  console.log(`       resident MiB: ${samples.join(" ")}`);
+}
+
+const cluster = new DemoCluster();
+try {
+  const [here, there] = await cluster.start("tcp", ["127.0.0.1", "127.0.0.1"]);
+  if (!here || !there) throw new Error("The cluster has too few nodes.");
+  await sendMany(there.client, stored);
+  console.log(`${stored} messages stored, Node ${process.version}`);
+  for (const [columns, rows] of [
+    [80, 24],
+    [200, 50],
+  ] as const) {
+    const pty = await open(here.client, columns, rows);
+    try {
+      await typing(pty, there.client);
+      if (columns < 200) continue;
+      await idling(pty);
+      if (floodCount > 0) await flooding(pty, there.client);
+    } finally {
+      await pty.hangUp();
+    }
+  }
+} finally {
+  await cluster.stop();
+}

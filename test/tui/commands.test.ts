@@ -1,0 +1,83 @@
+import { expect, test } from "vitest";
+import { commands } from "../../src/tui/state/commands.js";
+import { withConversation } from "../../src/tui/state/conversations.js";
+import { keys } from "../support/terminal.js";
+import { linesOf, message, stateWith, typed } from "./fixtures.js";
+
+const file = { name: "a.log", size: 1, sha256: "0".repeat(64) };
+const messages = [
+  message(1, { from: "alice@node1" }),
+  message(2, { from: "alice@node3" }),
+  message(3, { file }),
+];
+const start = { ...withConversation(stateWith(messages), "#ops", {}), nodes: ["node1", "node2"] };
+const entered = (line: string, state = start) => typed(state, keys.paste(line), keys.enter);
+
+test.each([
+  ["hi", { do: "send", to: "#general", text: "hi" }],
+  ["//help", { do: "send", text: "/help" }],
+  ["/scratch/run7 is full", { do: "send", text: "/scratch/run7 is full" }],
+  [" /quit", { do: "send", text: " /quit" }],
+  ["/me waves", { do: "send", text: "* alice waves" }],
+  ["/msg bob a  b\nc", { do: "send", to: "@bob", text: "a  b\nc" }],
+  ["/msg NODE2 hi", { do: "send", to: "node2:" }],
+  ["/msg stranger hi", { do: "send", to: "@stranger" }],
+  ["/query bob@node2", { do: "open", to: "bob@node2" }],
+  ["/J ops", { do: "open", to: "ops" }],
+  ["/mute ops", { do: "mark", to: "#ops", muted: true }],
+  ["/edit better", { do: "send", text: "better", replace: messages[1].id }],
+  ["/get", { do: "get", id: messages[2].id, path: "" }],
+  ["/get ~/my logs", { do: "get", id: messages[2].id, path: "~/my logs" }],
+  [`/get ${messages[0].id} out`, { do: "get", id: messages[0].id, path: "out" }],
+  ["/ping node2:", { do: "ping", node: "node2" }],
+])("%j asks for %j", (line, action) => {
+  const { state, actions } = entered(line);
+  expect(actions).toMatchObject([action]);
+  expect(state.editor.text).toBe("");
+});
+
+test.each([
+  ["/", "/help lists them"],
+  ["/jion ops", "Did you mean /join?"],
+  ["/constructor", "There is no command"],
+  ["/join", "Usage: /join ROOM"],
+  ["/msg bob", "Usage: /msg WHO TEXT"],
+  ["/msg ops secret", "Write #ops for the room"],
+  ["/mute nowhere", "no conversation"],
+  ["/part", "your only conversation"],
+  ["é".repeat(600_000), "at most 1 MiB"],
+])("refusal %# keeps the line", (line, reason) => {
+  const { state, actions } = entered(line);
+  expect(actions).toEqual([]);
+  expect(state.notice?.text).toContain(reason);
+  expect(state.editor.text === line).toBe(true);
+});
+
+test("/edit alone puts the selected message in the editor", () => {
+  const selected = typed(start, keys.altUp, keys.altUp, keys.altUp).state;
+  const { actions } = typed(entered("/edit", selected).state, "!", keys.enter);
+  expect(actions).toMatchObject([{ text: "message 1!", replace: messages[0].id }]);
+});
+
+test("another's message is not edited, even when selected", () => {
+  expect(entered("/edit x", typed(start, keys.altUp).state).state.notice?.text).toContain("not one of yours");
+});
+
+test("/delete asks first, and only y says yes", () => {
+  const asked = entered("/delete").state;
+  expect(typed(asked, "y").actions).toEqual([{ do: "delete", id: messages[1].id }]);
+  expect(typed(asked, keys.enter, "y").actions).toEqual([]);
+});
+
+test("Ctrl-C clears, then offers, then quits; any other key withdraws the offer", () => {
+  const interrupt = keys.ctrl("c");
+  expect(typed(start, "x", interrupt, interrupt).actions).toEqual([]);
+  expect(typed(start, "x", interrupt, interrupt, interrupt).actions).toEqual([{ do: "quit" }]);
+  expect(typed(start, interrupt, keys.left, interrupt).actions).toEqual([]);
+});
+
+test("the help names every command on one 80×24 screen", () => {
+  const screen = linesOf(entered("/help").state).join("\n");
+  for (const name of Object.keys(commands)) expect(screen).toContain(`/${name}`);
+  expect(screen).toContain("Ctrl-C");
+});

@@ -1,0 +1,48 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { decode } from "../../src/tui/input/keys.js";
+
+const names = (input: string) => decode(input, true).keys.map((key) => key.text ?? `<${key.name}>`);
+
+test.each([
+  ["\x1b[H\x1bOH\x1b[1~\x1b[7~", "<home><home><home><home>"],
+  ["\x1b[F\x1bOF\x1b[4~\x1b[8~", "<end><end><end><end>"],
+  ["\x1bOP\x1b[11~\x1b[[A", "<f1><f1><f1>"],
+  ["\x1b[1;3A\x1b\x1b[A\x1b[1;5D", "<alt-up><alt-up><ctrl-left>"],
+  ["\x1b\r\x1b[13;2u\x1b[27;2;13~", "<alt-enter><shift-enter><shift-enter>"],
+  ["\x7f\b\x1b\x7f\x1b[3~", "<backspace><backspace><alt-backspace><delete>"],
+  ["a\x01b\x1b1\x1b", "a<ctrl-a>b<alt-1><escape>"],
+  ["\x1b[?62;4cx", "<unknown>x"],
+  ["hello\r", "hello<enter>"],
+  ["hello\r\n", "hello<enter>"],
+  ["/jo\t", "/jo<tab>"],
+])("%j reads as %s", (input, expected) => {
+  expect(names(input).join("")).toBe(expected);
+});
+
+test("lines that come at once are a paste, whatever ends them", () => {
+  for (const end of ["\r", "\n", "\r\n"])
+    expect(names(`a${end}\tb${end}${end}c${end}`)).toEqual(["a\n\tb\n\nc"]);
+});
+
+test("keys inside a bracketed paste are text", () => {
+  expect(names("\x1b[200~/quit\r\x03\x1b[A\x1b[201~\r")).toEqual(["/quit\n\x03\x1b[A", "<enter>"]);
+});
+
+test("Escape and Enter wait for silence, and plain typing does not", () => {
+  expect(decode("\x1b", false)).toEqual({ keys: [], rest: "\x1b" });
+  expect(decode("a\r", false)).toEqual({ keys: [], rest: "a\r" });
+  expect(decode("a", false)).toEqual({ keys: [{ name: "text", text: "a" }], rest: "" });
+});
+
+test("where the input is cut into pieces makes no difference", () => {
+  const part = fc.constantFrom("é", "\x01", "\x1b[1;3A", "\x1bOP", "\x1bb", "\x1b[200~x\ry\x1b[201~", "\x7f");
+  const property = fc.property(fc.array(part), fc.nat(), (parts, cut) => {
+    const input = parts.join("");
+    const at = cut % (input.length + 1);
+    const first = decode(input.slice(0, at), false);
+    const keys = [...first.keys, ...decode(first.rest + input.slice(at), true).keys];
+    expect(keys.map((key) => key.text ?? `<${key.name}>`).join("")).toBe(names(input).join(""));
+  });
+  fc.assert(property, { seed: 1 });
+});
