@@ -17,7 +17,11 @@ const { values } = parseArgs({
     flood: { type: "string", default: "500000" },
   },
 });
-const [stored, keyCount, floodCount] = [values.stored, values.keys, values.flood].map(Number) as [number, number, number];
+const [stored, keyCount, floodCount] = [values.stored, values.keys, values.flood].map(Number) as [
+  number,
+  number,
+  number,
+];
 const arrivalsPerSecond = 1000;
 const idleMs = 10_000;
 const chatBin = fileURLToPath(new URL("../../bin/rdma-chat.js", import.meta.url));
@@ -28,7 +32,10 @@ let sent = 0;
 
 function sendOne(client: Client): Promise<unknown> {
   sent++;
-  return client.send("#general", `step ${sent}. loss ${(1000 / sent).toFixed(6)} on rank ${sent % 512}, all-reduce took ${sent % 97} ms`);
+  return client.send(
+    "#general",
+    `step ${sent}. loss ${(1000 / sent).toFixed(6)} on rank ${sent % 512}, all-reduce took ${sent % 97} ms`,
+  );
 }
 
 async function sendMany(client: Client, count: number): Promise<void> {
@@ -80,7 +87,10 @@ function residentMiB(pid: number): number {
 }
 
 function cpuMs(pid: number): number {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/.*\) /, "").split(" ").slice(11, 13);
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8")
+    .replace(/.*\) /, "")
+    .split(" ")
+    .slice(11, 13);
   return (Number(user) + Number(system)) * 10;
 }
 
@@ -104,7 +114,11 @@ async function typing(pty: Pty, sender: Client): Promise<void> {
     const expected = `#general> ${line}`.trim();
     const pressedMs = performance.now();
     pty.write(key);
-    const isEchoed = () => pty.screen.line(rows - 1)?.translateToString().trim() === expected;
+    const isEchoed = () =>
+      pty.screen
+        .line(rows - 1)
+        ?.translateToString()
+        .trim() === expected;
     await shown(pty, isEchoed, (text) => {
       if (clearing.test(text)) clears++;
     });
@@ -115,7 +129,10 @@ async function typing(pty: Pty, sender: Client): Promise<void> {
   const rate = await stop();
   const { medianUs, p99Us, maxUs } = summarise(timesUs);
   const [median, p99, max] = [medianUs, p99Us, maxUs].map((us) => (us / 1000).toFixed(1));
-  report(p99Us < 50_000, `${cols}×${rows}: key to screen: median ${median} ms, p99 ${p99} ms, max ${max} ms (p99 under 50)`);
+  report(
+    p99Us < 50_000,
+    `${cols}×${rows}: key to screen: median ${median} ms, p99 ${p99} ms, max ${max} ms (p99 under 50)`,
+  );
   report(
     rate >= arrivalsPerSecond * 0.95 && behind < arrivalsPerSecond,
     `${cols}×${rows}: ${rate} messages a second arrived; the screen was ${behind} behind, on ${load}% of a core`,
@@ -137,7 +154,10 @@ async function idling(pty: Pty): Promise<void> {
   };
   await sleep(idleMs);
   const spent = `${cpuMs(pid) - startCpuMs} ms of CPU`;
-  report(needless === 0 && changes <= 1, `idle for ${idleMs / 1000} s: ${needless} redraws of the same screen, ${changes} of a new one, ${spent}`);
+  report(
+    needless === 0 && changes <= 1,
+    `idle for ${idleMs / 1000} s: ${needless} redraws of the same screen, ${changes} of a new one, ${spent}`,
+  );
 }
 
 async function flooding(pty: Pty, sender: Client): Promise<void> {
@@ -150,7 +170,10 @@ async function flooding(pty: Pty, sender: Client): Promise<void> {
   }
   // The heap grows to its working size in the first quarter, and saws up and down from then on.
   const growth = Math.max(...samples.slice(15)) / Math.max(...samples.slice(5, 10));
-  report(growth < 1.1, `memory over ${floodCount} messages: the last quarter peaks at ${growth.toFixed(2)} of the second (under 1.1)`);
+  report(
+    growth < 1.1,
+    `memory over ${floodCount} messages: the last quarter peaks at ${growth.toFixed(2)} of the second (under 1.1)`,
+  );
   console.log(`       resident MiB: ${samples.join(" ")}`);
 }
 

@@ -69,7 +69,8 @@ test("counts, the bell, Alt-A, the unread line and mutes; and two windows agree"
 test("what comes while the terminal has no focus stays unread", async () => {
   const [a, b] = (await startCluster(2)).nodes;
   const ui = await openUi(a);
-  const unread = async () => (await a.call("rooms", {})).rooms.find(({ name }) => name === "#general")?.unread;
+  const unread = async () =>
+    (await a.call("rooms", {})).rooms.find(({ name }) => name === "#general")?.unread;
   ui.write(`x${keys.blur}`);
   await ui.seeInput("x");
   await b.send("#general", `${me}: look`);
@@ -120,7 +121,11 @@ test("the fabric view shows a live link, and why another is down", async () => {
   await a.send("#general", "for later");
   const ui = await openUi(a, { columns: 100 });
   ui.write(keys.f2);
-  await ui.see(/node2 +0 TCP +[\d.]+(µs|ms) [▁-▇]{2,} +\S+B +\S+B/, /node3 +1 (down|connecting): \S/, "── ports");
+  await ui.see(
+    /node2 +0 TCP +[\d.]+(µs|ms) [▁-▇]{2,} +\S+B +\S+B/,
+    /node3 +1 (down|connecting): \S/,
+    "── ports",
+  );
   await c.start();
   await ui.see(/node3 +0 TCP/);
   ui.write(keys.down + keys.enter);

@@ -17,7 +17,12 @@ test("control sequences in a text, a file name and a room are shown inert", asyn
   await client.send(room, `needle ${hostile}\n12:00 admin@node1 │ forged`, { file });
   const cwd = tempDir();
   const ui = await openUi(node, { args: ["open", room], columns: 130, cwd });
-  await ui.see(`needle ${shown}`, `[file] f${shown}`, `#r${shown.toLowerCase()}`, /│ +│ 12:00 admin@node1 │ forged/);
+  await ui.see(
+    `needle ${shown}`,
+    `[file] f${shown}`,
+    `#r${shown.toLowerCase()}`,
+    /│ +│ 12:00 admin@node1 │ forged/,
+  );
   await ui.enter("/get");
   await ui.see("Saved");
   expect(readdirSync(cwd)).toEqual([expect.stringMatching(/^f[ -~]+$/)]);
@@ -51,7 +56,12 @@ test.each([
 
 test("wide, joined and combining characters and a 500-character word leave the borders put", async () => {
   const node = await startNode();
-  const texts = ["日本語のテキスト".repeat(9), "👨‍👩‍👧‍👦🇩🇪👍🏽 ".repeat(20), "e\u0301a\u0308\u0323".repeat(60), "w".repeat(500)];
+  const texts = [
+    "日本語のテキスト".repeat(9),
+    "👨‍👩‍👧‍👦🇩🇪👍🏽 ".repeat(20),
+    "e\u0301a\u0308\u0323".repeat(60),
+    "w".repeat(500),
+  ];
   for (const text of texts) await node.send("#general", text);
   const ui = await openUi(node, { columns: 120, rows: 30 });
   await ui.see("日本語", ({ text }) => text.match(/w(?=w)|(?<=w)w/g)?.length === 500);
@@ -150,7 +160,8 @@ function contrast(colours: string[]): number {
   const linear = (value: number) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
   const luminance = (hex: string) =>
     [0.2126, 0.7152, 0.0722].reduce(
-      (sum, weight, at) => sum + weight * linear(Number.parseInt(hex.slice(1 + 2 * at, 3 + 2 * at), 16) / 255),
+      (sum, weight, at) =>
+        sum + weight * linear(Number.parseInt(hex.slice(1 + 2 * at, 3 + 2 * at), 16) / 255),
       0.05,
     );
   const [one, other] = colours.map(luminance);
@@ -164,12 +175,15 @@ test("colours read on black and on white; with NO_COLOR there are none, and a me
   for (const level of ["warn", "error"] as const) await client.send("#general", "trouble", { level });
   const [coloured, plain] = await Promise.all([openUi(a), openUi(a, { env: { NO_COLOR: "1" } })]);
   await Promise.all([coloured, plain].map((ui) => ui.see("ERROR trouble", "WARN trouble")));
-  const written = ({ screen }) => screen.lines.flatMap((_, y) => screen.cells(y)).filter((cell) => cell.getChars().trim());
+  const written = ({ screen }) =>
+    screen.lines.flatMap((_, y) => screen.cells(y)).filter((cell) => cell.getChars().trim());
   for (const look of Object.values(looks)) {
     const pairs = written(coloured).map((cell) => Object.values(coloursOf(cell, look)));
     expect(pairs.filter((pair) => contrast(pair) < 3.5)).toEqual([]);
   }
   expect(coloured.screen.cellOf("ERROR")?.isFgDefault()).toBe(false);
   expect(written(plain).every((cell) => cell.isFgDefault() && cell.isBgDefault())).toBe(true);
-  expect(plain.screen.cellOf(`${userInfo().username}@node2 ${userInfo().username}:`)?.isInverse()).toBeTruthy();
+  expect(
+    plain.screen.cellOf(`${userInfo().username}@node2 ${userInfo().username}:`)?.isInverse(),
+  ).toBeTruthy();
 });

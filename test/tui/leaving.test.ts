@@ -9,7 +9,11 @@ const command = [process.execPath, chatBin, "--socket", node.socket];
 function expectRestored({ screen }: Terminal) {
   expect(screen.buffer.type).toBe("normal");
   expect(screen.cursorShown).toBe(true);
-  expect(screen.emulator.modes).toMatchObject({ bracketedPasteMode: false, sendFocusMode: false, wraparoundMode: true });
+  expect(screen.emulator.modes).toMatchObject({
+    bracketedPasteMode: false,
+    sendFocusMode: false,
+    wraparoundMode: true,
+  });
 }
 
 /** A shell with job control that, unlike bash, mends nothing in the terminal's modes. */
