@@ -3,11 +3,11 @@ import { basename } from "node:path";
 import type { Client } from "../client/index.js";
 import { quoted } from "../protocol/display.js";
 import { ChatError } from "../protocol/errors.js";
+import { fileError } from "../protocol/file-errors.js";
 import { limits } from "../protocol/limits.js";
 import { formatBytes } from "../protocol/units.js";
 import { usageError } from "./arguments.js";
 import { answered } from "./deadline.js";
-import { fileError } from "./file-errors.js";
 import { ProgressBar } from "./progress.js";
 
 async function openSource(

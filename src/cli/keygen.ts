@@ -3,9 +3,9 @@ import { closeSync, fsyncSync, mkdirSync, openSync, rmSync, writeFileSync } from
 import { dirname } from "node:path";
 import { quoted } from "../protocol/display.js";
 import { codeOf } from "../protocol/errors.js";
+import { fileError } from "../protocol/file-errors.js";
 import { usageError } from "./arguments.js";
 import { defineCommand } from "./command.js";
-import { fileError } from "./file-errors.js";
 
 const keyBytes = 32;
 

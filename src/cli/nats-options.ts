@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
 import type { NatsAccess } from "../bridge/nats.js";
 import { quoted } from "../protocol/display.js";
+import { fileError } from "../protocol/file-errors.js";
 import { usageError } from "./arguments.js";
 import type { OptionValues } from "./command.js";
-import { fileError } from "./file-errors.js";
 
 /** The variables are the `nats` command's. A password or token has no flag, since `ps` shows flags to everyone. */
 export const natsOptions = {

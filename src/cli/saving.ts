@@ -3,18 +3,11 @@ import { createWriteStream, lstatSync, rmSync, statSync } from "node:fs";
 import { link, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { inert, quoted } from "../protocol/display.js";
+import { quoted } from "../protocol/display.js";
 import { codeOf } from "../protocol/errors.js";
+import { fileError } from "../protocol/file-errors.js";
+import { safeName } from "../protocol/file-name.js";
 import { usageError } from "./arguments.js";
-import { fileError } from "./file-errors.js";
-
-/** A sender's file name as one plain name: no folder, not hidden, not an option, and nothing unprintable. */
-export function safeName(name: string): string {
-  const last = name.split(/[/\\]/).findLast((part) => part !== "") ?? "file";
-  return Array.from(last, (character) => (inert(character) === character ? character : "_"))
-    .join("")
-    .replace(/^[.~\s-]/, "_");
-}
 
 function taken(path: string): Error {
   return usageError(

@@ -3,28 +3,14 @@ import { type FileHandle, open, readdir, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, extname, join, resolve } from "node:path";
 import type { Client } from "../../client/index.js";
-import { inert, quoted } from "../../protocol/display.js";
+import { quoted } from "../../protocol/display.js";
 import { ChatError, codeOf } from "../../protocol/errors.js";
+import { fileError } from "../../protocol/file-errors.js";
+import { safeName } from "../../protocol/file-name.js";
 
 export interface Transfer {
   signal: AbortSignal;
   onProgress(name: string, bytes: number, size: number): void;
-}
-
-const reasons: Record<string, string> = {
-  ENOENT: "no such file or folder",
-  ENOTDIR: "no such folder",
-  EACCES: "permission denied",
-  EEXIST: "it exists, and is never overwritten",
-  ENOSPC: "the disk is full",
-  EDQUOT: "the quota is used up",
-  EROFS: "the file system is read-only",
-  ENAMETOOLONG: "the name is too long",
-};
-
-function explained(error: unknown, verb: string, path: string): unknown {
-  const reason = reasons[codeOf(error) ?? ""];
-  return reason ? new ChatError("invalid", `Cannot ${verb} ${quoted(path)}: ${reason}.`) : error;
 }
 
 /** Takes `~`, and the quotes that a terminal puts around a dropped file. */
@@ -71,15 +57,10 @@ export async function sendFile(client: Client, to: string, typed: string, transf
     });
     await client.call("send", { to, file: { upload, name } });
   } catch (error) {
-    throw explained(error, "read", typed);
+    throw fileError("read", typed, error);
   } finally {
     await file?.close();
   }
-}
-
-/** A sender's name for a file, made into one that cannot leave the folder, hide, or pass for a flag. */
-function safeName(name: string): string {
-  return inert(basename(name)).replace(/^[.-]/, "_$&") || "file";
 }
 
 async function createIn(folder: string, name: string): Promise<[FileHandle, string]> {
@@ -121,6 +102,8 @@ export async function saveFile(
       throw error;
     }
   } catch (error) {
-    throw explained(error, "write", wanted);
+    if (codeOf(error) === "EEXIST")
+      throw new ChatError("invalid", `${quoted(typed)} exists already. Name another place.`);
+    throw fileError("write", wanted, error);
   }
 }

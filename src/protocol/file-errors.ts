@@ -1,5 +1,5 @@
-import { quoted } from "../protocol/display.js";
-import { ChatError, codeOf, messageOf } from "../protocol/errors.js";
+import { quoted } from "./display.js";
+import { ChatError, codeOf, messageOf } from "./errors.js";
 
 /** The faults that lie in the path that was given. */
 const slips: Record<string, string> = {
