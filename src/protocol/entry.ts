@@ -29,9 +29,11 @@ export interface Entry {
   erased: boolean;
 }
 
-/** Roughly what an entry costs on disk and on the wire, with its headers and index rows. */
+/** Roughly what an entry costs on disk and on the wire besides its text: headers and index rows. */
+export const entryHeaderBytes = 160;
+
 export function entryBytes(entry: Pick<Entry, "text">): number {
-  return 160 + Buffer.byteLength(entry.text);
+  return entryHeaderBytes + Buffer.byteLength(entry.text);
 }
 
 type Row = [number, number, number, string, string, string, string, string | null, string | null, 0 | 1];

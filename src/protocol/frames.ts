@@ -65,7 +65,7 @@ export const frameSchemas = {
     rdma: endpoints,
   }),
   bye: z.object({ reason: z.string().max(1024), quiet: z.boolean().optional() }),
-  beat: z.object({ at: z.number(), time: count, echo: z.number().nullable() }),
+  beat: z.object({ at: z.number(), time: count, echo: z.number().nullable(), rttUs: count.nullable() }),
   ping: z.object({ id: count }),
   pong: z.object({ id: count }),
   heads: z.object({

@@ -29,6 +29,7 @@ export const limits = {
   queriesPerUser: 512,
   waitNodes: 4096,
   conversationsPerUser: 10_000,
+  onceKeysPerUser: 2_000_000,
 
   links: 2048,
   handshakes: 512,

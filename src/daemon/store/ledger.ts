@@ -1,0 +1,112 @@
+import { type Entry, entryBytes } from "../../protocol/entry.js";
+import { formatMessageId } from "../../protocol/ids.js";
+import type { Batch, Ledger, Run } from "../replication/ports.js";
+import { accountOf, parseExtra } from "./extra.js";
+import { entryColumns, type EntryRow, toEntry } from "./rows.js";
+import type { Tables } from "./tables.js";
+
+export interface LedgerEvents {
+  committed(bytes: number): void;
+  synced(): void;
+  delivered(): void;
+}
+
+/** The store as the replication core sees it. */
+export class StoreLedger implements Ledger {
+  readonly #sql;
+
+  constructor(
+    private readonly tables: Tables,
+    private readonly node: string,
+    private readonly start: string,
+    private readonly events: LedgerEvents,
+  ) {
+    const { db } = tables;
+    this.#sql = {
+      insert: db.prepare(
+        `INSERT INTO entries (pos, log, seq, stamp, time, arrived, kind, thread, erased, user, level, ref, extra, text)
+          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+      ),
+      read: db
+        .prepare<[string, number, number], EntryRow>(
+          `SELECT ${entryColumns} FROM entries WHERE log = ? AND seq > ? AND seq <= ? ORDER BY seq`,
+        )
+        .raw(),
+    };
+  }
+
+  load(): ReturnType<Ledger["load"]> {
+    return { logs: this.tables.logs.stored(), highestStamp: this.tables.tally.facts.highestStamp };
+  }
+
+  commit(batch: Batch): number {
+    const { writer, tally, logs, onceKeys } = this.tables;
+    const first = tally.facts.position + 1;
+    let bytes = 0;
+    writer.transact(() => {
+      const arrived = writer.now();
+      for (const run of batch.runs) bytes += this.#append(run, arrived);
+      for (const { log, through, missed } of batch.skips) logs.skip(log, through, missed);
+      for (const key of batch.onceKeys) onceKeys.add(key);
+    });
+    this.events.committed(bytes);
+    return first;
+  }
+
+  sync(done: () => void): void {
+    this.tables.writer.sync(() => {
+      done();
+      this.events.synced();
+    });
+  }
+
+  read(log: string, after: number, through: number, mostBytes: number): Omit<Run, "log"> | null {
+    const entries: Entry[] = [];
+    let seq = 0;
+    let bytes = 0;
+    for (const row of this.#sql.read.iterate(log, after, through)) {
+      if (entries.length === 0) seq = row[2];
+      else if (row[2] !== seq + entries.length) break;
+      const entry = toEntry(row, this.tables.tally.threads.get(row[3]));
+      entries.push(entry);
+      bytes += entryBytes(entry) + (entry.extra?.length ?? 0);
+      if (bytes >= mostBytes) break;
+    }
+    return entries.length > 0 ? { seq, entries } : null;
+  }
+
+  findOnce(key: string, now: number): string | null {
+    return this.tables.onceKeys.find(key, now);
+  }
+
+  noteDelivered(log: string, seq: number): void {
+    this.tables.logs.noteDelivered(log, seq);
+    this.events.delivered();
+  }
+
+  #append({ log, seq: firstSeq, entries }: Run, arrived: number): number {
+    const { tally, cursors, logs, revisions, attachments } = this.tables;
+    const { threads } = tally;
+    cursors.claim(this.start, tally.facts.position + 1);
+    logs.admit(log);
+    let total = 0;
+    let seq = firstSeq;
+    for (const entry of entries) {
+      const id = entry.ref !== null || revisions.expecting ? formatMessageId(log.id, seq) : null;
+      if (id !== null) revisions.before(id, entry);
+      const { stamp, time, kind, erased, user, to, level, ref, extra, text } = entry;
+      const from = `${user}@${log.origin}`;
+      const thread = threads.find(to, from) ?? threads.add(to, from, accountOf(entry));
+      const pos = tally.facts.position + 1;
+      // biome-ignore format: one row
+      this.#sql.insert.run(pos, log.id, seq++, stamp, time, arrived, kind, thread.id, +erased, user, level, ref, extra, text);
+      const bytes = entryBytes(entry);
+      tally.add(entry, pos, thread, bytes);
+      total += bytes;
+      const { file } = parseExtra(extra);
+      if (file) attachments.add(pos, file, log.origin === this.node ? user : null);
+      if (id !== null) revisions.after(id, entry, pos);
+    }
+    return total;
+  }
+}

@@ -1,0 +1,53 @@
+import type { NodeRecord } from "../../protocol/frames.js";
+import { limits } from "../../protocol/limits.js";
+import type { Tables } from "./tables.js";
+
+export type Addresses = Pick<NodeRecord, "tcp" | "rdma">;
+
+const nowhere: Addresses = { tcp: [], rdma: [] };
+
+/** Every node ever heard of and where it said it listens, so that it can be named and dialled after a restart. */
+export class Nodes {
+  readonly #known: Map<string, Addresses>;
+  readonly #unsaved = new Set<string>();
+  readonly #put;
+
+  constructor({ db }: Tables) {
+    const rows = db
+      .prepare<[], [string, string | null]>(
+        "SELECT DISTINCT origin, NULL FROM logs UNION ALL SELECT name, addresses FROM nodes",
+      )
+      .raw()
+      .all();
+    this.#known = new Map(rows.map(([name, json]) => [name, json ? (JSON.parse(json) as Addresses) : nowhere]));
+    this.#put = db.prepare("REPLACE INTO nodes VALUES (?, ?)");
+  }
+
+  get names(): string[] {
+    return [...this.#known.keys()];
+  }
+
+  has(name: string): boolean {
+    return this.#known.has(name);
+  }
+
+  addressesOf(name: string): Addresses {
+    return this.#known.get(name) ?? nowhere;
+  }
+
+  /** Returns whether that was news. */
+  learn(name: string, change: Partial<Addresses>): boolean {
+    const before = this.#known.get(name);
+    const addresses = { ...(before ?? nowhere), ...change };
+    if (JSON.stringify(before) === JSON.stringify(addresses)) return false;
+    if (!before && this.#known.size >= limits.nodes) return false;
+    this.#known.set(name, addresses);
+    this.#unsaved.add(name);
+    return true;
+  }
+
+  save(): void {
+    for (const name of this.#unsaved) this.#put.run(name, JSON.stringify(this.#known.get(name)));
+    this.#unsaved.clear();
+  }
+}

@@ -1,0 +1,29 @@
+import { parseMessageId } from "../../protocol/ids.js";
+import { Attachments } from "./attachments.js";
+import { Cursors } from "./cursors.js";
+import { Logs } from "./logs.js";
+import { OnceKeys } from "./once-keys.js";
+import { Revisions } from "./revisions.js";
+import type { Db } from "./schema.js";
+import { Tally } from "./tally.js";
+import { Writer } from "./writer.js";
+
+/** The parts of the store that a commit changes together. */
+export type Tables = ReturnType<typeof openTables>;
+
+export function openTables(db: Db, retainMs: number, onFatal: (error: Error) => void) {
+  const tally = new Tally(db);
+  // Time spent stopped counts for at most half the retention, since it may be a wrong clock instead.
+  const writer = new Writer(db, tally, retainMs / 2, onFatal);
+  const cursors = new Cursors(db);
+  const logs = new Logs(db);
+  const attachments = new Attachments(db);
+  const revisions = new Revisions(db, tally, attachments);
+  const stored = db.prepare<{ log: string; seq: number }>("SELECT 1 FROM entries WHERE log = @log AND seq = @seq");
+  const onceKeys = new OnceKeys(db, (id) => {
+    const parsed = parseMessageId(id);
+    return parsed !== null && stored.get(parsed) !== undefined;
+  });
+  for (const part of [cursors, logs, revisions]) writer.onRollback(() => part.load());
+  return { db, tally, writer, cursors, logs, attachments, revisions, onceKeys };
+}

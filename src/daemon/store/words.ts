@@ -1,0 +1,28 @@
+/** A user's words, in a form that is never query syntax. */
+export interface Search {
+  /** For the full-text index; null if no word can be looked up there. */
+  match: string | null;
+  /** Lower-case text that must occur as it stands. */
+  literals: string[];
+}
+
+export const withRevision = "LEFT JOIN entries r ON r.pos = e.revision AND NOT r.erased";
+const fileName = (row: string) => `CASE WHEN json_valid(${row}.extra) THEN ${row}.extra ->> '$.file.name' END`;
+/** What a search looks in: the newest text of entry `e`, and the name of its file. */
+export const shownText = `coalesce(r.text, e.text) || coalesce(' ' || coalesce(${fileName("r")}, ${fileName("e")}), '')`;
+
+/** Words of other scripts are scanned for: some have no spaces, and SQLite splits others at their marks. */
+const indexable = /^[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}!-~]+$/u;
+
+export function parseSearch(text: string): Search | null {
+  const words = text.split(/[\s\0]+/).filter((word) => word !== "");
+  if (words.length === 0) return null;
+  const tokens: string[] = [];
+  const literals: string[] = [];
+  for (const word of words) {
+    const parts = indexable.test(word) ? (word.match(/[\p{L}\p{N}]+/gu) ?? []) : [];
+    tokens.push(...parts);
+    if (parts[0] !== word) literals.push(word.toLowerCase());
+  }
+  return { match: tokens.length > 0 ? tokens.map((token) => `"${token}"`).join(" ") : null, literals };
+}
