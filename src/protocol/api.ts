@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { limits, longestTimerMs } from "./limits.js";
+import { limits, longestTimerMs, onceKeptMs } from "./limits.js";
 import {
   conversationSchema,
   levelSchema,
@@ -45,6 +45,10 @@ export const methods = {
       once: onceKey
         .optional()
         .describe("The same user, target and key within 24 hours get the first message."),
+      keepOnceMs: count
+        .max(onceKeptMs)
+        .optional()
+        .describe("A shorter life for the once-key, for a sender that gives every message one."),
       file: z
         .strictObject({ upload: id, name: z.string().min(1) })
         .optional()

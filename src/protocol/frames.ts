@@ -66,6 +66,7 @@ export const frameSchemas = {
   }),
   bye: z.object({ reason: z.string().max(1024), quiet: z.boolean().optional() }),
   beat: z.object({ at: z.number(), time: count, echo: z.number().nullable(), rttUs: count.nullable() }),
+  notice: z.object({ text: z.string().max(1024) }),
   ping: z.object({ id: count }),
   pong: z.object({ id: count }),
   heads: z.object({

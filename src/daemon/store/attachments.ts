@@ -8,7 +8,8 @@ export class Attachments {
 
   constructor(db: Db) {
     const hashes = (sql: string) => db.prepare<[number], string>(`${sql} RETURNING sha256`).pluck();
-    const exists = (where: string) => db.prepare<[string]>(`SELECT 1 FROM attachments WHERE ${where} LIMIT 1`);
+    const exists = (where: string) =>
+      db.prepare<[string]>(`SELECT 1 FROM attachments WHERE ${where} LIMIT 1`);
     this.#sql = {
       add: db.prepare("INSERT INTO attachments VALUES (?, ?, ?, ?)"),
       drop: hashes("DELETE FROM attachments WHERE pos = ?"),

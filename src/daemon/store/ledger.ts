@@ -2,7 +2,7 @@ import { type Entry, entryBytes } from "../../protocol/entry.js";
 import { formatMessageId } from "../../protocol/ids.js";
 import type { Batch, Ledger, Run } from "../replication/ports.js";
 import { accountOf, parseExtra } from "./extra.js";
-import { entryColumns, type EntryRow, toEntry } from "./rows.js";
+import { type EntryRow, entryColumns, toEntry } from "./rows.js";
 import type { Tables } from "./tables.js";
 
 export interface LedgerEvents {

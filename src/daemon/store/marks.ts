@@ -43,6 +43,9 @@ export class Marks {
       return !(isNew && full()) && this.#sql.set.run({ user, ...mark });
     });
     if (stored) return;
-    throw new ChatError("limit", `You have marked ${limits.conversationsPerUser} conversations. Leave some first.`);
+    throw new ChatError(
+      "limit",
+      `You have marked ${limits.conversationsPerUser} conversations. Leave some first.`,
+    );
   }
 }

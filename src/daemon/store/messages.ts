@@ -4,7 +4,7 @@ import { ChatError } from "../../protocol/errors.js";
 import { parseCursor, parseMessageId } from "../../protocol/ids.js";
 import type { Message } from "../../protocol/records.js";
 import { parseExtra } from "./extra.js";
-import { entryColumns, type EntryRow, isoTime, isShown, toEntry, toLevel, toMessage } from "./rows.js";
+import { type EntryRow, entryColumns, isoTime, isShown, toEntry, toLevel, toMessage } from "./rows.js";
 import type { Tables } from "./tables.js";
 import type { Thread } from "./threads.js";
 import type { View } from "./view.js";
@@ -119,9 +119,13 @@ export class Messages {
     else if (pruned) why = "is too old: messages after it have been pruned";
     else if (place) why = "is newer than this node's store, which was restored or lost its last writes";
     const resume = this.cursorAt(place && !pruned ? place.position : this.beginning);
-    throw new ChatError("bad_cursor", `${quoted(cursor)} ${why}. To get all that is left, start after ${resume}.`, {
-      resume,
-    });
+    throw new ChatError(
+      "bad_cursor",
+      `${quoted(cursor)} ${why}. To get all that is left, start after ${resume}.`,
+      {
+        resume,
+      },
+    );
   }
 
   #stored(row: EntryRow | undefined): Stored | null {

@@ -19,7 +19,9 @@ export class Nodes {
       )
       .raw()
       .all();
-    this.#known = new Map(rows.map(([name, json]) => [name, json ? (JSON.parse(json) as Addresses) : nowhere]));
+    this.#known = new Map(
+      rows.map(([name, json]) => [name, json ? (JSON.parse(json) as Addresses) : nowhere]),
+    );
     this.#put = db.prepare("REPLACE INTO nodes VALUES (?, ?)");
   }
 

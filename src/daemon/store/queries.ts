@@ -58,7 +58,12 @@ export class Queries {
     return this.page({ ...query, last: undefined, forward: true, from: before && [before[1], before[2]] });
   }
 
-  unread({ user, node, through, threads }: UnreadQuery): [thread: number, unread: number, mentions: number][] {
+  unread({
+    user,
+    node,
+    through,
+    threads,
+  }: UnreadQuery): [thread: number, unread: number, mentions: number][] {
     this.#mention = mentionPattern(user);
     const after = threads.reduce((least, [, read]) => Math.min(least, read), through);
     // LIKE spares most rows the call into JavaScript, but folds only ASCII.

@@ -1,5 +1,5 @@
-import { type Counted, countedColumns } from "./tally.js";
 import type { Tables } from "./tables.js";
+import { type Counted, countedColumns } from "./tally.js";
 
 export interface RetentionEvents {
   pruned(floors: ReadonlyMap<string, number>, bytes: number): void;
@@ -66,7 +66,10 @@ export class Retention {
     this.#dueAt = Number.POSITIVE_INFINITY;
     const { retainMs } = this.keep;
     try {
-      if (this.#prune() || this.#sweep()) return this.#runIn(0);
+      if (this.#prune() || this.#sweep()) {
+        this.#runIn(0);
+        return;
+      }
       const oldest = this.#sql.oldestArrival.get();
       const leftMs = oldest === undefined ? sweepMs : oldest + retainMs - this.tables.writer.now();
       this.#runIn(Math.max(leftMs, Math.min(retainMs * slack, 60_000), 50));

@@ -49,7 +49,8 @@ export class Revisions {
     if (subject === null) return;
     const deleted =
       this.#early.get(subject) === 1 ||
-      (subject !== id && (this.#sql.deleted.get(subject) !== undefined || this.#original(subject)?.erased === 1));
+      (subject !== id &&
+        (this.#sql.deleted.get(subject) !== undefined || this.#original(subject)?.erased === 1));
     if (deleted) Object.assign(entry, { erased: true, text: "", extra: erasedExtra(entry.extra) });
   }
 

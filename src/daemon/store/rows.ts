@@ -4,7 +4,8 @@ import type { Level, Message } from "../../protocol/records.js";
 import { parseExtra } from "./extra.js";
 import type { Thread } from "./threads.js";
 
-export const entryColumns = "pos, log, seq, thread, revision, stamp, time, kind, erased, user, level, ref, extra, text";
+export const entryColumns =
+  "pos, log, seq, thread, revision, stamp, time, kind, erased, user, level, ref, extra, text";
 
 export type EntryRow = [
   pos: number,

@@ -102,10 +102,16 @@ export class Store {
       return this.#background.run(user, "page", query);
     }
     const plain = !search && since === undefined && until === undefined && (last ?? 0) <= 1000;
-    return plain && threads.length <= fewThreads ? this.#queries.page(query) : this.query(user, "page", query);
+    return plain && threads.length <= fewThreads
+      ? this.#queries.page(query)
+      : this.query(user, "page", query);
   }
 
-  async query<N extends "page" | "unread" | "start">(user: string, name: N, input: JobInput<N>): Promise<JobOutput<N>> {
+  async query<N extends "page" | "unread" | "start">(
+    user: string,
+    name: N,
+    input: JobInput<N>,
+  ): Promise<JobOutput<N>> {
     if (this.tables.tally.bytes > smallStoreBytes) return this.#background.run(user, name, input);
     return this.#queries[name](input as never) as JobOutput<N>;
   }

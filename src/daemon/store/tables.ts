@@ -9,9 +9,18 @@ import { Tally } from "./tally.js";
 import { Writer } from "./writer.js";
 
 /** The parts of the store that a commit changes together. */
-export type Tables = ReturnType<typeof openTables>;
+export interface Tables {
+  db: Db;
+  tally: Tally;
+  writer: Writer;
+  cursors: Cursors;
+  logs: Logs;
+  attachments: Attachments;
+  revisions: Revisions;
+  onceKeys: OnceKeys;
+}
 
-export function openTables(db: Db, retainMs: number, onFatal: (error: Error) => void) {
+export function openTables(db: Db, retainMs: number, onFatal: (error: Error) => void): Tables {
   const tally = new Tally(db);
   // Time spent stopped counts for at most half the retention, since it may be a wrong clock instead.
   const writer = new Writer(db, tally, retainMs / 2, onFatal);
@@ -19,7 +28,9 @@ export function openTables(db: Db, retainMs: number, onFatal: (error: Error) => 
   const logs = new Logs(db);
   const attachments = new Attachments(db);
   const revisions = new Revisions(db, tally, attachments);
-  const stored = db.prepare<{ log: string; seq: number }>("SELECT 1 FROM entries WHERE log = @log AND seq = @seq");
+  const stored = db.prepare<{ log: string; seq: number }>(
+    "SELECT 1 FROM entries WHERE log = @log AND seq = @seq",
+  );
   const onceKeys = new OnceKeys(db, (id) => {
     const parsed = parseMessageId(id);
     return parsed !== null && stored.get(parsed) !== undefined;

@@ -83,7 +83,10 @@ export class Tally {
     this.facts.position = position;
     if (entry.stamp > this.facts.highestStamp) this.facts.highestStamp = entry.stamp;
     thread.entries++;
-    if (entry.kind === Kind.message) thread.lastTime = entry.time;
+    if (entry.kind === Kind.message) {
+      thread.lastTime = entry.time;
+      thread.newest = position;
+    }
     this.#count(entry, thread, 1);
     this.#charge(accountOf(entry), bytes);
   }

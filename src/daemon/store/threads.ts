@@ -10,7 +10,9 @@ export interface Thread {
   entries: number;
   /** Originals that are not erased. */
   messages: number;
+  /** Of the original that arrived last: its time, and its position. */
   lastTime: number | null;
+  newest: number;
   /** The position of its newest pruned entry, and when that went, by the store's clock. */
   pruned: number;
   prunedAt: number;
@@ -36,12 +38,12 @@ export class Threads {
     this.#sql = {
       all: db.prepare<[], Thread>(
         `SELECT id, target AS "to", sender AS "from", creator, entries, messages, last_time AS lastTime,
-          pruned, pruned_at AS prunedAt FROM threads`,
+          newest, pruned, pruned_at AS prunedAt FROM threads`,
       ),
       add: db.prepare("INSERT INTO threads (target, sender, creator) VALUES (?, ?, ?)"),
       save: db.prepare(
         `UPDATE threads SET entries = @entries, messages = @messages, last_time = @lastTime,
-          pruned = @pruned, pruned_at = @prunedAt WHERE id = @id`,
+          newest = @newest, pruned = @pruned, pruned_at = @prunedAt WHERE id = @id`,
       ),
       drop: db.prepare("DELETE FROM threads WHERE id = ?"),
     };
@@ -74,7 +76,18 @@ export class Threads {
   add(to: string, sender: string, creator: string): Thread {
     const from = senderFor(to, sender);
     const id = Number(this.#sql.add.run(to, from, creator).lastInsertRowid);
-    const thread = { id, to, from, creator, entries: 0, messages: 0, lastTime: null, pruned: 0, prunedAt: 0 };
+    const thread = {
+      id,
+      to,
+      from,
+      creator,
+      entries: 0,
+      messages: 0,
+      lastTime: null,
+      newest: 0,
+      pruned: 0,
+      prunedAt: 0,
+    };
     this.#remember(thread);
     return thread;
   }

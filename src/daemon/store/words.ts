@@ -7,7 +7,8 @@ export interface Search {
 }
 
 export const withRevision = "LEFT JOIN entries r ON r.pos = e.revision AND NOT r.erased";
-const fileName = (row: string) => `CASE WHEN json_valid(${row}.extra) THEN ${row}.extra ->> '$.file.name' END`;
+const fileName = (row: string) =>
+  `CASE WHEN json_valid(${row}.extra) THEN ${row}.extra ->> '$.file.name' END`;
 /** What a search looks in: the newest text of entry `e`, and the name of its file. */
 export const shownText = `coalesce(r.text, e.text) || coalesce(' ' || coalesce(${fileName("r")}, ${fileName("e")}), '')`;
 

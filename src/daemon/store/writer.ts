@@ -19,6 +19,7 @@ export function storageError(error: unknown): ChatError {
 export class Writer {
   /** Why the last write failed, until one works. */
   error: string | null = null;
+  failures = 0;
   /** Every position up to here would survive a power cut. */
   durable: number;
   readonly #reloads: (() => void)[] = [];
@@ -43,7 +44,10 @@ export class Writer {
 
     const { clock, wall } = tally.facts;
     const pauseMs = Math.min(Math.max(0, Date.now() - wall), longestPauseMs);
-    const newest = db.prepare<[], number>("SELECT arrived FROM entries ORDER BY pos DESC LIMIT 1").pluck().get();
+    const newest = db
+      .prepare<[], number>("SELECT arrived FROM entries ORDER BY pos DESC LIMIT 1")
+      .pluck()
+      .get();
     this.#clockAtZero = Math.max(clock + pauseMs, newest ?? 0) - performance.now();
   }
 
@@ -67,6 +71,7 @@ export class Writer {
       this.error = null;
       return result;
     } catch (error) {
+      this.failures++;
       this.#rollBack();
       const failure = storageError(error);
       if (failure.code === "storage") this.error = failure.message;

@@ -1,0 +1,35 @@
+import { fileMethods } from "./file-methods.js";
+import type { Handlers, Parts } from "./handlers.js";
+import { importMethod } from "./import-method.js";
+import { readMethods } from "./read-methods.js";
+import { roomMethods } from "./room-methods.js";
+import { sendMethods } from "./send-methods.js";
+import { resolveNode } from "./slips.js";
+
+export function allMethods(parts: Parts): Handlers {
+  const { settings, store, replica, network, watchers } = parts;
+  return {
+    ...sendMethods(parts),
+    ...readMethods(parts),
+    ...roomMethods(parts),
+    ...fileMethods(parts),
+    import: importMethod(parts),
+    status: (_, { reader }) => ({ ...parts.status(), user: reader.user }),
+    peers: () => ({ peers: network.peers() }),
+    nodes: () => ({ nodes: [...new Set([settings.node, ...store.nodes.names])].sort() }),
+    who: () => ({
+      people: replica.directory.people.sort((a, b) =>
+        `${a.user} ${a.node}` < `${b.user} ${b.node}` ? -1 : 1,
+      ),
+    }),
+    ping: async (params) => {
+      const node = resolveNode(parts, params.node.replace(/:$/, ""));
+      return { node, ...(await network.ping(node)) };
+    },
+    counters: async () => ({ ports: await (await import("./counters.js")).portCounters() }),
+    watch: (_, session) => {
+      watchers.add(session);
+      return {};
+    },
+  };
+}

@@ -1,0 +1,87 @@
+import type { z } from "zod";
+import { type Method, methods, type RpcError } from "../../protocol/api.js";
+import { inert, quoted } from "../../protocol/display.js";
+import { ChatError, errorTable } from "../../protocol/errors.js";
+import { limits } from "../../protocol/limits.js";
+import { nearest } from "../../protocol/nearest.js";
+import { nestsTooDeep } from "../../protocol/nesting.js";
+
+/** Undefined for a notification, which gets no answer. */
+export type RequestId = string | number | null | undefined;
+
+export type Parsed = { id: RequestId; method: Method; params: unknown } | { id: RequestId; error: ChatError };
+
+const longestId = 1024;
+
+function isId(id: unknown): id is RequestId {
+  return (
+    id === undefined ||
+    id === null ||
+    typeof id === "number" ||
+    (typeof id === "string" && id.length <= longestId)
+  );
+}
+
+function explainParams(method: Method, [issue]: z.core.$ZodIssue[]): ChatError {
+  if (issue?.code === "unrecognized_keys" && issue.path.length === 0) {
+    const key = issue.keys[0] ?? "";
+    const known = nearest(key, Object.keys(methods[method].params.shape));
+    return new ChatError(
+      "invalid",
+      `${method} has no parameter ${quoted(key)}.${known ? ` Did you mean "${known}"?` : ""}`,
+    );
+  }
+  const where = issue?.path.length ? `The parameter ${issue.path.join(".")}` : "The params";
+  return new ChatError("invalid", inert(`${where} of ${method}: ${issue?.message}.`.slice(0, 300)));
+}
+
+export function parseRequest(line: string): Parsed {
+  if (nestsTooDeep(line)) {
+    return {
+      id: null,
+      error: new ChatError("too_large", `A request may nest at most ${limits.jsonDepth} deep.`),
+    };
+  }
+  let value: unknown;
+  try {
+    value = JSON.parse(line.charCodeAt(0) === 0xfeff ? line.slice(1) : line);
+  } catch {
+    return {
+      id: null,
+      error: new ChatError("parse_error", "That line is not JSON. Send one JSON-RPC 2.0 request a line."),
+    };
+  }
+  const { jsonrpc, id, method, params } = (value ?? {}) as Record<string, unknown>;
+  if (jsonrpc !== "2.0" || typeof method !== "string" || !isId(id)) {
+    const form = '{"jsonrpc":"2.0","id":1,"method":"status"}';
+    const error = new ChatError(
+      "invalid_request",
+      `Send one request a line, not in an array, such as ${form}.`,
+    );
+    return { id: (isId(id) ? id : null) ?? null, error };
+  }
+  if (!Object.hasOwn(methods, method)) {
+    const hint = `Did you mean "${nearest(method, Object.keys(methods))}"?`;
+    return { id, error: new ChatError("unknown_method", `There is no method ${quoted(method)}. ${hint}`) };
+  }
+  const name = method as Method;
+  const parsed = methods[name].params.safeParse(
+    Array.isArray(params) && params.length === 0 ? {} : (params ?? {}),
+  );
+  return parsed.success
+    ? { id, method: name, params: parsed.data }
+    : { id, error: explainParams(name, parsed.error.issues) };
+}
+
+export function resultLine(id: RequestId, result: unknown): string {
+  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${JSON.stringify(result)}}\n`;
+}
+
+export function errorLine(id: RequestId, { code, message, data }: ChatError): string {
+  const error: RpcError = { code: errorTable[code].rpc, message, data: { ...data, name: code } };
+  return `${JSON.stringify({ jsonrpc: "2.0", id, error })}\n`;
+}
+
+export function notificationLine(method: string, params: unknown): string {
+  return `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}\n`;
+}

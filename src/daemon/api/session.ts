@@ -1,0 +1,240 @@
+import type { Socket } from "node:net";
+import type { Method } from "../../protocol/api.js";
+import type { Reader } from "../../protocol/audience.js";
+import { ChatError } from "../../protocol/errors.js";
+import { limits } from "../../protocol/limits.js";
+import { formatBytes } from "../../protocol/units.js";
+import { Lines, overlong } from "./lines.js";
+import { errorLine, parseRequest, type RequestId, resultLine } from "./rpc.js";
+
+export interface SessionHost {
+  /** Throws, or rejects with, ChatErrors only. */
+  call(method: Method, params: unknown, session: Session): unknown;
+  /** The bytes held for this session have changed by so much. Returns whether its user is within the limit. */
+  charge(session: Session, bytes: number): boolean;
+}
+
+/** Past this much unread output, nothing more is made for the client until it reads. */
+const congestedBytes = 256 * 1024;
+/** The requests in flight, and the answers that they may bring. */
+const mostWeightBytes = 16 * 1024 * 1024;
+const answerBytes: Partial<Record<Method, number>> = {
+  history: limits.pageBytes,
+  rooms: limits.pageBytes,
+  "file.read": 2 * limits.fileChunkBytes,
+};
+/** After this many requests the other clients get their turn. */
+const requestsPerTurn = 512;
+const probeMs = 5000;
+
+/** One client's connection. Its requests start in order, and it is read only as fast as it is served. */
+export class Session {
+  /** Set while something other than an answer may still be written to it. */
+  listeners = 0;
+  closed = false;
+  readonly #lines = new Lines();
+  #output = "";
+  #inFlight = 0;
+  #inFlightBytes = 0;
+  #weightBytes = 0;
+  #chargedBytes = 0;
+  #holds = 0;
+  #resuming = false;
+  #inputEnded = false;
+  #probe: NodeJS.Timeout | undefined;
+  readonly #onDrain = new Set<() => void>();
+  readonly #onClose = new Set<() => void>();
+
+  constructor(
+    private readonly socket: Socket,
+    readonly uid: number,
+    readonly reader: Reader,
+    private readonly host: SessionHost,
+  ) {
+    socket.on("data", (chunk: Buffer) => {
+      this.#lines.push(chunk);
+      this.#serve();
+    });
+    socket.on("end", () => {
+      // The last line needs no newline.
+      this.#lines.push(Buffer.from("\n"));
+      this.#inputEnded = true;
+      this.#serve();
+    });
+    socket.on("close", () => this.#serve());
+    socket.resume();
+  }
+
+  get congested(): boolean {
+    return this.#output.length + this.socket.writableLength > congestedBytes;
+  }
+
+  /** No later request starts until the returned function is called. */
+  hold(): () => void {
+    this.#holds++;
+    return () => {
+      this.#holds--;
+      this.#resumeSoon();
+    };
+  }
+
+  write(line: string): void {
+    if (this.#output === "") process.nextTick(this.#flush);
+    this.#output += line;
+  }
+
+  /** Once, when it is no longer congested. */
+  whenDrained(run: () => void): void {
+    this.#onDrain.add(run);
+  }
+
+  /** Returns how to take that back. */
+  whenClosed(run: () => void): () => void {
+    if (this.closed) queueMicrotask(run);
+    else this.#onClose.add(run);
+    return () => this.#onClose.delete(run);
+  }
+
+  /** Sends what is written, and perhaps a last word, as far as the client will take it now. */
+  close(error?: ChatError): void {
+    if (this.closed) return;
+    this.closed = true;
+    if (this.socket.writable) this.socket.write(this.#output + (error ? errorLine(null, error) : ""));
+    this.socket.destroy();
+    this.#output = "";
+    this.#lines.clear();
+    clearInterval(this.#probe);
+    this.host.charge(this, -this.#chargedBytes);
+    for (const run of this.#onClose) run();
+  }
+
+  readonly #flush = (): void => {
+    const output = this.#output;
+    this.#output = "";
+    if (output !== "" && this.socket.writable) this.socket.write(output, this.#afterWrite);
+    this.#charge();
+  };
+
+  readonly #afterWrite = (): void => {
+    this.#charge();
+    if (this.congested || this.closed) return;
+    if (this.#onDrain.size > 0) {
+      const waiting = [...this.#onDrain];
+      this.#onDrain.clear();
+      for (const run of waiting) run();
+    }
+    if (this.#inputEnded || this.socket.isPaused()) this.#resumeSoon();
+  };
+
+  #charge(): void {
+    if (this.closed) return;
+    const bytes =
+      this.#lines.bufferedBytes + this.#inFlightBytes + this.#output.length + this.socket.writableLength;
+    const change = bytes - this.#chargedBytes;
+    this.#chargedBytes = bytes;
+    if (change === 0 || this.host.charge(this, change) || change < 0) return;
+    const most = formatBytes(limits.bufferedBytesPerUser);
+    this.close(
+      new ChatError(
+        "limit",
+        `Your connections hold more than ${most} of unfinished requests and unread answers.`,
+      ),
+    );
+  }
+
+  #resumeSoon(): void {
+    if (this.#resuming) return;
+    this.#resuming = true;
+    setImmediate(() => {
+      this.#resuming = false;
+      this.#serve();
+    });
+  }
+
+  get #blocked(): boolean {
+    if (this.#holds > 0 || this.#inFlight >= limits.requestsInFlight) return true;
+    return this.#weightBytes > mostWeightBytes || (this.congested && !this.socket.destroyed);
+  }
+
+  #serve(): void {
+    let starved = false;
+    for (let served = 0; !this.closed && !this.#blocked && !starved; served++) {
+      if (served === requestsPerTurn) {
+        this.#resumeSoon();
+        break;
+      }
+      const line = this.#lines.next();
+      if (line === null) starved = true;
+      else this.#start(line);
+    }
+    this.#charge();
+    if (this.closed) return;
+    // What a client sent before it left is still carried out, unless that would mean waiting on others.
+    if (this.socket.destroyed && (starved || this.#inFlight >= limits.requestsInFlight)) this.close();
+    else if (!starved) this.socket.pause();
+    else if (this.#inputEnded) this.#afterInput();
+    else if (this.socket.isPaused()) this.socket.resume();
+  }
+
+  /** socat closes its side and reads on. A client that has left looks the same, until a write fails. */
+  #afterInput(): void {
+    if (this.#inFlight + this.listeners === 0) {
+      this.#flush();
+      this.socket.end();
+    } else if (!this.#probe) {
+      const probe = () => this.socket.writable && this.socket.writableLength === 0 && this.socket.write("");
+      this.#probe = setInterval(probe, probeMs);
+      probe();
+    }
+  }
+
+  #start(line: string | typeof overlong): void {
+    if (line === overlong) {
+      const text = `A request line may have at most ${formatBytes(limits.requestBytes)}.`;
+      this.#fail(null, new ChatError("too_large", text));
+      return;
+    }
+    if (line.length < 64 && line.trim() === "") return;
+    const request = parseRequest(line);
+    if ("error" in request) {
+      this.#fail(request.id, request.error);
+      return;
+    }
+    const { id, method, params } = request;
+    try {
+      const result = this.host.call(method, params, this);
+      if (result instanceof Promise) this.#await(id, result, line.length, answerBytes[method] ?? 0);
+      else this.#answer(id, result);
+    } catch (error) {
+      this.#fail(id, error as ChatError);
+    }
+  }
+
+  #await(id: RequestId, result: Promise<unknown>, bytes: number, moreBytes: number): void {
+    const count = (sign: number) => {
+      this.#inFlight += sign;
+      this.#inFlightBytes += sign * bytes;
+      this.#weightBytes += sign * (bytes + moreBytes);
+      if (sign < 0 && (this.#inputEnded || this.socket.isPaused())) this.#resumeSoon();
+    };
+    count(1);
+    result.then(
+      (value) => {
+        count(-1);
+        this.#answer(id, value);
+      },
+      (error: ChatError) => {
+        count(-1);
+        this.#fail(id, error);
+      },
+    );
+  }
+
+  #answer(id: RequestId, result: unknown): void {
+    if (id !== undefined) this.write(resultLine(id, result));
+  }
+
+  #fail(id: RequestId, error: ChatError): void {
+    if (id !== undefined) this.write(errorLine(id, error));
+  }
+}

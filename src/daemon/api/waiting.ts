@@ -1,0 +1,82 @@
+import type { WaitFor } from "../../protocol/api.js";
+import { ChatError } from "../../protocol/errors.js";
+import { parseMessageId } from "../../protocol/ids.js";
+import { defaultWaitMs } from "../../protocol/limits.js";
+import type { Message } from "../../protocol/records.js";
+import { formatDuration } from "../../protocol/units.js";
+import type { Need, WaitResult } from "../replication/waits.js";
+import type { Parts } from "./handlers.js";
+import { notFound } from "./lookup.js";
+import type { Session } from "./session.js";
+import { resolveNode } from "./slips.js";
+
+const namesShown = 20;
+
+/** Whom to wait for, fixed at this moment. A wait that could never end is refused before anything is sent. */
+export function needOf(parts: Parts, waitFor: Exclude<WaitFor, false>, dest: string | null): Need {
+  const named = Array.isArray(waitFor)
+    ? [...new Set(waitFor.map((name) => resolveNode(parts, name)))]
+    : waitFor;
+  const need = parts.replica.waits.needOf(named, dest);
+  if (dest === null) return need;
+  const { node } = parts.settings;
+  const possible =
+    typeof need === "number"
+      ? need === 1 && dest !== node
+      : need.every((name) => name === dest || name === node);
+  if (possible) return [dest];
+  throw new ChatError(
+    "invalid",
+    `A message for ${dest} is stored on its two ends only, so no other node can be waited for.`,
+  );
+}
+
+function timedOut(
+  { network }: Parts,
+  need: Need,
+  result: WaitResult,
+  timeoutMs: number,
+  message: Message,
+): ChatError {
+  const unlinked =
+    typeof need === "number" ? network.peers().map(({ node, address }) => node ?? address ?? "") : [];
+  const missing = [...new Set([...result.missing, ...unlinked])].filter(
+    (node) => !result.nodes.includes(node),
+  );
+  const more = missing.length > namesShown ? ` and ${missing.length - namesShown} more` : "";
+  const names =
+    missing.length > 0
+      ? `missing: ${missing.slice(0, namesShown).join(", ")}${more}`
+      : "no other peer is linked";
+  const count = typeof need === "number" ? `${result.nodes.length} of ${need} nodes have it; ` : "";
+  const text = `Not delivered after ${formatDuration(timeoutMs)} (${count}${names}). The message stays queued.`;
+  return new ChatError("timeout", text, { missing, nodes: result.nodes, message });
+}
+
+/** Resolves with the nodes that have it. */
+export function waitFor(
+  parts: Parts,
+  message: Message,
+  need: Need,
+  session: Session,
+  timeoutMs = defaultWaitMs,
+): Promise<string[]> {
+  const { catalog, waits } = parts.replica;
+  const id = parseMessageId(message.id);
+  const log = id && catalog.logs.get(id.log);
+  if (!id || !log) throw notFound(message.id);
+  return new Promise((resolve, reject) => {
+    const forget = session.whenClosed(() => {
+      cancel();
+      reject(new ChatError("no_daemon", "The connection has closed."));
+    });
+    const cancel = waits.add(
+      { log, seq: id.seq, need, file: message.file !== undefined, timeoutMs },
+      (result) => {
+        forget();
+        if (result.met) resolve(result.nodes);
+        else reject(timedOut(parts, need, result, timeoutMs, message));
+      },
+    );
+  });
+}

@@ -1,0 +1,134 @@
+import { join } from "node:path";
+import { ChatError } from "../../protocol/errors.js";
+import type { Body, BodyOf } from "../../protocol/frames.js";
+import { limits } from "../../protocol/limits.js";
+import type { Path } from "../replication/relay.js";
+import type { Settings } from "../settings.js";
+import { parseExtra } from "../store/extra.js";
+import type { Store } from "../store/store.js";
+import { storageError } from "../store/writer.js";
+import { type Attached, Fetch, type FetchContext, largestWindow } from "./fetch.js";
+import { Shelf } from "./shelf.js";
+import { Uploads } from "./uploads.js";
+
+/** Reads that one node may have waiting here. It asks again for what is dropped. */
+const mostReadsPerNode = limits.fetches * largestWindow;
+
+/** Files between nodes: fetches what is asked for here, and serves what others ask for. */
+export class Files {
+  readonly shelf: Shelf;
+  readonly uploads: Uploads;
+  readonly #context: FetchContext;
+  readonly #fetches = new Map<string, Fetch>();
+  /** What to call when a fetch has worked, by message. */
+  readonly #waiting = new WeakMap<Fetch, Map<string, () => void>>();
+  readonly #reads = new Map<string, { count: number; last: Promise<void> }>();
+
+  constructor(
+    { stateDir, retainFileBytes }: Settings,
+    private readonly store: Store,
+    context: Omit<FetchContext, "shelf">,
+  ) {
+    const { attachments } = store.tables;
+    this.shelf = new Shelf(join(stateDir, "files"), retainFileBytes, attachments);
+    this.uploads = new Uploads(this.shelf, attachments);
+    this.#context = { ...context, shelf: this.shelf };
+    context.relay.listen((body, back, data) => this.#onBody(body, back, data));
+  }
+
+  attachedTo(message: string): Attached | null {
+    const stored = this.store.messages.find(message);
+    const file = stored && parseExtra(stored.entry.extra).file;
+    return file ? { message, log: stored.log, file } : null;
+  }
+
+  /** Null if the file is here. */
+  fetch(attached: Attached): Fetch | null {
+    const { sha256, size } = attached.file;
+    if (this.shelf.has(sha256)) return null;
+    const running = this.#fetches.get(sha256);
+    running?.want(attached);
+    if (running) return running;
+    if (size > limits.fileBytes)
+      throw new ChatError("too_large", "The file is larger than this release takes.");
+    if (this.#fetches.size >= limits.fetches) {
+      throw new ChatError(
+        "limit",
+        `This node is fetching ${limits.fetches} files. Try again when one is done.`,
+      );
+    }
+    const unpin = this.shelf.pin(sha256);
+    const fetch = new Fetch(attached, this.#context);
+    this.#fetches.set(sha256, fetch);
+    void fetch.done
+      .then(() => {
+        for (const done of this.#waiting.get(fetch)?.values() ?? []) done();
+      }, storageError)
+      .finally(() => {
+        this.#fetches.delete(sha256);
+        unpin();
+      });
+    return fetch;
+  }
+
+  /** For a sender who waits. It asks again and again, so a failure needs no answer. */
+  bring(message: string, done: () => void): void {
+    const attached = this.attachedTo(message);
+    try {
+      const fetch = attached && this.fetch(attached);
+      if (fetch) this.#waiting.set(fetch, (this.#waiting.get(fetch) ?? new Map()).set(message, done));
+      else done();
+    } catch (error) {
+      if (!(error instanceof ChatError)) throw error;
+    }
+  }
+
+  /** A message that named this file was erased or pruned. */
+  release(sha256: string): void {
+    if (!this.store.tables.attachments.isNamed(sha256)) {
+      this.#fetches
+        .get(sha256)
+        ?.cancel(new ChatError("not_found", "The file's message was deleted or pruned."));
+    }
+    this.shelf.release(sha256);
+  }
+
+  #onBody(body: Body, back: Path, data: Buffer | undefined): void {
+    if (body.t === "file?" && this.#offered(body.message, back)) {
+      this.#context.relay.send(back, { t: "file", message: body.message });
+    } else if (body.t === "read") this.#serve(body, back);
+    else if (body.t === "file") this.#fetchOf(body.message)?.onOffer(back);
+    else if (body.t === "chunk" && data) this.#fetchOf(body.message)?.onChunk(body.offset, data);
+  }
+
+  #fetchOf(message: string): Fetch | undefined {
+    for (const fetch of this.#fetches.values()) if (fetch.attached.message === message) return fetch;
+    return undefined;
+  }
+
+  /** The hash, if the asker may have the file. That of a message for one node goes only straight to its other end. */
+  #offered(message: string, back: Path): string | null {
+    const attached = this.attachedTo(message);
+    if (!attached || !this.shelf.has(attached.file.sha256)) return null;
+    const { origin, dest } = attached.log;
+    const allowed = dest === null || (back.length === 2 && (back[1] === dest || back[1] === origin));
+    return allowed ? attached.file.sha256 : null;
+  }
+
+  /** One at a time for each asker, so that its chunks keep their order and cost little memory. */
+  #serve({ message, offset, length }: BodyOf<"read">, back: Path): void {
+    const asker = back.at(-1) ?? "";
+    const sha256 = this.#offered(message, back);
+    const reads = this.#reads.get(asker) ?? { count: 0, last: Promise.resolve() };
+    if (sha256 === null || reads.count >= mostReadsPerNode) return;
+    this.#reads.set(asker, reads);
+    reads.count++;
+    reads.last = reads.last
+      .then(() => this.shelf.read(sha256, offset, length))
+      .then((data) => this.#context.relay.send(back, { t: "chunk", message, offset }, data))
+      .catch(() => {})
+      .then(() => {
+        if (--reads.count === 0) this.#reads.delete(asker);
+      });
+  }
+}

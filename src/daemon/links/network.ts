@@ -1,0 +1,223 @@
+import type { Logger } from "pino";
+import { ChatError } from "../../protocol/errors.js";
+import { protocolVersions } from "../../protocol/frames.js";
+import { limits } from "../../protocol/limits.js";
+import type { Peer, Status, Transport } from "../../protocol/records.js";
+import { version } from "../../protocol/version.js";
+import type { Replica } from "../replication/replica.js";
+import type { Settings } from "../settings.js";
+import type { Addresses } from "../store/nodes.js";
+import type { Store } from "../store/store.js";
+import { isWildcard } from "./addresses.js";
+import type { DialContext } from "./dialler.js";
+import { Gate, holdsKey } from "./gate.js";
+import type { Ending, Hello } from "./link.js";
+import { Listeners } from "./listeners.js";
+import { type Departure, reportPeers } from "./report.js";
+import { type Member, Roster } from "./roster.js";
+import { Targets } from "./targets.js";
+import { dial } from "./wire.js";
+
+export interface NetworkParts {
+  start: string;
+  replica: Replica;
+  store: Store;
+  log: Logger;
+  /** `peers` would answer differently. */
+  changed(): void;
+}
+
+const dialMs = 5000;
+const pingMs = 10_000;
+const departureKeptMs = 3_600_000;
+
+/** Joins the links to the replication core. */
+export class Network {
+  readonly targets: Targets;
+  readonly #roster: Roster;
+  readonly #gate: Gate;
+  readonly #listeners: Listeners;
+  readonly #context: DialContext;
+  readonly #departures = new Map<string, Departure>();
+  #discovery: { close(): void } | undefined;
+  #discoveryProblem: string | null = null;
+  #serial = 0;
+  #closed = false;
+
+  constructor(
+    private settings: Settings,
+    private readonly parts: NetworkParts,
+  ) {
+    const { replica, store, log, changed } = parts;
+    const roster = new Roster(log, {
+      up: (member) => this.#onUp(member),
+      confirmed: changed,
+      down: (member, ending) => this.#onDown(member, ending),
+      frame: (node, frame) => replica.receive(node, frame),
+    });
+    const gate = new Gate(
+      roster,
+      { security: () => this.settings.security, hello: () => this.#hello() },
+      log,
+    );
+    const listeners = new Listeners(
+      settings,
+      {
+        arrived: (wire) => gate.arrive(wire),
+        refused: (reason) => gate.refused(reason),
+        changed: () => {
+          replica.directory.announce(listeners.announced);
+          for (const dialler of this.targets.all) dialler.retry();
+          changed();
+        },
+      },
+      log,
+    );
+    this.#context = {
+      mode: settings.transport,
+      roster,
+      log,
+      changed,
+      rdmaError: () => listeners.rdmaError,
+      addressesOf: (node) => store.nodes.addressesOf(node),
+      reach: async (transport, endpoint) =>
+        gate.leave(
+          await dial(transport, endpoint, {
+            listening: listeners.addresses,
+            tos: settings.tos,
+            timeoutMs: dialMs,
+          }),
+        ),
+    };
+    this.targets = new Targets(this.#context, (node) => replica.outbox.awaitedNodes().includes(node));
+    this.#roster = roster;
+    this.#gate = gate;
+    this.#listeners = listeners;
+  }
+
+  async start(): Promise<void> {
+    await this.#listeners.start();
+    await this.reload(this.settings);
+    for (const node of this.parts.replica.outbox.awaitedNodes()) this.demand(node);
+  }
+
+  async reload(settings: Settings): Promise<void> {
+    const keysChanged = JSON.stringify(settings.security) !== JSON.stringify(this.settings.security);
+    this.settings = settings;
+    for (const { link } of this.#roster.members) {
+      if (!holdsKey(settings.security, link.key)) link.close(`${settings.node} has removed the link's key.`);
+    }
+    this.targets.configure(settings);
+    if (settings.discover && (keysChanged || !this.#discovery)) await this.#discover();
+  }
+
+  demand(node: string): void {
+    if (this.settings.security.mode !== "local" && !this.#closed) this.targets.demand(node);
+  }
+
+  isLinked(node: string): boolean {
+    return this.#roster.get(node) !== undefined;
+  }
+
+  /** Some peer's first attempt has yet to end. */
+  get connecting(): boolean {
+    return this.targets.all.some(({ node, error }) => error === null && !this.#roster.get(node));
+  }
+
+  learn(node: string, addresses: Partial<Addresses>): void {
+    if (!this.parts.store.learn(node, addresses)) return;
+    for (const dialler of this.targets.for(node)) dialler.retry();
+  }
+
+  peers(): Peer[] {
+    for (const [node, { at }] of this.#departures) {
+      if (performance.now() - at > departureKeptMs) this.#departures.delete(node);
+    }
+    const { outbox } = this.parts.replica;
+    return reportPeers(this.#context, this.targets.all, this.#departures, (node) => outbox.queuedFor(node));
+  }
+
+  status(): Pick<Status, "rdma" | "listening" | "warnings"> {
+    const { rdmaError, listening, problems } = this.#listeners;
+    const warnings = [
+      ...problems,
+      ...(this.#discoveryProblem ? [this.#discoveryProblem] : []),
+      ...this.#gate.refusals,
+    ];
+    return { rdma: { available: rdmaError === null, error: rdmaError }, listening, warnings };
+  }
+
+  async ping(node: string): Promise<{ rttUs: number; transport: Transport }> {
+    const link = this.#roster.get(node)?.link;
+    const rttUs = await link?.ping(pingMs);
+    if (link && rttUs) return { rttUs, transport: link.wire.transport };
+    if (link && !link.ending)
+      throw new ChatError("timeout", `${node} did not answer within ${pingMs / 1000} s.`);
+    const why =
+      this.peers().find((peer) => peer.node === node)?.error ?? "It is not a direct peer of this node.";
+    throw new ChatError("unreachable", `There is no link to ${node}. ${why}`);
+  }
+
+  close(): Promise<unknown> {
+    this.#closed = true;
+    this.#discovery?.close();
+    this.targets.close();
+    this.#listeners.close();
+    return this.#roster.close(`${this.settings.node} was stopped.`);
+  }
+
+  #hello(): Hello {
+    const { node } = this.settings;
+    const { start } = this.parts;
+    const { rdma } = this.#listeners.announced;
+    return {
+      t: "hello",
+      ...protocolVersions,
+      node,
+      start,
+      release: version,
+      serial: ++this.#serial,
+      time: Date.now(),
+      rdma,
+    };
+  }
+
+  #onUp({ node, link, hello }: Member): void {
+    this.#departures.delete(node);
+    this.learn(node, { rdma: hello.rdma });
+    this.parts.replica.linkUp(node, link);
+  }
+
+  #onDown(member: Member, ending: Ending): void {
+    const { node, link, confirmed } = member;
+    const { replica, changed } = this.parts;
+    replica.linkDown(node);
+    if (this.#closed) return;
+    const diallers = this.targets.for(node);
+    for (const dialler of diallers) dialler.onDown(member, ending);
+    if (diallers.length === 0 && confirmed && !ending.quiet && this.#departures.size < limits.links) {
+      this.#departures.set(node, { reason: ending.reason, address: link.where, at: performance.now() });
+    }
+    // A moment later, since a link that makes way for a better one has not been replaced yet.
+    queueMicrotask(() => replica.outbox.awaitedNodes().includes(node) && this.demand(node));
+    changed();
+  }
+
+  async #discover(): Promise<void> {
+    const { startDiscovery } = await import("./discovery.js");
+    const { node, security, listen } = this.settings;
+    this.#discovery?.close();
+    if (this.#closed) return;
+    this.#discovery = startDiscovery({
+      keys: security.mode === "key" ? security.keys : [],
+      node,
+      port: listen[0]?.port ?? null,
+      localAddresses: () => (this.#listeners.addresses.some(isWildcard) ? [] : this.#listeners.addresses),
+      log: this.parts.log,
+      found: (name, endpoint) => this.targets.discover(name, endpoint),
+      problem: (text) => {
+        this.#discoveryProblem = text;
+      },
+    });
+  }
+}

@@ -1,0 +1,46 @@
+import type { FrameOf } from "../../protocol/frames.js";
+
+/** One timer of this period serves every link. */
+export const tickMs = 2200;
+/** Three whole periods of silence, so a dead peer is found within four: 8.8 s. */
+const silentTicksAllowed = 3;
+
+/** One link's heartbeats. The dialler asks and the listener echoes, which halves an idle daemon's work. */
+export class Pulse {
+  rttUs: number | null = null;
+  /** How far the peer's clock is ahead. */
+  skewMs: number | null = null;
+  #silentTicks = 0;
+  #ticksSinceBeat = 0;
+
+  constructor(
+    private readonly leads: boolean,
+    private readonly send: (frame: FrameOf<"beat">) => void,
+  ) {}
+
+  /** Any bytes count, so a link that is slow under load is not taken for dead. */
+  onBytes(): void {
+    this.#silentTicks = 0;
+  }
+
+  beat(echo: number | null = null): void {
+    this.#ticksSinceBeat = 0;
+    this.send({ t: "beat", at: performance.now(), time: Date.now(), echo, rttUs: this.rttUs });
+  }
+
+  onBeat({ at, time, echo, rttUs }: FrameOf<"beat">): void {
+    if (echo !== null) this.rttUs = Math.max(1, Math.round((performance.now() - echo) * 1000));
+    else {
+      if (!this.leads) this.rttUs = rttUs ?? this.rttUs;
+      this.beat(at);
+    }
+    if (this.rttUs !== null) this.skewMs = Math.round(time + this.rttUs / 2000 - Date.now());
+  }
+
+  /** Returns whether the peer is still alive. Counting ticks, not time, forgives a pause of this process. */
+  tick(): boolean {
+    if (++this.#silentTicks > silentTicksAllowed) return false;
+    if (this.leads || ++this.#ticksSinceBeat > 1) this.beat();
+    return true;
+  }
+}
