@@ -45,3 +45,24 @@ test("a node that restarts again and again, each time with a slower clock, is no
     expect(first.replica.directory.hasNamesake).toBe(false);
   }
 });
+
+test.each([1, 2, 3, 4])(
+  "a restart that repeats its last record's version is still heard of (seed %i)",
+  (seed) => {
+    const world = new World(seed);
+    world.build("chain", 4, 0);
+    const { nodes, timeline, cables } = world;
+    const [first, second, , last] = nodes;
+    timeline.run(10_000);
+
+    // Only the far half of the chain remembers the first start, whose clock the second then repeats.
+    cables[1].cut = true;
+    for (const node of [first, second]) node.crash(false);
+    first.clockErrorMs = -timeline.now;
+    for (const node of [first, second]) node.boot();
+    timeline.run(10_000);
+    cables[1].cut = false;
+    timeline.run(10_000);
+    expect(last.starts.get(first.name)).toBe(first.start);
+  },
+);

@@ -29,6 +29,11 @@ const recordsPerFrame = 128;
 const roundsForNamesake = 2;
 const namesakeMs = 300_000;
 
+/** Two starts of a node can reach one version, and all nodes must then prefer the same record. */
+function compare(one: NodeRecord, other: NodeRecord): number {
+  return one.version - other.version || Number(one.start > other.start) - Number(one.start < other.start);
+}
+
 /** Gossips each node's addresses and who is present on it. The highest version of a record wins. */
 export class Directory {
   readonly #heard = new Map<string, Heard>();
@@ -87,7 +92,7 @@ export class Directory {
         continue;
       }
       const before = this.#heard.get(record.node);
-      const newer = record.version - (before?.record.version ?? -1);
+      const newer = before ? compare(record, before.record) : 1;
       if (newer === 0) this.#pending.get(record.node)?.push(from);
       if (newer < 0 || (newer === 0 && record.node !== from.node)) continue;
       if (!before && this.#heard.size >= limits.nodes) continue;
