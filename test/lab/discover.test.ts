@@ -1,12 +1,16 @@
-import { randomBytes } from "node:crypto";
 import { describe, expect } from "vitest";
+import { newKey } from "../support/cluster.js";
 import { lab, labOnly, useProvider } from "../support/lab.js";
-import { startDaemon } from "./fabric-commands.js";
+import { LabNode } from "../support/lab-cluster.js";
 
 const [first, second, third] = lab.guests;
-const discover = (guest) => startDaemon(guest, `--discover --listen 0.0.0.0:${guest.port}`);
-const warnings = ({ client }) => client.call("status", {}).then((status) => status.warnings.join("\n"));
-const peers = ({ client }) =>
+const discover = (guest, options = {}) =>
+  new LabNode(guest, {
+    args: ["--discover", "--listen", `0.0.0.0:${guest.port + (options.portOffset ?? 0)}`],
+    ...options,
+  }).start();
+const warnings = (daemon) => daemon.call("status", {}).then((status) => status.warnings.join("\n"));
+const peers = (daemon) =>
   client
     .call("peers", {})
     .then(({ peers }) => peers.map(({ node, state, transport }) => `${node} ${state} ${transport}`).sort());
@@ -16,10 +20,8 @@ labOnly(
   async () => {
     await third.removeDevice();
     const [one, two, three, stranger] = await Promise.all([
-      ...[first, second, third].map(discover),
-      startDaemon(second, `--discover --name stranger --listen 0.0.0.0:${second.port + 1}`, {
-        key: randomBytes(32).toString("base64"),
-      }),
+      ...[first, second, third].map((guest) => discover(guest)),
+      discover(second, { name: "stranger", portOffset: 1, key: newKey() }),
     ]);
     await expect.poll(() => warnings(three)).toMatch(/--discover.*no RDMA device/);
     await third.addDevice();
@@ -33,7 +35,7 @@ labOnly(
         [],
       ]);
     expect(await warnings(three)).not.toContain("--discover");
-    await three.client.send("#general", "found you", { wait: 2, timeoutMs: 120_000 });
+    await three.call("send", { to: "#general", text: "found you", wait: 2, timeoutMs: 120_000 });
 
     await third.removeDevice();
     await expect.poll(() => warnings(three)).toContain("--discover");

@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { kernelFolder } from "../../lab/image.js";
 import { lab, labOnly, quote, skipsLabOnly, useProvider } from "../support/lab.js";
-import { chat, jsonLines, startDaemon } from "./fabric-commands.js";
+import { LabNode } from "../support/lab-cluster.js";
+import { chat, jsonLines } from "./fabric-commands.js";
 
 const [here, there] = lab.guests;
 const target = `${there.address}:${there.port}`;
@@ -91,10 +92,7 @@ describe.skipIf(skipsLabOnly)("on this node, doctor finds", () => {
   });
 
   test("too little memlock for the daemon, though the shell has plenty", async () => {
-    const { socket } = await startDaemon(here, `--listen ${here.address}:${here.port}`, {
-      user: "alice",
-      prefix: "prlimit --memlock=8192",
-    });
+    const { socket } = await new LabNode(here, { user: "alice", memlockKiB: 8 }).start();
     const outcome = await doctor(`--socket ${socket} ${here.address}:${here.port}`, { user: "alice" });
     expect(outcome).toMatchObject(failure("memlock", "LimitMEMLOCK"));
     expect(
@@ -127,6 +125,15 @@ describe("on the way to a host, doctor finds", () => {
     await there.spawn(`rping -s -P -a ${there.address} -p ${there.port + 2}`);
     await there.run(`until rdma resource show cm_id | grep -q :${there.port + 2}; do sleep 0.1; done`);
     expect(await doctor(`${there.address}:${there.port + 2}`)).toMatchObject(failure("not-rdma-chat"));
+  });
+
+  test("a program that takes the connection and never replies", async () => {
+    const serve = `import { createServer } from "rdma-chat/rdma";
+      createServer((socket) => socket.on("error", () => {})).listen(${there.port + 3}, () => console.log("ready"));`;
+    await (await there.spawn(`node --input-type=module -e ${quote(serve)}`)).waitFor("ready");
+    expect(await doctor(`${there.address}:${there.port + 3}`, { timeout: "5s" })).toMatchObject(
+      failure("no-reply"),
+    );
   });
 
   labOnly("MTUs that differ", async () => {

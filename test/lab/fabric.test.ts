@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { lab, labOnly, quote } from "../support/lab.js";
-import { chat, jsonLines, startDaemon } from "./fabric-commands.js";
+import { startLabCluster } from "../support/lab-cluster.js";
+import { chat, jsonLines } from "./fabric-commands.js";
 
 const [first, second] = lab.guests;
 
@@ -23,11 +24,8 @@ while True:
 labOnly("chat carries --tos both ways, a daemon answers doctor, and loss shows in the counters", async () => {
   const tap = await second.spawn(`python3 -c ${quote(sniffer)}`);
   await tap.waitFor("ready");
-  const [one] = await Promise.all([
-    startDaemon(first, `--tos 104 --no-listen --peer ${second.address}:${second.port}`),
-    startDaemon(second, `--tos 104 --listen ${second.address}:${second.port}`),
-  ]);
-  const send = (text) => one.client.send("#general", text, { wait: 1, timeoutMs: 120_000 });
+  const [one] = await startLabCluster(2, { args: ["--tos", "104"] });
+  const send = (text) => one.call("send", { to: "#general", text, wait: 1, timeoutMs: 120_000 });
   await send("hello");
   await Promise.all([first, second].map(({ address }) => tap.waitFor(`${address} `)));
   await tap.signal("SIGKILL");
@@ -53,7 +51,7 @@ labOnly("chat carries --tos both ways, a daemon answers doctor, and loss shows i
   // A busy emulator retransmits by itself, but only a lost packet draws a NAK.
   await expect.poll(() => risen("naksReceived")).toBeGreaterThan(0);
   await expect.poll(() => risen("sentPackets")).toBeGreaterThan(195);
-  const { ports } = await one.client.call("counters", {});
+  const { ports } = await one.call("counters", {});
   expect(ports[0].counters).toContainEqual(expect.objectContaining({ name: "ecnMarks", value: null }));
   expect(ports[0].counters.find(({ name }) => name === "naksReceived").value).toBeGreaterThan(0);
 });
@@ -62,7 +60,7 @@ labOnly("demo --between tells a short cut inside the host from a way over the ca
   const [a, b] = [first.address, first.plainAddress];
   first.undoLater("rdma link delete rxe1");
   await first.run("rdma link add rxe1 type rxe netdev eth1");
-  expect(await first.run(`${chat} demo --between ${a} eth0`)).toMatch(
+  expect(await first.run(`${chat} demo --between ${a} eth1`)).toMatch(
     /Hello from 192.0.2.1.*packets sent.*never left this host/s,
   );
 
