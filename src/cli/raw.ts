@@ -101,11 +101,6 @@ async function chat(connection: Connection, paceMs: number, stay: boolean, json:
         else for (const line of readableLines(text)) print(onTerminal() ? `${peer}: ${line}` : line);
       });
     }
-  } catch (error) {
-    if ((error as { code?: string }).code !== "ERNR") throw error;
-    throw new Error(
-      `${peer} had no buffer ready for line ${sent + 1}, and allows no retry. Give a longer --pace.`,
-    );
   } finally {
     keyboard.close();
   }

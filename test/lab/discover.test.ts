@@ -11,7 +11,7 @@ const discover = (guest, options = {}) =>
   }).start();
 const warnings = (daemon) => daemon.call("status", {}).then((status) => status.warnings.join("\n"));
 const peers = (daemon) =>
-  client
+  daemon
     .call("peers", {})
     .then(({ peers }) => peers.map(({ node, state, transport }) => `${node} ${state} ${transport}`).sort());
 

@@ -23,12 +23,10 @@ const failure = (code: string, remedy = "") => ({
   failure: { code, remedy: expect.stringContaining(remedy) },
 });
 
-function withListener() {
-  beforeAll(async () => {
-    const listener = await there.spawn(`${chat} doctor --listen --port ${there.port}`);
-    await listener.waitFor("Answering");
-  });
-}
+beforeAll(async () => {
+  const listener = await there.spawn(`${chat} doctor --listen --port ${there.port}`);
+  await listener.waitFor("Answering");
+});
 
 async function expectHealthy(kind: string) {
   const { status, findings } = await doctor(target);
@@ -107,8 +105,6 @@ describe.skipIf(skipsLabOnly)("on this node, doctor finds", () => {
 });
 
 describe("on the way to a host, doctor finds", () => {
-  withListener();
-
   test("nothing wrong where nothing is", () => expectHealthy("RoCE"));
 
   labOnly("a name on the management network", async () => {
@@ -138,7 +134,7 @@ describe("on the way to a host, doctor finds", () => {
 
   labOnly("MTUs that differ", async () => {
     await there.setMtu(700);
-    expect(await doctor(target)).toMatchObject({
+    expect(await doctor(target, { timeout: "8s" })).toMatchObject({
       ...failure("mtu", "eth0 here has 1500"),
       failure: { check: "full", code: "mtu" },
     });
@@ -153,7 +149,6 @@ describe("on the way to a host, doctor finds", () => {
 
 describe("on iWARP, doctor finds", () => {
   useProvider("siw");
-  withListener();
 
   labOnly("nothing wrong where nothing is", () => expectHealthy("iWARP"));
 

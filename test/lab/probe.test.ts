@@ -91,8 +91,11 @@ describe("ibv_rc_pingpong", () => {
 
   labOnly("with another count is no success", async () => {
     await stockServer(pingpong(`-g 1 -n 5 -p ${stock.port}`), "ss -ltn");
-    expect(await ours.exec(probe(`pingpong ${stock.address}:${stock.port}`))).toMatchObject({
-      status: 1,
+    // The stock tool may leave before or after its adapter has taken the sixth message.
+    expect(
+      await ours.exec(`${chat} probe pingpong ${stock.address}:${stock.port} --timeout 8s`),
+    ).toMatchObject({
+      status: expect.toBeOneOf([1, 4]),
       stdout: "",
       stderr: expect.stringMatching(/after 5 of 1000.*-n 1000/),
     });

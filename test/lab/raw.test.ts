@@ -21,8 +21,8 @@ beforeAll(() => {
   ]);
 });
 
-async function listeningPeer() {
-  const sample = await theirs.spawn(`${peer} ${theirs.address} listen ${theirs.port}`);
+async function listeningPeer(parameters = "") {
+  const sample = await theirs.spawn(`${peer} ${theirs.address} listen ${theirs.port} ${parameters}`);
   await sample.waitFor("listening");
   return sample;
 }
@@ -62,8 +62,8 @@ test("as the server, raw takes 100 pasted lines, and ends when the peer quits", 
   expect(status).toBe(0);
 });
 
-test("on a terminal, a paste that outruns the peer arrives whole, and quit leaves", async () => {
-  const sample = await listeningPeer();
+test("on a terminal, a paste that outruns a peer that allows no retries arrives whole", async () => {
+  const sample = await listeningPeer("zeroed");
   const raw = await ours.spawn(`${chat} raw ${ours.address} ${theirs.address}:${theirs.port} --pace 0`, {
     tty: true,
   });

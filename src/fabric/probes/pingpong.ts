@@ -19,6 +19,8 @@ const DONE = Buffer.from("done\0");
 /** How a queue pair fails when the two sides' settings differ, which the exchange of addresses does not tell. */
 const MISMATCHES = ["EMSGSIZE", "EREMOTEACCESS", "ETIMEDOUT", "ECONNRESET", "EIO"];
 
+const NEEDS_GID = "On RoCE, ibv_rc_pingpong needs a GID index (`-g N`), which `ibv_devinfo -v` lists.";
+
 const mustMatch = ({ count, sizeBytes, mtu }: PingpongOptions) =>
   `Check the cable, and that both sides have \`-n ${count} -s ${sizeBytes} -m ${mtu}\` and GIDs of one kind (\`-g\`).`;
 
@@ -73,10 +75,7 @@ async function read(channel: Socket, size: number): Promise<Buffer> {
   } catch {
     // A reset says no more than an end does.
   }
-  throw new ProbeError(
-    "failed",
-    "The other side hung up while addresses were swapped. On RoCE, ibv_rc_pingpong needs a GID index: `-g N`, from `rdma-chat doctor`.",
-  );
+  throw new ProbeError("failed", `The other side hung up while addresses were swapped. ${NEEDS_GID}`);
 }
 
 async function readAddress(channel: Socket): Promise<QueuePairAddress> {
@@ -129,6 +128,8 @@ export async function probePingpong(options: PingpongOptions): Promise<ProbeResu
   try {
     const first = host === null ? await readAddress(channel) : undefined;
     pair = open(chooseGid(devices, options, channel.localAddress ?? "", first?.gid));
+    if (first && !first.gid && !first.lid)
+      throw new ProbeError("failed", `${peer} gave no address. ${NEEDS_GID}`);
     if (first) pair.connect(first, { mtu, tos });
     channel.write(encodeAddress(pair.local));
     if (first) await read(channel, DONE.length);
