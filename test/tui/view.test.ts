@@ -152,7 +152,7 @@ test("rates come from two samples, and a counter that wraps gives none", () => {
   const sample = (state, count, atMs) =>
     takePorts(takePeers(state, [peer("a", { sentBytes: count * 1000 })], atMs), [port(count)], atMs);
   const rising = sample(sample(typed(stateWith([]), keys.f2).state, 10, 0), 30, 2000);
-  expect(screenOf(rising)).toMatch(/mlx5_0 12µs ▇▇ 10kB 0B[\s\S]*retransmits 30 \+10\/s/);
+  expect(screenOf(rising)).toMatch(/mlx5_0 12µs ▄▄ 10kB 0B[\s\S]*retransmits 30 \+10\/s/);
   expect(screenOf(sample(rising, 5, 3000))).toMatch(/retransmits 5\n/);
   expect(screenOf(typed(rising, "/counters\r").state)).toMatch(/ECN marks +not available/);
 });

@@ -55,7 +55,7 @@ function sample(before: LinkHistory | undefined, peer: Peer, atMs: number): Link
 
 /** Links in trouble come first, so that they show in a list of hundreds. */
 export function takePeers(state: State, peers: readonly Peer[], atMs: number): State {
-  const rank = (peer: Peer) => (peer.state !== "up" ? 0 : peer.warning ? 1 : 2);
+  const rank = (peer: Peer) => (peer.state !== "up" ? 0 : peer.warning || peer.error ? 1 : 2);
   return {
     ...state,
     peers: peers.toSorted((a, b) => rank(a) - rank(b) || natural(peerName(a), peerName(b))),

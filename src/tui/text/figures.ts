@@ -39,9 +39,10 @@ export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Bars from zero to the highest sample. A missing sample is a gap. */
+/** Bars that start at zero, and are half high on a steady link. A missing sample is a gap. */
 export function sparkline(samples: readonly (number | null)[]): string {
-  const highest = Math.max(1, ...samples.map((sample) => sample ?? 0));
+  const known = samples.filter((sample) => sample !== null);
+  const highest = Math.max(1, 2 * Math.min(...known), ...known);
   return samples
     .map((sample) => (sample === null ? " " : "▁▂▃▄▅▆▇"[Math.round((sample / highest) * 6)]))
     .join("");

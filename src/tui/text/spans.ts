@@ -44,7 +44,7 @@ export function cutSpans(spans: readonly Span[], columns: number): Span[] {
 export function spread(columns: number, left: Span[], ...rights: Span[][]): Span[] {
   const start = cutSpans(left, columns);
   const room = columns - spansWidth(start);
-  const end = rights.find((right) => spansWidth(right) < room) ?? [];
+  const end = rights.find((right) => spansWidth(right) + 2 < room) ?? [];
   return [...start, span(" ".repeat(room - spansWidth(end))), ...end];
 }
 

@@ -1,5 +1,5 @@
 import { inert } from "../../protocol/display.js";
-import { formatBytes } from "../../protocol/units.js";
+
 import type { Port } from "../state/fabric.js";
 import type { State } from "../state/state.js";
 import { formatCount } from "../text/figures.js";
@@ -19,7 +19,7 @@ function portName({ device, port, netdev, state }: Port): Span[] {
 }
 
 function amount({ unit }: Counter, value: number): string {
-  return unit === "bytes" ? formatBytes(Math.round(value)) : formatCount(Math.ceil(value));
+  return unit === "bytes" ? `${formatCount(value)}B` : formatCount(Math.ceil(value));
 }
 
 function toneOf({ trouble, value, rate }: Counter) {
@@ -34,15 +34,21 @@ function brief(counter: Counter): Span[] {
   return [span(`  ${label} `, "muted"), span(figure, toneOf(counter))];
 }
 
-/** For the fabric view: rates of traffic and totals of trouble, run together. Those above zero come first. */
+/** For the fabric view: rates of traffic, retransmits, and any other trouble that the port has had. */
 export function counterSummary({ ports }: State, width: number): Row[] {
   if (!ports) return [];
   if (ports.ports.length === 0) return [noPort];
   return ports.ports.flatMap((port) => {
-    const rank = ({ trouble, value }: Counter) => (trouble ? (value ? 1 : 2) : 0);
-    const counters = port.counters.filter(({ value }) => value !== null).sort((a, b) => rank(a) - rank(b));
+    const known = port.counters.filter(({ value }) => value !== null);
+    const shown = known.filter(({ name, trouble, value }) => !trouble || value || name === "retransmits");
+    const quiet = known.length - shown.length;
+    const note = known.length === 0 ? "no counters" : `${quiet} more at 0: /counters`;
+    const items = [
+      ...shown.map(brief),
+      ...(quiet > 0 || known.length === 0 ? [[span(`  ${note}`, "muted")]] : []),
+    ];
     const lines = [portName(port)];
-    for (const item of counters.length > 0 ? counters.map(brief) : [[span("  no counters", "muted")]]) {
+    for (const item of items) {
       const line = lines.at(-1) ?? [];
       if (spansWidth([...line, ...item]) <= width) line.push(...item);
       else lines.push([span(" "), ...item]);

@@ -8,7 +8,7 @@ import { type Span, span, type Tone } from "../text/spans.js";
 import { wrap } from "../text/wrap.js";
 import { counterSummary } from "./counters.js";
 import type { Area } from "./layout.js";
-import { stateMark, transportOf } from "./panes.js";
+import { nodeLabel, stateMark, transportOf } from "./panes.js";
 import { type Cell, filled, type Row, textRow, windowStart } from "./row.js";
 
 interface Column {
@@ -53,7 +53,9 @@ function linkRow(peer: Peer, link: LinkHistory | undefined, columns: Column[], n
   const figures = (up ? columns : columns.filter(({ title }) => title === "QUEUED")).map(
     ({ width, right, show }): Cell => ({ spans: [show(peer, link)], width, right }),
   );
-  const reason = inert(up ? (peer.warning ?? "") : [peer.state, peer.error].filter(Boolean).join(": "));
+  const reason = inert(
+    up ? (peer.warning ?? peer.error ?? "") : [peer.state, peer.error].filter(Boolean).join(": "),
+  );
   const note = { spans: [span(reason, peer.state === "down" ? "error" : "warn")] };
   return { kind: "cells", cells: [name, ...figures, ...(reason ? [note] : [])] };
 }
@@ -115,7 +117,7 @@ export function fabricRows(
       ? [{ spans: [span(`${chosen + 1}/${peers.length} `, "muted")], right: true }]
       : [];
   const table = peers.slice(start, start + tableHeight).map((other) => {
-    const name = span(inert(peerName(other)), other === peer ? "selected" : "plain");
+    const name = span(nodeLabel(other, nameWidth - 3), other === peer ? "selected" : "plain");
     const cell = { spans: [span(" "), stateMark(other), span(" "), name], width: nameWidth };
     return linkRow(other, state.links.get(linkKey(other)), columns, cell);
   });

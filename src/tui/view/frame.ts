@@ -60,7 +60,7 @@ export function bodyOf(state: State): Piece[][] {
   const { main, left, right, title } = layoutOf(state);
   const { columns } = state.size;
   const [chats, others] = conversationSections(state);
-  const cluster = clusterSections(state);
+  const cluster = clusterSections(state, right || left);
   const leftRows = left ? paneRows(right ? [chats, others] : [chats, ...cluster, others], main.height) : [];
   const rightRows = right ? paneRows(cluster, main.height) : [];
   const lines = filled(mainRows(state, main), main.height).map((row, y) => {

@@ -23,7 +23,7 @@ const keys: Entry[] = [
   ["Ctrl-A Ctrl-E", "start, end of line"],
   ["Alt-B Alt-F", "word back, forward"],
   ["Ctrl-W Alt-D", "cut a word"],
-  ["Ctrl-U K Y", "cut left, right; paste"],
+  ["Ctrl-U K Y", "cut left, right; yank"],
   ["Ctrl-L Ctrl-Z", "redraw, suspend"],
   ["Ctrl-C", "clear line, then quit"],
 ];
@@ -34,9 +34,9 @@ const commands: Entry[] = [
   ["/part [ROOM]", "leave it"],
   ["/mute [ROOM]", "silence it"],
   ["/unmute [ROOM]", "undo that"],
-  ["/query WHO", "@user, node:, user@node"],
+  ["/query WHO", "@user node: user@node"],
   ["/msg WHO TEXT", "send, and stay here"],
-  ["/me TEXT", "say what you are doing"],
+  ["/me TEXT", "say what you're doing"],
   ["/search WORDS", "in all chats (Ctrl-R)"],
   ["/edit [TEXT]", "your last or selected"],
   ["/delete [ID]", "erase it on every node"],
@@ -60,7 +60,7 @@ export function helpRows(width: number): Row[] {
     const left = Math.min(46, width - 41);
     return keys.map((key, index) => ({
       kind: "cells",
-      cells: [{ spans: cells(key, 15), width: left - 1 }, { spans: cells(commands[index], 18) }],
+      cells: [{ spans: cells(key, 16), width: left - 1 }, { spans: cells(commands[index], 18) }],
     }));
   }
   return [...commands, ...keys].flatMap((entry) => {

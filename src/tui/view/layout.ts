@@ -18,10 +18,15 @@ export interface Layout {
   status: boolean;
 }
 
-export function paneWidths({ size: { columns, rows }, view }: State): [left: number, right: number] {
+export function paneWidths({ size: { columns, rows }, view, peers }: State): [left: number, right: number] {
   if (view.name !== "chat" || columns < 72 || rows < 8) return [0, 0];
-  if (columns < 120) return [21, 0];
-  return columns < 160 ? [20, 24] : [26, 30];
+  // A node's row has a mark, its name, a transport and a round-trip time.
+  const forNodes = 15 + peers.reduce((most, { node }) => Math.max(most, node?.length ?? 0), 6);
+  if (columns < 120) return [Math.min(forNodes, Math.floor(columns / 3)), 0];
+  return [
+    columns < 160 ? 20 : 26,
+    Math.max(columns < 160 ? 24 : 30, Math.min(forNodes, Math.floor(columns / 4))),
+  ];
 }
 
 export function layoutOf(state: State): Layout {

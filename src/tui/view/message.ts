@@ -70,7 +70,9 @@ function margins(message: Message, look: Look): [Span[], Span[]] {
   const called = message.to.startsWith("#") && callsFor(message, me);
   const time = span(clockOf(message.time), selected ? "selected" : "muted");
   const tone = called ? "mention" : senderTone(message);
-  const gutter = span(selected ? "┃ " : "│ ", selected ? "accent" : "muted");
+  const gutter = selected
+    ? span("┃ ", "accent")
+    : span("│ ", message.level === "info" ? "muted" : message.level);
   if (width < columnsFrom) {
     const sender = [span(cut(senderOf(message), Math.floor(width / 2)), tone), span(" ")];
     return width < 30
@@ -113,9 +115,12 @@ function framedRows(message: Message, look: Look): Row[] {
     }
   }
   const hiddenFrom = texts.length > most ? texts.splice(foldTo)[0]?.line : undefined;
-  const body = texts.map(({ text }) =>
-    mention ? highlight(text, tone, mention, "strong") : [span(text, tone)],
-  );
+
+  const body = texts.map(({ text, line }) => {
+    // A whole log in red is hard to read. The gutter carries the level on.
+    const own = line > 0 && message.level !== "info" ? "plain" : tone;
+    return mention ? highlight(text, own, mention, "strong") : [span(text, own)];
+  });
   if (hiddenFrom !== undefined) {
     const hidden = lines.length - hiddenFrom;
     body.push([span(`… ${hidden > 1 ? plural(hidden, "more line") : "more"} · Alt-E`, "muted")]);

@@ -1,13 +1,13 @@
 import { inert } from "../../protocol/display.js";
-import type { Completion } from "../input/completion.js";
+import { type Completion, pathAt } from "../input/completion.js";
 import type { State } from "../state/state.js";
 import { cut, widthOf } from "../text/graphemes.js";
 import { span } from "../text/spans.js";
 import { wrap } from "../text/wrap.js";
 import { type Row, textRow } from "./row.js";
 
-function choicesRow({ choices, index }: Completion, columns: number): Row {
-  const label = (choice: string) => inert(/[^/]*\/?$/.exec(choice.trim())?.[0] ?? choice);
+function choicesRow({ choices, index }: Completion, isPath: boolean, columns: number): Row {
+  const label = (choice: string) => inert(isPath ? (/[^/]*\/?$/.exec(choice)?.[0] ?? choice) : choice.trim());
   const labels = choices.slice(Math.max(0, index - 20), index + 40).map(label);
   const chosen = Math.min(index, 20);
   let first = 0;
@@ -17,9 +17,10 @@ function choicesRow({ choices, index }: Completion, columns: number): Row {
 }
 
 /** The rows above the status line: what Tab offers, or the last answer or error. */
-export function noticeRows({ completion, notice, size: { columns, rows } }: State): Row[] {
+export function noticeRows({ completion, editor, notice, size: { columns, rows } }: State): Row[] {
   const room = rows < 4 ? 0 : Math.min(6, Math.ceil(rows / 4));
-  if (completion && room > 0) return [choicesRow(completion, columns)];
+  if (completion && room > 0)
+    return [choicesRow(completion, pathAt(editor) !== null && completion.start > 0, columns)];
   if (!notice) return [];
   const text = inert(cut(notice.text.replaceAll("\n", " "), room * columns));
   const lines = [...wrap(text, columns)];

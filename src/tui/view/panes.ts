@@ -17,10 +17,8 @@ interface Section {
 }
 
 function sides(left: Span[], right: Span[]): Row {
-  return {
-    kind: "cells",
-    cells: [{ spans: left }, { spans: right, width: spansWidth(right) + 1, right: false }],
-  };
+  const end = right.length > 0 ? [{ spans: right, width: spansWidth(right) + 1 }] : [];
+  return { kind: "cells", cells: [{ spans: left }, ...end] };
 }
 
 export function stateMark({ state, warning }: Peer): Span {
@@ -44,19 +42,25 @@ function conversationRow(state: State, conversation: Conversation, index: number
   const { name, unread, muted } = conversation;
   const here = name === state.current;
   const tone: Tone = here ? "selected" : muted ? "muted" : unread > 0 ? "strong" : "plain";
-  const number = span(`${index < 10 ? (index + 1) % 10 : " "}`, "muted");
+  const number = span(` ${index < 10 ? (index + 1) % 10 : " "}`, here ? tone : "muted");
   const draft = state.places.get(name)?.draft.text ? [span("✎", "muted")] : [];
   const counts = here && isReading(state) && !muted ? [] : countsOf(conversation);
-  return sides([span(" "), number, span(` ${inert(name)} `, tone), ...draft], counts);
+  return sides([number, span(` ${inert(name)} `, tone), ...draft], counts);
 }
 
-function nodeRow(peer: Peer): Row {
+/** Nodes differ at the end of their names, so it is the start that gives way. */
+export function nodeLabel(peer: Peer, columns: number): string {
+  const name = inert(peerName(peer));
+  return name.length <= columns || !peer.node ? name : `…${name.slice(1 - Math.max(2, columns))}`;
+}
+
+function nodeRow(peer: Peer, width: number): Row {
   const { state, rttUs } = peer;
   const link =
     state === "up"
       ? [transportOf(peer), span(formatRtt(rttUs).padStart(6), "muted")]
       : [span(state, state === "down" ? "error" : "warn")];
-  return sides([span(" "), stateMark(peer), span(` ${inert(peerName(peer))}`)], link);
+  return sides([span(" "), stateMark(peer), span(` ${nodeLabel(peer, width - 5 - spansWidth(link))}`)], link);
 }
 
 function section<T>(title: string, items: readonly T[], row: (item: T, index: number) => Row): Section {
@@ -76,10 +80,10 @@ export function conversationSections(state: State): [Section, Section] {
   ];
 }
 
-export function clusterSections({ peers, people }: State): [Section, Section] {
+export function clusterSections({ peers, people }: State, width: number): [Section, Section] {
   const up = peers.filter(({ state }) => state === "up").length;
   return [
-    { ...section("Nodes", peers, nodeRow), note: `${up}/${peers.length} up` },
+    { ...section("Nodes", peers, (peer) => nodeRow(peer, width)), note: `${up}/${peers.length} up` },
     section("People", people, ({ user, node }) =>
       textRow(span("   "), span(inert(user), toneOfName(`${user}@${node}`)), span(`@${node}`, "muted")),
     ),
