@@ -56,16 +56,16 @@ const rich = theme(
   },
 );
 
-/** Leaves out yellow, which fails on white, and blue text, which fails on black. */
+/** Leaves out yellow and cyan text, which fail on white, and dark blue, which fails on black. */
 const basic = theme(
   {
-    accent: { color: "cyan" },
+    accent: { color: "blueBright" },
     good: { color: "green" },
     warn: { color: "magenta", bold: true },
     error: { color: "red", bold: true },
     mention: { color: "whiteBright", backgroundColor: "magenta", bold: true },
   },
-  ["cyan", "green", "magenta", "blueBright"],
+  ["green", "magenta", "blueBright", "red"],
   { color: "whiteBright", backgroundColor: "blue" },
   {
     warn: { color: "yellowBright" },
