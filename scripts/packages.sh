@@ -26,6 +26,7 @@ test   ccache                           ccache             ccache
 test   dbus-daemon                      dbus               dbus-daemon
 test   fish                             fish               fish
 test   git                              git                git
+test   jq                               jq                 jq
 test   man                              man-db             man-db
 test   nats-server                      nats-server        nats-server
 test   ps                               procps             procps-ng

@@ -1,0 +1,148 @@
+import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { userInfo } from "node:os";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { startCluster, tempDir, until } from "../support/cluster.js";
+import { jsonLines, launch, sh, silent, startShell } from "./shell.js";
+
+const root = new URL("../..", import.meta.url).pathname;
+const env = { USER: userInfo().username, RUN_ID: "7", SLURM_JOB_ID: "42" };
+const me = `@${env.USER}`;
+
+/** The code under each heading of a page. */
+function codeOf(page) {
+  const sections = readFileSync(join(root, "docs", page), "utf8")
+    .split("\n## ")
+    .slice(1);
+  const blocks = (text) =>
+    Array.from(text.matchAll(/^```(?:sh|python|ts)\n(.*?)^```$/gms), ([, code]) => code);
+  return new Map(sections.map((text) => [text.split("\n")[0], blocks(text)]));
+}
+
+const recipes = codeOf("recipes.md");
+const api = codeOf("api.md");
+const tested = [];
+let a;
+let b;
+beforeAll(async () => {
+  [a, b] = (await startCluster(2)).nodes;
+});
+
+function recipe(title, run) {
+  tested.push(title);
+  test(title, () => run(recipes.get(title), { cwd: tempDir(), env }));
+}
+
+const program = (cwd, name, body) => writeFileSync(join(cwd, name), `#!/bin/sh\n${body}\n`, { mode: 0o755 });
+
+/** As a user's project would, with the package installed and strict types. */
+async function compile(cwd, source) {
+  mkdirSync(join(cwd, "node_modules"));
+  symlinkSync(root, join(cwd, "node_modules/rdma-chat"));
+  symlinkSync(join(root, "node_modules/@types"), join(cwd, "node_modules/@types"));
+  writeFileSync(join(cwd, "main.mts"), source);
+  const flags = "--strict --skipLibCheck --module nodenext --target es2023 --types node";
+  expect(await sh(a, `${root}/node_modules/.bin/tsc ${flags} main.mts`, { cwd })).toEqual(silent);
+}
+
+recipe("Tell me when my job ends", async ([code], options) => {
+  program(options.cwd, "train.sh", "seq 30; exit 7");
+  expect((await sh(a, code, options)).status).toBe(7);
+  expect((await b.texts(me)).at(-1)).toMatch(
+    /^failed \(exit 7\) after .*: \.\/train\.sh --epochs 3.*\n11\n.*\n30$/s,
+  );
+});
+
+recipe("A progress line that updates in place", async ([code], options) => {
+  expect(await sh(a, code, options)).toEqual(silent);
+  await expect.poll(() => b.texts("#ops"), { timeout: 60_000 }).toEqual(["copying: 100%"]);
+});
+
+recipe('Wait for "go" from another job', async ([wait, go], options) => {
+  program(options.cwd, "stage2.sh", "echo started");
+  const early = startShell(b, wait, options);
+  await until(async () => (await b.call("who", {})).people.length > 0);
+  await a.send("#run-7", "no go");
+  expect(await sh(a, `${go}${go}`, options)).toEqual(silent);
+  for (const outcome of [await early.exited, await sh(b, wait, options)])
+    expect(outcome.stdout).toMatch(/^.*: go\nstarted\n$/);
+  expect(await b.texts("#run-7")).toEqual(["no go", "go"]);
+});
+
+recipe("Ship a log", async ([ship, collect], options) => {
+  const [log, copy] = [join(options.cwd, "job.log"), join(options.cwd, "copy.log")];
+  const copied = () => until(() => readFileSync(copy, "utf8") === readFileSync(log, "utf8"));
+  writeFileSync(log, "one\ntwo\n");
+  const ends = [startShell(a, ship, options), startShell(b, collect, options)];
+  await copied();
+  await Promise.all([a.stop(), b.stop()]);
+  writeFileSync(log, "three\n", { flag: "a" });
+  await Promise.all([a.start(), b.start()]);
+  await copied();
+  expect(ends.map(({ running }) => running)).toEqual([true, true]);
+});
+
+recipe("Send a result file", async ([send, get], options) => {
+  mkdirSync(join(options.cwd, "results"));
+  writeFileSync(join(options.cwd, "results/loss"), "0.03");
+  expect(await sh(a, send, options)).toEqual(silent);
+  const cwd = tempDir();
+  a.freeze();
+  expect(await sh(b, get, { cwd, env }).finally(() => a.thaw())).toEqual(silent);
+  expect(readFileSync(join(cwd, "results/loss"), "utf8")).toBe("0.03");
+});
+
+recipe("A Python client", async ([code]) => {
+  expect(code.trimEnd().split("\n")).toHaveLength(10);
+  const client = launch(a, ["python3", "-c", code]);
+  await client.waitFor(/@node1 'hello from Python'\n/);
+  await b.send("#ops", "hello back");
+  await client.waitFor(/@node2 'hello back'\n/);
+});
+
+recipe("A bot in TypeScript", async ([code], { cwd }) => {
+  await compile(cwd, code);
+  await launch(b, ["node", "main.mjs"], { cwd }).waitFor(/listening/);
+  await b.stop();
+  await a.send("#ops", "!load");
+  await b.start();
+  await until(async () => /: load \d+\.\d\d$/.test((await a.texts("#ops")).at(-1)));
+});
+
+recipe("Slurm: job mail as messages", async ([code], options) => {
+  // Its stdin stays open, and must not be waited for.
+  expect(await startShell(a, code, options).exited).toEqual(silent);
+  expect((await a.history(me)).at(-1)).toMatchObject({
+    level: "error",
+    text: expect.stringMatching(/^Slurm Job_id=42 .* ExitCode 7$/),
+  });
+});
+
+recipe("Slurm: a daemon inside a job, without root", async ([code], { cwd }) => {
+  copyFileSync(a.keyFile, join(cwd, "cluster.key"));
+  program(cwd, "train.sh", "true");
+  const script = code.replace("login1", `${a.address} --transport tcp`);
+  expect(await sh(a, script, { cwd, env: { ...env, HOME: cwd, TMPDIR: cwd } })).toEqual(silent);
+  expect((await a.history(me)).at(-1)).toMatchObject({
+    from: `${env.USER}@job42`,
+    text: expect.stringMatching(/^done/),
+  });
+  await until(async () =>
+    (await a.call("peers", {})).peers.every(({ node, state }) => node !== "job42" || state !== "up"),
+  );
+});
+
+test("every recipe has a test", () => {
+  expect(tested).toEqual([...recipes.keys()]);
+});
+
+test("the examples of the API page run", async () => {
+  expect(jsonLines(await sh(a, api.get("The socket")[0]))).toMatchObject([
+    { id: 1, result: { to: "#ops", text: "hi" } },
+  ]);
+  const cwd = tempDir();
+  writeFileSync(join(cwd, "plot.png"), "pixels");
+  await compile(cwd, api.get("The typed client")[0]);
+  expect(await sh(a, "node main.mjs", { cwd })).toEqual({ ...silent, stdout: "still queued\n" });
+  expect(readFileSync(join(cwd, "copy.png"), "utf8")).toBe("pixels");
+});

@@ -1,0 +1,85 @@
+import { afterAll, expect, test, vi } from "vitest";
+import { makeFilter } from "../../src/cli/filter.js";
+import { parseInstant } from "../../src/cli/instant.js";
+import { levelOf, targetOf } from "../../src/cli/mail.js";
+import { summarise } from "../../src/cli/round-trip.js";
+import { safeName } from "../../src/cli/saving.js";
+
+vi.stubEnv("TZ", "Europe/Berlin");
+afterAll(() => vi.unstubAllEnvs());
+const now = new Date("2026-12-25T10:00:00Z");
+
+test.each([
+  ["90", "2026-12-25T09:58:30.000Z"],
+  ["2h ago", "2026-12-25T08:00:00.000Z"],
+  ["9:30", "2026-12-25T08:30:00.000Z"],
+  ["today", "2026-12-24T23:00:00.000Z"],
+  ["Yesterday", "2026-12-23T23:00:00.000Z"],
+  ["2026-07-01", "2026-06-30T22:00:00.000Z"],
+  ["2026-12-01 10:00", "2026-12-01T09:00:00.000Z"],
+  ["2026-12-01T10:00:00.123Z", "2026-12-01T10:00:00.123Z"],
+  ["2026-12-01 10:00:00 +0530", "2026-12-01T04:30:00.000Z"],
+  ["2026-12-01T10:00:00,123456789-08:00", "2026-12-01T18:00:00.123Z"],
+  ["@1798192800", "2026-12-25T10:00:00.000Z"],
+  ["99999d", "1970-01-01T00:00:00.000Z"],
+])("the time %s is %s", (text, iso) => {
+  expect(parseInstant("--since", text, now)).toBe(iso);
+});
+
+test.each(["", "01/02/2026", "2026-02-30", "2026-13-01", "25:00", "soon", "@99999999999999999"])(
+  "the time %j is refused",
+  (text) => expect(() => parseInstant("--since", text, now)).toThrow(/--since takes a time/),
+);
+
+test.each([
+  ["résumé 1.pdf", "résumé 1.pdf"],
+  ["../../etc/passwd", "passwd"],
+  ["C:\\Users\\x\\a.txt", "a.txt"],
+  ["..", "_."],
+  ["/", "file"],
+  [".bashrc", "_bashrc"],
+  ["-rf", "_rf"],
+  ["a\n\x1b[2J\u202etxt.sh", "a__[2J_txt.sh"],
+])("the sender's file name %j is saved as %j", (name, safe) => {
+  expect(safeName(name)).toBe(safe);
+});
+
+test.each([
+  ["Name=a Began, Queued time 00:00:01", "info"],
+  ["Name=a Failed FAILED Ended, Run time 00:00:01, COMPLETED, ExitCode 0", "info"],
+  ["Name=a Failed, Run time 00:00:01, FAILED, ExitCode 1", "error"],
+  ["Name=a Ended, Run time 01:00:00, TIMEOUT, ExitCode 0", "error"],
+  ["Name=a Ended, Run time 00:00:01, CANCELLED, ExitCode 0", "warn"],
+  ["Name=a Reached 80% of time limit, Run time 00:48:00", "warn"],
+])("Slurm's %j has level %s", (subject, level) => {
+  expect(levelOf(`Slurm Job_id=1 ${subject}`)).toBe(level);
+});
+
+test.each([
+  ["alice", "@alice"],
+  ["alice@example.org", "@alice"],
+  ["alice@Node2", "alice@Node2"],
+  ["@alice", "@alice"],
+  ["#ops@example.org", "#ops"],
+  ["node2:", "node2:"],
+])("mail for %s goes to %s", (recipient, target) => {
+  expect(targetOf(recipient, ["node2"])).toBe(target);
+});
+
+test("round trips are summarised by nearest rank", () => {
+  const samples = Array.from({ length: 200 }, (_, index) => 200 - index);
+  expect(summarise(samples)).toEqual({ count: 200, minUs: 1, medianUs: 100, p99Us: 198, maxUs: 200 });
+});
+
+test("--from takes a user, a node or both, and never another cluster's namesake", () => {
+  const local = { from: "alice@node1", text: "" };
+  const takes = (from) => makeFilter({ from: [from] })(local);
+  expect(["alice", "@alice", "alice@NODE1", "node1:"].filter(takes)).toHaveLength(4);
+  expect(["alic", "node1", "alice@node2", "node2:"].filter(takes)).toEqual([]);
+  expect(makeFilter({ from: ["alice"] })({ ...local, via: "west" })).toBe(false);
+  expect(makeFilter({ from: ["alice"], via: "west" })({ ...local, via: "west" })).toBe(true);
+});
+
+test("a text that makes --match backtrack does not hang it", () => {
+  expect(makeFilter({ match: "^(a+)+$" })({ text: `${"a".repeat(64)}!` })).toBe(false);
+});
