@@ -1,4 +1,4 @@
 #!/usr/bin/env node
 // For MailProg in slurm.conf, which takes a path and no arguments.
 process.argv.splice(2, 0, "mail");
-await import("./rdma-chat.js");
+require("./rdma-chat.js");

@@ -1,11 +1,10 @@
 #!/usr/bin/env node
-import { existsSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+const { existsSync } = require("node:fs");
+const { dirname } = require("node:path");
 
-const main = new URL("../dist/src/daemon/main.js", import.meta.url);
-if (!existsSync(main)) {
-  const root = fileURLToPath(new URL("..", import.meta.url));
+const root = dirname(__dirname);
+if (!existsSync(`${root}/dist/src/daemon/main.js`)) {
   console.error(`rdma-chatd: This copy is not built yet. Run: npm run setup --prefix '${root}'`);
   process.exit(1);
 }
-await import(main.href);
+import("../dist/src/daemon/main.js");

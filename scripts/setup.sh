@@ -42,6 +42,7 @@ if [ -e tsconfig.json ]; then
     echo "$wanted" >node_modules/.setup
   fi
   node_modules/.bin/tsc
+  [ dist/src/packed-send/main.cjs -nt dist/.tsbuildinfo ] || node_modules/.bin/rolldown -c >/dev/null
 fi
 bash scripts/compile.sh
 

@@ -128,13 +128,13 @@ test("--lines sends everything though the reader of its output has gone", async 
   expect(await a.texts("#unread")).toHaveLength(3000);
 });
 
-test("send loads no package, and none of the other commands", async () => {
-  const folder = tempDir();
-  const hook =
-    "export function load(url, context, next) { process._rawDebug(url); return next(url, context); }";
-  writeFileSync(join(folder, "hook.mjs"), hook);
-  const env = { NODE_OPTIONS: `--no-warnings --loader ${folder}/hook.mjs` };
-  const { status, stderr } = await a.run(["send", "light", "hi"], { env });
-  expect([status, stderr]).toEqual([0, expect.stringContaining("node:net")]);
-  expect(stderr).not.toMatch(/node_modules|node:crypto|history\.js/);
+test("send runs from its packed copy, and loads no package and no costly built-in", async () => {
+  const spy = join(tempDir(), "spy.cjs");
+  const loaded = "[...Object.keys(require.cache), ...process.moduleLoadList].join()";
+  writeFileSync(spy, `process.on("exit", () => require("fs").writeSync(1, ${loaded}));`);
+  const { status, stdout } = await a.run(["send", "light", "hi"], {
+    env: { NODE_OPTIONS: `--require ${spy}` },
+  });
+  expect([status, stdout]).toEqual([0, expect.stringContaining("packed-send/send.cjs")]);
+  expect(stdout).not.toMatch(/node_modules|NativeModule (crypto|child_process)/);
 });
