@@ -168,6 +168,18 @@ export class LabNode {
     return (await this.history(to)).map(({ text }) => text);
   }
 
+  /** Waits for `count` messages to a target, and gives their texts in the order that they arrived here. */
+  async arrivals(to: string, count: number): Promise<string[]> {
+    const texts: string[] = [];
+    const client = await this.connect();
+    const signal = AbortSignal.timeout(labPatienceMs);
+    for await (const { text } of await client.subscribe({ to, oldest: true, present: false, signal })) {
+      if (texts.push(text) === count) break;
+    }
+    client.close();
+    return texts;
+  }
+
   /** Starts `rdma-chat ARGS` on the host, against this daemon, with stdin left open. */
   spawn(args: string[], options: ProgramOptions = {}): Program {
     return spawnChat(args, { ...options, env: { RDMA_CHAT_SOCKET: this.hostSocket, ...options.env } });
