@@ -1,3 +1,4 @@
+import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import {
   type Authenticator,
   AuthorizationError,
@@ -49,6 +50,17 @@ function authenticatorOf({ creds, nkey }: NatsAccess): Authenticator | undefined
   }
 }
 
+/** For a server given by its address, the client would check the certificate against the name "localhost". */
+function identityCheck(servers: string[]) {
+  const hosts = servers.map((server) => server.replace(/^\[|\]?:\d+$/g, ""));
+  return (name: string, certificate: PeerCertificate) => {
+    const faults = (name === "localhost" ? hosts : [name]).map((host) =>
+      checkServerIdentity(host, certificate),
+    );
+    return faults.includes(undefined) ? undefined : faults[0];
+  };
+}
+
 function explain(error: unknown, where: string): Error {
   if (error instanceof AuthorizationError) {
     return new Refusal(
@@ -69,6 +81,7 @@ function explain(error: unknown, where: string): Error {
 /** Waits for a server that is down. Once connected, the client reconnects by itself for ever. */
 export function connectNats(access: NatsAccess, name: string, log: Log): Promise<NatsConnection> {
   const { servers, user, password, token, tls } = access;
+  const checkedTls = tls && { ...tls, checkServerIdentity: identityCheck(servers) };
   const options: NodeConnectionOptions = {
     servers,
     name,
@@ -76,7 +89,7 @@ export function connectNats(access: NatsAccess, name: string, log: Log): Promise
     pass: password,
     token,
     authenticator: authenticatorOf(access),
-    tls,
+    tls: checkedTls,
     timeout: 10_000,
     maxReconnectAttempts: -1,
     reconnectTimeWait: 500,

@@ -13,6 +13,8 @@ type Sample = [value: number | null, labels?: Labels];
 
 /** As Prometheus has it, a name that ends in _total is a counter. */
 function add(registry: Registry, name: string, help: string, samples: Sample[]): void {
+  // The library would show a series with no samples and no labels as 0.
+  if (samples.length === 0) return;
   const labelNames = Object.keys(samples[0]?.[1] ?? {});
   const definition = { name: `rdma_chat_${name}`, help, labelNames, registers: [registry] };
   const series = name.endsWith("_total") ? new Counter(definition) : new Gauge(definition);
