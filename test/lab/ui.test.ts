@@ -20,7 +20,7 @@ test("what is typed into the UI on one guest crosses RDMA, and the answer comes 
     tty: { columns: 80, rows: 24 },
     env: { TERM: "xterm-256color" },
   });
-  ui.onData((text) => screen.emulator.write(text));
+  ui.onData((text) => screen.write(text));
   await see(new RegExp(`● ${b.name} +RDMA`));
 
   ui.write("typed on a guest");

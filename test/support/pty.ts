@@ -28,7 +28,7 @@ export class Pty {
     const { emulator } = this.screen;
     this.#script.stdout
       .setEncoding("utf8")
-      .on("data", (text) => emulator.write(text, () => this.onOutput(text)));
+      .on("data", (text) => this.screen.write(text, (shown) => this.onOutput(shown)));
     this.#script.stdin.on("error", () => {});
     this.exited = new Promise((resolve, reject) =>
       this.#script.on("error", reject).on("close", (status) => emulator.write("", () => resolve(status))),

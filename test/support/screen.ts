@@ -7,6 +7,7 @@ export class Screen {
   /** The numbers of the operating-system commands that reached it, such as 52 for the clipboard. */
   readonly commands: number[] = [];
   cursorShown = true;
+  #held = "";
 
   constructor(columns: number, rows: number) {
     this.emulator = new xterm.Terminal({ cols: columns, rows, allowProposedApi: true });
@@ -19,6 +20,15 @@ export class Screen {
         return false;
       });
     }
+  }
+
+  /** Holds a synchronized update back until it is whole, as terminals do, so that nobody reads half a frame. */
+  write(output: string, onShown: (text: string) => void = () => {}): void {
+    const all = this.#held + output;
+    const start = all.lastIndexOf("\x1b[?2026h");
+    const end = start < 0 || all.includes("\x1b[?2026l", start) ? all.length : start;
+    this.#held = all.slice(end);
+    if (end > 0) this.emulator.write(all.slice(0, end), () => onShown(all.slice(0, end)));
   }
 
   get buffer() {

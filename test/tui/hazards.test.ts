@@ -20,7 +20,7 @@ test("control sequences in a text, a file name and a room are shown inert", asyn
   await ui.see(
     `needle ${shown}`,
     `[file] f${shown}`,
-    `#r${shown.toLowerCase()}`,
+    "#r^[]52;c;ea==^G<U+009B>2j<U+202E>",
     /│ +│ 12:00 admin@node1 │ forged/,
   );
   await ui.enter("/get");
