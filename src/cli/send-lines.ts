@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Client, Message, SendOptions } from "../client/index.js";
 import { ChatError, messageOf } from "../protocol/errors.js";
-import { limits } from "../protocol/limits.js";
+import { limits, onceKeptMs } from "../protocol/limits.js";
 import { answered, graceMs, pause } from "./deadline.js";
 import { drained, report } from "./output.js";
 import { readLines, tooLong } from "./text.js";
@@ -36,6 +36,8 @@ export async function sendLines(
     .update(once ?? randomUUID())
     .digest("base64url")
     .slice(0, 16);
+  // Keys of our own need only outlast the retries, and a user may hold only so many.
+  const keepOnceMs = once ? undefined : Math.min(onceKeptMs, 2 * timeoutMs + 60_000);
   let last: Message | undefined;
   let status = 0;
   for await (const lines of readLines(process.stdin)) {
@@ -50,7 +52,9 @@ export async function sendLines(
     ) {
       const send = () =>
         Promise.all(
-          batch.map(({ number, text }) => client.send(to, text, { ...shared, once: `${stem}:${number}` })),
+          batch.map(({ number, text }) =>
+            client.send(to, text, { ...shared, keepOnceMs, once: `${stem}:${number}` }),
+          ),
         );
       const sent = await acrossRestarts(timeoutMs, send).catch((error) => {
         const text = `${messageOf(error).split("\n")[0]}\nFrom line ${batch[0]?.number} on, lines may not have been sent.`;

@@ -14,14 +14,6 @@ function tellConnection(up: boolean): void {
   if (process.stderr.isTTY) warn(up ? "The daemon is back." : "The daemon went away. Waiting for it.");
 }
 
-function withRemedy(error: unknown): never {
-  if (!(error instanceof ChatError) || typeof error.data.resume !== "string") throw error;
-  throw new ChatError(
-    error.code,
-    `${error.message}\nFor all that is still stored, use --after ${error.data.resume}`,
-  );
-}
-
 export default defineCommand({
   operands: "[TARGET...]",
   details:
@@ -68,7 +60,7 @@ export default defineCommand({
         await drained();
       }
     };
-    const following = follow().catch(withRemedy);
+    const following = follow();
     if (timeoutMs === undefined) return following;
     const timedOut = () => {
       client.close();

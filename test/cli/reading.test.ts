@@ -67,7 +67,7 @@ test("tail starts earlier by count, time or cursor", async () => {
   expect(await read(a, "tail", "many", "--after", cursor, "-c", "2")).toEqual(numbers.slice(-2));
   expect(await read(a, "tail", "many", "-n", "5", "-c", "2")).toEqual(numbers.slice(-5, -3));
   expect(await read(a, "tail", "many", "--since", "1h", "-c", "1")).toEqual(numbers.slice(0, 1));
-  expectFailure(await b.run(["tail", "--after", cursor]), 2, /cursor/);
+  expectFailure(await b.run(["tail", "--after", cursor]), 2, /from another node.*start after/);
 });
 
 test("tail --timeout is exit 4, and a timeout of years is not at once", async () => {
@@ -83,7 +83,7 @@ test("tail does not go on in silence when the state was wiped under it", async (
   await node.stop();
   node.wipe();
   await node.start();
-  expectFailure(await tail.exited, 2, /cursor/);
+  expectFailure(await tail.exited, 2, /from another node.*start after/);
 });
 
 test("hostile text and room names are inert in plain output, and exact in JSON", async () => {

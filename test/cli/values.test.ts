@@ -3,7 +3,7 @@ import { makeFilter } from "../../src/cli/filter.js";
 import { parseInstant } from "../../src/cli/instant.js";
 import { levelOf, targetOf } from "../../src/cli/mail.js";
 import { summarise } from "../../src/cli/round-trip.js";
-import { safeName } from "../../src/cli/saving.js";
+import { safeName } from "../../src/protocol/file-name.js";
 
 vi.stubEnv("TZ", "Europe/Berlin");
 afterAll(() => vi.unstubAllEnvs());
