@@ -1,27 +1,20 @@
 // The library's streams against perftest, interleaved between the same two nodes.
-// By itself, `node dist/bench/library.js [ROUNDS]` boots a lab and prints the table.
-import { fileURLToPath } from "node:url";
 import type { Guest } from "../lab/guest.js";
-import { startLab } from "../lab/lab.js";
 import type { Request } from "./library-peer.js";
+import { interleave, type Plan, scaled } from "./rounds.js";
+import type { Row, Target } from "./table.js";
 
-interface Row extends Request {
+interface Case extends Request {
   what: string;
   unit: string;
   /** From perftest's and the peer's figure, which is microseconds or messages a second, to `unit`. */
   scale: number;
   perftest: string;
   perftestCount: number;
-  target: { atMost: number } | { atLeast: number };
+  target: Target;
 }
 
-/** One figure a round for each side. */
-export interface LibraryResult extends Pick<Row, "what" | "unit" | "perftest" | "target"> {
-  ours: number[];
-  theirs: number[];
-}
-
-const ROWS: Row[] = [
+const CASES: Case[] = [
   {
     what: "64 B ping-pong, half a round trip",
     unit: "µs",
@@ -60,7 +53,7 @@ const ROWS: Row[] = [
 /** V8 needs a few runs before it has compiled the hot paths. */
 const WARM_UP_ROUNDS = 2;
 
-async function runPerftest(client: Guest, server: Guest, row: Row): Promise<number> {
+async function runPerftest(client: Guest, server: Guest, row: Case): Promise<number> {
   const command = `${row.perftest} -F -n ${row.perftestCount} -p ${server.port}`;
   const listener = await server.spawn(command);
   await server.run(`until rdma resource show cm_id | grep -q 'LISTEN.*:${server.port} '; do sleep 0.1; done`);
@@ -72,53 +65,43 @@ async function runPerftest(client: Guest, server: Guest, row: Row): Promise<numb
   return row.kind === "latency" ? figure : figure * 1e6;
 }
 
-export async function benchLibrary(client: Guest, server: Guest, rounds = 5): Promise<LibraryResult[]> {
+export async function* libraryRows(
+  client: Guest,
+  server: Guest,
+  plan: Plan,
+  emulated: boolean,
+): AsyncIterable<Row> {
   const peer = "exec node dist/bench/library-peer.js";
   const serving = await server.spawn(`${peer} serve ${server.address}`);
   const [, port] = await serving.waitFor(/port (\d+)\n/);
   const driving = await client.spawn(`${peer} drive ${server.address} ${port}`);
   let asked = 0;
-  const runOurs = async ({ kind, sizeBytes, count }: Row) => {
+  const runOurs = async ({ kind, sizeBytes, count }: Case) => {
     driving.write(`${JSON.stringify({ kind, sizeBytes, count })}\n`);
     return Number((await driving.waitFor(new RegExp(`result ${++asked} (\\S+)\n`)))[1]);
   };
-  try {
-    for (let round = 0; round < WARM_UP_ROUNDS; round++) for (const row of ROWS) await runOurs(row);
-    const results = ROWS.map((row) => ({ ...row, ours: [] as number[], theirs: [] as number[] }));
-    for (let round = 0; round < rounds; round++) {
-      for (const row of results) {
-        row.theirs.push(row.scale * (await runPerftest(client, server, row)));
-        row.ours.push(row.scale * (await runOurs(row)));
-      }
-    }
-    return results;
-  } finally {
-    driving.end();
-    serving.end();
+  // An adapter would be through the lab's counts in a few milliseconds.
+  const sized = (count: number) => scaled(plan, emulated ? count : 50 * count);
+  const cases = CASES.map((row) => ({
+    ...row,
+    count: sized(row.count),
+    perftestCount: sized(row.perftestCount),
+  }));
+  for (let round = 0; round < WARM_UP_ROUNDS; round++) for (const row of cases) await runOurs(row);
+  for (const row of cases) {
+    const { what, unit, scale, perftest, target } = row;
+    const { ours, theirs } = await interleave(plan.rounds, {
+      theirs: async () => scale * (await runPerftest(client, server, row)),
+      ours: async () => scale * (await runOurs(row)),
+    });
+    yield {
+      what: `library, ${what}`,
+      unit,
+      ours,
+      against: { name: `\`${perftest}\``, values: theirs },
+      target,
+    };
   }
-}
-
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] as number;
-const spread = (values: number[], digits: number) =>
-  `${median(values).toFixed(digits)} (${Math.min(...values).toFixed(digits)} to ${Math.max(...values).toFixed(digits)})`;
-
-function print({ what, unit, perftest, target, ours, theirs }: LibraryResult): void {
-  const ratios = ours.map((value, round) => value / (theirs[round] as number));
-  const [goal, met] =
-    "atMost" in target
-      ? [`at most ${target.atMost}`, median(ratios) <= target.atMost]
-      : [`at least ${target.atLeast}`, median(ratios) >= target.atLeast];
-  console.log(`${what}: ${spread(ours, 1)} ${unit}; ${perftest}: ${spread(theirs, 1)}`);
-  console.log(`  ratio ${spread(ratios, 2)}, target ${goal}: ${met ? "met" : "MISSED"}`);
-}
-
-if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  const lab = await startLab({ guests: 2 });
-  try {
-    const [client, server] = lab.guests as [Guest, Guest];
-    console.log("Emulated Soft-RoCE; medians, with the lowest and highest round.");
-    (await benchLibrary(client, server, Number(process.argv[2] ?? 5))).forEach(print);
-  } finally {
-    await lab.stop();
-  }
+  driving.end();
+  serving.end();
 }

@@ -21,6 +21,9 @@ lab    ssh                              openssh-client     openssh-clients
 lab    rping                            rdmacm-utils       librdmacm-utils
 lab    ibv_rc_pingpong                  ibverbs-utils      libibverbs-utils
 lab    ib_send_lat                      perftest           perftest
+bench  ib_send_bw                       perftest           perftest
+bench  nats-server                      nats-server        nats-server
+bench  rdma                             iproute2           iproute
 deb    dpkg-shlibdeps                   dpkg-dev           dpkg-dev
 test   ccache                           ccache             ccache
 test   dbus-daemon                      dbus               dbus-daemon
@@ -28,7 +31,6 @@ test   fish                             fish               fish
 test   git                              git                git
 test   jq                               jq                 jq
 test   man                              man-db             man-db
-test   nats-server                      nats-server        nats-server
 test   ps                               procps             procps-ng
 lab    socat                            socat              socat
 test   systemd-analyze                  systemd            systemd

@@ -4,6 +4,7 @@
 #   setup.sh          enough to run the programs
 #   setup.sh --lab    and the lab
 #   setup.sh --deb    and what building the Debian package takes
+#   setup.sh --bench  and the programs that the benchmarks compare with
 #   setup.sh --test   all of that, and what the tests use
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -14,9 +15,10 @@ case "$*" in
   "") jobs=(build) ;;
   --lab) jobs=(build rdma lab) ;;
   --deb) jobs=(build rdma deb) ;;
-  --test) jobs=(build rdma lab deb test) ;;
+  --bench) jobs=(build rdma bench) ;;
+  --test) jobs=(build rdma lab deb bench test) ;;
   *)
-    echo "usage: npm run setup [-- --lab | --deb | --test]"
+    echo "usage: npm run setup [-- --lab | --deb | --bench | --test]"
     exit 2
     ;;
 esac

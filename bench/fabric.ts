@@ -1,0 +1,83 @@
+// Daemons on two machines, over RDMA and over TCP, against JetStream on the same two.
+import { Daemon } from "./rig/daemon.js";
+import type { Machine } from "./rig/machine.js";
+import { startNats } from "./rig/nats.js";
+import { interleave, type Plan, scaled } from "./rounds.js";
+import type { Row, Target } from "./table.js";
+import type { End, Requests } from "./traffic/agent.js";
+import { messagesInFlight } from "./traffic/sender.js";
+import type { System } from "./traffic/station.js";
+
+type Two<T> = [T, T];
+type Ask = <N extends keyof Requests>(name: N, ...values: Parameters<Requests[N]>) => Promise<Answer<N>>;
+type Answer<N extends keyof Requests> = Awaited<ReturnType<Requests[N]>>;
+type Side = "rdma" | "tcp" | "jetstream";
+
+async function startAgent(machine: Machine, system: System, address: string, end: End): Promise<Ask> {
+  const agent = await machine.start(["node", "dist/bench/traffic/agent.js"]);
+  let asked = 0;
+  const ask: Ask = async (name, ...values) => {
+    agent.write(`${JSON.stringify([name, ...values])}\n`);
+    const [, result = ""] = await agent.waitFor(new RegExp(`result ${++asked} (.*)\n`));
+    return JSON.parse(result);
+  };
+  await ask("open", system, address, end);
+  return ask;
+}
+
+/** Gives the sending end. */
+async function startAgents([here, there]: Two<Machine>, system: System, addresses: string[]): Promise<Ask> {
+  const [from = "", to = ""] = addresses;
+  const agents = await Promise.all([
+    startAgent(here, system, from, "sender"),
+    startAgent(there, system, to, "receiver"),
+  ]);
+  await Promise.all(agents.map((ask) => ask("listen")));
+  return agents[0];
+}
+
+async function startSide(machines: Two<Machine>, side: Side): Promise<Ask> {
+  if (side === "jetstream") {
+    const addresses = (await startNats(machines)).map(({ address }) => address);
+    return startAgents(machines, "jetstream", addresses);
+  }
+  const there = await new Daemon(machines[1], side).start();
+  const here = await new Daemon(machines[0], side).start(there);
+  return startAgents(machines, "rdma-chat", [here.socket, there.socket]);
+}
+
+function compare(what: string, unit: string, figures: (side: Side) => number[], target: Target): Row[] {
+  const ours = figures("rdma");
+  return [
+    { what, unit, ours, against: { name: "JetStream", values: figures("jetstream") }, target },
+    { what, unit, ours, against: { name: "rdma-chat over TCP", values: figures("tcp") } },
+  ];
+}
+
+export async function* daemonRows(machines: Two<Machine>, plan: Plan, emulated: boolean): AsyncIterable<Row> {
+  const [echoes, flood] = [scaled(plan, emulated ? 300 : 3000), scaled(plan, emulated ? 5000 : 100_000)];
+  const [rdma, tcp, jetstream] = await Promise.all([
+    startSide(machines, "rdma"),
+    startSide(machines, "tcp"),
+    startSide(machines, "jetstream"),
+  ]);
+  const everySide = <T>(rounds: number, measure: (ask: Ask) => Promise<T>) =>
+    interleave(rounds, {
+      rdma: () => measure(rdma),
+      tcp: () => measure(tcp),
+      jetstream: () => measure(jetstream),
+    });
+
+  await everySide(1, (ask) => ask("flood", 2 * flood));
+  const seconds = await everySide(plan.rounds, (ask) => ask("flood", flood));
+  const rates = (side: Side) => seconds[side].map((taken) => flood / taken);
+  yield* compare(`over RDMA, ${messagesInFlight} in flight`, "messages/s", rates, { atLeast: 2 });
+
+  await everySide(1, (ask) => ask("latency", 3 * echoes));
+  const trips = await everySide(plan.rounds, (ask) => ask("latency", echoes));
+  for (const rank of ["p50", "p99"] as const) {
+    // Two machines have two clocks, so the receiver echoes each message, and one way is half of that.
+    const oneWay = (side: Side) => trips[side].map((trip) => trip[rank] / 2);
+    yield* compare(`over RDMA, one way, ${rank}`, "µs", oneWay, { atMost: 0.5 });
+  }
+}

@@ -1,0 +1,51 @@
+import { connect } from "../../src/client/index.js";
+import { Daemon } from "../rig/daemon.js";
+import type { Machine } from "../rig/machine.js";
+import { payload } from "../traffic/payload.js";
+import { openRoute, type Route } from "../traffic/route.js";
+
+/** Two linked daemons on this machine, and a route from the one to the other. */
+export class Pair {
+  private constructor(
+    readonly from: Daemon,
+    readonly to: Daemon,
+    readonly route: Route,
+  ) {}
+
+  static async start(machine: Machine): Promise<Pair> {
+    const to = await new Daemon(machine).start();
+    const from = await new Daemon(machine).start(to);
+    return new Pair(from, to, await openRoute("rdma-chat", from.socket, [to.socket]));
+  }
+
+  /** Seconds until that many more are acknowledged and delivered, and a search on each daemon finds the last. */
+  async flood(count: number): Promise<number> {
+    const { sender } = this.route;
+    const began = performance.now();
+    await sender.flood(count);
+    const last = payload(sender.step, true);
+    await Promise.all([this.from, this.to].map((daemon) => expectFound(daemon, last)));
+    return (performance.now() - began) / 1000;
+  }
+
+  async fillTo(count: number): Promise<this> {
+    const missing = count - this.route.sender.step;
+    if (missing > 0) await this.flood(missing);
+    return this;
+  }
+
+  async stop(): Promise<void> {
+    await this.route.close();
+    await Promise.all([this.from.stop(), this.to.stop()]);
+  }
+}
+
+async function expectFound({ socket, name }: Daemon, text: string): Promise<void> {
+  const client = await connect({ socket });
+  try {
+    const { messages } = await client.call("history", { search: text.split(" ")[1] });
+    if (messages.at(-1)?.text !== text) throw new Error(`A search on ${name} does not find "${text}".`);
+  } finally {
+    client.close();
+  }
+}

@@ -1,0 +1,47 @@
+// Chat on a link that is carrying a file in the same direction.
+import { randomBytes } from "node:crypto";
+import { connect } from "../../src/client/index.js";
+import { interleave, pluck, scaled } from "../rounds.js";
+import type { Row } from "../table.js";
+import { Pair } from "./pair.js";
+import type { HostRig } from "./rig.js";
+
+const chunkBytes = 64 * 1024;
+
+function* randomChunks(count: number): Iterable<Buffer> {
+  for (let made = 0; made < count; made++) yield randomBytes(chunkBytes);
+}
+
+export async function* transferRows(rig: HostRig): AsyncIterable<Row> {
+  const [count, chunks] = [scaled(rig.plan, 500), scaled(rig.plan, 2048)];
+  const pair = await Pair.start(rig.machine);
+  const { sender } = pair.route;
+  const [from, to] = [await connect({ socket: pair.from.socket }), await connect({ socket: pair.to.socket })];
+
+  async function duringTransfer() {
+    const upload = await from.upload(randomChunks(chunks));
+    const { id } = await from.send("#files", "a file", { file: { upload, name: "random" } });
+    // The other node has heard of the file once it has a later message.
+    await sender.latency(1);
+    const began = performance.now();
+    let seconds = 0;
+    const fetch = async () => {
+      while (!(await to.call("file.fetch", { id })).done);
+      seconds = (performance.now() - began) / 1000;
+    };
+    const [, times] = await Promise.all([fetch(), sender.latency(1, () => seconds === 0)]);
+    return { ...times, rate: (chunks * chunkBytes) / 1e6 / seconds };
+  }
+
+  await sender.latency(4 * count);
+  const sides = { busy: duringTransfer, quiet: () => sender.latency(count) };
+  const { busy, quiet } = await interleave(rig.plan.rounds, sides);
+  from.close();
+  to.close();
+  await pair.stop();
+  for (const rank of ["p50", "p99"] as const) {
+    const against = { name: "with none", values: pluck(quiet, rank) };
+    yield { what: `one way during a file transfer, ${rank}`, unit: "µs", ours: pluck(busy, rank), against };
+  }
+  yield { what: "the file meanwhile", unit: "MB/s", ours: pluck(busy, "rate") };
+}

@@ -1,0 +1,116 @@
+// `npm run bench`. docs/performance.md gives the method.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { fileURLToPath } from "node:url";
+import type { Guest } from "../lab/guest.js";
+import { startLab } from "../lab/lab.js";
+import { messageOf } from "../src/protocol/errors.js";
+import { daemonRows } from "./fabric.js";
+import { HostRig } from "./host/rig.js";
+import { latencyRows, rateRows } from "./host/speed.js";
+import { fanOutRows, idleRows } from "./host/star.js";
+import { catchUpRows, growthRows, startRows } from "./host/store.js";
+import { transferRows } from "./host/transfer.js";
+import { libraryRows } from "./library.js";
+import { groups, type Options, parseOptions, usage } from "./options.js";
+import { hostAt, Machine } from "./rig/machine.js";
+import { formatRow, type Row, summarise, tableHead } from "./table.js";
+
+const hostRows = {
+  latency: latencyRows,
+  rate: rateRows,
+  growth: growthRows,
+  start: startRows,
+  "catch-up": catchUpRows,
+  idle: idleRows,
+  "fan-out": fanOutRows,
+  transfer: transferRows,
+};
+const programs = { send: "send-startup.js", ui: "ui.js" };
+
+const endings: (() => Promise<void>)[] = [];
+let missed = false;
+let leaving = false;
+
+async function endAll(): Promise<void> {
+  for (let end = endings.pop(); end; end = endings.pop())
+    await end().catch((error) => console.error(messageOf(error)));
+}
+
+/** Servers do not end with this process, least of all those on other hosts. */
+async function leave(status: number, reason?: unknown): Promise<void> {
+  if (leaving) return;
+  leaving = true;
+  if (reason) console.error(`bench: ${messageOf(reason)}`);
+  await endAll();
+  process.exit(status);
+}
+
+async function machineOn(guest: Guest, { dir }: Options): Promise<Machine> {
+  const machine = await Machine.on(guest, dir);
+  endings.push(() => machine.close());
+  return machine;
+}
+
+async function printHead(where: string, machine: Machine, { json }: Options): Promise<void> {
+  const spread = "Medians of the rounds, with the lowest and highest.";
+  if (!json) console.log(`\n${where}: ${await machine.describe()}. ${spread}\n\n${tableHead}`);
+}
+
+async function printRows(name: string, where: string, rows: AsyncIterable<Row>, { json }: Options) {
+  for await (const row of rows) {
+    const summary = summarise(row);
+    missed ||= summary.met === false;
+    console.log(json ? JSON.stringify({ row: name, where, ...summary }) : formatRow(summary));
+  }
+}
+
+async function onThisHost(options: Options): Promise<void> {
+  const names = groups.host.filter((name) => options.names.has(name));
+  if (names.length === 0) return;
+  const rig = new HostRig(await machineOn(hostAt(), options), options.plan);
+  await printHead("This host, over TCP loopback", rig.machine, options);
+  for (const name of names) await printRows(name, "host", hostRows[name](rig), options);
+  await rig.close();
+  await endAll();
+}
+
+async function twoGuests({ hosts }: Options): Promise<Guest[]> {
+  if (hosts.length > 0)
+    return hosts.map(({ ssh, address }) => hostAt(address, ["ssh", "-o", "BatchMode=yes", ssh]));
+  const lab = await startLab({ guests: 2 });
+  endings.push(lab.stop);
+  return lab.guests;
+}
+
+async function onTwoMachines(options: Options): Promise<void> {
+  const { names, hosts, plan } = options;
+  if (!groups.lab.some((name) => names.has(name))) return;
+  const emulated = hosts.length === 0;
+  const [first, second] = (await twoGuests(options)) as [Guest, Guest];
+  const [here, there] = [await machineOn(first, options), await machineOn(second, options)];
+  const where = emulated ? "emulated" : "two hosts";
+  await printHead(emulated ? "Two emulated guests, over Soft-RoCE" : "Two hosts", here, options);
+  if (names.has("library"))
+    await printRows("library", where, libraryRows(first, second, plan, emulated), options);
+  if (names.has("daemons"))
+    await printRows("daemons", where, daemonRows([here, there], plan, emulated), options);
+  await endAll();
+}
+
+/** These print reports of their own, and exit 1 for a missed target. */
+async function runPrograms({ names, json }: Options): Promise<void> {
+  for (const name of groups.programs.filter((name) => names.has(name))) {
+    const program = fileURLToPath(new URL(programs[name], import.meta.url));
+    const child = spawn(process.execPath, [program], { stdio: ["ignore", json ? 2 : 1, 2] });
+    const [status] = await once(child, "exit");
+    missed ||= status !== 0;
+  }
+}
+
+process.on("uncaughtException", (error) => void leave(2, error));
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => void leave(2));
+const options = parseOptions(process.argv.slice(2));
+if (options.help) console.log(usage);
+else for (const part of [onThisHost, onTwoMachines, runPrograms]) await part(options);
+await leave(missed ? 1 : 0);

@@ -1,0 +1,84 @@
+import { isIP } from "node:net";
+import { parseArgs } from "node:util";
+import { fullPlan, type Plan } from "./rounds.js";
+
+export const groups = {
+  host: ["latency", "rate", "growth", "start", "catch-up", "idle", "fan-out", "transfer"],
+  lab: ["library", "daemons"],
+  programs: ["send", "ui"],
+} as const;
+
+export type Name = (typeof groups)[keyof typeof groups][number];
+
+export const usage = `usage: npm run bench -- [ROW | GROUP]... [OPTION]...
+
+${Object.entries(groups)
+  .map(([group, names]) => `  ${group.padEnd(10)}${names.join(", ")}`)
+  .join("\n")}
+
+With no row or group: host and lab, or with --host the lab's rows alone.
+
+  --host [SSH=]ADDRESS  twice: two real hosts in the lab's place, by their RDMA addresses. SSH is
+                        the name to log in by, if that differs. Both need this checkout and this
+                        Node at the same paths, and nats-server and perftest
+  --dir DIR             where servers keep their state (/var/tmp)
+  --rounds N            rounds of each row (${fullPlan.rounds})
+  --messages N          the large store; other counts shrink and grow with it (${fullPlan.messages})
+  --links N             links of the idle daemon (${fullPlan.links})
+  --json                an object a row, in place of the table
+
+It exits 1 if a target is missed, and 2 if it could not measure.`;
+
+export interface Options {
+  names: Set<Name>;
+  hosts: { ssh: string; address: string }[];
+  dir: string;
+  plan: Plan;
+  json: boolean;
+  help: boolean;
+}
+
+function namesFor(word: string): readonly Name[] {
+  for (const [group, names] of Object.entries(groups)) {
+    const found = names.filter((name) => word === group || word === name);
+    if (found.length > 0) return found;
+  }
+  throw new Error(`There is no row or group "${word}". --help lists them.`);
+}
+
+function parseHost(text: string): Options["hosts"][number] {
+  const [ssh = "", address = ssh] = text.split("=");
+  if (isIP(address) && /^[^-]/.test(ssh)) return { ssh, address };
+  throw new Error(`--host takes the IP address of an RDMA interface, as in gpu01=192.0.2.1, not "${text}".`);
+}
+
+export function parseOptions(args: string[]): Options {
+  const [text, toggle] = [{ type: "string" }, { type: "boolean", default: false }] as const;
+  const { values, positionals } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: {
+      host: { ...text, multiple: true, default: [] },
+      dir: { ...text, default: "/var/tmp" },
+      rounds: text,
+      messages: text,
+      links: text,
+      json: toggle,
+      help: toggle,
+    },
+  });
+  const count = (name: keyof Plan) => {
+    const value = Number(values[name] ?? fullPlan[name]);
+    if (Number.isSafeInteger(value) && value > 0) return value;
+    throw new Error(`--${name} takes a whole number from 1 up.`);
+  };
+  const hosts = values.host.map(parseHost);
+  if (hosts.length !== 0 && hosts.length !== 2) throw new Error("Give --host twice, once for each end.");
+  const usual = hosts.length > 0 ? ["lab"] : ["host", "lab"];
+  return {
+    ...values,
+    hosts,
+    names: new Set((positionals.length > 0 ? positionals : usual).flatMap(namesFor)),
+    plan: { rounds: count("rounds"), messages: count("messages"), links: count("links") },
+  };
+}

@@ -1,0 +1,82 @@
+import { randomInt } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Guest } from "../../lab/guest.js";
+import type { GuestProcess } from "../../lab/process.js";
+import { quote } from "../../lab/shell.js";
+
+/** Somewhere to run servers: this machine, a lab guest, or a host behind SSH. */
+export class Machine {
+  #ports = 0;
+  #folders = 0;
+
+  private constructor(
+    readonly guest: Guest,
+    private readonly folder: string,
+  ) {}
+
+  /** State goes in a new folder under `parent`, until `close`. */
+  static async on(guest: Guest, parent: string): Promise<Machine> {
+    const folder = (await guest.run(`mktemp -d -p ${quote(parent)} rdma-chat-bench-XXXXXX`)).trim();
+    guest.undoLater(`rm -rf ${quote(folder)}`);
+    return new Machine(guest, folder);
+  }
+
+  newFolder(): string {
+    return join(this.folder, String(++this.#folders));
+  }
+
+  /** One that this run has not used. Only on this machine can it be seen to be free. */
+  async newPort(): Promise<number> {
+    for (;;) {
+      const port = this.guest.port + ++this.#ports;
+      if (this.guest.address !== loopback || (await isFree(port))) return port;
+    }
+  }
+
+  /** Writes `files` into `folder`, and starts a program whose pid is the result's. */
+  start(words: string[], folder?: string, files: Record<string, string> = {}): Promise<GuestProcess> {
+    const steps = Object.entries(files).map(([name, text]) => `echo ${quote(text)} >${quote(name)}`);
+    const prepare = folder
+      ? `(umask 077; mkdir -p ${quote(folder)}; cd ${quote(folder)}; ${steps.join(";")});`
+      : "";
+    // Node would load every certificate at its start, which costs time and memory that are not ours.
+    return this.guest.spawn(`${prepare} unset NODE_EXTRA_CA_CERTS; exec ${words.map(quote).join(" ")}`);
+  }
+
+  async describe(): Promise<string> {
+    const facts = [
+      "$(nproc) x$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2)",
+      "Linux $(uname -r)",
+      "Node $(node --version)",
+      "$(nats-server --version 2>/dev/null | tr -d :)",
+      `state on $(df --output=fstype ${quote(this.folder)} | tail -n 1)`,
+    ];
+    return (await this.guest.run(`echo "${facts.join(", ")}"`)).trim();
+  }
+
+  /** Ends every program that was started here, and removes their state. */
+  close(): Promise<void> {
+    return this.guest.closeScope();
+  }
+}
+
+const loopback = "127.0.0.1";
+
+async function isFree(port: number): Promise<boolean> {
+  const server = createServer().listen(port, loopback);
+  const free = await once(server, "listening").then(
+    () => true,
+    () => false,
+  );
+  await new Promise((resolve) => server.close(resolve));
+  return free;
+}
+
+/** With no `ssh`, this machine. Ports come from below the range that outgoing connections use. */
+export function hostAt(address = loopback, ssh: string[] | null = null): Guest {
+  const unknown = { address6: "", plainAddress: "", netdev: "", device: "" };
+  return new Guest({ ...unknown, name: address, address, port: randomInt(20_000, 32_000), ssh }, tmpdir());
+}

@@ -1,0 +1,105 @@
+import { type JetStreamManager, jetstream, jetstreamManager, StorageType } from "@nats-io/jetstream";
+import { connect as connectNats, type NatsConnection } from "@nats-io/transport-node";
+import { connect as connectChat } from "../../src/client/index.js";
+
+export type System = "rdma-chat" | "jetstream" | "core-nats";
+
+/** A client of one server, whichever the system. */
+export interface Station {
+  /** Readies a channel for this station to send on. It comes before anyone's `listen`. */
+  open(channel: string): Promise<void>;
+  /** Resolves with the server's acknowledgement, in a system that has one. */
+  send(channel: string, text: string): Promise<unknown>;
+  /** From now on. */
+  listen(channel: string, onText: (text: string) => void): Promise<void>;
+  close(): Promise<void>;
+}
+
+async function chatStation(socket: string): Promise<Station> {
+  const client = await connectChat({ socket });
+  return {
+    open: async () => {},
+    send: (channel, text) => client.send(`#${channel}`, text),
+    async listen(channel, onText) {
+      const subscription = await client.subscribe({ to: `#${channel}` });
+      void (async () => {
+        for await (const { text } of subscription) onText(text);
+      })();
+    },
+    close: async () => client.close(),
+  };
+}
+
+function coreStation(connection: NatsConnection): Station {
+  return {
+    open: async () => {},
+    send: async (channel, text) => connection.publish(channel, text),
+    async listen(channel, onText) {
+      connection.subscribe(channel, { callback: (_, message) => onText(message.string()) });
+      await connection.flush();
+      // A flush reaches this server alone, and the other learns of the subscription a moment later.
+      await pause();
+    },
+    close: () => connection.close(),
+  };
+}
+
+const pause = () => new Promise((resolve) => setTimeout(resolve, 250));
+
+/** A new cluster refuses requests until it has settled, and places leaders at random. */
+async function tryUntil(what: string, attempt: () => Promise<boolean>): Promise<void> {
+  let cause: unknown;
+  for (let tries = 0; tries < 100; tries++) {
+    try {
+      if (await attempt()) return;
+    } catch (error) {
+      cause = error;
+    }
+    await pause();
+  }
+  throw new Error(`JetStream did not ${what}.`, { cause });
+}
+
+async function leaderOf(manager: JetStreamManager, stream: string): Promise<string | undefined> {
+  return (await manager.streams.info(stream)).cluster?.leader;
+}
+
+/** JetStream at its best: each stream is led by its sender's server, and its reader acknowledges nothing. */
+async function jetStreamStation(connection: NatsConnection): Promise<Station> {
+  const client = jetstream(connection, { timeout: 60_000 });
+  const manager = await jetstreamManager(connection, { checkAPI: false });
+  return {
+    open: (name) =>
+      tryUntil("lead the stream from this server", async () => {
+        await manager.streams.add({ name, subjects: [name], storage: StorageType.File, num_replicas: 2 });
+        const leader = await leaderOf(manager, name);
+        if (leader === connection.info?.server_name) return true;
+        if (leader) await connection.request(`$JS.API.STREAM.LEADER.STEPDOWN.${name}`);
+        return false;
+      }),
+    send: (channel, text) => client.publish(channel, text),
+    listen: (name, onText) =>
+      tryUntil("put the consumer beside the stream's leader", async () => {
+        const consumer = await client.consumers.get(name, { deliver_policy: "new" });
+        const messages = await consumer.consume({
+          max_messages: Number(process.env.MM ?? 4096),
+          callback: (message) => onText(message.string()),
+        });
+        const placed =
+          ((await consumer.info()).cluster?.leader === (await leaderOf(manager, name))) !==
+          !!process.env.FOLLOW;
+        if (!placed) {
+          await messages.close();
+          await consumer.delete();
+        }
+        return placed;
+      }),
+    close: () => connection.close(),
+  };
+}
+
+export async function connectTo(system: System, address: string): Promise<Station> {
+  if (system === "rdma-chat") return chatStation(address);
+  const connection = await connectNats({ servers: address, ignoreClusterUpdates: true, noAsyncTraces: true });
+  return system === "jetstream" ? jetStreamStation(connection) : coreStation(connection);
+}

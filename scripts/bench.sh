@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# `npm run bench`: installs what the chosen rows lack, and runs them.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+bash scripts/setup.sh --bench
+if node dist/bench/needs-lab.js "$@"; then bash scripts/setup.sh --lab; fi
+exec node dist/bench/main.js "$@"
