@@ -131,15 +131,14 @@ export class Committer {
       this.#answers.push(answer);
     }
     for (const run of local) this.#advanceOwn(run);
-    for (const { log, seq, entries, from } of staged) {
-      this.#advance(log, seq + entries.length - 1);
-      this.events.offered(log, seq, entries, from);
-    }
+    for (const { log, seq, entries } of staged) this.#advance(log, seq + entries.length - 1);
     for (const { log, through } of skips) {
       log.skipped = through;
       this.#advance(log, through);
-      this.events.released(log);
     }
+    // Gaps first: a subscriber must hear of one before it is sent what follows it in a later log.
+    for (const { log } of skips) this.events.released(log);
+    for (const { log, seq, entries, from } of staged) this.events.offered(log, seq, entries, from);
     if (batch.runs.length > 0) this.events.committed(batch.runs, position);
     this.#scheduleSync();
   }
