@@ -39,7 +39,7 @@ add_programs() {
   mkdir -p "$app" "$tree/usr/bin"
   cp -r --parents package.json bin dist/src systemd build/Release/{host,rdma}.node "$app"
   node packaging/runtime-files.js | tar --create --null --files-from - | tar --extract --directory "$app"
-  for program in rdma-chat rdma-chatd; do
+  for program in $(basename -s .js bin/*.js); do
     sed -i "1s|/usr/bin/env node|$home/node/bin/node|" "$app/bin/$program.js"
     chmod +x "$app/bin/$program.js"
     ln -s "../lib/rdma-chat/bin/$program.js" "$tree/usr/bin/$program"
