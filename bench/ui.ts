@@ -51,8 +51,12 @@ function sendSteadily(client: Client): () => Promise<number> {
   const [startMs, first] = [performance.now(), sent];
   let last: Promise<unknown> = Promise.resolve();
   const timer = setInterval(() => {
-    while (sent - first < ((performance.now() - startMs) * arrivalsPerSecond) / 1000) last = sendOne(client);
-  }, 5);
+    while (sent - first < ((performance.now() - startMs) * arrivalsPerSecond) / 1000) {
+      last = sendOne(client);
+      // The last one is awaited, and fails too if the daemon is gone.
+      last.catch(() => {});
+    }
+  }, 5).unref();
   return async () => {
     clearInterval(timer);
     await last;
@@ -62,7 +66,7 @@ function sendSteadily(client: Client): () => Promise<number> {
 
 function shown(pty: Pty, isThere: () => boolean, onOutput = (_text: string) => {}): Promise<void> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`The screen stopped at:\n${pty.screen.text}`)), 300_000);
+    const timer = setTimeout(() => reject(new Error(`The screen stopped at:\n${pty.screen.text}`)), 120_000);
     pty.onOutput = (text) => {
       onOutput(text);
       if (!isThere()) return;
@@ -99,6 +103,12 @@ function report(met: boolean, text: string): void {
   if (!met) process.exitCode = 1;
 }
 
+function reportLatency(what: string, timesUs: number[]): void {
+  const { medianUs, p99Us, maxUs } = summarise(timesUs);
+  const [median, p99, max] = [medianUs, p99Us, maxUs].map((us) => (us / 1000).toFixed(1));
+  report(p99Us < 50_000, `${what}: median ${median} ms, p99 ${p99} ms, max ${max} ms (p99 under 50)`);
+}
+
 async function typing(pty: Pty, sender: Client): Promise<void> {
   const { cols, rows } = pty.screen.emulator;
   const { pid } = pty;
@@ -127,17 +137,32 @@ async function typing(pty: Pty, sender: Client): Promise<void> {
   const behind = sent - Number([...pty.screen.text.matchAll(/step (\d+)\./g)].at(-1)?.[1]);
   const load = Math.round((100 * (cpuMs(pid) - startCpuMs)) / (performance.now() - startMs));
   const rate = await stop();
-  const { medianUs, p99Us, maxUs } = summarise(timesUs);
-  const [median, p99, max] = [medianUs, p99Us, maxUs].map((us) => (us / 1000).toFixed(1));
-  report(
-    p99Us < 50_000,
-    `${cols}×${rows}: key to screen: median ${median} ms, p99 ${p99} ms, max ${max} ms (p99 under 50)`,
-  );
+  reportLatency(`${cols}×${rows}: typed key to screen`, timesUs);
   report(
     rate >= arrivalsPerSecond * 0.95 && behind < arrivalsPerSecond,
     `${cols}×${rows}: ${rate} messages a second arrived; the screen was ${behind} behind, on ${load}% of a core`,
   );
   report(clears === 0, `${cols}×${rows}: ${clears} full-screen clears in ${keyCount} keys`);
+}
+
+/** A page has to be drawn whole, so this is the slowest kind of key. */
+async function paging(pty: Pty, sender: Client): Promise<void> {
+  const { cols, rows } = pty.screen.emulator;
+  const stop = sendSteadily(sender);
+  const top = () => Number(/step (\d+)\./.exec(pty.screen.text)?.[1]);
+  const timesUs: number[] = [];
+  pty.write("\x1b[5~");
+  await shown(pty, () => !pty.screen.text.includes("F1 help"));
+  while (timesUs.length < keyCount / 5) {
+    await sleep(150);
+    const [before, pressedMs] = [top(), performance.now()];
+    pty.write("\x1b[5~");
+    await shown(pty, () => top() < before);
+    timesUs.push((performance.now() - pressedMs) * 1000);
+  }
+  await stop();
+  pty.write("\x1b[1;3F");
+  reportLatency(`${cols}×${rows}: PgUp to screen`, timesUs);
 }
 
 async function idling(pty: Pty): Promise<void> {
@@ -190,6 +215,7 @@ try {
     const pty = await open(here.client, columns, rows);
     try {
       await typing(pty, there.client);
+      await paging(pty, there.client);
       if (columns < 200) continue;
       await idling(pty);
       if (floodCount > 0) await flooding(pty, there.client);

@@ -26,8 +26,12 @@ export async function runApp(client: Client, theme: Theme, target: string | unde
   const errands = new Errands(client, store);
   const painter = new Painter(write, theme, () => store.state);
   const keys = keyboard((pressed) => {
+    const before = store.state;
     for (const key of pressed) store.step((state) => press(state, key));
-    painter.paintNow();
+    const moved = (["view", "timeline", "selected", "unfolded"] as const).some(
+      (part) => store.state[part] !== before[part],
+    );
+    painter.paintNow(!moved);
   });
 
   let leave = (_status: number) => {};

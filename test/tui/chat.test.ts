@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startCluster, tempDir, until } from "../support/cluster.js";
+import { startCluster, startNode, tempDir, until } from "../support/cluster.js";
 import { keys, openUi } from "../support/terminal.js";
 
 const me = userInfo().username;
@@ -78,6 +78,19 @@ test("what comes while the terminal has no focus stays unread", async () => {
   expect(await unread()).toBe(1);
   ui.write(keys.focus);
   await until(async () => (await unread()) === 0);
+});
+
+test("a script's note to its own user rings, and an edit from the UI keeps its level", async () => {
+  const node = await startNode();
+  const ui = await openUi(node);
+  await node.call("send", { to: `@${me}`, text: "job failed", level: "error" });
+  await ui.see(new RegExp(`2 @${me} +@1`), ({ bells }) => bells === 1);
+  ui.write(alt("2"));
+  await ui.see("ERROR job failed");
+  await ui.enter("/edit");
+  await ui.see("edit> job failed");
+  await ui.enter(" twice");
+  await ui.see("ERROR job failed twice (edited)");
 });
 
 test("/msg and /query reach one node; a slip is refused, and its text comes back", async () => {

@@ -104,6 +104,13 @@ test("paging back through a long history keeps a bounded part of it", () => {
   expect(state.timeline).toMatchObject({ messages: { length: 1000 }, newer: true, older: false });
 });
 
+test("a PgUp that outruns the daemon takes effect when the page comes", () => {
+  const loaded = stateWith(range(101, 21).map((at) => message(at)));
+  const { state } = typed({ ...loaded, timeline: { ...loaded.timeline, older: true } }, keys.pageUp);
+  const page = { messages: range(1, 100).map((at) => message(at)), more: false, cursor: cursorAt(121) };
+  expect(linesOf(takeLoaded(state, state.timeline.epoch, nextLoad(state), page))[1]).toMatch(/message 82$/);
+});
+
 test("a page for a conversation that the user has left is dropped", () => {
   const before = withConversation(stateWith([]), "#ops", { joined: true });
   const { state } = typed(before, keys.ctrl("n"));

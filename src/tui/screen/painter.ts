@@ -63,11 +63,15 @@ export class Painter {
     this.#job = undefined;
   }
 
-  /** For what the user did: the prompt at once, and the rest without a rest. */
-  paintNow(): void {
+  /** For what the user did: the prompt at once, and unless it was `onlyTyping`, the rest without a rest. */
+  paintNow(onlyTyping = false): void {
     if (this.#paused) return;
     const prompt = promptOf(this.#state());
-    if (prompt.top === this.#promptTop) this.#flush(this.#promptText(prompt), prompt);
+    if (prompt.top === this.#promptTop) {
+      this.#flush(this.#promptText(prompt), prompt);
+      if (onlyTyping) return;
+    }
+
     this.#wanted = "now";
     if (!this.#job) this.#schedule(0);
   }

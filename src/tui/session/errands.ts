@@ -103,7 +103,9 @@ export class Errands {
     const once = this.#unanswered?.what === what ? this.#unanswered.once : randomUUID();
     this.#unanswered = undefined;
     try {
-      await this.#client.call("send", { to, text, replace, once });
+      // An edit changes the text alone.
+      const level = replace ? (await this.#client.call("message", { id: replace })).level : undefined;
+      await this.#client.call("send", { to, text, level, replace, once });
       if (to !== typedIn && !replace) this.#store.update((state) => tell(state, `Sent to ${to}.`, "muted"));
       // Whoever speaks in a room that they only looked into wants to hear the answer.
       if (to === typedIn && !conversationNamed(this.#store.state, to).joined)

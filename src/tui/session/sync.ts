@@ -31,6 +31,7 @@ export class Sync {
   readonly #unmarked = new Map<string, string>();
   #deliveryChanged = false;
   #poll: NodeJS.Timeout | undefined;
+  #subscribed = false;
   #stopped = false;
 
   readonly #refresh = {
@@ -55,12 +56,18 @@ export class Sync {
       // A later daemon may tell of more.
       if (Object.hasOwn(this.#refresh, topic)) this.#refresh[topic].request();
     });
-    client.on("lost", () => void this.#resume());
-    client.on("disconnect", () => void this.#resume());
+    for (const event of ["lost", "disconnect"] as const) {
+      client.on(event, () => {
+        this.#subscribed = false;
+        void this.#resume();
+      });
+    }
   }
 
   async start(): Promise<void> {
-    await Promise.all([this.#client.call("watch", {}), this.#client.call("subscribe", {})]);
+    await this.#client.call("watch", {});
+    if (!this.#subscribed) await this.#client.call("subscribe", {});
+    this.#subscribed = true;
     await Promise.all([this.#loadRooms(), this.#loadPeers(), this.#loadPeople()]);
   }
 

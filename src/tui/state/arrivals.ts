@@ -22,10 +22,12 @@ export function count(state: State, message: Message): State {
 
 function announce(state: State, message: Message): State {
   const { id, cursor, from } = message;
-  const { messages, awaited, unread } = state.timeline;
+  const { messages, awaited, unread, anchor, goal } = state.timeline;
   const arrived = positionOf(cursor);
   if (message.replaces) return withTimeline(state, { arrived, messages: revise(messages, message) });
-  const missed = !unread && !isReading(state) && isNews(message, state.me) && state.timeline.goal === null;
+  // An old unread line moves down to what is new, but not under a user who has scrolled to it.
+  const mayMove = !unread || (!anchor && conversationNamed(state, state.current).unread === 0);
+  const missed = mayMove && !isReading(state) && isNews(message, state.me) && goal === null;
   return withTimeline(state, {
     arrived,
     awaited: awaited.length < awaitedKept ? [...awaited, { id, cursor, from }] : awaited,

@@ -14,7 +14,9 @@ export function isSentFromHere({ from, via }: Message, me: Reader): boolean {
 
 /** It counts as unread until it is read, by the rule of the daemon's `rooms`. */
 export function isNews(message: Message, me: Reader): boolean {
-  return !message.replaces && !message.deleted && !isSentFromHere(message, me);
+  // A job that writes to its own user wants to be noticed.
+  const toSelf = message.to === `@${me.user}` || message.to === `${me.user}@${me.node}`;
+  return !message.replaces && !message.deleted && (toSelf || !isSentFromHere(message, me));
 }
 
 export function callsFor(message: Message, me: Reader): boolean {

@@ -54,7 +54,9 @@ function interrupt(state: State): Step {
   if (state.view.name === "bare") return [showChat(state)];
   if (state.editor.text || state.editing) return [stopEditing(state)];
   if (state.transfer) return [state, { do: "cancelTransfer" }];
-  const asked = tell(state, "Press Ctrl-C again to quit.", "warn");
+  const drafts = [...state.places].filter(([, { draft }]) => draft.text).map(([name]) => name);
+  const warning = drafts.length > 0 ? ` Not sent: what you wrote in ${drafts.join(", ")}.` : "";
+  const asked = tell(state, `Press Ctrl-C again to quit.${warning}`, "warn");
   return [{ ...asked, offer: { key: "ctrl-c", action: { do: "quit" } } }];
 }
 

@@ -22,7 +22,12 @@ export function scrollBy(before: State, rows: number): State {
   const { timeline, view } = state;
   if (timeline.goal && timeline.goal.at !== "newest") return state;
   const transcript = new Transcript(state);
-  const top = transcript.moved(transcript.top, rows);
+  const from = transcript.top;
+  const top = transcript.moved(from, rows);
+  // Where the page above has not come yet, the anchor points into it, and the view moves once it has.
+  if (rows < 0 && top.index === 0 && timeline.older) {
+    return withTimeline(state, { anchor: transcript.anchorAt({ ...from, row: from.row + rows }) });
+  }
   if (!transcript.reachesEnd(top)) return withTimeline(state, { anchor: transcript.anchorAt(top) });
   if (rows < 0) return state;
   const end = transcript.anchorAt(transcript.lastTop);

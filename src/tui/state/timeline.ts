@@ -40,7 +40,7 @@ export interface Timeline {
 }
 
 const messagesKept = 1000;
-const charactersKept = 16 * 1024 * 1024;
+const charactersKept = 64 * 1024 * 1024;
 export const awaitedKept = 100;
 
 export function positionOf(cursor: string | null): number {
