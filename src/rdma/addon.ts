@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { DeviceInfo } from "./devices.js";
 import { RdmaError } from "./errors.js";
 
@@ -113,8 +113,9 @@ let loaded: Addon | undefined;
 export function addon(): Addon {
   if (loaded) return loaded;
   const folder = process.env.RDMA_CHAT_NATIVE_DIR;
+  const require = createRequire(import.meta.url);
   try {
-    loaded = createRequire(import.meta.url)(folder ? resolve(folder, "rdma.node") : "#native/rdma.node");
+    loaded = require(folder ? resolve(folder, "rdma.node") : "#native/rdma.node");
     return loaded as Addon;
   } catch (cause) {
     if (/lib(rdmacm|ibverbs)/.test(String(cause))) {
@@ -125,10 +126,11 @@ export function addon(): Addon {
         { cause },
       );
     }
+    const root = dirname(require.resolve("rdma-chat/package.json")).replaceAll("'", "'\\''");
     throw new RdmaError(
       "ENOTBUILT",
       "The RDMA addon is not built for this machine. Install librdmacm-dev and libibverbs-dev (apt) " +
-        "or rdma-core-devel (dnf), then run `npm run setup` in rdma-chat's folder.",
+        `or rdma-core-devel (dnf), then run \`npm run setup --prefix '${root}'\`.`,
       { cause },
     );
   }

@@ -27,6 +27,12 @@ let providerFound = false;
 
 /** Throws unless RDMA can be used. It comes first because librdmacm waits 5 s for a missing device file. */
 export function requireRdma(): void {
+  try {
+    addon();
+  } catch (error) {
+    // A build without RDMA is said first: no device would help it. Missing libraries are normal without a device.
+    if ((error as RdmaError).code === "ENOTBUILT") throw error;
+  }
   const devices = namesIn("/sys/class/infiniband");
   if (devices.length === 0) {
     throw new RdmaError(

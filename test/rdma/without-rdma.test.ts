@@ -19,10 +19,11 @@ test("without the development files the host addon is built, and the library say
   expect(build.stderr).toMatch(/only TCP will work.*librdmacm-dev/);
   expect(readdirSync(`${out}/Release`)).toEqual(["host.node"]);
 
-  const script = `import("rdma-chat/rdma").then((rdma) => rdma.memlockBytes()).catch((e) => console.log(e.code, e.message))`;
+  const script = `import("rdma-chat/rdma").then((rdma) => rdma.listDevices()).catch((e) => console.log(e.code, e.message))`;
   const env = { ...process.env, RDMA_CHAT_NATIVE_DIR: `${out}/Release` };
   const { stdout } = await run(process.execPath, ["-e", script], { env });
   expect(stdout).toMatch(/^ENOTBUILT .*librdmacm-dev.*rdma-core-devel.*npm run setup/);
+  expect(stdout).toContain(`--prefix '${process.cwd()}'`);
 });
 
 test.skipIf(hasDevice)("without a device every way in says so, and how to make one", async () => {
