@@ -152,8 +152,12 @@ export function meansPeerLeft(postError: unknown): boolean {
 /** The status of work that was still queued when its connection ended. */
 export const FLUSHED = 5;
 
-/** Explains the status of a failed work completion. */
-export function explainCompletion(status: number): RdmaError {
+/** Soft-iWARP's status for a send that met a closed TCP connection. */
+const LOCAL_OPERATION_ERROR = 2;
+
+/** Explains the status of a failed work completion; undefined if it only says that the other side left. */
+export function explainCompletion(status: number, iwarp: boolean): RdmaError | undefined {
+  if (status === FLUSHED || (iwarp && status === LOCAL_OPERATION_ERROR)) return undefined;
   const fail = (code: string, message: string) =>
     new RdmaError(code, `${message} (${addon().statusText(status)}).`, { status });
   switch (status) {

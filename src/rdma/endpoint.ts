@@ -89,6 +89,8 @@ export class Endpoint {
   peer = "the other side";
   sink: CompletionSink | undefined;
   unsettled = false;
+  /** Known once `route` has been asked, which every connection does. */
+  iwarp = false;
   /** Gets the events that nobody is waiting for. By default any of them ends the endpoint. */
   onEvent = (event: NativeEvent): void => this.close(explainEvent(event, this.peer));
   #awaited: { type: string; resolve(event: NativeEvent): void; reject(error: RdmaError): void } | undefined;
@@ -134,7 +136,9 @@ export class Endpoint {
   }
 
   route(): Route {
-    return this.call((native, id) => native.describe(id));
+    const route = this.call((native, id) => native.describe(id));
+    this.iwarp = route.iwarp;
+    return route;
   }
 
   register(sizeBytes: number, remoteRead = false, remoteWrite = false): NativeRegion {

@@ -39,6 +39,8 @@ export class Ring implements CompletionSink {
 
   #owner: RingOwner | undefined;
   readonly #memory: Buffer;
+  /** `memory.buffer`, which V8 does not inline. */
+  readonly #pages: ArrayBufferLike;
   readonly #region: number;
   readonly #slots: number;
   readonly #slotBytes: number;
@@ -74,6 +76,7 @@ export class Ring implements CompletionSink {
     const { key, buffer } = endpoint.register(2 * slots * slotBytes);
     endpoint.call((native, id) => native.discardOnClose(id, key));
     this.#memory = buffer;
+    this.#pages = buffer.buffer;
     this.#region = key;
     this.#slots = this.#freeSlots = this.#reposts = slots;
     this.#slotBytes = slotBytes;
@@ -205,11 +208,12 @@ export class Ring implements CompletionSink {
       return;
     }
     // Nothing may be posted after a failed completion, but what came before it is still delivered.
+    const error = explainCompletion(this.#failedStatus, this.endpoint.iwarp);
     this.endpoint.close();
     try {
       if (spoke) owner.onProgress(data);
     } finally {
-      owner.onHangUp(this.#failedStatus === FLUSHED ? undefined : explainCompletion(this.#failedStatus));
+      owner.onHangUp(error);
     }
   }
 
@@ -238,7 +242,7 @@ export class Ring implements CompletionSink {
     for (let index = 0; data && index < this.#arrivedCount; index += 2) {
       const at = (this.#arrived[index] as number) * this.#slotBytes + HEADER_BYTES;
       const count = (this.#arrived[index + 1] as number) - HEADER_BYTES;
-      data.set(new Uint8Array(this.#memory.buffer, at, count), offset);
+      data.set(new Uint8Array(this.#pages, at, count), offset);
       offset += count;
     }
     this.#reposts += this.#arrivedCount / 2;

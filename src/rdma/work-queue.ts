@@ -216,7 +216,7 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
   #settle(): void {
     if (!this.#started || this.#outcome !== undefined) return;
     if (this.#failedStatus !== 0) {
-      this.#finish(this.#failedStatus === FLUSHED ? null : explainCompletion(this.#failedStatus));
+      this.#finish(explainCompletion(this.#failedStatus, this.endpoint.iwarp) ?? null);
       return;
     }
     this.#deliver();

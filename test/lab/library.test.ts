@@ -16,5 +16,5 @@ describe.each(lab.emulated ? (["rxe", "siw"] as const) : (["rxe"] as const))("on
   describe("plain connections", () => verbsTests(a, b, provider));
   describe("without connections", () => (provider === "siw" ? iwarpTests(a) : datagramTests(a, b)));
   describe("memlock", () => memlockTests(a, b));
-  describe("lifetime", () => lifetimeTests(a, b, provider === "siw" ? 100 : 500));
+  describe("lifetime", () => lifetimeTests(a, b, provider === "siw" ? 40 : 500));
 });

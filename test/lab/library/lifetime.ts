@@ -16,7 +16,7 @@ export function lifetimeTests(a: Remote, b: Remote, cycles: number) {
     expect(await b.resources()).toContainEqual(expect.stringContaining("LISTEN"));
     await stopServer(b);
     const before = await countFds();
-    const port = await startEcho(b, host);
+    const port = await startEcho(b, host, { ringSizeBytes: 8192 });
     const echoed = await a.run(
       async ({ rdma, once }, options, cycles) => {
         let [started, echoed] = [0, 0];

@@ -191,6 +191,22 @@ export function streamTests(a: Remote, b: Remote) {
     await stopServer(b);
   });
 
+  test("a peer that hangs up in the middle of a write always reads as EPIPE", async () => {
+    const port = await b.run(({ rdma, kept, listen }, host) => {
+      kept.server = rdma.createServer((socket) => socket.once("data", () => socket.destroy()));
+      return listen(kept.server, host);
+    }, host);
+    for (let round = 0; round < 10; round++) {
+      const error = await a.run(
+        ({ rdma, once, failure }, options) =>
+          failure(once(rdma.connect(options).end(Buffer.alloc(2 ** 20)), "close")),
+        { host, port },
+      );
+      expect(error).toMatchObject({ code: "EPIPE" });
+    }
+    await stopServer(b);
+  });
+
   test("a killed peer ends the stream, and a waiting write fails", async () => {
     const victim = await new Remote(b.guest).start();
     const port = await victim.run(({ rdma, listen }, host) => listen(rdma.createServer(), host), host);
