@@ -88,6 +88,8 @@ export async function* libraryRows(
     perftestCount: sized(row.perftestCount),
   }));
   for (let round = 0; round < WARM_UP_ROUNDS; round++) for (const row of cases) await runOurs(row);
+  // Code that runs once a message is optimised last: the ping-pong keeps getting faster for 8,000 round trips.
+  for (let round = 0; round < WARM_UP_ROUNDS; round++) await runOurs(cases[0] as Case);
   for (const row of cases) {
     const { what, unit, scale, perftest, target } = row;
     const { ours, theirs } = await interleave(plan.rounds, {
