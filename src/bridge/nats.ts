@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import {
   type Authenticator,
@@ -50,15 +51,17 @@ function authenticatorOf({ creds, nkey }: NatsAccess): Authenticator | undefined
   }
 }
 
-/** For a server given by its address, the client would check the certificate against the name "localhost". */
-function identityCheck(servers: string[]) {
-  const hosts = servers.map((server) => server.replace(/^\[|\]?:\d+$/g, ""));
-  return (name: string, certificate: PeerCertificate) => {
+function tlsOptions({ servers, tls }: NatsAccess) {
+  const hosts = [...new Set(servers.map((server) => server.replace(/^\[|\]?:\d+$/g, "")))];
+  const [servername] = hosts.length === 1 ? hosts.filter((host) => !isIP(host)) : [];
+  // For a server given by its address, the client would check the certificate against the name "localhost".
+  const check = (name: string, certificate: PeerCertificate) => {
     const faults = (name === "localhost" ? hosts : [name]).map((host) =>
       checkServerIdentity(host, certificate),
     );
     return faults.includes(undefined) ? undefined : faults[0];
   };
+  return tls && { ...tls, ...(servername && { servername }), checkServerIdentity: check };
 }
 
 function explain(error: unknown, where: string): Error {
@@ -68,7 +71,7 @@ function explain(error: unknown, where: string): Error {
       `NATS at ${where} refused the credentials. See --creds, --nkey and --user.`,
     );
   }
-  const reason = messageOf(error).trim();
+  const reason = messageOf(error).trim() || String(codeOf(error));
   if (/CERT|TLS|SSL|_SIGNATURE/.test(codeOf(error) ?? "") || reason.startsWith("'tls'")) {
     return new Refusal(
       "forbidden",
@@ -80,8 +83,7 @@ function explain(error: unknown, where: string): Error {
 
 /** Waits for a server that is down. Once connected, the client reconnects by itself for ever. */
 export function connectNats(access: NatsAccess, name: string, log: Log): Promise<NatsConnection> {
-  const { servers, user, password, token, tls } = access;
-  const checkedTls = tls && { ...tls, checkServerIdentity: identityCheck(servers) };
+  const { servers, user, password, token } = access;
   const options: NodeConnectionOptions = {
     servers,
     name,
@@ -89,7 +91,9 @@ export function connectNats(access: NatsAccess, name: string, log: Log): Promise
     pass: password,
     token,
     authenticator: authenticatorOf(access),
-    tls: checkedTls,
+    tls: tlsOptions(access),
+    // The client's own look-up asks DNS alone, and clusters keep their names in /etc/hosts.
+    resolve: false,
     timeout: 10_000,
     maxReconnectAttempts: -1,
     reconnectTimeWait: 500,
