@@ -72,8 +72,7 @@ export async function printCandidates(typed: string[]): Promise<void> {
   const current = words.pop() ?? "";
   const offer = await offerFor(words, current);
   if (typeof offer === "string") return print(offer);
-  const escaped = typed.at(-1)?.startsWith("\\#") ? "\\" : "";
   print("words");
   for (const word of new Set(offer))
-    if (word.startsWith(current) && harmless.test(word)) print(escaped + word);
+    if (word.startsWith(current) && harmless.test(word)) print(word);
 }

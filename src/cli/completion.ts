@@ -16,7 +16,10 @@ const scripts: Record<string, string> = {
     words)
       # Readline replaces only what follows the last @, : or =.
       local word=\${words[-1]#[\\'\\"]} choice
-      for choice in "\${answer[@]:1}"; do COMPREPLY+=("\${choice#"\${word%"$2"}"}"); done
+      for choice in "\${answer[@]:1}"; do
+        [[ $word == '\\#'* ]] && choice=\\\\$choice
+        COMPREPLY+=("\${choice#"\${word%"$2"}"}")
+      done
       ;;
   esac
 }

@@ -70,6 +70,7 @@ recipe('Wait for "go" from another job', async ([wait, go], options) => {
 });
 
 recipe("Ship a log", async ([ship, collect], options) => {
+  const [a, b] = (await startCluster(2)).nodes;
   const [log, copy] = [join(options.cwd, "job.log"), join(options.cwd, "copy.log")];
   const copied = () => until(() => readFileSync(copy, "utf8") === readFileSync(log, "utf8"));
   writeFileSync(log, "one\ntwo\n");
@@ -101,6 +102,7 @@ recipe("A Python client", async ([code]) => {
 });
 
 recipe("A bot in TypeScript", async ([code], { cwd }) => {
+  const [a, b] = (await startCluster(2)).nodes;
   await compile(cwd, code);
   await launch(b, ["node", "main.mjs"], { cwd }).waitFor(/listening/);
   await b.stop();
