@@ -31,6 +31,8 @@ test   fish                             fish               fish
 test   git                              git                git
 test   jq                               jq                 jq
 test   man                              man-db             man-db
+test   openssl                          openssl            openssl
+test   strace                           strace             strace
 test   ps                               procps             procps-ng
 lab    socat                            socat              socat
 test   systemd-analyze                  systemd            systemd

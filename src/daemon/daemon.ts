@@ -24,6 +24,8 @@ const handOverMs = 5000;
 export class Daemon {
   /** A fault that the daemon cannot go on from. */
   readonly failed: Promise<Error>;
+  /** Entries since the start, by whether this node made them. */
+  readonly counts = { sent: 0, received: 0 };
   readonly #store: Store;
   readonly #replica: Replica;
   readonly #network: Network;
@@ -31,7 +33,6 @@ export class Daemon {
   readonly #api: ApiServer;
   readonly #watchers = new Watchers();
   readonly #startedAt = new Date().toISOString();
-  readonly #counts = { sent: 0, received: 0 };
   #writesFail = false;
 
   constructor(
@@ -156,7 +157,6 @@ export class Daemon {
       peers: { up: peers.filter(({ state }) => state === "up").length, total: peers.length },
       clients: this.#api.clients,
       store: { ...store, fileBytes: this.#files.shelf.bytes },
-      counts: { ...this.#counts },
       gaps,
       warnings,
       cursor,
@@ -165,7 +165,7 @@ export class Daemon {
 
   #onCommitted(runs: readonly Run[]): void {
     for (const { log, entries } of runs) {
-      this.#counts[log.origin === this.settings.node ? "sent" : "received"] += entries.length;
+      this.counts[log.origin === this.settings.node ? "sent" : "received"] += entries.length;
     }
     if (this.#writesFail) this.log.info({ event: "store-recovered" }, "The store takes writes again");
     this.#writesFail = false;

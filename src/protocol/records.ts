@@ -72,13 +72,12 @@ export const statusSchema = z.object({
   peers: z.object({ up: z.int(), total: z.int() }),
   clients: z.int(),
   store: z.object({
-    messages: z.int(),
+    messages: z.int().describe("Those that the caller may read."),
     bytes: z.int().describe("What counts against retain-size."),
     fileBytes: z.int(),
     unindexed: z.int().describe("Entries that the next search will index first."),
     error: z.string().nullable().describe("Why the last write failed, until one works."),
   }),
-  counts: z.object({ sent: z.int(), received: z.int() }).describe("Entries since the daemon started."),
   gaps: z
     .array(z.object({ node: z.string(), missed: z.int(), time: isoTime }))
     .describe("Messages that every linked peer had pruned before this node could get them, by origin."),

@@ -25,7 +25,6 @@ test("three nodes end with the same room in the same order", async () => {
   expect(statusSchema.strict().parse(await a.call("status", {}))).toMatchObject({
     peers: { up: 2, total: 2 },
     store: { messages: 601 },
-    counts: { sent: 201, received: 400 },
   });
   const peer = await untilPeer(a, ({ node, rttUs, queued }) => node === "node2" && rttUs > 0 && queued === 0);
   expect(peerSchema.strict().parse(peer)).toMatchObject({

@@ -1,3 +1,4 @@
+import { View } from "../store/view.js";
 import { fileMethods } from "./file-methods.js";
 import type { Handlers, Parts } from "./handlers.js";
 import { importMethod } from "./import-method.js";
@@ -14,7 +15,14 @@ export function allMethods(parts: Parts): Handlers {
     ...roomMethods(parts),
     ...fileMethods(parts),
     import: importMethod(parts),
-    status: (_, { reader }) => ({ ...parts.status(), user: reader.user }),
+    status: (_, { reader }) => {
+      const status = parts.status();
+      // Not even a count tells of others' direct messages.
+      const messages = store.messages
+        .threadsIn(new View(reader))
+        .reduce((sum, thread) => sum + thread.messages, 0);
+      return { ...status, user: reader.user, store: { ...status.store, messages } };
+    },
     peers: () => ({ peers: network.peers() }),
     nodes: () => ({ nodes: [...new Set([settings.node, ...store.nodes.names])].sort() }),
     who: () => ({

@@ -4,6 +4,7 @@ import type { Reader } from "../../protocol/audience.js";
 import { ChatError } from "../../protocol/errors.js";
 import { limits } from "../../protocol/limits.js";
 import { formatBytes } from "../../protocol/units.js";
+import { onDeparture } from "./departure.js";
 import { Lines, overlong } from "./lines.js";
 import { errorLine, parseRequest, type RequestId, resultLine } from "./rpc.js";
 
@@ -41,9 +42,12 @@ export class Session {
   #holds = 0;
   #resuming = false;
   #inputEnded = false;
+  /** Nobody reads the answers any more. What the client sent is still carried out. */
+  #departed = false;
   #probe: NodeJS.Timeout | undefined;
   readonly #onDrain = new Set<() => void>();
   readonly #onClose = new Set<() => void>();
+  readonly #onDeparture = new Set<() => void>();
 
   constructor(
     private readonly socket: Socket,
@@ -55,18 +59,17 @@ export class Session {
       this.#lines.push(chunk);
       this.#serve();
     });
-    socket.on("end", () => {
-      // The last line needs no newline.
-      this.#lines.push(Buffer.from("\n"));
-      this.#inputEnded = true;
-      this.#serve();
+    socket.on("end", () => this.#endInput());
+    socket.on("close", () => {
+      this.#depart();
+      this.#endInput();
     });
-    socket.on("close", () => this.#serve());
+    onDeparture(socket, () => this.#depart());
     socket.resume();
   }
 
   get congested(): boolean {
-    return this.#output.length + this.socket.writableLength > congestedBytes;
+    return !this.#departed && this.#output.length + this.socket.writableLength > congestedBytes;
   }
 
   /** No later request starts until the returned function is called. */
@@ -79,6 +82,7 @@ export class Session {
   }
 
   write(line: string): void {
+    if (this.#departed) return;
     if (this.#output === "") process.nextTick(this.#flush);
     this.#output += line;
   }
@@ -95,6 +99,13 @@ export class Session {
     return () => this.#onClose.delete(run);
   }
 
+  /** For work whose only point is its answer. Returns how to take that back. */
+  whenDeparted(run: () => void): () => void {
+    if (this.#departed) queueMicrotask(run);
+    else this.#onDeparture.add(run);
+    return () => this.#onDeparture.delete(run);
+  }
+
   /** Sends what is written, and perhaps a last word, as far as the client will take it now. */
   close(error?: ChatError): void {
     if (this.closed) return;
@@ -105,7 +116,24 @@ export class Session {
     this.#lines.clear();
     clearInterval(this.#probe);
     this.host.charge(this, -this.#chargedBytes);
+    this.#depart();
     for (const run of this.#onClose) run();
+  }
+
+  #depart(): void {
+    if (this.#departed) return;
+    this.#departed = true;
+    for (const run of this.#onDeparture) run();
+    this.#resumeSoon();
+  }
+
+  #endInput(): void {
+    if (this.#inputEnded || this.closed) return;
+    this.#inputEnded = true;
+    // A reset leaves what had been read in the paused stream. The last line needs no newline.
+    const rest = this.socket.removeAllListeners("data").read() as Buffer | null;
+    this.#lines.push(Buffer.concat([rest ?? Buffer.alloc(0), Buffer.from("\n")]));
+    this.#serve();
   }
 
   readonly #flush = (): void => {
@@ -153,7 +181,7 @@ export class Session {
 
   get #blocked(): boolean {
     if (this.#holds > 0 || this.#inFlight >= limits.requestsInFlight) return true;
-    return this.#weightBytes > mostWeightBytes || (this.congested && !this.socket.destroyed);
+    return this.#weightBytes > mostWeightBytes || this.congested;
   }
 
   #serve(): void {
@@ -169,16 +197,15 @@ export class Session {
     }
     this.#charge();
     if (this.closed) return;
-    // What a client sent before it left is still carried out, unless that would mean waiting on others.
-    if (this.socket.destroyed && (starved || this.#inFlight >= limits.requestsInFlight)) this.close();
-    else if (!starved) this.socket.pause();
+    if (!starved) this.socket.pause();
     else if (this.#inputEnded) this.#afterInput();
     else if (this.socket.isPaused()) this.socket.resume();
   }
 
   /** socat closes its side and reads on. A client that has left looks the same, until a write fails. */
   #afterInput(): void {
-    if (this.#inFlight + this.listeners === 0) {
+    if (this.#departed) this.close();
+    else if (this.#inFlight + this.listeners === 0) {
       this.#flush();
       this.socket.end();
     } else if (!this.#probe) {

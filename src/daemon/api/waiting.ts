@@ -66,7 +66,7 @@ export function waitFor(
   const log = id && catalog.logs.get(id.log);
   if (!id || !log) throw notFound(message.id);
   return new Promise((resolve, reject) => {
-    const forget = session.whenClosed(() => {
+    const forget = session.whenDeparted(() => {
       cancel();
       reject(new ChatError("no_daemon", "The connection has closed."));
     });

@@ -3,6 +3,7 @@ import type { Peer, PortCounters, Status } from "../../protocol/records.js";
 
 export interface Reading {
   status: Omit<Status, "user">;
+  counts: { sent: number; received: number };
   peers: Peer[];
   ports: PortCounters[];
 }
@@ -21,8 +22,8 @@ function add(registry: Registry, name: string, help: string, samples: Sample[]):
   for (const [value, labels = {}] of samples) if (value !== null) series.inc(labels, value);
 }
 
-function addDaemon(registry: Registry, { status }: Reading): void {
-  const { node, version, security, transport, store, counts } = status;
+function addDaemon(registry: Registry, { status, counts }: Reading): void {
+  const { node, version, security, transport, store } = status;
   const one = (name: string, help: string, value: number | boolean) =>
     add(registry, name, help, [[Number(value)]]);
   add(registry, "info", "The daemon's name, release and settings.", [

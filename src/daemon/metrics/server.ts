@@ -11,6 +11,7 @@ import { watchLoopTurns } from "./loop-turns.js";
 import { addSeries, type Reading } from "./series.js";
 
 interface Source {
+  readonly counts: Reading["counts"];
   status(): Reading["status"];
   peers(): Reading["peers"];
 }
@@ -40,7 +41,7 @@ function pages(daemon: Source): () => Promise<string> {
     try {
       // A new registry each time, so that a peer that is gone leaves no series behind.
       const registry = new Registry();
-      addSeries(registry, { status: daemon.status(), peers: daemon.peers(), ports });
+      addSeries(registry, { status: daemon.status(), counts: daemon.counts, peers: daemon.peers(), ports });
       registry.registerMetric(delay);
       return await registry.metrics();
     } finally {

@@ -1,0 +1,55 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { migrations } from "../../src/daemon/store/schema.js";
+import { bodySchema, frameSchemas } from "../../src/protocol/frames.js";
+import { limits } from "../../src/protocol/limits.js";
+import { parseSizeBytes } from "../../src/protocol/units.js";
+
+const rowsOf = (page: string) =>
+  readFileSync(page, "utf8")
+    .split("\n")
+    .filter((line) => line.startsWith("| `"));
+
+test("the limits page gives every limit, with its value", () => {
+  const stated = rowsOf("docs/limits.md").map((row) => {
+    const [, name, value] = row.split("|").map((cell) => cell.replace(/[`,]/g, "").trim());
+    return [name, parseSizeBytes(value)];
+  });
+  expect(Object.fromEntries(stated)).toEqual(limits);
+});
+
+test("the protocol page names every frame with its fields, and every table", () => {
+  const rows = rowsOf("docs/protocol.md");
+  const rowOf = (name) => rows.find((row) => row.split("|")[1].includes(`\`${name}\``));
+  const bodies = bodySchema.options.map((body) => [body.shape.t.value, body]);
+  for (const [type, { shape }] of [...Object.entries(frameSchemas), ...bodies]) {
+    for (const field of Object.keys(shape).filter((name) => name !== "t"))
+      expect(rowOf(type), type).toContain(`\`${field}\``);
+  }
+  for (const [, table] of migrations.join().matchAll(/CREATE TABLE (\w+)/g))
+    expect(rowOf(table), table).toBeDefined();
+});
+
+test("the README lists every page, and no page links to a file or a heading that is not there", () => {
+  const pages = readdirSync("docs")
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`);
+  for (const page of pages) expect(readFileSync("README.md", "utf8")).toContain(`(${page})`);
+  for (const page of ["README.md", ...pages]) {
+    const prose = readFileSync(page, "utf8").replace(/```.*?```|`[^`\n]*`/gs, "");
+    for (const [, file, anchor] of prose.matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)) {
+      const path = file ? join(dirname(page), file) : page;
+      expect(existsSync(path), `${page}: ${file}`).toBe(true);
+      if (!anchor) continue;
+      const headings = [...readFileSync(path, "utf8").matchAll(/^#+ (.*)/gm)];
+      const anchors = headings.map(([, text]) =>
+        text
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      );
+      expect(anchors, `${page}: ${file}`).toContain(anchor);
+    }
+  }
+});
