@@ -1,15 +1,15 @@
 import type { State } from "../state/state.js";
 import { bodyOf, type Piece, type Prompt, promptOf } from "../view/frame.js";
-import { drawRow } from "./rows.js";
+import { rowDrawer } from "./rows.js";
 import type { Theme } from "./theme.js";
 
 // Ink lays out every cell of its window for each frame, which takes 30 ms at 80×24 and 90 ms at 200×50.
-// So Ink draws each row once, this file keeps the results, and a key waits for one slice at most.
+// So each row is drawn once, this file keeps the results, and a key waits for one slice at most.
 
 const sliceMs = 4;
 /** After drawing for the network's sake, rest this many times as long: a flood must not take a whole core. */
 const restFactor = 4;
-const shortestRestMs = 30;
+const shortestRestMs = 40;
 const longestRestMs = 250;
 const rowsKept = 1000;
 
@@ -25,7 +25,7 @@ interface Job {
 /** Brings the terminal up to date with the state, and writes only what differs. */
 export class Painter {
   readonly #write: (text: string) => void;
-  readonly #theme: Theme;
+  readonly #drawRow: ReturnType<typeof rowDrawer>;
   readonly #state: () => State;
   /** Two generations: what no recent frame used is dropped with the older. */
   #rows = new Map<string, string>();
@@ -42,7 +42,7 @@ export class Painter {
 
   constructor(write: (text: string) => void, theme: Theme, state: () => State) {
     this.#write = write;
-    this.#theme = theme;
+    this.#drawRow = rowDrawer(theme);
     this.#state = state;
   }
 
@@ -129,7 +129,7 @@ export class Painter {
     const key = `${width}${JSON.stringify(row)}`;
     let text = this.#rows.get(key);
     if (text !== undefined) return text;
-    text = this.#olderRows.get(key) ?? drawRow(row, width, this.#theme);
+    text = this.#olderRows.get(key) ?? this.#drawRow(row, width);
     if (this.#rows.size >= rowsKept) [this.#olderRows, this.#rows] = [this.#rows, new Map()];
     this.#rows.set(key, text);
     return text;
@@ -156,11 +156,8 @@ export class Painter {
   #flowingText(lines: Piece[][], drawn: string[][]): string {
     const rows = lines.map(([piece], y) => {
       const text = drawn[y]?.[0] ?? "";
-      if (y === lines.length - 1) return text;
-      if (piece?.row.kind !== "text" || !piece.row.runsOn) return `${text}\r\n`;
-      // Ink drops the spaces at the end of a row.
-      const whole = piece.row.spans.map((part) => part.text).join("");
-      return text + whole.slice(whole.trimEnd().length);
+      const runsOn = piece?.row.kind === "text" && piece.row.runsOn;
+      return runsOn || y === lines.length - 1 ? text : `${text}\r\n`;
     });
     const text = rows.join("");
     if (this.#screen[0]?.[0] === text) return "";

@@ -1,5 +1,4 @@
 import { Box, renderToString, Text } from "ink";
-import type { ReactElement } from "react";
 import { cut } from "../text/graphemes.js";
 import { cutSpans, type Span, spansWidth, type Tone } from "../text/spans.js";
 import type { Cell, Row } from "../view/row.js";
@@ -41,10 +40,16 @@ function Rule({ label, tone, width, theme }: { label: string; tone: Tone; width:
   return <Line spans={[...start, rest]} width={width} style={theme.text} />;
 }
 
-function elementOf(row: Row, width: number, theme: Theme): ReactElement {
+function LaidOut({
+  row,
+  width,
+  theme,
+}: {
+  row: Exclude<Row, { kind: "text" }>;
+  width: number;
+  theme: Theme;
+}) {
   switch (row.kind) {
-    case "text":
-      return <Line spans={row.spans} width={width} style={theme.text} />;
     case "bar":
       return <Line spans={row.spans} width={width} style={theme.bar} />;
     case "rule":
@@ -54,9 +59,18 @@ function elementOf(row: Row, width: number, theme: Theme): ReactElement {
   }
 }
 
-/** One row, as text with styles. */
-export function drawRow(row: Row, width: number, theme: Theme): string {
-  // Ink's time goes by the cell, so it gets no more cells than the text has.
-  const columns = row.kind === "text" ? Math.min(width, spansWidth(row.spans) + 1) : width;
-  return renderToString(elementOf(row, columns, theme), { columns });
+/** Gives the function that draws one row, as text with styles. */
+export function rowDrawer(theme: Theme): (row: Row, width: number) => string {
+  // Ink takes a millisecond over a row, which is too long for a page of them. Running text needs no
+  // layout, so Ink draws a sample of each tone, and the text takes the sample's place.
+  const samples = new Map<Tone, string[]>();
+  const styled = ({ text, tone }: Span) => {
+    const around = samples.get(tone) ?? renderToString(<Text {...theme.text(tone)}>@</Text>).split("@");
+    samples.set(tone, around);
+    return around.join(text);
+  };
+  return (row, width) =>
+    row.kind === "text"
+      ? cutSpans(row.spans, width).map(styled).join("")
+      : renderToString(<LaidOut row={row} width={width} theme={theme} />, { columns: width });
 }

@@ -7,7 +7,7 @@ export interface Cell {
   right?: boolean;
 }
 
-/** One row of one pane, as plain data. Each kind has an Ink component. */
+/** One row of one pane, as plain data.  */
 export type Row =
   /** With `runsOn`, the next row is the same line, and the terminal is told so for the sake of copying. */
   | { kind: "text"; spans: Span[]; runsOn?: boolean }
