@@ -31,7 +31,8 @@ export async function runApp(client: Client, theme: Theme, target: string | unde
     const moved = (["view", "timeline", "selected", "unfolded"] as const).some(
       (part) => store.state[part] !== before[part],
     );
-    painter.paintNow(!moved);
+    if (moved) painter.paintNow();
+    else painter.paintPrompt();
   });
 
   let leave = (_status: number) => {};

@@ -63,15 +63,17 @@ export class Painter {
     this.#job = undefined;
   }
 
-  /** For what the user did: the prompt at once, and unless it was `onlyTyping`, the rest without a rest. */
-  paintNow(onlyTyping = false): void {
+  /** For a key that changed only the prompt. */
+  paintPrompt(): void {
     if (this.#paused) return;
     const prompt = promptOf(this.#state());
-    if (prompt.top === this.#promptTop) {
-      this.#flush(this.#promptText(prompt), prompt);
-      if (onlyTyping) return;
-    }
+    if (prompt.top === this.#promptTop) this.#flush(this.#promptText(prompt), prompt);
+    else this.paintNow();
+  }
 
+  /** For any other key: everything, without a rest. */
+  paintNow(): void {
+    if (this.#paused) return;
     this.#wanted = "now";
     if (!this.#job) this.#schedule(0);
   }

@@ -20,5 +20,13 @@ export function isNews(message: Message, me: Reader): boolean {
 }
 
 export function callsFor(message: Message, me: Reader): boolean {
-  return isNews(message, me) && (!message.to.startsWith("#") || mentionPattern(me.user).test(message.text));
+  return isNews(message, me) && (!message.to.startsWith("#") || mentionOf(me).test(message.text));
+}
+
+const mentions = new WeakMap<Reader, RegExp>();
+
+export function mentionOf(me: Reader): RegExp {
+  const pattern = mentions.get(me) ?? mentionPattern(me.user);
+  mentions.set(me, pattern);
+  return pattern;
 }

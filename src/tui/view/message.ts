@@ -1,9 +1,9 @@
-import { mentionPattern, type Reader } from "../../protocol/audience.js";
+import type { Reader } from "../../protocol/audience.js";
 import { inert, readableLines } from "../../protocol/display.js";
 import { splitSender } from "../../protocol/names.js";
 import type { Message } from "../../protocol/records.js";
 import { formatBytes } from "../../protocol/units.js";
-import { callsFor } from "../state/authorship.js";
+import { callsFor, mentionOf } from "../state/authorship.js";
 import { clockOf, plural } from "../text/figures.js";
 import { cut, widthOf } from "../text/graphemes.js";
 import { highlight, type Span, span, spansWidth, type Tone, toneOfName } from "../text/spans.js";
@@ -105,7 +105,7 @@ function framedRows(message: Message, look: Look): Row[] {
   const lines = linesOf(message);
   const fileLine = message.file && !message.deleted && lines.length > 1 ? lines.pop() : undefined;
   const tone = message.deleted ? "muted" : message.file && !message.text ? "accent" : toneOfText(message);
-  const mention = callsFor(message, look.me) ? mentionPattern(look.me.user) : null;
+  const mention = callsFor(message, look.me) ? mentionOf(look.me) : null;
 
   const texts: { text: string; line: number }[] = [];
   const most = look.unfolded ? Number.POSITIVE_INFINITY : foldAbove;
@@ -138,7 +138,8 @@ function framedRows(message: Message, look: Look): Row[] {
 const laidOut = new WeakMap<Message, { key: string; rows: Row[] }>();
 
 export function messageRows(message: Message, look: Look): readonly Row[] {
-  const key = JSON.stringify(look);
+  const { me, width, senderWidth, bare, unfolded, selected, delivery } = look;
+  const key = `${me.user} ${me.node} ${width} ${senderWidth} ${bare} ${unfolded} ${selected} ${delivery}`;
   const known = laidOut.get(message);
   if (known?.key === key) return known.rows;
   const rows = look.bare ? bareRows(message, look) : framedRows(message, look);

@@ -36,9 +36,13 @@ export class Transcript {
     const { messages, older } = this.#state.timeline;
     const [before, message] = [messages[index - 1], messages[index]];
     if (!message || this.#state.view.name === "bare") return [];
-    const day = dayOf(message.time);
+
     const rules: Row[] = [];
-    if (before ? dayOf(before.time) !== day : !older) rules.push({ kind: "rule", label: day, tone: "muted" });
+    // Every time zone's midnight falls on a full minute, which spares most messages the calendar.
+    const sameMinute = before?.time.slice(0, 16) === message.time.slice(0, 16);
+    if (before ? !sameMinute && dayOf(before.time) !== dayOf(message.time) : !older) {
+      rules.push({ kind: "rule", label: dayOf(message.time), tone: "muted" });
+    }
     if (index === this.unreadIndex) rules.push({ kind: "rule", label: "unread", tone: "accent" });
     return rules;
   }
