@@ -72,7 +72,7 @@ function explain(error: unknown, where: string): Error {
     );
   }
   const reason = messageOf(error).trim() || String(codeOf(error));
-  if (/CERT|TLS|SSL|_SIGNATURE/.test(codeOf(error) ?? "") || reason.startsWith("'tls'")) {
+  if (/CERT|TLS|SSL|_SIGNATURE/.test(codeOf(error) ?? "") || reason.includes("'tls'")) {
     return new Refusal(
       "forbidden",
       `TLS with NATS at ${where} failed: ${reason}. See --tls-ca and --tls-cert.`,

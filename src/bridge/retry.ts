@@ -7,7 +7,7 @@ export class Refusal extends ChatError {}
 
 /** The client says the same for a server without JetStream and for a stream that is between leaders. */
 function causeOf(error: unknown): string {
-  const cause = messageOf(error).replace(/\.$/, "");
+  const cause = messageOf(error).replace(/\.?(\n.*)?$/s, "");
   return cause === "jetstream is not enabled" ? "JetStream is not enabled, or has no leader" : cause;
 }
 

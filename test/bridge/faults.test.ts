@@ -1,9 +1,21 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { startCluster, type TestNode, until } from "../support/cluster.js";
 import { outsider, spawnBridge, startNatsCluster } from "./nats.js";
 
 const count = 10_000;
-const patienceMs = 400_000;
+
+/** Takes as long as a busy machine needs, but fails once the number stands still for a minute. */
+async function reach(target: number, what: string, read: () => Promise<number>) {
+  for (let reached = 0; reached < target; await sleep(100)) {
+    const before = reached;
+    const risen = async () => {
+      reached = await read();
+      return reached > before;
+    };
+    await until(risen, `${what} to pass ${before}`);
+  }
+}
 
 async function sendAll(node: TestNode, from: number, to: number) {
   for (let start = from; start < to; start += 500) {
@@ -14,7 +26,7 @@ async function sendAll(node: TestNode, from: number, to: number) {
 }
 
 test("10,000 messages each way arrive once and in order, while a server, a bridge and a daemon are killed", {
-  timeout: 600_000,
+  timeout: 1_200_000,
 }, async () => {
   const servers = await startNatsCluster();
   const [e1, e2] = (await startCluster(2, { names: ["e1", "e2"] })).nodes;
@@ -32,11 +44,7 @@ test("10,000 messages each way arrive once and in order, while a server, a bridg
     const [from, to] = [sent, sent + count / 4];
     sent = to;
     const sending = Promise.all([sendAll(e2, from, to), sendAll(w2, from, to)]);
-    await until(
-      async () => (await stream()).state.messages > 2 * from + 500,
-      "the stream to fill",
-      patienceMs,
-    );
+    await reach(2 * from + 500, "the stream", async () => (await stream()).state.messages);
     return { sending };
   };
 
@@ -60,8 +68,7 @@ test("10,000 messages each way arrive once and in order, while a server, a bridg
   await (await underWay()).sending;
 
   const nodes = [e1, e2, w1, w2];
-  for (const node of nodes)
-    await until(async () => (await received(node)) >= 2 * count, `all on ${node.name}`, patienceMs);
+  for (const node of nodes) await reach(2 * count, node.name, () => received(node));
   for (const node of nodes) {
     const history = await node.history("#ops");
     expect(history).toHaveLength(2 * count);
