@@ -1,4 +1,4 @@
-import { onTestFailed } from "vitest";
+import { afterAll, beforeAll, onTestFailed } from "vitest";
 import { type Client, connect } from "../../src/client/index.js";
 import type { Message, Peer } from "../../src/protocol/records.js";
 import { cleanUp } from "./cleanup.js";
@@ -219,6 +219,14 @@ export class LabNode {
     const port = ports.find(({ device }) => device === this.guest.device);
     return Object.fromEntries(port?.counters.map(({ name, value }) => [name, value]) ?? []);
   }
+}
+
+/** Call it first in a `describe`: what its `beforeAll` starts then ends with it, and not with the file. */
+export function endWithSuite(): void {
+  beforeAll(() => {
+    for (const guest of lab.guests) guest.openScope();
+  });
+  afterAll(() => Promise.all(lab.guests.map((guest) => guest.closeScope())));
 }
 
 /** Starts a daemon on each of the first guests, all naming each other, and waits for their links. */
