@@ -34,9 +34,10 @@ if ! install_packages "${jobs[@]}" rdma; then
   echo "setup: going on without them, so RDMA may not work; TCP will"
 fi
 
-# An installed package has no sources, and npm has placed its dependencies.
-if [ -e tsconfig.json ]; then
-  wanted=$(cksum package.json package-lock.json)
+# Only a checkout has a lock file. An installed package comes with its JavaScript built, unless it came from git
+# with install scripts off.
+if [ -e package-lock.json ] || [ ! -e dist/src/packed-send/main.cjs ]; then
+  wanted=$(cksum package*.json)
   if [ "$wanted" != "$(cat node_modules/.setup 2>/dev/null)" ]; then
     echo "setup: installing npm packages"
     # Not `npm ci`, which would throw a compiled SQLite away.

@@ -4,13 +4,18 @@ import { beforeAll, expect, test } from "vitest";
 import { tempDir } from "../support/cleanup.js";
 import { expectChat, expectLibraries, expectRdmaAddon, freshClone, shell, tryShell } from "./installation.js";
 
-let tarball = "";
+const sources = { tarball: "", "git URL": "" };
 
 beforeAll(async () => {
   // In a copy, because packing builds dist/ anew.
   const clone = await freshClone();
-  const name = await shell(`ln -s '${resolve("node_modules")}' .; npm pack --silent`, clone);
-  tarball = join(clone, name.trim());
+  const name = await shell(
+    `git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm all
+    ln -s '${resolve("node_modules")}' .; npm pack --silent`,
+    clone,
+  );
+  sources.tarball = join(clone, name.trim());
+  sources["git URL"] = `git+file://${clone}`;
 });
 
 function emptyProject(manifest = {}) {
@@ -19,21 +24,25 @@ function emptyProject(manifest = {}) {
   return folder;
 }
 
-test("with install scripts off, the first run names the command that makes everything work", async () => {
-  const project = emptyProject();
-  await shell(`npm install --ignore-scripts ${tarball}`, project);
-  const { status, stderr } = await tryShell("node_modules/.bin/rdma-chatd --state-dir state", project);
-  expect({ status, stderr }).toEqual({
-    status: 1,
-    stderr: expect.stringMatching(/^.*install scripts.*\nBuild them with: npm run setup .*\n$/),
-  });
+test.each([
+  ["tarball", /install scripts/],
+  ["git URL", /not built yet/],
+])(
+  "from a %s with install scripts off, the first run names the command that mends it",
+  async (source, cause) => {
+    const project = emptyProject();
+    await shell(`npm install --ignore-scripts ${sources[source]}`, project);
+    const { status, stderr } = await tryShell("node_modules/.bin/rdma-chatd --state-dir state", project);
+    expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringMatching(cause) });
 
-  await shell(/npm run setup .*/.exec(stderr)[0], project, { npm_config_ignore_scripts: "true" });
-  const { socket } = await expectChat(join(project, "node_modules/.bin"));
-  await expectLibraries(project, socket);
-});
+    await shell(/npm run setup .*/.exec(stderr)[0], project, { npm_config_ignore_scripts: "true" });
+    const { socket } = await expectChat(join(project, "node_modules/.bin"));
+    await expectLibraries(project, socket);
+  },
+);
 
 test("without RDMA's development files, a global install gives a TCP daemon that says how to add RDMA", async () => {
+  const { tarball } = sources;
   const prefix = tempDir();
   // The headers are hidden from this one command, in a mount namespace of its own.
   await shell(
@@ -50,12 +59,7 @@ test("without RDMA's development files, a global install gives a TCP daemon that
 });
 
 test("a git URL installs both programs and both libraries", async () => {
-  const clone = await freshClone();
-  await shell(
-    "git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm all",
-    clone,
-  );
-  const url = `git+file://${clone}`;
+  const url = sources["git URL"];
   const project = emptyProject({ allowScripts: { "better-sqlite3": true, [url]: true } });
   await shell(`npm install ${url}`, project);
   const { socket } = await expectChat(join(project, "node_modules/.bin"));
