@@ -1,8 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { beforeAll, describe, expect, test } from "vitest";
+import { afterEach, beforeAll, describe, expect, test } from "vitest";
 import { connect } from "../../src/client/index.js";
 import { serviceSocket } from "../../src/protocol/paths.js";
-import { cleanUp } from "../support/cleanup.js";
 import { type Guest, lab, quote, skipsLabOnly } from "../support/lab.js";
 
 const [first, second] = lab.guests;
@@ -17,8 +16,7 @@ const show = async (guest: Guest, property: string, unit = "rdma-chatd") =>
 /** A client on the host, which is many times faster than one on the guest. */
 async function call(guest: Guest, method, params = {}) {
   const client = await connect({ socket: await guest.forwardSocket(serviceSocket, { user: "alice" }) });
-  cleanUp(() => client.close());
-  return client.call(method, params);
+  return client.call(method, params).finally(() => client.close());
 }
 
 const linkOf = async (guest: Guest) => (await call(guest, "peers")).peers.find(({ state }) => state === "up");
@@ -47,6 +45,11 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     await second.run("cat >/etc/rdma-chat/cluster.key", {
       input: await first.run("cat /etc/rdma-chat/cluster.key"),
     });
+  });
+
+  afterEach(async ({ task }) => {
+    if (task.result?.state !== "fail") return;
+    for (const guest of both) console.error(await guest.run("journalctl --lines 40"));
   });
 
   test("the service starts before the RDMA device exists, and moves to it", async () => {
