@@ -5,6 +5,7 @@ import { defineCommand } from "./command.js";
 import { answered } from "./deadline.js";
 import { parseInstant } from "./instant.js";
 import { drained } from "./output.js";
+import { pointOutSlips } from "./slips.js";
 import { printMessage, transcriptOptions } from "./transcript.js";
 
 const defaultCount = 50;
@@ -44,6 +45,7 @@ export default defineCommand({
         client.call("history", { to, since, until, search, limit, ...start }),
         patienceMs,
       );
+      if (to && !start.after && page.messages.length === 0) await pointOutSlips(client, [to]);
       for (const message of page.messages) printMessage(message, options);
       left = page.more ? left - page.messages.length : 0;
       start = { after: page.messages.at(-1)?.id };

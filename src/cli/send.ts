@@ -89,8 +89,11 @@ export default defineCommand({
       // A large file takes a while to reach the disk, and that is no sign of a stuck daemon.
       show(await (file ? sent : answered(sent, request.timeoutMs + graceMs)));
     } catch (error) {
-      if (error instanceof ChatError && error.data.message) show(error.data.message);
-      throw error;
+      if (!(error instanceof ChatError)) throw error;
+      if (error.data.message) show(error.data.message);
+      if (error.data.message || (error.code !== "no_daemon" && error.code !== "timeout")) throw error;
+      const doubt = "The message may be stored all the same. With --once KEY, trying again is safe.";
+      throw new ChatError(error.code, `${error.message.split("\n")[0]}\n${doubt}`);
     }
   },
 });

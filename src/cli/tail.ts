@@ -8,6 +8,7 @@ import { makeFilter } from "./filter.js";
 import { parseInstant } from "./instant.js";
 import { drained, warn } from "./output.js";
 import { exitWithReader } from "./reader.js";
+import { pointOutSlips } from "./slips.js";
 import { printMessage, transcriptOptions } from "./transcript.js";
 
 function tellConnection(up: boolean): void {
@@ -50,6 +51,7 @@ export default defineCommand({
     };
     const client = await connect({ socket });
     exitWithReader();
+    void pointOutSlips(client, operands);
     let printed = 0;
     const follow = async () => {
       const to = operands.length > 0 ? operands : undefined;

@@ -70,6 +70,11 @@ test("tail starts earlier by count, time or cursor", async () => {
   expectFailure(await b.run(["tail", "--after", cursor]), 2, /from another node.*start after/);
 });
 
+test("reading a room that was meant as a user or node gets a hint", async () => {
+  expectFailure(await a.run(["history", "root"]), 0, /@root/);
+  await a.spawn(["tail", "node2"]).waitFor(/node2:/);
+});
+
 test("tail --timeout is exit 4, and a timeout of years is not at once", async () => {
   expectFailure(await a.run(["tail", "quiet", "--count", "1", "--timeout", "200ms"]), 4, /0 of 1/);
   expect(await read(a, "tail", "many", "--all", "-c", "2200", "--timeout", "999d")).toEqual(numbers);

@@ -69,6 +69,14 @@ test("a stopped daemon is exit 4, not a hang", async () => {
   expectFailure(await node.run(["send", "ops", "hi", "--timeout", "0"]), 4, /gave no answer/);
 });
 
+test("a daemon that dies during the wait is exit 3, with a word on what became of the message", async () => {
+  const node = await startNode();
+  const sender = node.run(["send", "ops", "hi", "--wait"]);
+  await until(async () => (await node.texts("#ops")).length === 1);
+  await node.kill();
+  expectFailure(await sender, 3, /may be stored/);
+});
+
 test("--once gives the first message back", async () => {
   const first = await sent("once", "first", "--once", "key");
   expect(await sent("once", "second", "--once", "key")).toEqual({ ...first, duplicate: true });
