@@ -10,6 +10,10 @@ const foreverMs = 36_500 * dayMs;
 /** The faults that lie in the message, and would be the same at every try. */
 const permanent = ["invalid", "invalid_request", "too_large", "not_found", "forbidden"];
 
+function isPermanent(error: unknown): error is ChatError {
+  return error instanceof ChatError && permanent.includes(error.code);
+}
+
 /** Deletes what cannot exist: a user who may import is told just that. */
 export async function checkMayImport(daemon: Client, { room, cluster }: Share): Promise<void> {
   try {
@@ -58,15 +62,26 @@ class Importer implements Sink {
           "The last level of its subject is not a cluster's name in lower case.",
         );
       params = this.paramsOf(arrival, via);
-      await daemon.call("import", params);
+      await Promise.all([this.standIn(params), daemon.call("import", params)]);
       working();
     } catch (error) {
-      if (!(error instanceof ChatError && permanent.includes(error.code))) throw error;
+      if (!isPermanent(error)) throw error;
       // An original that was erased before it crossed leaves its deletion with nothing to do.
       if (error.code === "not_found" && params?.deleted) return;
       const msg = `Skipped message ${arrival.seq} of the stream, for ${share.room}: ${error.message}`;
       log({ level: "warn", event: "skipped", room: share.room, sequence: arrival.seq, msg });
     }
+  }
+
+  /**
+   * An edit made on a third node can reach a bridge before its original, and an original can have expired.
+   * So each edit is first offered under the original's key: a repeat as a rule, and else its stand-in.
+   */
+  private async standIn({ replacesKey, ...params }: Params<"import">): Promise<void> {
+    if (replacesKey === undefined || params.deleted) return;
+    await this.route.daemon.call("import", { ...params, key: replacesKey }).catch((error) => {
+      if (!isPermanent(error)) throw error;
+    });
   }
 
   private paramsOf({ seq, data }: Arrival, via: string): Params<"import"> {

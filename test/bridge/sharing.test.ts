@@ -72,7 +72,6 @@ test("any NATS program can post; what is malformed is logged and skipped", async
     { text: "x", time: "yesterday" },
     { text: "x", from: "two words" },
     { deleted: true },
-    { text: "x", replaces: "nothing" },
     { text: "x".repeat(2 ** 20 + 1) },
     { text: "x", padding: "x".repeat(9e6) },
   ];
@@ -91,6 +90,16 @@ test("any NATS program can post; what is malformed is logged and skipped", async
     Array.from({ length: bad.length + 1 }, (_, at) => at + 1),
   );
   expect(bridges[1].stdout).not.toContain("swordfish");
+});
+
+test("an edit that comes before its original is what stays on show", async () => {
+  const { west, post } = await twoClusters();
+  await post("rdma-chat.ops.ci", { id: "b", replaces: "a", text: "90%" });
+  await post("rdma-chat.ops.ci", { id: "a", text: "10%" });
+  await post("rdma-chat.ops.ci", { from: "other", replaces: "a", text: "not mine to edit" });
+  await post("rdma-chat.ops.ci", { text: "end" });
+  await arrival(west, "end");
+  expect(await west.texts()).toEqual(["90%", "end"]);
 });
 
 test("a message too large for the server crosses shortened, and says so", async () => {
