@@ -16,6 +16,9 @@ labOnly("a 20 MiB file crosses RDMA with the cable cut midway, resumes, and arri
   const { id } = JSON.parse(sent.stdout);
   await until(() => b.call("message", { id }), "the message", labPatienceMs);
 
+  // At 1 MB/s the cut cannot come too late, however fast the lab is. Mending the cable lifts this.
+  a.guest.undoLater("tc qdisc del dev eth0 root 2>/dev/null || true");
+  await a.guest.run("tc qdisc replace dev eth0 root netem limit 100000 rate 8mbit");
   const have = async () => (await b.call("file.fetch", { id })).have;
   const getter = b.spawn(["get", id, "-o", "got", "--timeout", "5m"], { cwd });
   await until(async () => (await have()) > content.length / 5, "a part of the file", labPatienceMs);
