@@ -43,12 +43,9 @@ test("what is typed into the UI on one guest crosses RDMA, and the answer comes 
 labOnly("several accounts and a real rping, in the chat and in the fabric view", async () => {
   const [a, b] = nodes;
   const c = nodes[2] ?? b;
-  const accounts = ["oncall", "healthcheck", "batch"].map(
-    (name, at) => `${name}:x:${2000 + at}:100::/:/bin/sh`,
-  );
-  await Promise.all(
-    nodes.map(({ guest }) => guest.run("cat >>/etc/passwd", { input: `${accounts.join("\n")}\n` })),
-  );
+  const addAccounts = `id=2000; for name in oncall healthcheck batch; do id=$((id + 1))
+    echo "$name:x:$id:$id::/:/bin/sh" >>/etc/passwd; echo "$name:x:$id:" >>/etc/group; done`;
+  await Promise.all(nodes.map(({ guest }) => guest.run(addAccounts)));
   const [oncall, health, batch] = await Promise.all([
     a.connect({ user: "oncall" }),
     b.connect({ user: "healthcheck" }),

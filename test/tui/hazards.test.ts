@@ -1,7 +1,9 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
+import { createConnection, createServer } from "node:net";
 import { userInfo } from "node:os";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startCluster, startNode, tempDir, until } from "../support/cluster.js";
+import { cleanUp, startCluster, startNode, tempDir, until } from "../support/cluster.js";
 import { coloursOf, looks } from "../support/picture.js";
 import { keys, openUi } from "../support/terminal.js";
 
@@ -137,6 +139,47 @@ test("a send that the daemon dies on comes back as the draft, and a wiped store 
   await ui.see("Nothing in #general yet");
   ui.write(keys.enter);
   await ui.see("@node1 in flight");
+});
+
+test("a send whose answer is lost is not doubled by trying again", async () => {
+  const node = await startNode();
+  const socket = join(tempDir(), "relay.sock");
+  let losing = true;
+  const relay = createServer((ui) => {
+    const daemon = createConnection(node.socket);
+    for (const end of [ui, daemon])
+      end.on("error", () => {}).on("close", () => [ui.destroy(), daemon.destroy()]);
+    ui.pipe(daemon).on("data", (data) => {
+      if (!losing || !data.includes("only once")) return void ui.write(data);
+      losing = false;
+      ui.destroy();
+    });
+  }).listen(socket);
+  cleanUp(() => void relay.close());
+  const ui = await openUi({ socket });
+  ui.write("only once\r");
+  await ui.see(/@node1 only once\n(.*\n)*#general> only once$/);
+  await ui.seeNo("daemon away");
+  ui.write(keys.enter);
+  await ui.seeInput("");
+  await ui.enter("and then");
+  await ui.see("@node1 and then");
+  expect(await node.texts()).toEqual(["only once", "and then"]);
+});
+
+test("Ctrl-C cancels an upload, and nothing is sent", async () => {
+  const node = await startNode();
+  const cwd = tempDir();
+  writeFileSync(join(cwd, "core"), "x".repeat(1 << 22));
+  const ui = await openUi(node, { cwd });
+  node.freeze();
+  await ui.enter("/upload core");
+  await ui.see("sending a file");
+  ui.write(`${ctrl("c")}x`);
+  await ui.seeInput("x");
+  node.thaw();
+  await ui.see("The transfer was cancelled.");
+  expect(await node.texts()).toEqual([]);
 });
 
 test("the bare view has no frame, holds still, and leaves long lines for the terminal to join", async () => {

@@ -46,6 +46,10 @@ export class Painter {
     this.#state = state;
   }
 
+  get busy(): boolean {
+    return this.#job !== undefined || this.#wanted !== "no";
+  }
+
   /** Forgets what is on screen, and draws it all. */
   restart(): void {
     this.pause();
@@ -80,8 +84,8 @@ export class Painter {
 
   paintSoon(): void {
     if (this.#paused || this.#wanted !== "no") return;
+    if (!this.busy) this.#schedule(this.#restUntilMs - performance.now());
     this.#wanted = "soon";
-    if (!this.#job) this.#schedule(this.#restUntilMs - performance.now());
   }
 
   #schedule(delayMs: number): void {
