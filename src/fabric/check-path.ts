@@ -145,18 +145,18 @@ export async function* checkHost(options: PathOptions): AsyncGenerator<Finding> 
   );
 }
 
-/** A real connection from a local address to itself, which needs no other node. */
-export async function checkSelf(address: string, timeoutMs: number): Promise<Finding> {
+/** A real connection to a local address, from itself or another one, which needs no other node. */
+export async function checkSelf(address: string, timeoutMs: number, from = address): Promise<Finding> {
   const server = createCheckServer();
   try {
     await once(server.listen(0, address), "listening");
     const port = server.address()?.port ?? 0;
-    for await (const finding of exchange(
-      { host: address, localAddress: address, port, timeoutMs },
-      undefined,
-    ))
+    for await (const finding of exchange({ host: address, localAddress: from, port, timeoutMs }, undefined))
       if (finding.status === "fail") return { ...finding, check: "self" };
-    return fine("self", `A connection from ${address} to itself carried a small and a full-size message.`);
+    return fine(
+      "self",
+      `A connection from ${from} to ${from === address ? "itself" : address} carried a small and a full-size message.`,
+    );
   } catch (error) {
     return faulty("self", diagnose(error, null));
   } finally {

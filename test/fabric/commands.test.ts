@@ -18,6 +18,8 @@ test.each([
   ["probe rping -g 1", "pingpong only"],
   ["probe pingpong --mtu 1500", "256, 512"],
   ["raw 192.0.2.1", "needs PEER"],
+  ["demo --between 192.0.2.1", "takes two"],
+  ["demo 192.0.2.1 192.0.2.2", "go with --between"],
   ["raw 192.0.2.1 listen --pace soon", "not a duration"],
 ])("`%s` is exit 2", async (line, text) => {
   expect(await run(line).exited).toMatchObject({

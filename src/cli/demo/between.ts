@@ -1,6 +1,7 @@
 // `demo --between`: two daemons on two local RDMA addresses, and what their ports counted.
 import { randomBytes } from "node:crypto";
 import { isIP, SocketAddress } from "node:net";
+import { checkSelf } from "../../fabric/check-path.js";
 import { increase, type PortSample, sampleCounters } from "../../fabric/counters.js";
 import { type End, judgeCrossing, wireBytes } from "../../fabric/crossing.js";
 import { addressesOfPort } from "../../fabric/interfaces.js";
@@ -20,6 +21,7 @@ import { DemoCluster, type DemoNode } from "./cluster.js";
 
 /** Far more than heartbeats and ARP add meanwhile. */
 const FILLER_BYTES = 256 * 1024;
+const CONNECT_MS = 20_000;
 const DELIVERY_MS = 60_000;
 
 function locate(name: string): { address: string; port: Port } {
@@ -61,6 +63,14 @@ export async function demoBetween(names: string[], json: boolean): Promise<void>
   const addresses = places.map(({ address }) => address);
   if (new Set(addresses.map(isIP)).size > 1)
     throw usageError("--between takes two IPv4 or two IPv6 addresses.");
+  // The daemons would only say, much later, that they have no link.
+  const [first = "", second] = addresses;
+  const { status, text } = await checkSelf(first, CONNECT_MS, second);
+  if (status === "fail") {
+    throw new Error(
+      `No RDMA traffic passes between ${addresses.join(" and ")}. ${text}\nCheck the cable. Linux also needs routing rules to send from one local port to another: docs/fabric.md has them.`,
+    );
+  }
   const cluster = new DemoCluster();
   try {
     const nodes = await cluster.start("rdma", addresses);
