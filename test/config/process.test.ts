@@ -99,6 +99,11 @@ test("--detach lets go of its pipes once the socket answers, and a second one na
   expect(JSON.parse(first.stdout)).toMatchObject({ pid: status.pid, logFile: join(state, "daemon.log") });
   expect(readFileSync(join(state, "daemon.log"), "utf8")).toContain('"event":"ready"');
   await until(async () => (await peer.call("status", {})).peers.up === 1);
+  process.kill(status.pid, "SIGHUP");
+  const reloaded = await until(() =>
+    /"event":"reload.*/.exec(readFileSync(join(state, "daemon.log"), "utf8")),
+  );
+  expect(reloaded[0], "what came through a pipe still holds").toContain('"reloaded","peers":1');
 
   const second = await shell("daemon --detach", state).exited;
   expect(second.status).not.toBe(0);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { inert } from "../../protocol/display.js";
 import { ChatError } from "../../protocol/errors.js";
 import { limits } from "../../protocol/limits.js";
-import { contentLines, readTextFile } from "./text-file.js";
+import { contentLines, type ReadText } from "./text-file.js";
 
 const keyFileName = "cluster.key";
 const shortestKeyBytes = 16;
@@ -39,8 +39,8 @@ export function defaultKeyPath(configDir: string): string {
 }
 
 /** Gives no keys only for an empty credential, which is how a unit says that the key is optional. */
-export async function readKeys(path: string): Promise<Buffer[]> {
-  const { text, mode } = await readTextFile(path, "key file");
+export async function readKeys(path: string, read: ReadText): Promise<Buffer[]> {
+  const { text, mode } = await read(path, "key file");
   const name = inert(path);
   // systemd guards a credential by its folder and an ACL, whatever the file's mode says.
   const isCredential = path === credentialPath();

@@ -14,7 +14,7 @@ import { defaultKeyPath, readKeys } from "./key-file.js";
 import { overlay, type Values } from "./options.js";
 import { parsePeersFile } from "./peers-file.js";
 import { choosePlaces } from "./places.js";
-import { at, failedWith, readTextFile } from "./text-file.js";
+import { at, failedWith, type Piped, type ReadText, rememberingPipes } from "./text-file.js";
 
 /** The daemon's settings, and those of the process around it. */
 export interface Config {
@@ -23,12 +23,16 @@ export interface Config {
   logLevel: Values["log-level"];
   /** The files that were read. */
   files: { config: string | null; peers: string | null; key: string | null };
+  piped: Piped;
 }
 
-async function readConfigFile({ configFile, configDir }: Flags): Promise<[Partial<Values>, string | null]> {
+async function readConfigFile(
+  { configFile, configDir }: Flags,
+  read: ReadText,
+): Promise<[Partial<Values>, string | null]> {
   const path = configFile ?? join(configDir, "config.toml");
   try {
-    return [parseConfigFile((await readTextFile(path, "config file")).text, path), path];
+    return [parseConfigFile((await read(path, "config file")).text, path), path];
   } catch (error) {
     // A default that this user may not read is the service's, and no reason to stop their own daemon.
     const absent = process.env.INVOCATION_ID && process.env.NOTIFY_SOCKET ? ["ENOENT"] : ["ENOENT", "EACCES"];
@@ -37,18 +41,25 @@ async function readConfigFile({ configFile, configDir }: Flags): Promise<[Partia
   }
 }
 
-async function readPeers({ peer = [], "peers-file": path }: Partial<Values>): Promise<Endpoint[]> {
-  const listed = path ? parsePeersFile((await readTextFile(path, "peers file")).text, path) : [];
+async function readPeers(
+  { peer = [], "peers-file": path }: Partial<Values>,
+  read: ReadText,
+): Promise<Endpoint[]> {
+  const listed = path ? parsePeersFile((await read(path, "peers file")).text, path) : [];
   const peers = uniqueEndpoints([...peer, ...listed]);
   if (peers.length <= limits.nodes) return peers;
   throw new ChatError("too_large", `There are more than ${limits.nodes} peers. Name a few hubs instead.`);
 }
 
-async function readSecurity(values: Partial<Values>, configDir: string): Promise<[Security, string | null]> {
+async function readSecurity(
+  values: Partial<Values>,
+  configDir: string,
+  read: ReadText,
+): Promise<[Security, string | null]> {
   if (values.insecure) return [{ mode: "insecure" }, null];
   const wantsLinks = values.peer?.length || values["peers-file"] || values.listen?.length || values.discover;
   const path = values["key-file"] ?? defaultKeyPath(configDir);
-  const keys = await readKeys(path).catch((error) => {
+  const keys = await readKeys(path, read).catch((error) => {
     const absent = failedWith(error, "ENOENT") || (failedWith(error, "EACCES") && !wantsLinks);
     if (absent && !values["key-file"]) return [];
     throw error;
@@ -67,11 +78,12 @@ function ownName(): string {
 }
 
 /** Merges flags, config file and defaults, and reads the files that they name. Changes nothing. */
-export async function loadConfig(flags: Flags): Promise<Config> {
-  const [fromFile, configFile] = await readConfigFile(flags);
+export async function loadConfig(flags: Flags, piped: Piped = new Map()): Promise<Config> {
+  const read = rememberingPipes(piped);
+  const [fromFile, configFile] = await readConfigFile(flags, read);
   const values = overlay(fromFile, flags.values);
-  const peers = await readPeers(values);
-  const [security, keyFile] = await readSecurity(values, flags.configDir);
+  const peers = await readPeers(values, read);
+  const [security, keyFile] = await readSecurity(values, flags.configDir, read);
   const addresses = values.listen?.length ? values.listen : [{ host: "", port: defaultPort }];
   return {
     settings: {
@@ -91,5 +103,6 @@ export async function loadConfig(flags: Flags): Promise<Config> {
     metrics: values.metrics ?? null,
     logLevel: values["log-level"] ?? "info",
     files: { config: configFile, peers: values["peers-file"] ?? null, key: keyFile },
+    piped,
   };
 }

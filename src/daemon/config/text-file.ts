@@ -1,3 +1,4 @@
+import { constants } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { getSystemErrorMap } from "node:util";
 import { inert } from "../../protocol/display.js";
@@ -69,6 +70,19 @@ export async function readTextFile(path: string, what: string): Promise<TextFile
     throw new ChatError("too_large", `The ${named} is larger than ${formatBytes(limits.configFileBytes)}.`);
   }
   return { text: decode(bytes), mode };
+}
+
+export type ReadText = typeof readTextFile;
+/** What came through pipes, by path. */
+export type Piped = Map<string, TextFile>;
+
+/** A pipe gives its text once. Read again, it would seem empty or never end, so a reload gets the same text. */
+export function rememberingPipes(piped: Piped): ReadText {
+  return async (path, what) => {
+    const file = piped.get(path) ?? (await readTextFile(path, what));
+    if ((file.mode & constants.S_IFMT) !== constants.S_IFREG) piped.set(path, file);
+    return file;
+  };
 }
 
 export function failedWith(error: unknown, ...codes: string[]): boolean {

@@ -26,7 +26,7 @@ function announce({ settings, files }: Config, log: Logger): void {
 /** Gives the config in force afterwards: a bad file changes nothing. */
 async function reload(daemon: Daemon, flags: Flags, running: Config, log: Logger): Promise<Config> {
   try {
-    const { config, needRestart } = planReload(running, await loadConfig(flags));
+    const { config, needRestart } = planReload(running, await loadConfig(flags, running.piped));
     const { peers, security } = config.settings;
     await daemon.reload(config.settings);
     log.level = config.logLevel;
@@ -76,7 +76,7 @@ export async function serve(flags: Flags, config: Config, signals: Signals, onRe
   let running = config;
   while ((await signals.next()) === "reload") {
     systemd.reloading();
-    // A file on a hung NFS mount must not keep the daemon from stopping.
+    // A file on a hung NFS mount must not hold up the hand-over.
     running = (await Promise.race([reload(daemon, flags, running, log), signals.stopped])) ?? running;
     systemd.ready();
   }
