@@ -8,6 +8,7 @@ export type Call = <M extends Method>(method: M, params: Params<M>) => Promise<R
 export type Notice = { [N in Notification]: { method: N; params: NotificationParams<N> } }[Notification];
 
 interface Incoming {
+  jsonrpc?: unknown;
   id?: number | null;
   method?: string;
   result?: unknown;
@@ -22,18 +23,22 @@ interface Listener {
 /** Above the largest page, even where JSON spends six characters on each byte of it. */
 const lineLength = 8 * (limits.pageBytes + limits.textBytes);
 
+/** The daemon can start on this much of a burst while the rest is being made. */
+const writeLength = 16 * 1024;
+
 function toChatError({ message, data }: RpcError): ChatError {
   const { name = "internal", ...rest } = data ?? {};
   // A later daemon may know errors that this client does not.
   return new ChatError(Object.hasOwn(errorTable, name) ? (name as ErrorCode) : "internal", message, rest);
 }
 
-function parse(line: string): Incoming | null {
+/** One parse for many lines is far quicker than one for each. Null stands for what is not JSON. */
+function parseLines(lines: string): (Incoming | null)[] {
   try {
-    const value = JSON.parse(line);
-    return value?.jsonrpc === "2.0" ? value : null;
+    const values = JSON.parse(`[${lines.replaceAll("\n", ",")}]`);
+    return values.length > 0 ? values : [null];
   } catch {
-    return null;
+    return [null];
   }
 }
 
@@ -45,6 +50,7 @@ export class Connection {
   readonly #waiting = new Map<number, { resolve(result: unknown): void; reject(error: ChatError): void }>();
   #lastId = 0;
   #partial = "";
+  #unsent = "";
   /** An error that answers no request: the daemon's last word before it hangs up. */
   #refusal: ChatError | undefined;
   #ended: ChatError | undefined;
@@ -73,13 +79,19 @@ export class Connection {
         return reject(new ChatError("too_large", `A request may be at most ${limits.requestBytes} bytes.`));
       }
       // A lone request leaves at once; those behind it share a write.
-      if (this.#waiting.size > 0 && !this.#socket.writableCorked) {
-        this.#socket.cork();
-        process.nextTick(() => this.#socket.uncork());
+      if (this.#waiting.size === 0) this.#socket.write(line);
+      else {
+        if (this.#unsent === "") process.nextTick(this.#flush);
+        this.#unsent += line;
+        if (this.#unsent.length >= writeLength) this.#flush();
       }
       this.#waiting.set(id, { resolve, reject });
-      this.#socket.write(line);
     });
+
+  readonly #flush = (): void => {
+    if (this.#unsent !== "" && !this.#ended) this.#socket.write(this.#unsent);
+    this.#unsent = "";
+  };
 
   pause(): void {
     this.#socket.pause();
@@ -100,19 +112,18 @@ export class Connection {
   }
 
   #read(text: string): void {
-    let start = 0;
-    for (let end = text.indexOf("\n"); end >= 0 && !this.#ended; end = text.indexOf("\n", start)) {
-      const line = this.#partial + text.slice(start, end);
+    const end = text.lastIndexOf("\n");
+    if (end >= 0) {
+      const lines = this.#partial + text.slice(0, end);
       this.#partial = "";
-      start = end + 1;
-      this.#take(parse(line));
+      for (const incoming of parseLines(lines)) if (!this.#ended) this.#take(incoming);
     }
-    this.#partial += text.slice(start);
+    this.#partial += text.slice(end + 1);
     if (this.#partial.length > lineLength) this.#take(null);
   }
 
   #take(incoming: Incoming | null): void {
-    if (!incoming) {
+    if (incoming?.jsonrpc !== "2.0") {
       this.end(new ChatError("no_daemon", `What answers on ${this.#path} is not rdma-chatd.`));
     } else if (incoming.method) {
       this.#listener.notice(incoming as Notice);

@@ -36,11 +36,34 @@ export function entryBytes(entry: Pick<Entry, "text">): number {
   return entryHeaderBytes + Buffer.byteLength(entry.text);
 }
 
+const isPlain = ({ kind, ref, extra, erased }: Entry) =>
+  kind === Kind.message && ref === null && extra === null && !erased;
+
+/** Whether only its text and the next stamp set it apart from the one before, as in one sender's batch. */
+export function continues(previous: Entry, entry: Entry): boolean {
+  return (
+    entry.stamp === previous.stamp + 1 &&
+    entry.time === previous.time &&
+    entry.user === previous.user &&
+    entry.to === previous.to &&
+    entry.level === previous.level &&
+    isPlain(previous) &&
+    isPlain(entry)
+  );
+}
+
 type Row = [number, number, number, string, string, string, string, string | null, string | null, 0 | 1];
 
 export function toRow(entry: Entry): Row {
   const { stamp, time, kind, user, to, level, text, ref, extra, erased } = entry;
   return [stamp, time, kind, user, to, level, text, ref, extra, erased ? 1 : 0];
+}
+
+/** An entry that `continues` the one before it is its text alone. */
+export function toRows(entries: readonly Entry[]): (Row | string)[] {
+  return entries.map((entry, at) =>
+    at > 0 && continues(entries[at - 1] as Entry, entry) ? entry.text : toRow(entry),
+  );
 }
 
 const latestTimeMs = 8.64e15;
@@ -52,7 +75,7 @@ const isText = (value: unknown, most: number): value is string =>
   typeof value === "string" && value.length <= most;
 
 /** Checked by hand, because a schema library is several times slower and this runs for every message. */
-export function fromRow(row: unknown): Entry | null {
+function fromRow(row: unknown): Entry | null {
   if (!Array.isArray(row)) return null;
   const [stamp, time, kind, user, to, level, text, ref, extra, erased] = row as unknown[];
   const valid =
@@ -66,4 +89,23 @@ export function fromRow(row: unknown): Entry | null {
     (ref === null || isText(ref, 64)) &&
     (extra === null || isText(extra, 16_384));
   return valid ? { stamp, time, kind, user, to, level, text, ref, extra, erased: erased === 1 } : null;
+}
+
+function fromText(text: string, previous: Entry | undefined): Entry | null {
+  if (!previous || !isPlain(previous) || previous.stamp >= latestStamp || text.length > limits.textBytes)
+    return null;
+  const { stamp, time, kind, user, to, level } = previous;
+  return { stamp: stamp + 1, time, kind, user, to, level, text, ref: null, extra: null, erased: false };
+}
+
+/** Null if any row is malformed. */
+export function fromRows(rows: unknown): Entry[] | null {
+  if (!Array.isArray(rows) || rows.length > limits.frameEntries) return null;
+  const entries: Entry[] = [];
+  for (const row of rows) {
+    const entry = typeof row === "string" ? fromText(row, entries.at(-1)) : fromRow(row);
+    if (!entry) return null;
+    entries.push(entry);
+  }
+  return entries;
 }

@@ -1,4 +1,4 @@
-import { type Entry, fromRow, toRow } from "./entry.js";
+import { type Entry, fromRows, toRows } from "./entry.js";
 import { type EntriesFrame, type Frame, frameSchemas } from "./frames.js";
 import { isId } from "./ids.js";
 import { limits } from "./limits.js";
@@ -18,7 +18,7 @@ function toJson(frame: Frame): string {
   if (frame.t !== "entries") return JSON.stringify(frame.data ? { ...frame, data: undefined } : frame);
   if (frame.entries !== lastEntries) {
     lastEntries = frame.entries;
-    lastRows = JSON.stringify(frame.entries.map(toRow));
+    lastRows = JSON.stringify(toRows(frame.entries));
   }
   const { token, log, born, seq, mark } = frame;
   return `{"t":"entries","token":${token},"log":"${log}","born":${born},"seq":${seq},"mark":${mark},"rows":${lastRows}}`;
@@ -40,11 +40,9 @@ const isCount = (value: unknown): value is number => Number.isSafeInteger(value)
 
 function toEntriesFrame({ token, log, born, seq, mark, rows }: Record<string, unknown>): EntriesFrame | null {
   if (!isCount(token) || !isCount(born) || !isCount(seq) || !isCount(mark)) return null;
-  if (typeof log !== "string" || !isId(log) || !Array.isArray(rows)) return null;
-  const entries = rows.map(fromRow);
-  return entries.every((entry) => entry !== null)
-    ? { t: "entries", token, log, born, seq, mark, entries }
-    : null;
+  if (typeof log !== "string" || !isId(log)) return null;
+  const entries = fromRows(rows);
+  return entries && { t: "entries", token, log, born, seq, mark, entries };
 }
 
 function parseObject(json: string): Record<string, unknown> {

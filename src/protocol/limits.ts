@@ -8,6 +8,7 @@ export const limits = {
   /** JSON may spend six bytes on one byte of text. */
   requestBytes: 8 * MiB,
   frameBytes: 8 * MiB,
+  frameEntries: 65_536,
   helloBytes: 16 * KiB,
   jsonDepth: 16,
 

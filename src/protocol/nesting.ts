@@ -2,6 +2,7 @@ import { limits } from "./limits.js";
 
 /** Whether JSON text nests past the limit, found without building it. */
 export function nestsTooDeep(json: string): boolean {
+  if (countUpToLimit(json, "{") + countUpToLimit(json, "[") <= limits.jsonDepth) return false;
   let depth = 0;
   for (let at = 0; at < json.length; at++) {
     const code = json.charCodeAt(at);
@@ -10,6 +11,18 @@ export function nestsTooDeep(json: string): boolean {
     else if ((code === 0x5b || code === 0x7b) && ++depth > limits.jsonDepth) return true;
   }
   return false;
+}
+
+/** Most texts have too few brackets to need a closer look. */
+function countUpToLimit(json: string, bracket: string): number {
+  let count = 0;
+  for (
+    let at = json.indexOf(bracket);
+    at >= 0 && count <= limits.jsonDepth;
+    at = json.indexOf(bracket, at + 1)
+  )
+    count++;
+  return count;
 }
 
 function endOfString(json: string, start: number): number {

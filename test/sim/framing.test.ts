@@ -93,6 +93,53 @@ test("frames come back the same, wherever the stream is cut", () => {
   fc.assert(property, seeded);
 });
 
+test("a sender's batch travels as its texts, and comes back the same wherever a field changes", () => {
+  const first = {
+    stamp: 5,
+    time: 9,
+    kind: 0,
+    user: "alice",
+    to: "#ops",
+    level: "info",
+    ref: null,
+    extra: null,
+    erased: false,
+  };
+  const batchOf = (entries) =>
+    ({ t: "entries", token: 1, log: "0123456789ab", born: 1, seq: 1, mark: 0, entries }) as const;
+  const steps = (texts: string[]) => texts.map((text, at) => ({ ...first, stamp: first.stamp + at, text }));
+  expect(encodeFrame(batchOf(steps(["a", "b", "c"]))).toString()).toContain('null,null,0],"b","c"]');
+
+  const field = fc.constantFrom(...Object.keys(first));
+  const property = fc.property(
+    fc.array(text, { minLength: 2 }),
+    entry,
+    field,
+    fc.nat(),
+    (texts, other, name, at) => {
+      const entries = steps(texts);
+      entries[at % entries.length][name] = other[name];
+      expect(read(encodeFrame(batchOf(entries)))).toEqual([batchOf(entries)]);
+    },
+  );
+  fc.assert(property, seeded);
+});
+
+test("a bare text must follow a plain message, within the limits", () => {
+  const row = (stamp: number, kind = 0) => [stamp, 9, kind, "alice", "#ops", "info", "a", null, null, 0];
+  const readRows = (rows) =>
+    readOrRefuse(
+      framed(JSON.stringify({ t: "entries", token: 1, log: "0123456789ab", born: 1, seq: 1, mark: 0, rows })),
+    );
+  const texts = Array(limits.frameEntries - 1).fill("");
+  expect(readRows([row(5), ...texts])[0].entries).toHaveLength(limits.frameEntries);
+  expect(readRows([row(5), ...texts, ""])).toBeNull();
+  expect(readRows(["b"])).toBeNull();
+  expect(readRows([row(5, 1), "b"])).toBeNull();
+  expect(readRows([row(latestStamp), "b"])).toBeNull();
+  expect(readRows([row(5), "b".repeat(limits.textBytes + 1)])).toBeNull();
+});
+
 test("a stream that ends early gives only its whole frames", () => {
   const property = fc.property(frame, frame, fc.nat(), (first, second, at) => {
     const rest = encodeFrame(second);

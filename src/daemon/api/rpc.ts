@@ -5,6 +5,8 @@ import { ChatError, errorTable } from "../../protocol/errors.js";
 import { limits } from "../../protocol/limits.js";
 import { nearest } from "../../protocol/nearest.js";
 import { nestsTooDeep } from "../../protocol/nesting.js";
+import type { Message } from "../../protocol/records.js";
+import { messageJson } from "./message-json.js";
 
 /** Undefined for a notification, which gets no answer. */
 export type RequestId = string | number | null | undefined;
@@ -73,13 +75,18 @@ export function parseRequest(line: string): Parsed {
     : { id, error: explainParams(name, parsed.error.issues) };
 }
 
-export function resultLine(id: RequestId, result: unknown): string {
-  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${JSON.stringify(result)}}\n`;
+export function resultLine(id: RequestId, method: Method, result: unknown): string {
+  const json = method === "send" ? messageJson(result as Message) : JSON.stringify(result);
+  return `{"jsonrpc":"2.0","id":${Number.isInteger(id) ? id : JSON.stringify(id)},"result":${json}}\n`;
 }
 
 export function errorLine(id: RequestId, { code, message, data }: ChatError): string {
   const error: RpcError = { code: errorTable[code].rpc, message, data: { ...data, name: code } };
   return `${JSON.stringify({ jsonrpc: "2.0", id, error })}\n`;
+}
+
+export function messageLine(message: Message): string {
+  return `{"jsonrpc":"2.0","method":"message","params":${messageJson(message)}}\n`;
 }
 
 export function notificationLine(method: string, params: unknown): string {

@@ -230,14 +230,15 @@ export class Session {
     const { id, method, params } = request;
     try {
       const result = this.host.call(method, params, this);
-      if (result instanceof Promise) this.#await(id, result, line.length, answerBytes[method] ?? 0);
-      else this.#answer(id, result);
+      if (result instanceof Promise) this.#await(id, method, result, line.length);
+      else this.#answer(id, method, result);
     } catch (error) {
       this.#fail(id, error as ChatError);
     }
   }
 
-  #await(id: RequestId, result: Promise<unknown>, bytes: number, moreBytes: number): void {
+  #await(id: RequestId, method: Method, result: Promise<unknown>, bytes: number): void {
+    const moreBytes = answerBytes[method] ?? 0;
     const count = (sign: number) => {
       this.#inFlight += sign;
       this.#inFlightBytes += sign * bytes;
@@ -248,7 +249,7 @@ export class Session {
     result.then(
       (value) => {
         count(-1);
-        this.#answer(id, value);
+        this.#answer(id, method, value);
       },
       (error: ChatError) => {
         count(-1);
@@ -257,8 +258,8 @@ export class Session {
     );
   }
 
-  #answer(id: RequestId, result: unknown): void {
-    if (id !== undefined) this.write(resultLine(id, result));
+  #answer(id: RequestId, method: Method, result: unknown): void {
+    if (id !== undefined) this.write(resultLine(id, method, result));
   }
 
   #fail(id: RequestId, error: ChatError): void {

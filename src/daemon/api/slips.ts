@@ -31,8 +31,12 @@ export function resolveNode(parts: Parts, text: string): string {
   );
 }
 
+// A busy sender names one target again and again.
+let last = { text: generalRoom, target: parseTarget(generalRoom) };
+
 export function resolveTarget(parts: Parts, text: string): Target {
-  const target = parseTarget(text);
+  if (text !== last.text) last = { text, target: parseTarget(text) };
+  const { target } = last;
   return "node" in target ? { ...target, node: resolveNode(parts, target.node) } : target;
 }
 

@@ -5,7 +5,7 @@ import { isShown } from "../store/rows.js";
 import type { Store } from "../store/store.js";
 import type { Thread } from "../store/threads.js";
 import type { View } from "../store/view.js";
-import { notificationLine } from "./rpc.js";
+import { messageLine, notificationLine } from "./rpc.js";
 import type { Session } from "./session.js";
 
 export interface Start {
@@ -76,10 +76,7 @@ export class Subscribers {
               this.#fallBehind(subscription);
               continue;
             }
-            line ??= notificationLine(
-              "message",
-              messages.toMessage({ entry, log, seq: seq + index, position }),
-            );
+            line ??= messageLine(messages.toMessage({ entry, log, seq: seq + index, position }));
             subscription.session.write(line);
           }
           subscription.position = position;
@@ -111,7 +108,7 @@ export class Subscribers {
     const { found, through } = messages.arrivals(view, subscription.position, stepBytes);
     for (const stored of found) {
       if (stored.position > sinceThrough || stored.entry.time >= since) {
-        session.write(notificationLine("message", messages.toMessage(stored)));
+        session.write(messageLine(messages.toMessage(stored)));
       }
     }
     subscription.position = through;

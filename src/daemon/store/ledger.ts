@@ -1,7 +1,8 @@
-import { type Entry, entryBytes } from "../../protocol/entry.js";
+import { continues, type Entry, entryBytes } from "../../protocol/entry.js";
 import { formatMessageId } from "../../protocol/ids.js";
 import type { Batch, Ledger, Run } from "../replication/ports.js";
 import { accountOf, parseExtra } from "./extra.js";
+import { Inserts } from "./inserts.js";
 import { type EntryRow, entryColumns, toEntry } from "./rows.js";
 import type { Tables } from "./tables.js";
 
@@ -13,6 +14,7 @@ export interface LedgerEvents {
 
 /** The store as the replication core sees it. */
 export class StoreLedger implements Ledger {
+  readonly #inserts: Inserts;
   readonly #sql;
 
   constructor(
@@ -22,11 +24,8 @@ export class StoreLedger implements Ledger {
     private readonly events: LedgerEvents,
   ) {
     const { db } = tables;
+    this.#inserts = new Inserts(db);
     this.#sql = {
-      insert: db.prepare(
-        `INSERT INTO entries (pos, log, seq, stamp, time, arrived, kind, thread, erased, user, level, ref, extra, text)
-          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-      ),
       read: db
         .prepare<[string, number, number], EntryRow>(
           `SELECT ${entryColumns} FROM entries WHERE log = ? AND seq > ? AND seq <= ? ORDER BY seq`,
@@ -90,22 +89,25 @@ export class StoreLedger implements Ledger {
     cursors.claim(this.start, tally.facts.position + 1);
     logs.admit(log);
     let total = 0;
-    let seq = firstSeq;
-    for (const entry of entries) {
-      const id = entry.ref !== null || revisions.expecting ? formatMessageId(log.id, seq) : null;
-      if (id !== null) revisions.before(id, entry);
-      const { stamp, time, kind, erased, user, to, level, ref, extra, text } = entry;
-      const from = `${user}@${log.origin}`;
-      const thread = threads.find(to, from) ?? threads.add(to, from, accountOf(entry));
-      const pos = tally.facts.position + 1;
-      // biome-ignore format: one row
-      this.#sql.insert.run(pos, log.id, seq++, stamp, time, arrived, kind, thread.id, +erased, user, level, ref, extra, text);
-      const bytes = entryBytes(entry);
-      tally.add(entry, pos, thread, bytes);
-      total += bytes;
-      const { file } = parseExtra(extra);
-      if (file) attachments.add(pos, file, log.origin === this.node ? user : null);
-      if (id !== null) revisions.after(id, entry, pos);
+    for (let at = 0, end = 1; at < entries.length; at = end++) {
+      const first = entries[at] as Entry;
+      const seq = firstSeq + at;
+      const id = first.ref !== null || revisions.expecting ? formatMessageId(log.id, seq) : null;
+      if (id !== null) revisions.before(id, first);
+      else while (end < entries.length && continues(entries[end - 1] as Entry, entries[end] as Entry)) end++;
+      const alike = entries.slice(at, end);
+      const from = `${first.user}@${log.origin}`;
+      const thread = threads.find(first.to, from) ?? threads.add(first.to, from, accountOf(first));
+      const position = tally.facts.position + 1;
+      this.#inserts.add({ position, log: log.id, seq, arrived, thread: thread.id }, alike);
+      for (const entry of alike) {
+        const bytes = entryBytes(entry);
+        tally.add(entry, tally.facts.position + 1, thread, bytes);
+        total += bytes;
+      }
+      const { file } = parseExtra(first.extra);
+      if (file) attachments.add(position, file, log.origin === this.node ? first.user : null);
+      if (id !== null) revisions.after(id, first, position);
     }
     return total;
   }

@@ -1,0 +1,45 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { messageJson } from "../../src/daemon/api/message-json.js";
+import { startCluster } from "../support/cluster.js";
+
+test("a burst is stored as it was acknowledged, on both nodes, whatever breaks it up", async () => {
+  const [a, b] = (await startCluster(2)).nodes;
+  const client = await a.connect();
+  const sends = Array.from({ length: 700 }, (_, at) =>
+    client.send(at % 197 === 0 ? "#other" : "#ops", `${at} "\\\0\n👩‍🔬`, {
+      level: at % 89 ? "info" : "warn",
+    }),
+  );
+  const sent = await Promise.all(sends);
+  await client.call("wait", { id: sent.at(-1).id });
+  const withoutCursor = ({ cursor: _, ...message }) => message;
+  expect((await a.call("history", { limit: 1000 })).messages).toEqual(sent);
+  expect((await b.call("history", { limit: 1000 })).messages.map(withoutCursor)).toEqual(
+    sent.map(withoutCursor),
+  );
+});
+
+test("the quick JSON of a message is what JSON.stringify gives", () => {
+  const awkward = fc.constantFrom(
+    '"',
+    "\\",
+    "\n",
+    "\0",
+    "\x1f",
+    "\x7f",
+    "\ud800",
+    "\udfff",
+    "\u2028",
+    "é",
+    "👩‍🔬",
+  );
+  const text = fc.oneof(fc.string({ unit: awkward, maxLength: 2 }), fc.string());
+  const few = fc.constantFrom("#ops", 'a"b');
+  const more = fc.constantFrom({}, {}, { deleted: true }, { via: "far" });
+  const property = fc.property(few, few, few, text, more, (time, from, to, text, more) => {
+    const message = { id: "a-1", cursor: "b.1", time, from, to, text, level: "info", ...more } as const;
+    expect(messageJson(message)).toBe(JSON.stringify(message));
+  });
+  fc.assert(property, { seed: 7471, numRuns: 500 });
+});
