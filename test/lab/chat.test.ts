@@ -72,7 +72,7 @@ describe("three daemons with --transport rdma", () => {
     const before = await rnrEvents();
     if (lab.emulated) expect(before.flat()).not.toContain(null);
     const { since } = await linkTo(sender, receiver);
-    const received = async () => (await receiver.call("status", {})).counts.received;
+    const received = async () => (await receiver.call("status", {})).store.messages;
     const receivedBefore = await received();
 
     const large = () => randomBytes(768 * 1024).toString("base64");
