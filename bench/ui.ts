@@ -103,10 +103,21 @@ function report(met: boolean, text: string): void {
   if (!met) process.exitCode = 1;
 }
 
-function reportLatency(what: string, timesUs: number[]): void {
+function spreadOf(timesUs: number[]): string {
   const { medianUs, p99Us, maxUs } = summarise(timesUs);
   const [median, p99, max] = [medianUs, p99Us, maxUs].map((us) => (us / 1000).toFixed(1));
-  report(p99Us < 50_000, `${what}: median ${median} ms, p99 ${p99} ms, max ${max} ms (p99 under 50)`);
+  return `median ${median} ms, p99 ${p99} ms, max ${max} ms`;
+}
+
+function reportLatency(what: string, timesUs: number[]): void {
+  report(summarise(timesUs).p99Us < 50_000, `${what}: ${spreadOf(timesUs)} (p99 under 50)`);
+}
+
+async function timeKeyUs(pty: Pty, key: string, isThere: () => boolean, onOutput?: (text: string) => void) {
+  const pressedMs = performance.now();
+  pty.write(key);
+  await shown(pty, isThere, onOutput);
+  return (performance.now() - pressedMs) * 1000;
 }
 
 async function typing(pty: Pty, sender: Client): Promise<void> {
@@ -116,28 +127,35 @@ async function typing(pty: Pty, sender: Client): Promise<void> {
   const stop = sendSteadily(sender);
   const timesUs: number[] = [];
   let clears = 0;
+  const countClears = (text: string) => {
+    if (clearing.test(text)) clears++;
+  };
+  // The same keys through a program that does nothing show what the rig and the machine's load cost.
+  const cat = new Pty(["sh", "-c", "stty raw -echo; printf key; exec cat"], { rows: 1, env: process.env });
+  await shown(cat, () => cat.screen.text === "key");
+  const floorUs: number[] = [];
   for (let line = ""; timesUs.length < keyCount; ) {
     // An uneven pace, so that keys meet every phase of the drawing.
     await sleep(20 + ((timesUs.length * 37) % 41));
     const key = line.length < 50 ? String.fromCharCode(97 + (timesUs.length % 26)) : "\x15";
     line = key === "\x15" ? "" : line + key;
     const expected = `#general> ${line}`.trim();
-    const pressedMs = performance.now();
-    pty.write(key);
     const isEchoed = () =>
       pty.screen
         .line(rows - 1)
         ?.translateToString()
         .trim() === expected;
-    await shown(pty, isEchoed, (text) => {
-      if (clearing.test(text)) clears++;
-    });
-    timesUs.push((performance.now() - pressedMs) * 1000);
+    timesUs.push(await timeKeyUs(pty, key, isEchoed, countClears));
+    await sleep(10);
+    const mark = `key ${timesUs.length}`;
+    floorUs.push(await timeKeyUs(cat, `\r${mark}`, () => cat.screen.text === mark));
   }
   const behind = sent - Number([...pty.screen.text.matchAll(/step (\d+)\./g)].at(-1)?.[1]);
   const load = Math.round((100 * (cpuMs(pid) - startCpuMs)) / (performance.now() - startMs));
   const rate = await stop();
+  await cat.hangUp();
   reportLatency(`${cols}×${rows}: typed key to screen`, timesUs);
+  console.log(`       the same through cat: ${spreadOf(floorUs)}`);
   report(
     rate >= arrivalsPerSecond * 0.95 && behind < arrivalsPerSecond,
     `${cols}×${rows}: ${rate} messages a second arrived; the screen was ${behind} behind, on ${load}% of a core`,
@@ -155,10 +173,8 @@ async function paging(pty: Pty, sender: Client): Promise<void> {
   await shown(pty, () => !pty.screen.text.includes("F1 help"));
   while (timesUs.length < keyCount / 5) {
     await sleep(150);
-    const [before, pressedMs] = [top(), performance.now()];
-    pty.write("\x1b[5~");
-    await shown(pty, () => top() < before);
-    timesUs.push((performance.now() - pressedMs) * 1000);
+    const before = top();
+    timesUs.push(await timeKeyUs(pty, "\x1b[5~", () => top() < before));
   }
   await stop();
   pty.write("\x1b[1;3F");
