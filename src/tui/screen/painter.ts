@@ -132,6 +132,8 @@ export class Painter {
   }
 
   #draw({ row, width }: Piece): string {
+    // Running text is quicker to draw than to look up.
+    if (row.kind === "text") return this.#drawRow(row, width);
     const key = `${width}${JSON.stringify(row)}`;
     let text = this.#rows.get(key);
     if (text !== undefined) return text;

@@ -1,3 +1,5 @@
+import type { Reader } from "../../protocol/audience.js";
+import type { Message } from "../../protocol/records.js";
 import { isNews } from "../state/authorship.js";
 import type { State } from "../state/state.js";
 import { type Anchor, positionOf } from "../state/timeline.js";
@@ -10,6 +12,17 @@ import type { Row } from "./row.js";
 export interface Spot {
   index: number;
   row: number;
+}
+
+const searched = new WeakMap<readonly Message[], { after: string | null; index: number }>();
+
+function firstNewsAfter(messages: readonly Message[], after: string | null, me: Reader): number {
+  const known = searched.get(messages);
+  if (known?.after === after) return known.index;
+  const read = positionOf(after);
+  const index = messages.findIndex((message) => positionOf(message.cursor) > read && isNews(message, me));
+  searched.set(messages, { after, index });
+  return index;
 }
 
 /** One state's timeline as rows. It wraps only the messages that it walks over. */
@@ -26,8 +39,7 @@ export class Transcript {
     this.#state = state;
     this.#width = main.width;
     this.height = main.height;
-    const read = positionOf(unread?.after ?? null);
-    const first = unread ? messages.findIndex((m) => positionOf(m.cursor) > read && isNews(m, state.me)) : -1;
+    const first = unread ? firstNewsAfter(messages, unread.after, state.me) : -1;
     this.unreadIndex = first === 0 && older ? -1 : first;
   }
 
