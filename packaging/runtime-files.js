@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 const forBuildingOnly = ["cmake-js", "node-addon-api", "prebuild-install"];
-const unneeded = /^node_modules\/|\.map$|(^|\/)(?!licen[cs]e)[^/]*\.md$/i;
+const unneeded = /^node_modules\/|\.(map|[cm]?ts)$|(^|\/)(?!licen[cs]e)[^/]*\.md$/i;
 const neededOfSqlite = /^(package\.json|LICENSE|lib\/.*|build\/Release\/better_sqlite3\.node)$/;
 
 function locate(name, from) {
