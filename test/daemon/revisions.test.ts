@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startCluster, startNode, until } from "../support/cluster.js";
 import { codeOf, filesHolding, listen, untilTexts } from "./probes.js";
@@ -91,4 +93,26 @@ test("edits and deletes that come before their originals hold, over a restart to
   ]);
   expect(await node.history("#ops")).toMatchObject([{ text: "newest" }, { text: "", deleted: true }]);
   await until(() => filesHolding(node, "zzgonezz").length === 0);
+});
+
+test("no copy of a deleted text is left where SQLite has moved rows between pages", async () => {
+  const node = await startNode();
+  let seed = 1;
+  const below = (bound) => {
+    seed = (seed * 48_271) % 2_147_483_647;
+    return seed % bound;
+  };
+  const texts = Array.from({ length: 12_000 }, (_, n) => `<${n}>`.repeat(1 + below(40)));
+  const sent = await Promise.all(texts.map((text) => node.send("#ops", text)));
+  const pick = () => sent.map(() => below(sent.length));
+  await Promise.all(
+    pick().map((n) => node.call("send", { to: "#ops", text: "revised", replace: sent[n].id })),
+  );
+  const doomed = new Set(pick());
+  await Promise.all([...doomed].map((n) => node.call("delete", { id: sent[n].id })));
+  await node.stop();
+  const stored = readFileSync(join(node.stateDir, "messages.db"), "latin1");
+  const left = new Set([...stored.matchAll(/<(\d+)>/g)].map(([, n]) => Number(n)));
+  expect([...left].filter((n) => doomed.has(n))).toEqual([]);
+  expect(left.size).toBe(sent.length - doomed.size);
 });

@@ -51,7 +51,7 @@ export function fileMethods(parts: Parts): Pick<Handlers, FileMethod> {
   /** The file that history shows with the message: that of its newest revision, else its own. */
   function attachedTo(id: string, reader: Reader): Attached {
     const stored = visibleEntry(parts, id, reader);
-    const newest = stored.revision === null ? null : store.messages.at(stored.revision);
+    const newest = store.messages.revisionOf(stored);
     const attached =
       (newest && files.attachedTo(store.messages.toMessage(newest).id)) ?? files.attachedTo(id);
     if (attached) return attached;

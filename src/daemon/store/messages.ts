@@ -15,8 +15,6 @@ export interface Stored {
   seq: number;
   thread: Thread;
   entry: Entry;
-  /** The position of its newest edit. */
-  revision: number | null;
 }
 
 /** How many positions one step of a subscriber's catch-up looks at. */
@@ -32,6 +30,9 @@ export class Messages {
     this.#sql = {
       byId: select<[string, number]>("WHERE log = ? AND seq = ?"),
       byPosition: select<[number]>("WHERE pos = ?"),
+      revision: select<[number]>(
+        "WHERE pos = (SELECT edit FROM revisions WHERE original = ?) AND NOT erased",
+      ),
       arrivals: select<[number, number, string]>(
         "NOT INDEXED WHERE pos > ? AND pos <= ? AND thread IN (SELECT value FROM json_each(?)) ORDER BY pos",
       ),
@@ -71,6 +72,11 @@ export class Messages {
     return original?.entry.kind === Kind.message ? original : null;
   }
 
+  /** Its newest edit. */
+  revisionOf({ position, entry }: Stored): Stored | null {
+    return entry.erased ? null : this.#stored(this.#sql.revision.get(position));
+  }
+
   /** As it was sent. */
   toMessage({ entry, log, seq, position }: Pick<Stored, "entry" | "log" | "seq" | "position">): Message {
     return toMessage(entry, log, seq, this.cursorAt(position));
@@ -79,8 +85,8 @@ export class Messages {
   /** With its newest revision in its place. */
   toLatest(stored: Stored): Message {
     const message = this.toMessage(stored);
-    const edit = stored.revision === null ? undefined : this.at(stored.revision)?.entry;
-    if (!edit || edit.erased) return message;
+    const edit = this.revisionOf(stored)?.entry;
+    if (!edit) return message;
     const { file } = parseExtra(edit.extra);
     const edited = isoTime(edit.time);
     return { ...message, text: edit.text, level: toLevel(edit.level), edited, ...(file && { file }) };
@@ -130,8 +136,8 @@ export class Messages {
 
   #stored(row: EntryRow | undefined): Stored | null {
     if (!row) return null;
-    const [position, log, seq, threadId, revision] = row;
+    const [position, log, seq, threadId] = row;
     const thread = this.tables.tally.threads.get(threadId);
-    return { position, log: this.tables.logs.get(log), seq, thread, revision, entry: toEntry(row, thread) };
+    return { position, log: this.tables.logs.get(log), seq, thread, entry: toEntry(row, thread) };
   }
 }

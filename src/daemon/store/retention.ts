@@ -82,7 +82,7 @@ export class Retention {
 
   /** Returns whether it pruned anything. */
   #prune(): boolean {
-    const { tally, writer, logs, attachments } = this.tables;
+    const { tally, writer, logs, attachments, revisions } = this.tables;
     const { retainMs, retainBytes } = this.keep;
     const now = writer.now();
     const excess = tally.bytes > retainBytes ? tally.bytes - retainBytes * (1 - slack) : 0;
@@ -100,6 +100,7 @@ export class Retention {
     writer.transact(() => {
       this.#sql.drop.run(through);
       attachments.prune(through);
+      revisions.prune(through);
       for (const [log, seq] of floors) logs.keepHead(log, seq);
       for (const row of rows) tally.prune(row, now);
     });

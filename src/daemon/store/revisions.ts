@@ -24,12 +24,13 @@ export class Revisions {
       original: db.prepare<[string, number], Counted>(`${counted} WHERE log = ? AND seq = ? AND kind = 0`),
       edits: db.prepare<[string], Counted>(`${counted} WHERE ref = ? AND kind = ${Kind.edit} AND NOT erased`),
       deleted: db.prepare<[string]>(`SELECT 1 FROM entries WHERE ref = ? AND kind = ${Kind.delete}`),
-      erase: db.prepare("UPDATE entries SET erased = 1, text = '', extra = ?, revision = NULL WHERE pos = ?"),
+      erase: db.prepare("UPDATE entries SET erased = 1, text = '', extra = ? WHERE pos = ?"),
+      // Not a column of the original: a row that grows splits its page, and SQLite leaves copies of text behind.
       revise: db.prepare(
-        `UPDATE entries SET revision = (
-          SELECT pos FROM entries WHERE ref = ? AND kind = ${Kind.edit} ORDER BY stamp DESC, log DESC LIMIT 1
-        ) WHERE pos = ? AND NOT erased`,
+        `REPLACE INTO revisions SELECT @position, pos FROM entries
+          WHERE ref = @id AND kind = ${Kind.edit} ORDER BY stamp DESC, log DESC LIMIT 1`,
       ),
+      prune: db.prepare("DELETE FROM revisions WHERE original <= ?"),
     };
     this.load();
   }
@@ -56,7 +57,7 @@ export class Revisions {
 
   after(id: string, { kind, ref }: Entry, position: number): void {
     if (kind === Kind.message && this.#early.has(id)) {
-      this.#sql.revise.run(id, position);
+      this.#sql.revise.run({ id, position });
       this.#forget(id);
     }
     if (ref === null || (kind !== Kind.edit && kind !== Kind.delete)) return;
@@ -65,10 +66,14 @@ export class Revisions {
       const deleted = kind === Kind.delete ? 1 : (this.#early.get(ref) ?? 0);
       this.#sql.expect.run(ref, deleted);
       this.#early.set(ref, deleted);
-    } else if (kind === Kind.edit) this.#sql.revise.run(ref, original.pos);
+    } else if (kind === Kind.edit) this.#sql.revise.run({ id: ref, position: original.pos });
     if (kind !== Kind.delete) return;
     if (original && !original.erased) this.#erase(original);
     for (const edit of this.#sql.edits.all(ref)) this.#erase(edit);
+  }
+
+  prune(through: number): void {
+    this.#sql.prune.run(through);
   }
 
   /** Stops waiting for originals that were pruned or skipped. */

@@ -4,15 +4,13 @@ import type { Level, Message } from "../../protocol/records.js";
 import { parseExtra } from "./extra.js";
 import type { Thread } from "./threads.js";
 
-export const entryColumns =
-  "pos, log, seq, thread, revision, stamp, time, kind, erased, user, level, ref, extra, text";
+export const entryColumns = "pos, log, seq, thread, stamp, time, kind, erased, user, level, ref, extra, text";
 
 export type EntryRow = [
   pos: number,
   log: string,
   seq: number,
   thread: number,
-  revision: number | null,
   stamp: number,
   time: number,
   kind: number,
@@ -25,7 +23,7 @@ export type EntryRow = [
 ];
 
 export function toEntry(row: EntryRow, { to }: Thread): Entry {
-  const [, , , , , stamp, time, kind, erased, user, level, ref, extra, text] = row;
+  const [, , , , stamp, time, kind, erased, user, level, ref, extra, text] = row;
   return { stamp, time, kind, user, to, level, text, ref, extra, erased: erased === 1 };
 }
 

@@ -21,12 +21,13 @@ export const migrations = [
   CREATE TABLE entries (
     pos INTEGER PRIMARY KEY, log TEXT NOT NULL, seq INTEGER NOT NULL, stamp INTEGER NOT NULL,
     time INTEGER NOT NULL, arrived INTEGER NOT NULL, kind INTEGER NOT NULL, thread INTEGER NOT NULL,
-    erased INTEGER NOT NULL, revision INTEGER, user TEXT NOT NULL, level TEXT NOT NULL,
+    erased INTEGER NOT NULL, user TEXT NOT NULL, level TEXT NOT NULL,
     ref TEXT, extra TEXT, text TEXT NOT NULL
   );
   CREATE UNIQUE INDEX entries_by_id ON entries (log, seq);
   CREATE INDEX entries_in_order ON entries (thread, stamp, log) WHERE kind = 0;
   CREATE INDEX entries_by_ref ON entries (ref, kind, stamp, log) WHERE ref IS NOT NULL;
+  CREATE TABLE revisions (original INTEGER PRIMARY KEY, edit INTEGER NOT NULL);
   CREATE TABLE early (id TEXT PRIMARY KEY, deleted INTEGER NOT NULL) WITHOUT ROWID;
   CREATE TABLE attachments (pos INTEGER PRIMARY KEY, sha256 TEXT NOT NULL, size INTEGER NOT NULL, owner TEXT);
   CREATE INDEX attachments_by_hash ON attachments (sha256);

@@ -6,7 +6,8 @@ export interface Search {
   literals: string[];
 }
 
-export const withRevision = "LEFT JOIN entries r ON r.pos = e.revision AND NOT r.erased";
+export const withRevision =
+  "LEFT JOIN revisions ON original = e.pos LEFT JOIN entries r ON r.pos = edit AND NOT r.erased";
 const fileName = (row: string) =>
   `CASE WHEN json_valid(${row}.extra) THEN ${row}.extra ->> '$.file.name' END`;
 /** What a search looks in: the newest text of entry `e`, and the name of its file. */
