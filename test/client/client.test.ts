@@ -160,6 +160,22 @@ test("an upload whose source fails rejects, and frees its place", async () => {
   }
 });
 
+test("a reader that retention overtook gets what had come, and then bad_cursor", async () => {
+  const lines = (id) => [
+    { id, result: { subscription: 1, cursor: "start" } },
+    { method: "message", params: { cursor: "one", text: "kept" } },
+    { method: "lost", params: { subscription: 1, resume: "later" } },
+  ];
+  const client = await clientOf(({ id }) =>
+    lines(id)
+      .map((line) => JSON.stringify({ jsonrpc: "2.0", ...line }))
+      .join("\n"),
+  );
+  const messages = (await client.subscribe())[Symbol.asyncIterator]();
+  expect(await take(messages, 1)).toEqual(["kept"]);
+  await expect(messages.next()).rejects.toMatchObject({ code: "bad_cursor", data: { resume: "later" } });
+});
+
 test("a download with the wrong SHA-256 throws", async () => {
   const results = {
     message: { file: { name: "x", size: 3, sha256: "0".repeat(64) } },
