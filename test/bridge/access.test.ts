@@ -6,6 +6,7 @@ import { nkeys } from "@nats-io/transport-node";
 import { beforeAll, expect, test } from "vitest";
 import { freePort, spawnChat, startNode, type TestNode, tempDir } from "../support/cluster.js";
 import { arrival, outsider, spawnBridge, startBridge, startNats } from "./nats.js";
+import { newOperator } from "./operator.js";
 
 const east = ["east", "ops"];
 const failure = (status: number, cause: RegExp) => ({ status, stderr: expect.stringMatching(cause) });
@@ -111,4 +112,17 @@ test("the rights that the manual gives a bridge are enough, and too few to speak
   expect(bridge.stdout).not.toContain("retrying");
   await spawnBridge(node, url, ["west", "rights"]).waitFor(/Cannot export #rights.*Permissions Violation/);
   expect((await stored()).map(({ subject }) => subject).slice(2)).toEqual(["rdma-chat.rights.east"]);
+});
+
+test("a credentials file is taken, also as Windows saves it, and another operator's is not", async () => {
+  const { config, creds } = newOperator();
+  const { url } = await startNats(config);
+  const withCreds = (text: string) => {
+    const path = join(tempDir(), "user.creds");
+    writeFileSync(path, text);
+    return [...east, "--creds", path];
+  };
+  await startBridge(node, url, withCreds(`\ufeff${creds.replaceAll("\n", "\r\n")}`));
+  const stranger = await spawnBridge(node, url, withCreds(newOperator().creds)).exited;
+  expect(stranger).toMatchObject(failure(1, /refused the credentials/));
 });
