@@ -76,7 +76,8 @@ test("port counters get a series each, and one that the adapter lacks gets none"
   ] as const;
   const registry = new Registry();
   addSeries(registry, {
-    status: { ...status, counts: { sent: 0, received: 0 } },
+    status,
+    counts: { sent: 0, received: 0 },
     peers: [],
     ports: [{ device: "mlx5_0", port: 1, netdev: null, state: "active", counters: [...counters] }],
   });
