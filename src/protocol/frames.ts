@@ -76,6 +76,7 @@ export const frameSchemas = {
     skipped: z.array(z.tuple([id, count])).optional(),
     all: z.boolean(),
   }),
+  hurry: z.object({ log: id, seq: count }),
   want: z.object({ token: count, origin: node, dest: node.nullable(), have: z.array(z.tuple([id, count])) }),
   unwant: z.object({ token: count }),
   taken: z.object({ mark: count }),

@@ -27,7 +27,7 @@ export interface CommitterEvents {
 }
 
 export interface CommitterTuning {
-  /** Others' entries are in no hurry for their fsync, and one then covers many. */
+  /** Unless somebody waits for them, others' entries put their fsync off, and one then covers many. */
   remoteSyncDelayMs: number;
 }
 
@@ -64,6 +64,7 @@ export class Committer {
   /** For each open log: the sequence numbers of once-keyed entries that are not yet durable. */
   readonly #holds = new Map<Log, number[]>();
   #syncing = false;
+  #hurried = false;
   #syncTimer: Cancel | null = null;
 
   constructor(
@@ -95,6 +96,13 @@ export class Committer {
     this.#skips.push({ log, through, missed: through - log.staged });
     log.staged = through;
     this.#schedule();
+  }
+
+  /** Another node waits for that entry to be durable here. */
+  hurry(log: string, seq: number): void {
+    if ((this.catalog.logs.get(log)?.durable ?? 0) >= seq) return;
+    this.#hurried ||= this.#unsynced.size > 0 || this.#staged.length > 0;
+    if (!this.#scheduled) this.#scheduleSync();
   }
 
   #schedule(): void {
@@ -208,7 +216,7 @@ export class Committer {
 
   #scheduleSync(): void {
     if (this.#syncing) return;
-    if (this.#answers.length > 0) {
+    if (this.#answers.length > 0 || (this.#hurried && this.#unsynced.size > 0)) {
       // A turn later, so that the message is on its way before the disk is asked.
       this.#syncing = true;
       this.clock.soon(() => this.#sync());
@@ -224,6 +232,7 @@ export class Committer {
     this.#syncTimer?.();
     this.#syncTimer = null;
     this.#syncing = true;
+    this.#hurried &&= this.#staged.length > 0;
     const heads = new Map([...this.#unsynced].map((log) => [log, log.head]));
     const answers = this.#answers;
     [this.#unsynced, this.#answers] = [new Set(), []];

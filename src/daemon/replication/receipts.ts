@@ -27,6 +27,7 @@ export class Receipts {
     private readonly ledger: Ledger,
     private readonly relay: Relay,
     private readonly bringFile: BringFile,
+    private readonly hurry: (log: string, seq: number) => void,
   ) {
     relay.listen((body, back) => {
       if (body.t === "receipt?") this.#onQuestion(body, back);
@@ -42,6 +43,7 @@ export class Receipts {
     if (!id || (nodes && !nodes.includes(this.catalog.node))) return;
     const question = { ...id, message, file, back };
     if (this.#answer(question)) return;
+    this.hurry(id.log, id.seq);
     this.#open.set(`${back.at(-1)} ${message}`, question);
     const [oldest] = this.#open.keys();
     if (oldest && this.#open.size > mostQuestions) this.#open.delete(oldest);

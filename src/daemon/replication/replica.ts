@@ -15,7 +15,7 @@ import { Waits } from "./waits.js";
 export type Tuning = CommitterTuning & HeadsTuning & IntakeTuning & OutflowTuning;
 
 export const defaultTuning: Tuning = {
-  remoteSyncDelayMs: 4,
+  remoteSyncDelayMs: 50,
   headsDelayMs: 400,
   newLogDelayMs: 20,
   stallMs: 1500,
@@ -81,7 +81,9 @@ export class Replica {
     this.outbox = new Outbox(catalog, neighbours, ledger);
     this.#outflow = new Outflow(catalog, ledger, tuning);
     this.#heads = new HeadsAnnouncer(catalog, neighbours, clock, tuning);
-    const receipts = new Receipts(catalog, ledger, this.relay, events.bringFile);
+    const receipts = new Receipts(catalog, ledger, this.relay, events.bringFile, (log, seq) =>
+      this.#committer.hurry(log, seq),
+    );
     this.#committer = new Committer(
       catalog,
       ledger,
@@ -152,6 +154,7 @@ export class Replica {
     if (frame.t === "entries") this.#intake.onEntries(neighbour, frame);
     else if (frame.t === "taken") this.#outflow.onTaken(neighbour, frame.mark);
     else if (frame.t === "heads") this.#onHeads(neighbour, frame);
+    else if (frame.t === "hurry") this.#committer.hurry(frame.log, frame.seq);
     else if (frame.t === "want") this.#outflow.onWant(neighbour, frame);
     else if (frame.t === "unwant") this.#outflow.onUnwant(neighbour, frame.token);
     else if (frame.t === "gap") this.#intake.onGap(neighbour, frame);

@@ -37,6 +37,8 @@ const longestAskAgainMs = 8000;
 /** Waits until other nodes have a message on disk. Neighbours tell by their heads; the rest are asked. */
 export class Waits {
   readonly #byLog = new Map<string, Set<Wait>>();
+  /** How far neighbours have been asked to sync each log: once is enough for a batch of waits. */
+  readonly #hurried = new WeakMap<Log, number>();
 
   constructor(
     private readonly node: string,
@@ -123,9 +125,12 @@ export class Waits {
     if (wait.log.dest === null && (overdue || linked.length < shortfall))
       this.relay.flood(this.#question(wait));
     else {
+      const hurry = wait.seq > (this.#hurried.get(wait.log) ?? 0);
+      this.#hurried.set(wait.log, wait.log.durable);
       for (const neighbour of linked) {
         if (!this.#headProves(neighbour, wait))
           this.relay.send([this.node, neighbour.node], this.#question(wait));
+        else if (hurry) neighbour.outlet.send({ t: "hurry", log: wait.log.id, seq: wait.log.durable });
       }
     }
     wait.cancelAsking = this.clock.after(againMs, () =>
