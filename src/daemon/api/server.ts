@@ -91,21 +91,17 @@ export class ApiServer implements SessionHost {
 
   call: SessionHost["call"] = (method, params, session) => {
     if (this.#stopping) throw new ChatError("no_daemon", "The daemon is stopping.");
-    const explain = (error: unknown): never => {
-      if (error instanceof ChatError) throw error;
-      // Only where it happened: the message of an error may quote what a user wrote.
-      const stack =
-        error instanceof Error ? error.stack?.split("\n").filter((line) => /^\s+at /.test(line)) : undefined;
-      this.log.error({ event: "request-failed", method, code: codeOf(error), stack }, "A request failed");
-      throw new ChatError("internal", `The daemon failed at ${method}: ${messageOf(error)}`);
-    };
-    try {
-      const result = this.handlers[method](params as never, session);
-      return result instanceof Promise ? result.catch(explain) : result;
-    } catch (error) {
-      return explain(error);
-    }
+    return this.handlers[method](params as never, session);
   };
+
+  explain(method: string, error: unknown): ChatError {
+    if (error instanceof ChatError) return error;
+    // Only where it happened: the message of an error may quote what a user wrote.
+    const stack =
+      error instanceof Error ? error.stack?.split("\n").filter((line) => /^\s+at /.test(line)) : undefined;
+    this.log.error({ event: "request-failed", method, code: codeOf(error), stack }, "A request failed");
+    return new ChatError("internal", `The daemon failed at ${method}: ${messageOf(error)}`);
+  }
 
   charge({ uid }: Session, bytes: number): boolean {
     const usage = this.#usageOf(uid);

@@ -9,8 +9,9 @@ import { Lines, overlong } from "./lines.js";
 import { errorLine, parseRequest, type RequestId, resultLine } from "./rpc.js";
 
 export interface SessionHost {
-  /** Throws, or rejects with, ChatErrors only. */
   call(method: Method, params: unknown, session: Session): unknown;
+  /** What to tell the client of whatever a call threw, or rejected with. */
+  explain(method: Method, error: unknown): ChatError;
   /** The bytes held for this session have changed by so much. Returns whether its user is within the limit. */
   charge(session: Session, bytes: number): boolean;
 }
@@ -233,29 +234,29 @@ export class Session {
       if (result instanceof Promise) this.#await(id, method, result, line.length);
       else this.#answer(id, method, result);
     } catch (error) {
-      this.#fail(id, error as ChatError);
+      this.#fail(id, this.host.explain(method, error));
     }
   }
 
   #await(id: RequestId, method: Method, result: Promise<unknown>, bytes: number): void {
-    const moreBytes = answerBytes[method] ?? 0;
-    const count = (sign: number) => {
-      this.#inFlight += sign;
-      this.#inFlightBytes += sign * bytes;
-      this.#weightBytes += sign * (bytes + moreBytes);
-      if (sign < 0 && (this.#inputEnded || this.socket.isPaused())) this.#resumeSoon();
-    };
-    count(1);
+    this.#count(1, method, bytes);
     result.then(
       (value) => {
-        count(-1);
+        this.#count(-1, method, bytes);
         this.#answer(id, method, value);
       },
-      (error: ChatError) => {
-        count(-1);
-        this.#fail(id, error);
+      (error) => {
+        this.#count(-1, method, bytes);
+        this.#fail(id, this.host.explain(method, error));
       },
     );
+  }
+
+  #count(sign: 1 | -1, method: Method, bytes: number): void {
+    this.#inFlight += sign;
+    this.#inFlightBytes += sign * bytes;
+    this.#weightBytes += sign * (bytes + (answerBytes[method] ?? 0));
+    if (sign < 0 && (this.#inputEnded || this.socket.isPaused())) this.#resumeSoon();
   }
 
   #answer(id: RequestId, method: Method, result: unknown): void {

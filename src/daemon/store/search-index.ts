@@ -78,7 +78,11 @@ export class SearchIndex {
   #indexed(): number {
     this.#cursors.load();
     const cursor = this.#sql.progress.get();
-    if (cursor === undefined) return 0;
+    if (cursor === undefined) {
+      // Merging more segments at a time rewrites each word less often.
+      this.db.exec("INSERT INTO words (words, rank) VALUES ('automerge', 12)");
+      return 0;
+    }
     const place = this.#cursors.locate(cursor, Number.MAX_SAFE_INTEGER - 1);
     if (place && !place.lost && place.position <= this.#lastPosition()) return place.position;
     // The store was restored or lost its last writes, so positions have new owners.
