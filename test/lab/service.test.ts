@@ -37,8 +37,10 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     const install = `set -e
       for name in ${hidden}; do type -ap $name || true; done | xargs realpath | sort -u >$HOME/hidden
       xargs -n1 mount --bind /dev/null <$HOME/hidden
-      # The host's triggers would rebuild its indexes, over a slow file share.
-      : >/var/lib/dpkg/triggers/File
+      # As far as dpkg knows, the node has three libraries and nothing else.
+      libraries=$(dpkg-query --status libc6 libgcc-s1 libstdc++6)
+      mount -t tmpfs none /var/lib/dpkg; echo /var/lib/dpkg >>$HOME/hidden
+      mkdir /var/lib/dpkg/{info,updates}; echo "$libraries" >/var/lib/dpkg/status
       dpkg --install ${deb}
       echo 'peer = "node[1-2]"' >>/etc/rdma-chat/config.toml`;
     await Promise.all(both.map((guest) => guest.run(install)));
