@@ -53,9 +53,9 @@ labOnly("several accounts and a real rping, in the chat and in the fabric view",
   ]);
   for (const to of ["#fabric", "#jobs"]) await oncall.call("mark", { to, joined: true });
   await Promise.all([health.subscribe(), batch.subscribe()]);
-  const ui = await openUi(oncall, { args: ["open", "#fabric"], columns: 124, rows: 20 });
+  const ui = await openUi(oncall, { args: ["open", "#fabric"], columns: 124, rows: 17 });
 
-  await ui.enter(`checking the link from ${b.name} before the next job starts`);
+  await ui.enter(`checking ${b.name} before the next job starts`);
   await ui.see("starts ✓");
   const port = a.guest.port + 9;
   const server = await a.guest.spawn(`exec stdbuf -oL rping -s -d -C 2 -p ${port}`);
@@ -72,7 +72,7 @@ labOnly("several accounts and a real rping, in the chat and in the fabric view",
   for (const text of ["queued", "started", "finished"]) await batch.send("#jobs", text);
   await health.send("@oncall", "all checks passed");
   await ui.see("3 of 3 (edited)", "has finished", /#jobs +3/, /@healthcheck +@1/, /RDMA +\d/);
-  await ui.enter("thanks, both links look good");
+  await ui.enter("thanks, the links look good");
   ui.write(`/ping ${b.name}`);
   await ui.see("look good ✓");
   await ui.seeInput(`/ping ${b.name}`);

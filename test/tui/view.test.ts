@@ -67,6 +67,14 @@ test("a long message folds, and Alt-E unfolds it", () => {
   expect(screenOf(typed(state, keys.alt("e")).state)).toContain("│ 20");
 });
 
+test("a delivered message that fills its row keeps the tick beside its last word", () => {
+  for (let length = 30; length < 45; length++) {
+    const own = message(1, { from: "alice@node1", text: `${"x".repeat(length)} end` });
+    const state = { ...stateWith([own]), peers: [peer("node2")], delivery: new Map([[own.id, "delivered"]]) };
+    expect(screenOf(state)).toContain("end ✓");
+  }
+});
+
 test("each day has a line", () => {
   const state = stateWith([message(1), message(2), message(3, { time: "2026-03-04T12:00:00Z" })]);
   expect(screenOf(state).match(/── \w+ \d Mar 2026/g)).toHaveLength(2);

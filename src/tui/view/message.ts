@@ -3,7 +3,7 @@ import { inert, readableLines } from "../../protocol/display.js";
 import { splitSender } from "../../protocol/names.js";
 import type { Message } from "../../protocol/records.js";
 import { formatBytes } from "../../protocol/units.js";
-import { callsFor, mentionOf } from "../state/authorship.js";
+import { callsFor, isSentFromHere, mentionOf } from "../state/authorship.js";
 import { clockOf, plural } from "../text/figures.js";
 import { cut, widthOf } from "../text/graphemes.js";
 import { highlight, type Span, span, spansWidth, type Tone, toneOfName } from "../text/spans.js";
@@ -107,10 +107,13 @@ function framedRows(message: Message, look: Look): Row[] {
   const tone = message.deleted ? "muted" : message.file && !message.text ? "accent" : toneOfText(message);
   const mention = callsFor(message, look.me) ? mentionOf(look.me) : null;
 
+  // Room for the tick, so that it never needs a row of its own.
+  const spare = isSentFromHere(message, look.me) ? 2 : 0;
   const texts: { text: string; line: number }[] = [];
   const most = look.unfolded ? Number.POSITIVE_INFINITY : foldAbove;
   for (let line = 0; line < lines.length && texts.length <= most; line++) {
-    for (const text of wrap(expandTabs(lines[line] ?? ""), columns, line === 0 ? { firstColumns } : {})) {
+    const options = line === 0 ? { firstColumns: Math.max(0, firstColumns - spare) } : {};
+    for (const text of wrap(expandTabs(lines[line] ?? ""), Math.max(1, columns - spare), options)) {
       if (texts.push({ text, line }) > most) break;
     }
   }
