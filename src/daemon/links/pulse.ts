@@ -5,6 +5,17 @@ export const tickMs = 2200;
 /** Three whole periods of silence, so a dead peer is found within four: 8.8 s. */
 const silentTicksAllowed = 3;
 
+const slotMs = tickMs / 8;
+const earlyMs = 10;
+
+/**
+ * Ticks fall on eight slots of the wall clock, which a cluster shares. A node with many links is then woken
+ * for several beats at once, and waking is most of what a beat costs. One slot would queue them, and spoil their timing.
+ */
+export function untilNextTickMs(now: number): number {
+  return tickMs + earlyMs - ((now + earlyMs) % slotMs);
+}
+
 /** One link's heartbeats. The dialler asks and the listener echoes, which halves an idle daemon's work. */
 export class Pulse {
   rttUs: number | null = null;

@@ -3,7 +3,7 @@ import { inert } from "../../protocol/display.js";
 import { type Frame, protocolVersions } from "../../protocol/frames.js";
 import { limits } from "../../protocol/limits.js";
 import type { Ending, Hello, Link } from "./link.js";
-import { tickMs } from "./pulse.js";
+import { untilNextTickMs } from "./pulse.js";
 
 /** The link in use to a node. */
 export interface Member {
@@ -119,7 +119,7 @@ export class Roster {
     const times = { since: Date.now(), upAt: performance.now() };
     const member: Member = { node, link, hello, ...times, confirmed: false, notice: null };
     this.#members.set(node, member);
-    this.#ticker ??= setInterval(() => this.#tick(), tickMs);
+    if (!this.#ticker) this.#planTick();
     this.events.up(member);
     link.open(
       (frame) => {
@@ -142,7 +142,7 @@ export class Roster {
   #remove(member: Member, ending: Ending): void {
     this.#members.delete(member.node);
     if (this.#members.size === 0) {
-      clearInterval(this.#ticker);
+      clearTimeout(this.#ticker);
       this.#ticker = undefined;
     }
     if (member.confirmed && !ending.quiet && !this.#closed) {
@@ -151,7 +151,12 @@ export class Roster {
     this.events.down(member, ending);
   }
 
+  #planTick(): void {
+    this.#ticker = setTimeout(() => this.#tick(), untilNextTickMs(Date.now()));
+  }
+
   #tick(): void {
+    this.#planTick();
     for (const { node, link } of this.#members.values()) {
       if (!link.pulse.tick()) {
         link.drop(
