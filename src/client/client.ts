@@ -61,7 +61,7 @@ class SocketClient implements Client {
   };
 
   send(to: string, text: string, options?: SendOptions): Promise<Message> {
-    return this.call("send", { ...options, to, text });
+    return this.call("send", options ? { ...options, to, text } : { to, text });
   }
 
   async subscribe(options: SubscribeOptions = {}): Promise<Subscription> {

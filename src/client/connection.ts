@@ -3,6 +3,7 @@ import type { Method, Notification, NotificationParams, Params, Result, RpcError
 import { inert } from "../protocol/display.js";
 import { ChatError, type ErrorCode, errorTable } from "../protocol/errors.js";
 import { limits } from "../protocol/limits.js";
+import { Callers } from "./callers.js";
 
 export type Call = <M extends Method>(method: M, params: Params<M>) => Promise<Result<M>>;
 export type Notice = { [N in Notification]: { method: N; params: NotificationParams<N> } }[Notification];
@@ -23,6 +24,8 @@ interface Listener {
 /** Above the largest page, even where JSON spends six characters on each byte of it. */
 const lineLength = 8 * (limits.pageBytes + limits.textBytes);
 
+/** Leaves room for the version and the id. */
+const longestRequestBytes = limits.requestBytes - 32;
 /** The daemon can start on this much of a burst while the rest is being made. */
 const writeLength = 16 * 1024;
 
@@ -47,8 +50,7 @@ export class Connection {
   readonly #socket: Socket;
   readonly #path: string;
   readonly #listener: Listener;
-  readonly #waiting = new Map<number, { resolve(result: unknown): void; reject(error: ChatError): void }>();
-  #lastId = 0;
+  readonly #waiting = new Callers();
   #partial = "";
   #unsent = "";
   /** An error that answers no request: the daemon's last word before it hangs up. */
@@ -72,20 +74,20 @@ export class Connection {
   readonly call: Call = (method, params) =>
     new Promise((resolve, reject) => {
       if (this.#ended) return reject(this.#ended);
-      const id = ++this.#lastId;
-      const line = `${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`;
+      const request = JSON.stringify({ method, params });
       // The daemon would hang up, and so fail the requests around this one too.
-      if (line.length * 3 > limits.requestBytes && Buffer.byteLength(line) > limits.requestBytes) {
+      if (request.length * 3 > longestRequestBytes && Buffer.byteLength(request) > longestRequestBytes) {
         return reject(new ChatError("too_large", `A request may be at most ${limits.requestBytes} bytes.`));
       }
+      const id = this.#waiting.add({ resolve, reject });
+      const line = `{"jsonrpc":"2.0","id":${id},${request.slice(1)}\n`;
       // A lone request leaves at once; those behind it share a write.
-      if (this.#waiting.size === 0) this.#socket.write(line);
+      if (this.#waiting.size === 1) this.#socket.write(line);
       else {
         if (this.#unsent === "") process.nextTick(this.#flush);
         this.#unsent += line;
         if (this.#unsent.length >= writeLength) this.#flush();
       }
-      this.#waiting.set(id, { resolve, reject });
     });
 
   readonly #flush = (): void => {
@@ -106,8 +108,7 @@ export class Connection {
     if (this.#ended) return;
     this.#ended = reason;
     this.#socket.destroy();
-    for (const { reject } of this.#waiting.values()) reject(reason);
-    this.#waiting.clear();
+    for (const { reject } of this.#waiting.takeAll()) reject(reason);
     this.#listener.ended(reason);
   }
 
@@ -128,8 +129,7 @@ export class Connection {
     } else if (incoming.method) {
       this.#listener.notice(incoming as Notice);
     } else if (typeof incoming.id === "number") {
-      const caller = this.#waiting.get(incoming.id);
-      this.#waiting.delete(incoming.id);
+      const caller = this.#waiting.take(incoming.id);
       if (incoming.error) caller?.reject(toChatError(incoming.error));
       else caller?.resolve(incoming.result);
     } else if (incoming.error) {
