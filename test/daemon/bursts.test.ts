@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { messageJson } from "../../src/daemon/api/message-json.js";
+import { parseRequest } from "../../src/daemon/api/rpc.js";
 import { startCluster } from "../support/cluster.js";
 
 test("a burst is stored as it was acknowledged, on both nodes, whatever breaks it up", async () => {
@@ -42,4 +43,16 @@ test("the quick JSON of a message is what JSON.stringify gives", () => {
     expect(messageJson(message)).toBe(JSON.stringify(message));
   });
   fc.assert(property, { seed: 7471, numRuns: 500 });
+});
+
+test("the quick way to read a send gives what the parser gives, for sound and broken lines", () => {
+  const unit = fc.constantFrom('"', "\\", "\\n", "\t", "}", '","level":"warn', "é", "a", " ");
+  const raw = fc.string({ unit, maxLength: 3 });
+  const id = fc.constantFrom("1", "0", "01", "-1", "1.5", "999999999", "12345678901234567890", '"a"');
+  const property = fc.property(id, raw, raw, (id, to, text) => {
+    const line = `{"jsonrpc":"2.0","id":${id},"method":"send","params":{"to":"${to}","text":"${text}"}}`;
+    // A leading space keeps a line off the quick way.
+    expect(parseRequest(line)).toEqual(parseRequest(` ${line}`));
+  });
+  fc.assert(property, { seed: 7471, numRuns: 2000 });
 });

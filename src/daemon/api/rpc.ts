@@ -37,7 +37,15 @@ function explainParams(method: Method, [issue]: z.core.$ZodIssue[]): ChatError {
   return new ChatError("invalid", inert(`${where} of ${method}: ${issue?.message}.`.slice(0, 300)));
 }
 
+const plainText = String.raw`[^"\\\x00-\x1f]`;
+const plainSend = new RegExp(
+  String.raw`^\{"jsonrpc":"2\.0","id":([1-9]\d{0,8}),"method":"send","params":\{"to":"(${plainText}{0,128})","text":"(${plainText}{0,1024})"\}\}$`,
+);
+
 export function parseRequest(line: string): Parsed {
+  // The commonest request, as JSON.stringify spells it, needs no parser and no schema.
+  const plain = plainSend.exec(line);
+  if (plain) return { id: Number(plain[1]), method: "send", params: { to: plain[2], text: plain[3] } };
   if (nestsTooDeep(line)) {
     return {
       id: null,
