@@ -16,7 +16,7 @@ const data = () => Buffer.alloc(oneOf([0, 1, 56, 200, 1024, 5000, 40_000]));
 const depths = () => ({ sendDepth: mostly(1 + below(4)), receiveDepth: mostly(1 + below(4)) });
 
 const made = { servers: [], sockets: [], requests: [], pairs: [], regions: [] };
-const tally = { sockets: 0, pairs: 0, bytes: 0, operations: 0, errors: 0 };
+let tally;
 let finishing = false;
 
 /** Mostly a recent object, since old ones tend to be closed. */
@@ -84,7 +84,9 @@ const actions = [
       const port = portOf(below(8) ? "stream" : "plain");
       keep(
         "sockets",
-        rdma.connect(mostly({ host, port, ringSizeBytes: mostly(8192), timeoutMs: oneOf([1, 5000, 5000]) })),
+        rdma.connect(
+          mostly({ host, port, ringSizeBytes: mostly(8192), timeoutMs: oneOf([1, 20_000, 20_000]) }),
+        ),
       );
     },
   ],
@@ -100,7 +102,7 @@ const actions = [
   [
     5,
     async () => {
-      const to = { host, port: portOf(below(8) ? "plain" : "stream"), timeoutMs: 2000 };
+      const to = { host, port: portOf(below(8) ? "plain" : "stream"), timeoutMs: 20_000 };
       const signal = below(6) ? mostly(undefined) : AbortSignal.timeout(below(20));
       keep("pairs", await rdma.openConnection(mostly({ ...to, ...depths(), signal })));
     },
@@ -141,9 +143,10 @@ function mayStep() {
   if (below(3) === 0) step();
 }
 
-/** Every connection goes to `address`, this host's own. Resolves with how much has happened so far. */
+/** Every connection goes to `address`, this host's own. Resolves with how much has happened. */
 export async function callAtRandom(address, seed, steps) {
   [host, state, finishing] = [address, seed, false];
+  tally = { sockets: 0, pairs: 0, bytes: 0, operations: 0, errors: 0 };
   for (let count = 0; count < steps; count++) {
     step();
     if (below(2) === 0) await (below(8) ? nextTurn() : sleep(2));
