@@ -56,26 +56,28 @@ labOnly("chat carries --tos both ways, a daemon answers doctor, and loss shows i
   expect(ports[0].counters.find(({ name }) => name === "naksReceived").value).toBeGreaterThan(0);
 });
 
-labOnly("demo --between tells a short cut inside the host from a way over the cables", async () => {
-  const [a, b] = [first.address, first.plainAddress];
-  first.undoLater("rdma link delete rxe1");
-  await first.run("rdma link add rxe1 type rxe netdev eth1");
-  expect(await first.run(`${chat} demo --between ${a} eth1`)).toMatch(
-    /Hello from 192.0.2.1.*packets sent.*never left this host/s,
-  );
+labOnly("demo --between asks for routing rules, and with them chats from one port to the other", async () => {
+  const [a, b] = ["10.9.0.1", "10.9.0.2"];
+  first.undoLater("rdma link delete rxe1; rdma link delete rxe2; ip link delete v0");
+  await first.run(`set -e; ip link add v0 type veth peer name v1
+    ip address add ${a}/24 dev v0; ip address add ${b}/24 dev v1; ip link set v0 up; ip link set v1 up
+    rdma link add rxe1 type rxe netdev v0; rdma link add rxe2 type rxe netdev v1`);
+  const demo = `${chat} demo --between v0 v1`;
+  expect(await first.exec(demo)).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("routing rules"),
+  });
 
-  // The rules of docs/fabric.md. The second guest stands in for a cable between the two networks.
-  second.undoLater("echo 0 >/proc/sys/net/ipv4/ip_forward");
-  await second.run("echo 1 >/proc/sys/net/ipv4/ip_forward");
-  first.undoLater(`ip rule add pref 0 lookup local; for pref in 10 11 100; do ip rule del pref $pref; done
-    ip route flush table 101; ip route flush table 102; echo 0 >/proc/sys/net/ipv4/conf/all/accept_local`);
+  // The rules of docs/fabric.md.
+  first.undoLater(`ip rule add pref 0 lookup local && for pref in 10 11 100; do ip rule del pref $pref; done
+    echo 0 >/proc/sys/net/ipv4/conf/all/accept_local`);
   await first.run(`set -e; echo 1 >/proc/sys/net/ipv4/conf/all/accept_local
     ip rule add pref 100 lookup local; ip rule del pref 0
-    ip rule add pref 10 iif lo from ${a} to ${b} lookup 101; ip route add ${b} via ${second.address} dev eth0 table 101
-    ip rule add pref 11 iif lo from ${b} to ${a} lookup 102; ip route add ${a} via ${second.plainAddress} dev eth1 table 102`);
-  const { leftHost, ports } = JSON.parse(await first.run(`${chat} demo --between ${a} ${b} --json`));
-  expect(leftHost).toBe(true);
-  expect(ports.map(({ device }) => device)).toEqual(["rxe0", "rxe1"]);
-  for (const { counters } of ports)
-    expect(counters.find(({ name }) => name === "receivedPackets").value).toBeGreaterThan(256);
+    ip rule add pref 10 iif lo from ${a} to ${b} lookup 101; ip route add ${b} dev v0 table 101
+    ip rule add pref 11 iif lo from ${b} to ${a} lookup 102; ip route add ${a} dev v1 table 102`);
+  const shown = await first.run(demo);
+  expect(shown).toMatch(/node1: Hello from 10.9.0.1\n.*node2: Hello from 10.9.0.2\n/);
+  expect(shown).toContain("never left this host: v0 is a virtual interface");
+  const packets = /^packets received +(\d+) +(\d+)$/m.exec(shown).slice(1).map(Number);
+  expect(Math.min(...packets)).toBeGreaterThan(256);
 });
