@@ -73,6 +73,5 @@ export async function printCandidates(typed: string[]): Promise<void> {
   const offer = await offerFor(words, current);
   if (typeof offer === "string") return print(offer);
   print("words");
-  for (const word of new Set(offer))
-    if (word.startsWith(current) && harmless.test(word)) print(word);
+  for (const word of new Set(offer)) if (word.startsWith(current) && harmless.test(word)) print(word);
 }
