@@ -30,8 +30,9 @@ add_node() {
     install -D -m 644 -t "$app/node/lib" "$library"
   done < <(ldd "$node" | sed -n 's|.* => \(.*/bin/\.\./lib/.*\) (0x.*|\1|p')
   for licence in "$prefix"/{LICENSE,share/doc/nodejs/LICENSE,share/doc/nodejs/copyright}; do
-    if [ -e "$licence" ]; then install -D -m 644 "$licence" "$docs/LICENSE.node" && break; fi
+    if [ -e "$licence" ]; then install -D -m 644 "$licence" "$docs/LICENSE.node" && return; fi
   done
+  echo "deb: this Node comes without its licence file. Add it before you pass the package on." >&2
 }
 
 add_programs() {
