@@ -3,6 +3,8 @@
 # that would empty /tmp, and probe hardware for a minute.
 set -e
 rm -rf /.dockerenv /etc/systemd/system /etc/machine-id
+# Generators would run at every daemon-reload, for many seconds.
+rm -rf /lib/systemd/{system,user}-generators
 mkdir /etc/systemd/system
 tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
 cd /etc/systemd/system

@@ -60,7 +60,7 @@ export function unitFiles(scope: "system" | "user"): [string, string][] {
     .map((name) => [
       name,
       readFileSync(join(folder, name), "utf8")
-        .replace(/(?<=^Exec\w+=)\/usr\/bin\/(rdma-chatd?)\b/gm, command)
+        .replace(/(?<=^Exec\w+=.*)\/usr\/bin\/(rdma-chatd?)\b/gm, command)
         .replace(/(?<=^\[Service\]\n)/m, () => mounts),
     ]);
 }

@@ -24,6 +24,13 @@ const linked = () => expect.poll(() => linkOf(first)).toMatchObject({ node: "nod
 const textsOf = async (guest: Guest, to: string) =>
   (await call(guest, "history", { to })).messages.map(({ text }) => text);
 
+/** The journal from its last lines on. Polling it would take the guest's one processor from the daemon. */
+async function follow(guest: Guest, unit = "rdma-chatd") {
+  const journal = await guest.spawn(`journalctl --follow --lines 5 -o cat -u ${unit}`);
+  await journal.waitFor("\n");
+  return journal;
+}
+
 // One node's life, from install to purge: each test goes on from the one before.
 describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
   beforeAll(async () => {
@@ -42,7 +49,8 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
       mount -t tmpfs none /var/lib/dpkg; echo /var/lib/dpkg >>$HOME/hidden
       mkdir /var/lib/dpkg/{info,updates}; echo "$libraries" >/var/lib/dpkg/status
       dpkg --install ${deb}
-      echo 'peer = "node[1-2]"' >>/etc/rdma-chat/config.toml`;
+      echo 'peer = "node[1-2]"' >>/etc/rdma-chat/config.toml
+      echo 'import-user = "rdma-chat-bridge"' >>/etc/rdma-chat/config.toml`;
     await Promise.all(both.map((guest) => guest.run(install)));
     await second.run("cat >/etc/rdma-chat/cluster.key", {
       input: await first.run("cat /etc/rdma-chat/cluster.key"),
@@ -51,12 +59,13 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
 
   afterEach(async ({ task }) => {
     if (task.result?.state !== "fail") return;
-    for (const guest of both) console.error(await guest.run("journalctl --lines 40"));
+    for (const guest of both)
+      console.error(await guest.run("journalctl --lines 40 _TRANSPORT=stdout + _TRANSPORT=journal"));
   });
 
   test("the service starts before the RDMA device exists, and moves to it", async () => {
     await first.removeDevice();
-    await Promise.all(both.map((guest) => guest.run("systemctl enable --now rdma-chatd")));
+    await Promise.all(both.map((guest) => guest.run("systemctl enable --now --no-reload rdma-chatd")));
     await expect.poll(() => linkOf(first)).toMatchObject({ transport: "tcp" });
     await first.addDevice();
     await linked();
@@ -80,17 +89,18 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
 
   test("a reload drops no link, and one with a bad config or a new key fails and says why", async () => {
     const { since } = await linkOf(first);
-    const journal = (flags = "") => first.run(`journalctl -o cat -t rdma-chatd ${flags}`);
+    const journal = await follow(first);
     await first.run("systemctl reload rdma-chatd");
-    await expect.poll(() => journal("-p info..info")).toContain("Reloaded");
+    await journal.waitFor('"event":"reloaded"');
 
     const reloadWith = (file: string, line: string) =>
       first.exec(`echo ${quote(line)} >>${file}; systemctl reload rdma-chatd; status=$?
         sed -i '$d' ${file}; exit $status`);
     expect((await reloadWith("/etc/rdma-chat/config.toml", "pear = 1")).status).toBe(1);
-    await expect.poll(journal).toContain("pear");
+    const errors = () => first.run("journalctl -o cat -t rdma-chatd -p err");
+    await expect.poll(errors).toContain("pear");
     expect((await reloadWith("/etc/rdma-chat/cluster.key", "A".repeat(44))).status).toBe(1);
-    await expect.poll(() => journal("-p err")).toContain("systemctl restart rdma-chatd.service");
+    await expect.poll(errors).toContain("systemctl restart rdma-chatd.service");
     expect(await linkOf(first)).toMatchObject({ since, transport: "rdma" });
   });
 
@@ -101,14 +111,30 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     const to = `#${room}`;
     const pid = await show(first, "MainPID");
     await call(first, "send", { to, text: "before" });
+    const journal = await follow(first);
     await first.run(`kill -${signal} ${pid}`);
     await call(second, "send", { to, text: "meanwhile" });
-    await expect.poll(() => first.run("journalctl -o cat -u rdma-chatd")).toContain(`result '${result}'`);
+    await journal.waitFor(new RegExp(`result '${result}'.*Started`, "s"));
     await linked();
     expect(await show(first, "MainPID")).not.toBe(pid);
     for (const guest of both) {
       await expect.poll(async () => (await textsOf(guest, to)).sort()).toEqual(["before", "meanwhile"]);
     }
+  });
+
+  test("the bridge's unit shares a room, as a user of its own", async () => {
+    const nats = `127.0.0.1:${first.port + 2}`;
+    const flags = `--jetstream --store_dir ${await first.tempDir()} --addr ${nats.replace(":", " --port ")}`;
+    await (await first.spawn(`PATH=$PATH:/usr/sbin; exec nats-server ${flags}`)).waitFor("Server is ready");
+    first.undoLater("systemctl stop rdma-chat-bridge");
+    await first.run(`set -e
+      printf 'NATS_URL=${nats}\\nCLUSTER=east\\nROOMS=shared #also\\n' >/etc/rdma-chat/bridge.env
+      systemctl start rdma-chat-bridge`);
+    await (await follow(first, "rdma-chat-bridge")).waitFor("Sharing #shared, #also as east");
+    await first.run(`socat - TCP:${nats}`, {
+      input: 'CONNECT {}\r\nPUB rdma-chat.shared.west 13\r\n{"text":"hi"}\r\nPING\r\n',
+    });
+    await expect.poll(() => textsOf(first, "#shared")).toEqual(["hi"]);
   });
 
   test("a user runs a daemon of her own beside the service", async () => {
@@ -138,10 +164,12 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     await expect.poll(() => linkOf(second)).toMatchObject({ node: "node1", transport: "rdma" });
   });
 
-  test("the history outlives a purge, and `service install` serves it from a copy in a closed home", async () => {
+  test("the history outlives a purge and a restore, and `service install` serves it from a copy in a closed home", async () => {
     first.undoLater("systemctl stop rdma-chatd; rm -rf /home/closed");
     await first.run(`set -e; mkdir -m 700 /home/closed; cp -al /usr/lib/rdma-chat /home/closed/copy
       dpkg --purge rdma-chat
+      tar -C /var/lib/private -c rdma-chat >/home/closed/backup; rm -r /var/lib/private/rdma-chat
+      tar -C /var/lib/private -xf /home/closed/backup
       test ! -e /usr/bin/rdma-chat -a ! -e /etc/rdma-chat -a ! -e ${serviceSocket}
       cd /home/closed/copy
       node/bin/node bin/rdma-chat.js service install

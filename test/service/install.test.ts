@@ -54,6 +54,7 @@ test("it writes a unit, a config and a key that the daemon accepts, and says wha
   const { stdout } = await install(root);
   expect(stdout).toContain("systemctl enable --now rdma-chatd");
   expect(read(unitIn(root))).toContain(`ExecStart=${process.execPath} ${daemonBin}\n`);
+  expect(read(unitIn(root))).not.toContain("/usr/bin/rdma-chat");
   const folder = join(root, "etc/rdma-chat");
   expect(["", "config.toml", "cluster.key"].map((name) => modeOf(join(folder, name)))).toEqual([
     0o755, 0o644, 0o600,
