@@ -121,6 +121,7 @@ test("slips are refused with a suggestion", async () => {
     data: { suggestion: "@daemon" },
   });
   expect(await refusal("LOGIN")).toMatchObject({ code: "ambiguous_target", data: { suggestion: "login:" } });
+  await expect(node.call("ping", { node: "login" })).rejects.toThrow(/is this node/);
   expect(await node.texts()).toEqual([]);
   await node.send("localhost:", "configured, though never seen");
   await node.send("#daemon", "meant");

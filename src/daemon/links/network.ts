@@ -148,6 +148,9 @@ export class Network {
   }
 
   async ping(node: string): Promise<{ rttUs: number; transport: Transport }> {
+    if (node === this.settings.node) {
+      throw new ChatError("invalid", `${node} is this node. Ping one that \`rdma-chat peers\` lists.`);
+    }
     const link = this.#roster.get(node)?.link;
     const rttUs = await link?.ping(pingMs);
     if (link && rttUs) return { rttUs, transport: link.wire.transport };
