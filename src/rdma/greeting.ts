@@ -57,12 +57,21 @@ function explainAnswer(privateData: Buffer, peer: string): RdmaError {
   return new RdmaError("EREJECTED", `${peer} refused the connection: ${why}`);
 }
 
+/** A kernel that cannot resolve its way back refuses just as a program does: with no private data. */
+function explainRefusal(privateData: Buffer, peer: string): RdmaError {
+  if (privateData.some((byte) => byte !== 0)) return explainAnswer(privateData, peer);
+  return new RdmaError(
+    "EPROTO",
+    `${peer} refused without a reason: what listens there is not rdma-chat, or its kernel finds no route back. Check the port, and the routes there.`,
+  );
+}
+
 export function dialStream(attempt: Attempt, options: StreamOptions): Promise<[Ring, Geometry]> {
   return attempt.run("connected", async (endpoint) => {
     await attempt.resolveRoute(endpoint);
     const ring = offerRing(endpoint, "connect", options);
     const { privateData } = await endpoint.expect("ESTABLISHED").catch((error: RdmaError) => {
-      throw error.privateData ? explainAnswer(error.privateData, endpoint.peer) : error;
+      throw error.privateData ? explainRefusal(error.privateData, endpoint.peer) : error;
     });
     const answer = parseGreeting(privateData);
     if (answer.kind !== "offer" || answer.version !== VERSION)
