@@ -29,7 +29,7 @@ function unknownOption(name: string, command: Command, word: string): ChatError 
     : "";
   const remedy = /TEXT|COMMAND/.test(command.operands ?? "")
     ? `Put -- before words that start with a dash: rdma-chat ${name} ops -- ...`
-    : `See \`rdma-chat ${name} --help\`.`;
+    : `${name === "tail" && /^(-f|-F|--follow)$/.test(word) ? "It always follows. " : ""}See \`rdma-chat ${name} --help\`.`;
   return usageError(`${name} has no option ${quoted(word)}.${guess}\n${remedy}`);
 }
 

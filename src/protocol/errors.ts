@@ -7,7 +7,11 @@ export const errorTable = {
   internal: { rpc: -32603, exit: 1, means: "A fault in the daemon; its log has more." },
   too_large: { rpc: 1001, exit: 2, means: "A text, file, line or nesting is past its limit." },
   unknown_node: { rpc: 1002, exit: 2, means: "The node is neither known nor configured." },
-  ambiguous_target: { rpc: 1003, exit: 2, means: "A new room without # has the name of a user or node." },
+  ambiguous_target: {
+    rpc: 1003,
+    exit: 2,
+    means: "The target looks like a slip, such as a new room without # that has the name of a user or node.",
+  },
   bad_cursor: {
     rpc: 1004,
     exit: 2,

@@ -121,10 +121,24 @@ test("slips are refused with a suggestion", async () => {
     data: { suggestion: "@daemon" },
   });
   expect(await refusal("LOGIN")).toMatchObject({ code: "ambiguous_target", data: { suggestion: "login:" } });
+  for (const [to, suggestion] of [
+    ["login:/tmp/x", "login:"],
+    ["login.cluster.example", "login:"],
+    ["ops,dev", undefined],
+    ["@daemon,@bin", undefined],
+    ["@Daemon", "@daemon"],
+    ["Daemon@login", "daemon@login"],
+    ["@login", "login:"],
+    ["@daemon@login", "daemon@login"],
+  ]) {
+    const { code, data } = await refusal(to);
+    expect([code, data.suggestion], to).toEqual(["ambiguous_target", suggestion]);
+  }
   await expect(node.call("ping", { node: "login" })).rejects.toThrow(/is this node/);
   expect(await node.texts()).toEqual([]);
   await node.send("localhost:", "configured, though never seen");
-  await node.send("#daemon", "meant");
+  for (const to of ["#daemon", "#ops,dev", "v1.2", "@Elsewhere", "@someone@corp.example"])
+    await node.send(to, "meant");
   expect((await node.send("daemon", "now a room")).to).toBe("#daemon");
 });
 

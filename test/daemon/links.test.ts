@@ -180,3 +180,24 @@ test("with no key and no --insecure, a daemon serves its own node and opens no p
     store: { messages: 1 },
   });
 });
+
+test("a peer has one row, also while its address has not answered", async () => {
+  const [a, b] = (await startCluster(2)).nodes;
+  await a.call("send", { to: "node2:", text: "known by now", wait: true });
+  await b.stop();
+  await a.restart();
+  await a.send("node2:", "queued");
+  expect((await a.call("peers", {})).peers).toMatchObject([{ node: "node2", queued: 1 }]);
+});
+
+test("a job's daemon that was stopped is not missed, and one that died is", async () => {
+  const cluster = new Cluster();
+  const hub = await cluster.add({ name: "hub" });
+  const jobs = [];
+  for (const name of ["done", "died"])
+    jobs.push(await cluster.add({ name, peers: [hub], args: ["--no-listen"] }));
+  await hub.waitForLinks(...jobs);
+  await Promise.all([jobs[0].stop(), jobs[1].kill()]);
+  await until(async () => (await hub.call("status", {})).peers.up === 0);
+  expect((await hub.call("peers", {})).peers).toMatchObject([{ node: "died", state: "down" }]);
+});

@@ -66,7 +66,7 @@ export function parseRequest(line: string): Parsed {
     const form = '{"jsonrpc":"2.0","id":1,"method":"status"}';
     const error = new ChatError(
       "invalid_request",
-      `Send one request a line, not in an array, such as ${form}.`,
+      `A request is one object with "jsonrpc" and "method", such as ${form}.`,
     );
     return { id: (isId(id) ? id : null) ?? null, error };
   }

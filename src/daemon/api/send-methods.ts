@@ -17,7 +17,7 @@ import type { Handlers, Parts } from "./handlers.js";
 import { visibleEntry, visibleOriginal } from "./lookup.js";
 import { checkText, publish, wellFormed } from "./publish.js";
 import type { Session } from "./session.js";
-import { checkNewRoom, isNewBareRoom, resolveTarget } from "./slips.js";
+import { checkSlip, mayBeSlip, resolveTarget } from "./slips.js";
 import { needOf, waitFor } from "./waiting.js";
 
 type SendParams = Params<"send">;
@@ -113,7 +113,7 @@ export function sendMethods(
     let unpin: (() => void) | undefined;
     let sent: Promise<Message>;
     try {
-      if (isNewBareRoom(parts, params.to, target)) await checkNewRoom(parts, params.to);
+      if (mayBeSlip(parts, params.to, target)) await checkSlip(parts, params.to, target);
       let file: FileInfo | undefined;
       if (params.file) {
         const name = checkFileName(params.file.name);
@@ -135,7 +135,7 @@ export function sendMethods(
     send(params, session) {
       const target = resolveTarget(parts, params.to);
       const text = checkText(params.text, params.file !== undefined);
-      const slow = params.file !== undefined || isNewBareRoom(parts, params.to, target);
+      const slow = params.file !== undefined || mayBeSlip(parts, params.to, target);
       return (slow ? sendAfterChecks : sendNow)(params, target, text, session);
     },
 
@@ -164,7 +164,7 @@ export function sendMethods(
 
     async resolve({ to }) {
       const target = resolveTarget(parts, to);
-      if (isNewBareRoom(parts, to, target)) await checkNewRoom(parts, to);
+      if (mayBeSlip(parts, to, target)) await checkSlip(parts, to, target);
       return { to: formatTarget(target) };
     },
 

@@ -1,4 +1,4 @@
-import { quoted } from "../../protocol/display.js";
+import { inert, quoted } from "../../protocol/display.js";
 import { ChatError } from "../../protocol/errors.js";
 import {
   formatTarget,
@@ -6,6 +6,7 @@ import {
   isUserName,
   parseNodeName,
   parseTarget,
+  splitSender,
   type Target,
 } from "../../protocol/names.js";
 import { nearest } from "../../protocol/nearest.js";
@@ -23,7 +24,8 @@ export function resolveNode(parts: Parts, text: string): string {
   const node = findNode(parts, name);
   if (node !== null) return node;
   const { settings, store, network } = parts;
-  const suggestion = nearest(name, [...store.nodes.names, ...network.targets.configuredNames, settings.node]);
+  const names = [...store.nodes.names, ...network.targets.configuredNames, settings.node];
+  const suggestion = nearest(name.split(".")[0] ?? name, names);
   throw new ChatError(
     "unknown_node",
     `No node named ${quoted(name)} is known or configured. Did you mean ${suggestion}? \`rdma-chat peers\` lists them.`,
@@ -40,27 +42,65 @@ export function resolveTarget(parts: Parts, text: string): Target {
   return "node" in target ? { ...target, node: resolveNode(parts, target.node) } : target;
 }
 
-/** Whether the text would make a new room without saying `#`. If so, `checkNewRoom` must pass first. */
-export function isNewBareRoom({ store }: Parts, text: string, target: Target): boolean {
-  if (target.kind !== "room" || text.startsWith("#")) return false;
-  const room = formatTarget(target);
-  return room !== generalRoom && !store.tables.tally.threads.find(room, "");
+function isSeen({ store, replica }: Parts, user: string): boolean {
+  return (
+    store.tables.tally.usageOf(user) > 0 || replica.directory.people.some((person) => person.user === user)
+  );
 }
 
-export async function checkNewRoom(parts: Parts, text: string): Promise<void> {
+async function isUser(parts: Parts, user: string): Promise<boolean> {
+  return isUserName(user) && (isSeen(parts, user) || (await userId(user).catch(() => null)) !== null);
+}
+
+/** Whether `checkSlip` must pass first: for a new room without `#`, and for an odd name of a stranger. */
+export function mayBeSlip(parts: Parts, text: string, target: Target): boolean {
+  if (target.kind === "node") return false;
+  if (target.kind !== "room") {
+    return (
+      (/[A-Z,@]/.test(target.user) || findNode(parts, target.user) !== null) && !isSeen(parts, target.user)
+    );
+  }
+  if (text.startsWith("#")) return false;
+  const room = formatTarget(target);
+  return room !== generalRoom && !parts.store.tables.tally.threads.find(room, "");
+}
+
+export function checkSlip(parts: Parts, text: string, target: Target): Promise<void> {
+  return "user" in target ? checkAddressee(parts, target) : checkNewRoom(parts, text);
+}
+
+/** An unknown name may be a user of another node, so it is refused only where it has a likelier reading. */
+async function checkAddressee(parts: Parts, target: Extract<Target, { user: string }>): Promise<void> {
+  const { user } = target;
+  if (await isUser(parts, user)) return;
+  const refuse = (remedy: string, suggestion?: string) =>
+    new ChatError("ambiguous_target", `No user named ${quoted(user)} is known here. ${remedy}`, {
+      suggestion,
+    });
+  const suggest = (suggestion: string) => refuse(`Did you mean ${suggestion}?`, suggestion);
+  if (user.includes(",")) throw refuse("A message has one target: send it to each in turn, or to a room.");
+  const lower = user.toLowerCase();
+  if (await isUser(parts, lower)) throw suggest(formatTarget({ ...target, user: lower }));
+  if (target.kind !== "person") return;
+  if (findNode(parts, lower) !== null) throw suggest(`${lower}:`);
+  if (findNode(parts, splitSender(lower).node) !== null) throw suggest(user);
+}
+
+async function checkNewRoom(parts: Parts, text: string): Promise<void> {
   const name = text.toLowerCase();
-  const refuse = (what: string, suggestion: string) =>
+  const refuse = (problem: string, remedy: string, suggestion?: string) =>
     new ChatError(
       "ambiguous_target",
-      `${quoted(text)} is a ${what}, and no room has that name yet. Write ${suggestion} to reach the ${what}, or '#${name}' to make the room.`,
+      `${quoted(text)} ${problem}, and no room has that name yet. ${remedy}, or write ${inert(`'#${name}'`)} to make the room.`,
       { suggestion },
     );
-  const node = findNode(parts, name);
-  if (node !== null) throw refuse("node", `${node}:`);
-  for (const user of new Set([text, name].filter(isUserName))) {
-    const seen =
-      parts.store.tables.tally.usageOf(user) > 0 ||
-      parts.replica.directory.people.some((person) => person.user === user);
-    if (seen || (await userId(user).catch(() => null)) !== null) throw refuse("user", `@${user}`);
-  }
+  const reach = (problem: string, suggestion: string) =>
+    refuse(problem, `Write ${suggestion} for that`, suggestion);
+  if (name.includes(",")) throw refuse("is a list", "Send to each target in turn");
+  // As in gpu01:/tmp and gpu01.cluster.example.
+  const host = findNode(parts, name) === null ? (name.split(/[:.]/)[0] ?? "") : name;
+  const node = findNode(parts, host);
+  if (node !== null) throw reach(host === name ? "is a node" : "starts with a node's name", `${node}:`);
+  for (const user of new Set([text, name]))
+    if (await isUser(parts, user)) throw reach("is a user", `@${user}`);
 }

@@ -17,6 +17,8 @@ export interface Ending {
   reason: string;
   /** Another link takes over, so nothing is wrong. */
   quiet: boolean;
+  /** The peer ended it on purpose. */
+  goodbye?: true;
 }
 
 /** How long a goodbye gets to leave. */
@@ -156,7 +158,8 @@ export class Link implements Outlet {
     if (frame.t === "beat") this.pulse.onBeat(frame);
     else if (frame.t === "ping") this.send({ t: "pong", id: frame.id });
     else if (frame.t === "pong") this.#pings.get(frame.id)?.(true);
-    else if (frame.t === "bye") this.#end({ reason: inert(frame.reason), quiet: frame.quiet ?? false });
+    else if (frame.t === "bye")
+      this.#end({ reason: inert(frame.reason), quiet: frame.quiet ?? false, goodbye: true });
     else this.#onFrame(frame);
   };
 

@@ -198,7 +198,10 @@ export class Network {
     if (this.#closed) return;
     const diallers = this.targets.for(node);
     for (const dialler of diallers) dialler.onDown(member, ending);
-    if (diallers.length === 0 && confirmed && !ending.quiet && this.#departures.size < limits.links) {
+    const { tcp, rdma } = this.#context.addressesOf(node);
+    // A daemon that listens nowhere and says goodbye is a job that has ended, and nobody misses it.
+    const missed = confirmed && !ending.quiet && !(ending.goodbye && tcp.length + rdma.length === 0);
+    if (diallers.length === 0 && missed && this.#departures.size < limits.links) {
       this.#departures.set(node, { reason: ending.reason, address: link.where, at: performance.now() });
     }
     // A moment later, since a link that makes way for a better one has not been replaced yet.

@@ -4,6 +4,7 @@ import type { Peer } from "../../protocol/records.js";
 import { formatDuration } from "../../protocol/units.js";
 import type { DialContext, Dialler } from "./dialler.js";
 import type { Member } from "./roster.js";
+import { shortName } from "./targets.js";
 
 /** A peer that had dialled this node, and is gone. */
 export interface Departure {
@@ -86,7 +87,13 @@ export function reportPeers(
       version: inert(hello.release),
     });
   }
+  // An address that has not answered needs no row if it is plainly that of a node which has one.
+  const named = new Set([...rows.keys(), ...diallers.flatMap(({ node }) => node ?? [])]);
+  const announced = [...named].flatMap((node) => Object.values(context.addressesOf(node)).flat());
+  const taken = new Set(announced.map(formatEndpoint));
   for (const { node, endpoint, error } of diallers) {
+    if (node === null && endpoint && taken.has(formatEndpoint(endpoint))) continue;
+    if (node === null && endpoint && named.has(shortName(endpoint.host) ?? "")) continue;
     const address = endpoint && formatEndpoint(endpoint);
     add(node ?? `~${address}`, { node, state: error ? "down" : "connecting", address, error, ...noLink });
   }

@@ -8,7 +8,7 @@ import { type DialContext, Dialler } from "./dialler.js";
 /** How long a link that was dialled for a message stays after the last one. */
 const demandKeptMs = 10 * 60_000;
 
-const shortName = (host: string) => (isIP(host) ? null : (host.toLowerCase().split(".")[0] ?? null));
+export const shortName = (host: string) => (isIP(host) ? null : (host.toLowerCase().split(".")[0] ?? null));
 
 /** What cannot be told from the settings is found out by dialling. */
 function isSelf({ host, port }: Endpoint, { node, listen }: Settings, own: readonly string[]): boolean {
