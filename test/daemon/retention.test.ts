@@ -74,7 +74,7 @@ test.runIf(canSwitchUser)(
       numbered(kilobyte, 3000).map((text) => codeOf(flooder.send("#flood", text))),
     );
     expect(new Set(outcomes)).toEqual(new Set(["no error", "limit"]));
-    expect((await storeOf(node)).bytes).toBeLessThan(510_000);
+    expect((await storeOf(node)).bytes).toBeLessThan(500_200);
     await victim.send("#ops", "still welcome");
     expect(await node.texts("#ops")).toEqual(["precious", "still welcome"]);
 

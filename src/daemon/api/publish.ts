@@ -29,6 +29,7 @@ function checkShare({ settings, store }: Parts, draft: Draft): void {
   const who = account === importAccount ? "Imports" : "You";
   const bytes = entryHeaderBytes + Buffer.byteLength(draft.text);
   const used = tally.usageOf(account);
+  const promised = (tally.promised.get(account) ?? 0) + bytes;
   const share = (settings.retainBytes * limits.userSharePercent) / 100;
   if (bytes > settings.retainBytes) {
     throw new ChatError(
@@ -37,7 +38,7 @@ function checkShare({ settings, store }: Parts, draft: Draft): void {
     );
   }
   // A sole user harms nobody, and simply pushes their own oldest messages out.
-  if (used + bytes > share && tally.bytes > used) {
+  if (used + promised > share && tally.bytes > used) {
     throw new ChatError(
       "limit",
       `${who} would pass one user's share of the store (${formatBytes(share)}) and push out others' messages. Delete some, wait until they age out, or raise retain-size.`,
@@ -59,6 +60,7 @@ function checkShare({ settings, store }: Parts, draft: Draft): void {
       `${who} have ${limits.onceKeysPerUser} once-keys in force, which is the limit. Send without one, or wait.`,
     );
   }
+  tally.promised.set(account, promised);
 }
 
 /** The first message of a once-key. If it has been pruned, its id is all that is known. */
@@ -82,8 +84,11 @@ export function publish(parts: Parts, draft: Draft): Promise<Message> {
   return new Promise((resolve, reject) => {
     replica.publish(draft, (outcome: Outcome) => {
       if (outcome.state === "failed") reject(storageError(outcome.error));
-      else if (outcome.state === "duplicate") resolve(duplicateOf(parts, outcome.id, draft));
-      else resolve(store.messages.toMessage(outcome));
+      else if (outcome.state === "duplicate") {
+        // A batch of repeats makes no commit, which would otherwise do this.
+        store.tables.tally.promised.delete(accountOf(draft));
+        resolve(duplicateOf(parts, outcome.id, draft));
+      } else resolve(store.messages.toMessage(outcome));
     });
     if (draft.dest !== null && draft.dest !== settings.node) network.demand(draft.dest);
   });

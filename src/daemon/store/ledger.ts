@@ -42,6 +42,7 @@ export class StoreLedger implements Ledger {
     const { writer, tally, logs, onceKeys } = this.tables;
     const first = tally.facts.position + 1;
     let bytes = 0;
+    if (tally.promised.size > 0) tally.promised.clear();
     writer.transact(() => {
       const arrived = writer.now();
       for (const run of batch.runs) bytes += this.#append(run, arrived);

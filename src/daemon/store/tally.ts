@@ -41,6 +41,8 @@ export class Tally {
   facts = { ...noFacts };
   bytes = 0;
   messages = 0;
+  /** Bytes that each account has been allowed since the last commit, and so are not yet in its usage. */
+  readonly promised = new Map<string, number>();
   readonly #usage = new Map<string, number>();
   readonly #changed = new Set<string>();
   #savedPosition = 0;
