@@ -11,6 +11,8 @@ import { quote } from "../../lab/shell.js";
 export class Machine {
   #ports = 0;
   #folders = 0;
+  #closed = false;
+  readonly #starts: Promise<unknown>[] = [];
 
   private constructor(
     readonly guest: Guest,
@@ -37,13 +39,18 @@ export class Machine {
   }
 
   /** Writes `files` into `folder`, and starts a program whose pid is the result's. */
-  start(words: string[], folder?: string, files: Record<string, string> = {}): Promise<GuestProcess> {
+  async start(words: string[], folder?: string, files: Record<string, string> = {}): Promise<GuestProcess> {
+    if (this.#closed) throw new Error("The run is ending.");
     const steps = Object.entries(files).map(([name, text]) => `echo ${quote(text)} >${quote(name)}`);
     const prepare = folder
       ? `(umask 077; mkdir -p ${quote(folder)}; cd ${quote(folder)}; ${steps.join(";")});`
       : "";
     // Node would load every certificate at its start, which costs time and memory that are not ours.
-    return this.guest.spawn(`${prepare} unset NODE_EXTRA_CA_CERTS; exec ${words.map(quote).join(" ")}`);
+    const started = this.guest.spawn(
+      `${prepare} unset NODE_EXTRA_CA_CERTS; exec ${words.map(quote).join(" ")}`,
+    );
+    this.#starts.push(started);
+    return started;
   }
 
   async describe(): Promise<string> {
@@ -58,8 +65,11 @@ export class Machine {
   }
 
   /** Ends every program that was started here, and removes their state. */
-  close(): Promise<void> {
-    return this.guest.closeScope();
+  async close(): Promise<void> {
+    this.#closed = true;
+    // A program that is still starting could not be found yet.
+    await Promise.allSettled(this.#starts);
+    await this.guest.closeScope();
   }
 }
 
