@@ -87,7 +87,7 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     expect(Number(/Overall exposure level.*: ([\d.]+)/.exec(report)?.[1])).toBeLessThanOrEqual(2);
   });
 
-  test("a reload drops no link, and one with a bad config or a new key fails and says why", async () => {
+  test("a reload drops no link, fails on a bad config, and never ignores a new key", async () => {
     const { since } = await linkOf(first);
     const journal = await follow(first);
     await first.run("systemctl reload rdma-chatd");
@@ -99,8 +99,10 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     expect((await reloadWith("/etc/rdma-chat/config.toml", "pear = 1")).status).toBe(1);
     const errors = () => first.run("journalctl -o cat -t rdma-chatd -p err");
     await expect.poll(errors).toContain("pear");
-    expect((await reloadWith("/etc/rdma-chat/cluster.key", "A".repeat(44))).status).toBe(1);
-    await expect.poll(errors).toContain("systemctl restart rdma-chatd.service");
+    // Whether a reload renews credentials depends on systemd's version. It must never ignore the key in silence.
+    const { status } = await reloadWith("/etc/rdma-chat/cluster.key", "A".repeat(44));
+    if (status === 0) await journal.waitFor('"keys":2');
+    else await expect.poll(errors).toContain("systemctl restart rdma-chatd.service");
     expect(await linkOf(first)).toMatchObject({ since, transport: "rdma" });
   });
 
