@@ -13,6 +13,7 @@ export class Machine {
   #folders = 0;
   #closed = false;
   readonly #starts: Promise<unknown>[] = [];
+  readonly #running = new Set<GuestProcess>();
 
   private constructor(
     readonly guest: Guest,
@@ -50,7 +51,10 @@ export class Machine {
       `${prepare} unset NODE_EXTRA_CA_CERTS; exec ${words.map(quote).join(" ")}`,
     );
     this.#starts.push(started);
-    return started;
+    const program = await started;
+    this.#running.add(program);
+    void program.exited.then(() => this.#running.delete(program));
+    return program;
   }
 
   async describe(): Promise<string> {
@@ -67,8 +71,10 @@ export class Machine {
   /** Ends every program that was started here, and removes their state. */
   async close(): Promise<void> {
     this.#closed = true;
-    // A program that is still starting could not be found yet.
+    // The guest's sweep would miss a program that is still starting.
     await Promise.allSettled(this.#starts);
+    const pids = [...this.#running].map(({ pid }) => pid);
+    if (pids.length > 0) await this.guest.exec(`kill -s KILL ${pids.join(" ")}`);
     await this.guest.closeScope();
   }
 }

@@ -64,7 +64,10 @@ async function leaderOf(manager: JetStreamManager, stream: string): Promise<stri
   return (await manager.streams.info(stream)).cluster?.leader;
 }
 
-/** JetStream at its best: each stream is led by its sender's server, and its reader acknowledges nothing. */
+/** The client's default of 100 would hold back a stream with 256 in flight. */
+const pullWindow = 4096;
+
+/** JetStream used well: each stream is led by its sender's server, and its reader acknowledges nothing. */
 async function jetStreamStation(connection: NatsConnection): Promise<Station> {
   const client = jetstream(connection, { timeout: 60_000 });
   const manager = await jetstreamManager(connection, { checkAPI: false });
@@ -82,12 +85,10 @@ async function jetStreamStation(connection: NatsConnection): Promise<Station> {
       tryUntil("put the consumer beside the stream's leader", async () => {
         const consumer = await client.consumers.get(name, { deliver_policy: "new" });
         const messages = await consumer.consume({
-          max_messages: Number(process.env.MM ?? 4096),
+          max_messages: pullWindow,
           callback: (message) => onText(message.string()),
         });
-        const placed =
-          ((await consumer.info()).cluster?.leader === (await leaderOf(manager, name))) !==
-          !!process.env.FOLLOW;
+        const placed = (await consumer.info()).cluster?.leader === (await leaderOf(manager, name));
         if (!placed) {
           await messages.close();
           await consumer.delete();
