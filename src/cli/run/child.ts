@@ -35,13 +35,17 @@ function targetOf(fd: string): string {
 
 /**
  * Node would close what the shell opened with `3>file`, and the socket that an MPI launcher hands each
- * rank. Its own descriptors are anonymous, or pipes of which it holds both ends.
+ * rank. Its own descriptors are anonymous, pipes of which it holds both ends, or libuv's spare /dev/null.
  */
 export function inheritedDescriptors(): (number | "ignore")[] {
   const slots: (number | "ignore")[] = [];
   try {
     const open = readdirSync("/proc/self/fd").map((fd) => ({ fd: Number(fd), target: targetOf(fd) }));
+    const firstOwn = Math.min(
+      ...open.filter(({ target }) => target.startsWith("anon_inode:")).map(({ fd }) => fd),
+    );
     for (const { fd, target } of open) {
+      if (target === "/dev/null" && fd > firstOwn) continue;
       const ends = open.filter((other) => other.target === target);
       const ownPipe = target.startsWith("pipe:") && ends.length > 1 && ends.every((end) => end.fd > 2);
       if (fd > 2 && target && !target.startsWith("anon_inode:") && !ownPipe) slots[fd - 3] = fd;
