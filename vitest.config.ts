@@ -1,14 +1,19 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { SystemdLast } from "./test/support/sequencer.js";
 
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
+    sequence: { sequencer: SystemdLast },
     projects: [
       {
         test: {
           name: "host",
           include: ["test/**/*.test.ts"],
           exclude: ["test/lab/**", "test/package/**"],
+          // These mostly wait for other processes, so even two cores can run two files.
+          maxWorkers: Math.max(2, availableParallelism() - 1),
           testTimeout: 120_000,
           hookTimeout: 120_000,
         },

@@ -133,7 +133,7 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
       printf 'NATS_URL=${nats}\\nCLUSTER=east\\nROOMS=shared #also\\n' >/etc/rdma-chat/bridge.env
       systemctl start rdma-chat-bridge`);
     await (await follow(first, "rdma-chat-bridge")).waitFor("Sharing #shared, #also as east");
-    await first.run(`socat - TCP:${nats}`, {
+    await first.run(`socat -t 60 - TCP:${nats}`, {
       input: 'CONNECT {}\r\nPUB rdma-chat.shared.west 13\r\n{"text":"hi"}\r\nPING\r\n',
     });
     await expect.poll(() => textsOf(first, "#shared")).toEqual(["hi"]);
