@@ -150,7 +150,7 @@ test("a frozen peer is found by heartbeats, holds up nobody, and catches up when
   await Promise.all(texts.map((text) => a.call("send", { to: "#ops", text, wait: ["node2"] })));
   expect((await b.call("status", {})).store.messages).toBe(200);
   expect(await untilPeer(a, ({ state }) => state === "down")).toMatchObject({ node: "node3", queued: 200 });
-  expect(a.logText).toMatch(/went silent/);
+  await a.process.waitFor(/went silent/);
   c.thaw();
   await until(async () => (await c.call("status", {})).store.messages === 200);
 });
@@ -200,4 +200,17 @@ test("a job's daemon that was stopped is not missed, and one that died is", asyn
   await Promise.all([jobs[0].stop(), jobs[1].kill()]);
   await until(async () => (await hub.call("status", {})).peers.up === 0);
   expect((await hub.call("peers", {})).peers).toMatchObject([{ node: "died", state: "down" }]);
+});
+
+test("a listed peer that called first keeps its name and its one row when it goes", async () => {
+  const [a, b] = (await startCluster(2, { start: false })).nodes;
+  await a.start();
+  await untilPeer(a, ({ state }) => state === "down");
+  await b.start();
+  await b.call("send", { to: "#ops", text: "here", wait: true });
+  await b.kill();
+  await until(async () => (await a.call("status", {})).peers.up === 0);
+  expect((await a.call("peers", {})).peers).toMatchObject([
+    { node: "node2", address: b.address, state: "down" },
+  ]);
 });

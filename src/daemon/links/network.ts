@@ -125,7 +125,9 @@ export class Network {
   }
 
   learn(node: string, addresses: Partial<Addresses>): void {
-    if (!this.parts.store.learn(node, addresses)) return;
+    const news = this.parts.store.learn(node, addresses);
+    this.targets.recognise(node);
+    if (!news) return;
     for (const dialler of this.targets.for(node)) dialler.retry();
   }
 

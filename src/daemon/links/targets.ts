@@ -77,6 +77,18 @@ export class Targets {
     for (const [, dialler] of removed) this.#retire(dialler, "no longer lists this node as a peer");
   }
 
+  /** A node that called from a listed address, and listens there, has answered as good as if dialled. */
+  recognise(node: string): void {
+    const from = this.context.roster.get(node)?.link.wire.remote.host;
+    const { tcp, rdma } = this.context.addressesOf(node);
+    for (const endpoint of [...tcp, ...rdma]) {
+      const dialler = endpoint.host === from ? this.#configured.get(formatEndpoint(endpoint)) : undefined;
+      if (dialler?.node !== null || dialler.self) continue;
+      dialler.node = node;
+      dialler.error = null;
+    }
+  }
+
   discover(node: string, endpoint: Endpoint): void {
     const known = this.#discovered.get(node);
     if (known) known.endpoint = endpoint;
