@@ -53,11 +53,19 @@ const CASES: Case[] = [
 /** V8 needs a few runs before it has compiled the hot paths. */
 const WARM_UP_ROUNDS = 2;
 
-async function runPerftest(client: Guest, server: Guest, row: Case): Promise<number> {
+async function runPerftest(client: Guest, server: Guest, row: Case, tries = 5): Promise<number> {
   const command = `${row.perftest} -F -n ${row.perftestCount} -p ${server.port}`;
   const listener = await server.spawn(command);
   await server.run(`until rdma resource show cm_id | grep -q 'LISTEN.*:${server.port} '; do sleep 0.1; done`);
-  const output = await client.run(`${command} ${server.address}`);
+  const { status, stdout: output, stderr } = await client.exec(`${command} ${server.address}`);
+  if (status !== 0) {
+    await server.exec(`kill -s KILL ${listener.pid}`);
+    await listener.finished();
+    // With -R perftest connects twice, and its client can come before the server listens again.
+    if (tries > 1 && (output + stderr).includes("REJECTED"))
+      return runPerftest(client, server, row, tries - 1);
+    throw new Error(`${command} failed:\n${output}${stderr}`);
+  }
   await listener.finished();
   // The fifth column is the typical latency in one table, and millions of messages a second in the other.
   const figure = Number(output.match(/^ *\d+ +\d+ +[\d.]+\s+[\d.]+\s+([\d.]+)/m)?.[1]);
