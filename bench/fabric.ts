@@ -55,7 +55,7 @@ function compare(what: string, unit: string, figures: (side: Side) => number[], 
 }
 
 export async function* daemonRows(machines: Two<Machine>, plan: Plan, emulated: boolean): AsyncIterable<Row> {
-  const [echoes, flood] = [scaled(plan, emulated ? 300 : 3000), scaled(plan, emulated ? 3000 : 100_000)];
+  const [echoes, flood] = [scaled(plan, emulated ? 150 : 3000), scaled(plan, emulated ? 3000 : 100_000)];
   const [rdma, tcp, jetstream] = await Promise.all([
     startSide(machines, "rdma"),
     startSide(machines, "tcp"),
