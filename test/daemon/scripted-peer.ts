@@ -8,7 +8,7 @@ export async function scriptedPeer(node: TestNode, hello = {}) {
   const socket = connect(node.port, "127.0.0.1");
   cleanUp(() => socket.destroy());
   socket.on("error", () => {}).write("RDMACHTI");
-  await once(socket, "data");
+  const [first] = await once(socket, "data");
   const frames = [];
   const peer = {
     socket,
@@ -23,7 +23,10 @@ export async function scriptedPeer(node: TestNode, hello = {}) {
       until(() => frames.find((frame) => frame.t === type && wanted(frame)), `a ${type} frame`),
   };
   const reader = new FrameReader();
-  socket.on("data", (chunk) => reader.push(chunk, (frame) => frames.push(frame)));
+  const take = (chunk) => reader.push(chunk, (frame) => frames.push(frame));
+  // The hello may come in one piece with the preamble.
+  take(first.subarray(8));
+  socket.on("data", take);
   const identity = {
     node: "other",
     start: "s00000000000",

@@ -128,7 +128,7 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     const nats = `127.0.0.1:${first.port + 2}`;
     const flags = `--jetstream --store_dir ${await first.tempDir()} --addr ${nats.replace(":", " --port ")}`;
     await (await first.spawn(`PATH=$PATH:/usr/sbin; exec nats-server ${flags}`)).waitFor("Server is ready");
-    first.undoLater("systemctl stop rdma-chat-bridge");
+    first.undoLater("systemctl stop rdma-chat-bridge; rm -f /etc/rdma-chat/bridge.env");
     await first.run(`set -e
       printf 'NATS_URL=${nats}\\nCLUSTER=east\\nROOMS=shared #also\\n' >/etc/rdma-chat/bridge.env
       systemctl start rdma-chat-bridge`);
