@@ -96,7 +96,8 @@ test("large texts end a page early, and paging still gives them all", async () =
 
 test("a late message sorts in its place, and counts as unread", async () => {
   const [a, b] = (await startCluster(2, { topology: "none" })).nodes;
-  await b.send("#ops", `early, for ${me}`);
+  const early = await b.send("#ops", `early, for ${me}`);
+  await until(() => Date.now() > Date.parse(early.time));
   const { cursor } = await a.send("#ops", "late");
   await a.call("mark", { to: "#ops", read: cursor, joined: true });
   a.setPeers([b]);
