@@ -2,7 +2,7 @@
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../src/client/index.js";
-import { tickMs } from "../../src/daemon/links/pulse.js";
+import { tickMs, ticksPerBeat } from "../../src/daemon/links/pulse.js";
 import { Daemon } from "../rig/daemon.js";
 import { residentMiB, threadSeconds } from "../rig/usage.js";
 import { interleave, pluck, scaled } from "../rounds.js";
@@ -33,7 +33,7 @@ export async function* idleRows(rig: HostRig): AsyncIterable<Row> {
   const { hub, stop } = await startStar(rig, links);
   const watch = async () => {
     const [began, before] = [performance.now(), await threadSeconds(hub.pid)];
-    await sleep(tickMs * (links < 16 ? 1 : 2));
+    await sleep(tickMs * ticksPerBeat * (links < 16 ? 1 : 2));
     let seconds = 0;
     for (const [thread, now] of await threadSeconds(hub.pid)) seconds += now - (before.get(thread) ?? 0);
     return { percent: (seconds * 1e5) / (performance.now() - began), memoryMiB: residentMiB(hub.pid, "now") };

@@ -1,15 +1,17 @@
 import type { FrameOf } from "../../protocol/frames.js";
 
 /** One timer of this period serves every link. */
-export const tickMs = 2200;
-/** Three whole periods of silence, so a dead peer is found within four: 8.8 s. */
-const silentTicksAllowed = 3;
+export const tickMs = 1100;
+/** Beats are most of what an idle hub does, so they are rarer than the ticks that look for silence. */
+export const ticksPerBeat = 3;
+/** A peer may stall for 4.4 s when its beat is due, and a dead one is found within eight ticks: 8.8 s. */
+const silentTicksAllowed = 7;
 
-const slotMs = tickMs / 8;
+const slotMs = tickMs / 2;
 const earlyMs = 10;
 
 /**
- * Ticks fall on eight slots of the wall clock, which a cluster shares. A node with many links is then woken
+ * Ticks fall on two slots of the wall clock, which a cluster shares. A node with many links is then woken
  * for several beats at once, and waking is most of what a beat costs. One slot would queue them, and spoil their timing.
  */
 export function untilNextTickMs(now: number): number {
@@ -51,7 +53,8 @@ export class Pulse {
   /** Returns whether the peer is still alive. Counting ticks, not time, forgives a pause of this process. */
   tick(): boolean {
     if (++this.#silentTicks > silentTicksAllowed) return false;
-    if (this.leads || ++this.#ticksSinceBeat > 1) this.beat();
+    // The listener asks only once the dialler is clearly late.
+    if (++this.#ticksSinceBeat >= ticksPerBeat + (this.leads ? 0 : 2)) this.beat();
     return true;
   }
 }
