@@ -68,12 +68,13 @@ export async function* daemonRows(machines: Two<Machine>, plan: Plan, emulated: 
       jetstream: () => measure(jetstream),
     });
 
-  await everySide(1, (ask) => ask("flood", 2 * flood));
+  // An emulated processor takes this long to compile the hot code, ours and the peer's client's alike.
+  await everySide(emulated ? 4 : 1, (ask) => ask("flood", 2 * flood));
   const seconds = await everySide(plan.rounds, (ask) => ask("flood", flood));
   const rates = (side: Side) => seconds[side].map((taken) => flood / taken);
   yield* compare(`over RDMA, ${messagesInFlight} in flight`, "messages/s", rates, { atLeast: 2 });
 
-  await everySide(1, (ask) => ask("latency", 3 * echoes));
+  await everySide(emulated ? 4 : 1, (ask) => ask("latency", 3 * echoes));
   const trips = await everySide(plan.rounds, (ask) => ask("latency", echoes));
   for (const rank of ["p50", "p99"] as const) {
     // Two machines have two clocks, so the receiver echoes each message, and one way is half of that.
