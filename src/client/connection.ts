@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import type { Method, Notification, NotificationParams, Params, Result, RpcError } from "../protocol/api.js";
 import { inert } from "../protocol/display.js";
 import { ChatError, type ErrorCode, errorTable } from "../protocol/errors.js";
+import { jsonString } from "../protocol/json-string.js";
 import { limits } from "../protocol/limits.js";
 import { Callers } from "./callers.js";
 
@@ -45,6 +46,16 @@ function parseLines(lines: string): (Incoming | null)[] {
   }
 }
 
+/** What JSON.stringify gives, and quicker for the commonest request. */
+export function paramsJson(method: Method, params: object): string {
+  if (method === "send" && Object.keys(params).length === 2) {
+    const { to, text } = params as Params<"send">;
+    if (typeof to === "string" && typeof text === "string")
+      return `{"to":${jsonString(to)},"text":${jsonString(text)}}`;
+  }
+  return JSON.stringify(params);
+}
+
 /** JSON-RPC over one socket, for as long as that socket lasts. */
 export class Connection {
   readonly #socket: Socket;
@@ -74,13 +85,13 @@ export class Connection {
   readonly call: Call = (method, params) =>
     new Promise((resolve, reject) => {
       if (this.#ended) return reject(this.#ended);
-      const request = JSON.stringify({ method, params });
+      const request = `"method":${jsonString(method)},"params":${paramsJson(method, params ?? {})}}`;
       // The daemon would hang up, and so fail the requests around this one too.
       if (request.length * 3 > longestRequestBytes && Buffer.byteLength(request) > longestRequestBytes) {
         return reject(new ChatError("too_large", `A request may be at most ${limits.requestBytes} bytes.`));
       }
       const id = this.#waiting.add({ resolve, reject });
-      const line = `{"jsonrpc":"2.0","id":${id},${request.slice(1)}\n`;
+      const line = `{"jsonrpc":"2.0","id":${id},${request}\n`;
       // A lone request leaves at once; those behind it share a write.
       if (this.#waiting.size === 1) this.#socket.write(line);
       else {

@@ -117,6 +117,8 @@ export class ResumingSubscription implements Subscription {
       this.#buffered += weightOf(params);
       if (this.#buffered > bufferedLength) this.#connection?.pause();
       this.#wake?.();
+      // Resolving a promise again is a slow call into Node.
+      this.#wake = undefined;
     } else if (method === "lost") {
       const text = `Retention pruned messages before they were read. What is left comes after ${params.resume}.`;
       this.#fail(new ChatError("bad_cursor", text, { resume: params.resume }));

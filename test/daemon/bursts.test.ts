@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { paramsJson } from "../../src/client/connection.js";
 import { messageJson } from "../../src/daemon/api/message-json.js";
 import { parseRequest } from "../../src/daemon/api/rpc.js";
 import { startCluster } from "../support/cluster.js";
@@ -55,4 +56,14 @@ test("the quick way to read a send gives what the parser gives, for sound and br
     expect(parseRequest(line)).toEqual(parseRequest(` ${line}`));
   });
   fc.assert(property, { seed: 7471, numRuns: 2000 });
+});
+
+test("the quick way to write a send gives what JSON.stringify gives", () => {
+  const unit = fc.constantFrom('"', "\\", "\n", "\0", "\ud800", "😀", "é", "a");
+  const value = fc.oneof(fc.string({ unit, maxLength: 3 }), fc.constantFrom(undefined, null, 5));
+  const more = fc.constantFrom({}, {}, { level: "warn" });
+  const property = fc.property(value, value, more, (to, text, more) => {
+    expect(paramsJson("send", { to, text, ...more })).toBe(JSON.stringify({ to, text, ...more }));
+  });
+  fc.assert(property, { seed: 7471, numRuns: 500 });
 });

@@ -1,8 +1,7 @@
+import { jsonString } from "../../protocol/json-string.js";
 import type { Message } from "../../protocol/records.js";
 
 const plainFields = 7;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes
-const needsEscape = /["\\\x00-\x1f\ud800-\udfff]/;
 
 let last = { time: "", from: "", to: "", json: "" };
 
@@ -13,6 +12,5 @@ export function messageJson(message: Message): string {
   if (time !== last.time || from !== last.from || to !== last.to) {
     last = { time, from, to, json: JSON.stringify({ time, from, to }).slice(1, -1) };
   }
-  const quoted = needsEscape.test(text) ? JSON.stringify(text) : `"${text}"`;
-  return `{"id":"${id}","cursor":"${cursor}",${last.json},"text":${quoted},"level":"${level}"}`;
+  return `{"id":"${id}","cursor":"${cursor}",${last.json},"text":${jsonString(text)},"level":"${level}"}`;
 }
