@@ -103,7 +103,7 @@ export class Guest {
       // This shell stays, silently, to turn a death by signal into a status, which SSH would not.
       "exec 3>&2 2>/dev/null",
       "trap : INT QUIT",
-      `(echo $BASHPID; export ${variables.map(([name, value]) => quote(`${name}=${value}`)).join(" ")}`,
+      `(echo $BASHPID || exit; export ${variables.map(([name, value]) => quote(`${name}=${value}`)).join(" ")}`,
       `exec ${asUser(user)} bash --norc -c ${quote(command)} 2>&3 3>&-)`,
       "exit $?",
     ].join("; ");
@@ -143,7 +143,7 @@ export class Guest {
   /** A unix socket on the host, for this scope, that leads to `path` on the guest, where `user` is the caller. */
   async forwardSocket(path: string, { user }: Pick<CommandOptions, "user"> = {}): Promise<string> {
     const local = join(dirname(this.#shared), `${randomUUID().slice(0, 8)}.sock`);
-    const script = `exec ${asUser(user)} socat - ${quote(`UNIX-CONNECT:${path}`)}`;
+    const script = `echo; exec ${asUser(user)} socat - ${quote(`UNIX-CONNECT:${path}`)}`;
     this.#scope.relays.push(await startRelay(local, this.commandLine(script, false)));
     return local;
   }

@@ -1,5 +1,5 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { EventEmitter } from "node:events";
+import { EventEmitter, once } from "node:events";
+import { Session } from "./session.js";
 
 export interface Outcome {
   /** As a shell gives it: 128 + n after signal n. */
@@ -18,32 +18,25 @@ export class GuestProcess {
   stderr = "";
   readonly exited: Promise<Outcome>;
   readonly #label: string;
-  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #session: Session;
   readonly #runBeside: (command: string) => Promise<unknown>;
   readonly #events = new EventEmitter().setMaxListeners(0);
   #ended = false;
 
-  constructor(
-    label: string,
-    [program, ...words]: string[],
-    runBeside: (command: string) => Promise<unknown>,
-  ) {
+  constructor(label: string, words: string[], runBeside: (command: string) => Promise<unknown>) {
     this.#label = label;
     this.#runBeside = runBeside;
-    this.#child = spawn(program ?? "", words);
-    // A command need not read its input.
-    this.#child.stdin.on("error", () => {});
-    this.#child.stdout.setEncoding("utf8").on("data", (text: string) => this.#takeOutput(text));
-    this.#child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    this.#session = new Session(words);
+    this.#session.stdout.setEncoding("utf8").on("data", (text: string) => this.#takeOutput(text));
+    this.#session.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.stderr += text;
       this.#events.emit("change");
     });
-    this.exited = new Promise((resolve) => {
-      this.#child.on("close", (status) => {
-        this.#ended = true;
-        this.#events.emit("change");
-        resolve({ status: status ?? 255, stdout: this.stdout, stderr: this.stderr });
-      });
+    const { status, stdout, stderr } = this.#session;
+    this.exited = Promise.all([status, once(stdout, "end"), once(stderr, "end")]).then(([status]) => {
+      this.#ended = true;
+      this.#events.emit("change");
+      return { status, stdout: this.stdout, stderr: this.stderr };
     });
   }
 
@@ -100,11 +93,11 @@ export class GuestProcess {
   }
 
   write(data: string | Uint8Array): void {
-    this.#child.stdin.write(data);
+    this.#session.stdin.write(data);
   }
 
   end(data: string | Uint8Array = ""): void {
-    this.#child.stdin.end(data);
+    this.#session.stdin.end(data);
   }
 
   /** Signals the shell that runs the command. A simple command takes its place, as does one after `exec`. */
