@@ -13,9 +13,11 @@ test("paging reaches the first message with no gap, and comes back", async () =>
   await fill(node, "#general", 400);
   const ui = await openUi(node, { rows: 40 });
   await ui.see("line 400.");
+  const step = numbersOn(ui.screen.text).length - 2;
   for (let top = numbersOn(ui.screen.text)[0]; top > 1; top = numbersOn(ui.screen.text)[0]) {
     ui.write(keys.pageUp);
-    await ui.see(({ text }) => numbersOn(text)[0] < top);
+    // Until an older page has come, the view may stop short.
+    await ui.see(({ text }) => numbersOn(text)[0] === Math.max(1, top - step));
     const numbers = numbersOn(ui.screen.text);
     expect(numbers).toEqual(numbers.map((_, at) => numbers[0] + at));
     expect(numbers).toContain(top);
