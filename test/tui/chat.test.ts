@@ -18,9 +18,12 @@ test("a conversation: delivered and queued, levels, edits in place, deletion", a
   await ui.see("WARN job at 10%");
   await ui.enter("/me waits");
   await b.call("send", { to: "#general", text: "job failed", level: "error", replace: job.id });
+  await ui.see("waits ✓");
+  await ui.seeNo("sending…");
   await ui.enter("/edit waited");
   await ui.see(/helo.*\n.*ERROR job failed \(edited\)\n.*waited \(edited\)/);
 
+  await ui.seeNo("sending…");
   await ui.enter("/delete");
   await ui.see('Erase "waited" on every node?');
   ui.write("y");

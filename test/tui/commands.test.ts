@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { arrive } from "../../src/tui/state/arrivals.js";
 import { commands } from "../../src/tui/state/commands.js";
 import { withConversation } from "../../src/tui/state/conversations.js";
 import { keys } from "../support/terminal.js";
@@ -61,6 +62,24 @@ test("/edit alone puts the selected message in the editor", () => {
 
 test("another's message is not edited, even when selected", () => {
   expect(entered("/edit x", typed(start, keys.altUp).state).state.notice?.text).toContain("not one of yours");
+});
+
+test.each([
+  ["is being sent", entered("oops").state],
+  ["is stored, and its page has not come", arrive(start, message(4, { from: "alice@node1" }))[0]],
+  ["lies below a view that is scrolled far up", { ...start, timeline: { ...start.timeline, newer: true } }],
+])("while the last message %s, /edit and /delete leave the one before it alone", (_, before) => {
+  for (const line of ["/edit better", "/edit", "/delete"]) {
+    const { state, actions } = entered(line, before);
+    expect([actions, state.offer, state.editing, state.editor.text]).toEqual([[], null, null, line]);
+    expect(state.notice?.text).toContain("not on show");
+  }
+});
+
+test("others' arrivals do not hold an edit up", () => {
+  expect(entered("/edit better", arrive(start, message(4))[0]).actions).toMatchObject([
+    { replace: messages[1].id },
+  ]);
 });
 
 test("/delete asks first, and only y says yes", () => {

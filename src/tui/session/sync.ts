@@ -126,7 +126,7 @@ export class Sync {
         this.#store.update((state) => ({
           ...state,
           me: { user, node },
-          timeline: { ...state.timeline, arrived: 0 },
+          timeline: { ...state.timeline, arrived: 0, ownArrived: 0 },
         }));
         await this.sendMarks().catch(() => {});
         await this.start();

@@ -1,6 +1,6 @@
 import { conversationOf } from "../../protocol/audience.js";
 import type { Message } from "../../protocol/records.js";
-import { callsFor, isNews } from "./authorship.js";
+import { callsFor, isNews, isSentFromHere } from "./authorship.js";
 import { conversationNamed, isReading, withConversation } from "./conversations.js";
 import { type State, type Step, withTimeline } from "./state.js";
 import { awaitedKept, positionOf, revise } from "./timeline.js";
@@ -30,6 +30,7 @@ function announce(state: State, message: Message): State {
   const missed = mayMove && !isReading(state) && isNews(message, state.me) && goal === null;
   return withTimeline(state, {
     arrived,
+    ...(isSentFromHere(message, state.me) && { ownArrived: arrived }),
     awaited: awaited.length < awaitedKept ? [...awaited, { id, cursor, from }] : awaited,
     unread: missed ? { after: state.timeline.cursor, count: 0 } : unread,
   });

@@ -12,6 +12,7 @@ import { isOwn } from "./authorship.js";
 import { conversationNamed, listed, switchTo, withConversation } from "./conversations.js";
 import { follow } from "./scrolling.js";
 import { type State, type Step, tell, type View, withTimeline } from "./state.js";
+import { mayLackOwn } from "./timeline.js";
 import { knownUsers } from "./vocabulary.js";
 
 /** `typed` is the whole line, to give back if the daemon refuses it. */
@@ -64,8 +65,13 @@ function subject(state: State, fits: (message: Message) => boolean, what: string
   return refuse(selected ? `The selected message is not ${what}.` : `Select ${what} first, with Alt-Up.`);
 }
 
-const ownMessage = (state: State) =>
-  subject(state, (message) => isOwn(message, state.me) && !message.deleted, "one of yours");
+function ownMessage(state: State): Message {
+  // The one before it would be changed in its place.
+  if (!state.selected && (state.sending > 0 || mayLackOwn(state.timeline))) {
+    refuse("Your last message is not on show yet. Press Enter once it is, or select one with Alt-Up.");
+  }
+  return subject(state, (message) => isOwn(message, state.me) && !message.deleted, "one of yours");
+}
 
 const show = (state: State, view: View): Step => [{ ...state, view }];
 

@@ -29,6 +29,8 @@ export interface Timeline {
   cursor: string | null;
   /** The position of the last arrival in this conversation. */
   arrived: number;
+  /** The same, of those that the user sent from this node. */
+  ownArrived: number;
   /** Some of the arrivals that no page has covered yet, to find the late ones. */
   awaited: readonly Pick<Message, "id" | "cursor" | "from">[];
   /** Null while the view follows the newest message. */
@@ -56,6 +58,7 @@ export function newTimeline(epoch: number, goal: Load): Timeline {
     newer: false,
     cursor: null,
     arrived: 0,
+    ownArrived: 0,
     awaited: [],
     anchor: null,
     unread: null,
@@ -75,6 +78,11 @@ export function headFor(timeline: Timeline, goal: Load): Timeline {
 
 export function isStale(timeline: Timeline): boolean {
   return timeline.arrived > positionOf(timeline.cursor);
+}
+
+/** Whether the user has written something later than all that is loaded, or may have. */
+export function mayLackOwn({ ownArrived, cursor, newer, goal }: Timeline): boolean {
+  return newer || goal !== null || ownArrived > positionOf(cursor);
 }
 
 export function isFollowing({ anchor, goal }: Timeline): boolean {
