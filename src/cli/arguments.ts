@@ -27,9 +27,10 @@ function unknownOption(name: string, command: Command, word: string): ChatError 
   const guess = word.startsWith("--")
     ? ` Did you mean --${nearest(word.slice(2).split("=")[0] ?? "", names)}?`
     : "";
+  const hint = command.habits?.words.includes(word) ? `${command.habits.hint} ` : "";
   const remedy = /TEXT|COMMAND/.test(command.operands ?? "")
     ? `Put -- before words that start with a dash: rdma-chat ${name} ops -- ...`
-    : `${name === "tail" && /^(-f|-F|--follow)$/.test(word) ? "It always follows. " : ""}See \`rdma-chat ${name} --help\`.`;
+    : `${hint}See \`rdma-chat ${name} --help\`.`;
   return usageError(`${name} has no option ${quoted(word)}.${guess}\n${remedy}`);
 }
 

@@ -28,6 +28,8 @@ export interface Command<O extends OptionSpecs = OptionSpecs> {
   operands?: string;
   details?: string;
   options: O;
+  /** Options that people bring from other tools, and what to tell them. */
+  habits?: { words: string[]; hint: string };
   /** Whole command lines. */
   examples: string[];
   /** Gives the exit status, or nothing for 0. The process ends then. A ChatError brings its own status. */

@@ -32,6 +32,7 @@ export default defineCommand({
     timeout: { value: "T", help: "exit 4 after this long in total" },
     ...transcriptOptions,
   },
+  habits: { words: ["-f", "-F", "--follow"], hint: "It always follows." },
   examples: [
     "rdma-chat tail ops -n 10",
     "rdma-chat tail job-42 --all --match '^go$' --count 1 --timeout 1h",
