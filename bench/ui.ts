@@ -1,7 +1,6 @@
 // The terminal UI under load: the real program in a pty, two real daemons on loopback, and an emulator
 // that reads the screen. Run `node dist/bench/ui.js`; it exits 1 if a target is missed.
 
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
@@ -9,6 +8,7 @@ import { DemoCluster } from "../src/cli/demo/cluster.js";
 import { summarise } from "../src/cli/round-trip.js";
 import type { Client } from "../src/client/index.js";
 import { Pty } from "../test/support/pty.js";
+import { cpuSeconds, residentMiB } from "./rig/usage.js";
 
 const { values } = parseArgs({
   options: {
@@ -86,17 +86,7 @@ async function open(client: Client, columns: number, rows: number): Promise<Pty>
   return pty;
 }
 
-function residentMiB(pid: number): number {
-  return Math.round(Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024);
-}
-
-function cpuMs(pid: number): number {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8")
-    .replace(/.*\) /, "")
-    .split(" ")
-    .slice(11, 13);
-  return (Number(user) + Number(system)) * 10;
-}
+const cpuMs = (pid: number) => Math.round(cpuSeconds([pid]) * 1000);
 
 function report(met: boolean, text: string): void {
   console.log(`${met ? "met   " : "MISSED"} ${text}`);
@@ -207,7 +197,7 @@ async function flooding(pty: Pty, sender: Client): Promise<void> {
   while (samples.length < 20) {
     await sendMany(sender, floodCount / 20);
     await caughtUp(pty);
-    samples.push(residentMiB(pid));
+    samples.push(Math.round(residentMiB(pid, "now")));
   }
   // The heap grows to its working size in the first quarter, and saws up and down from then on.
   const growth = Math.max(...samples.slice(15)) / Math.max(...samples.slice(5, 10));
