@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import type { Guest } from "../lab/guest.js";
 import { startLab } from "../lab/lab.js";
-import { messageOf } from "../src/protocol/errors.js";
+import { messageOf } from "../src/errors.js";
 import { daemonRows } from "./fabric.js";
 import { HostRig } from "./host/rig.js";
 import { latencyRows, rateRows } from "./host/speed.js";

@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { commands } from "../dist/src/cli/table.js";
-import { version } from "../dist/src/protocol/version.js";
+import { version } from "../dist/src/version.js";
 
 const roff = (text) =>
   text

@@ -1,5 +1,5 @@
-import type { Batch, Ledger, Run, StoredLog } from "../src/daemon/replication/ports.js";
-import { type Entry, entryBytes } from "../src/protocol/entry.js";
+import type { Batch, Ledger, Run, StoredLog } from "../src/daemon/replication/environment.js";
+import { type Entry, entryBytes } from "../src/protocol/model/entry.js";
 
 type Write =
   { t: "batch"; batch: Batch } | { t: "prune"; count: number } | { t: "delivered"; log: string; seq: number };

@@ -1,6 +1,6 @@
-import type { Outlet } from "../src/daemon/replication/ports.js";
-import type { Frame } from "../src/protocol/frames.js";
-import { encodeFrame, FrameReader } from "../src/protocol/framing.js";
+import type { Outlet } from "../src/daemon/replication/environment.js";
+import { encodeFrame, FrameReader } from "../src/protocol/wire/codec.js";
+import type { Frame } from "../src/protocol/wire/frames.js";
 import type { SimNode } from "./node.js";
 import type { Process } from "./process.js";
 import type { World } from "./world.js";

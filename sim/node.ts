@@ -1,7 +1,7 @@
-import type { Batch, Ledger } from "../src/daemon/replication/ports.js";
+import type { Batch, Ledger } from "../src/daemon/replication/environment.js";
 import { Replica } from "../src/daemon/replication/replica.js";
-import type { NodeRecord } from "../src/protocol/frames.js";
-import { idFromBytes, idLength } from "../src/protocol/ids.js";
+import { idFromBytes, idLength } from "../src/protocol/model/ids.js";
+import type { NodeRecord } from "../src/protocol/wire/frames.js";
 import { Disk, type Journal } from "./disk.js";
 import type { End } from "./link.js";
 import { Process } from "./process.js";

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../src/daemon/replication/ports.js";
+import type { Cancel, Clock } from "../src/daemon/replication/environment.js";
 import type { Random } from "./random.js";
 import type { Timeline } from "./timeline.js";
 

@@ -1,4 +1,4 @@
-import type { Cancel } from "../src/daemon/replication/ports.js";
+import type { Cancel } from "../src/daemon/replication/environment.js";
 
 interface Event {
   at: number;

@@ -1,7 +1,7 @@
 import type { Draft, Outcome } from "../src/daemon/replication/committer.js";
 import type { Need, WaitResult } from "../src/daemon/replication/waits.js";
-import { Kind } from "../src/protocol/entry.js";
-import { formatMessageId } from "../src/protocol/ids.js";
+import { Kind } from "../src/protocol/model/entry.js";
+import { formatMessageId } from "../src/protocol/model/ids.js";
 import { Cable } from "./cable.js";
 import type { SimNode } from "./node.js";
 import { type Fate, largestTextBytes, promise, type Witness } from "./witness.js";

@@ -1,7 +1,7 @@
-import type { Batch, Run } from "../src/daemon/replication/ports.js";
-import { type Entry, entryBytes, toRow } from "../src/protocol/entry.js";
-import type { Frame } from "../src/protocol/frames.js";
-import { formatMessageId } from "../src/protocol/ids.js";
+import type { Batch, Run } from "../src/daemon/replication/environment.js";
+import { type Entry, entryBytes, toRow } from "../src/protocol/model/entry.js";
+import { formatMessageId } from "../src/protocol/model/ids.js";
+import type { Frame } from "../src/protocol/wire/frames.js";
 import { DiskFull } from "./disk.js";
 import type { End } from "./link.js";
 import type { SimNode } from "./node.js";

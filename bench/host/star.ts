@@ -2,7 +2,7 @@
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../src/client/index.js";
-import { tickMs, ticksPerBeat } from "../../src/daemon/links/pulse.js";
+import { tickMs, ticksPerBeat } from "../../src/daemon/links/heartbeat.js";
 import { Daemon } from "../rig/daemon.js";
 import { residentMiB, threadSeconds } from "../rig/usage.js";
 import { interleave, pluck, scaled } from "../rounds.js";

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { GuestProcess } from "../../lab/process.js";
-import { formatEndpoint } from "../../src/protocol/endpoint.js";
-import type { Transport } from "../../src/protocol/records.js";
+import type { Transport } from "../../src/protocol/model/records.js";
+import { formatEndpoint } from "../../src/text/host-port.js";
 import type { Machine } from "./machine.js";
 
 const clusterKey = randomBytes(32).toString("base64");

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { formatEndpoint } from "../../src/protocol/endpoint.js";
+import { formatEndpoint } from "../../src/text/host-port.js";
 import type { Machine } from "./machine.js";
 
 export interface NatsServer {

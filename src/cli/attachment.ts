@@ -1,11 +1,11 @@
 import { open } from "node:fs/promises";
 import { basename } from "node:path";
 import type { Client } from "../client/index.js";
-import { quoted } from "../protocol/display.js";
-import { ChatError } from "../protocol/errors.js";
-import { fileError } from "../protocol/file-errors.js";
-import { limits } from "../protocol/limits.js";
-import { formatBytes } from "../protocol/units.js";
+import { ChatError } from "../errors.js";
+import { limits } from "../limits.js";
+import { quoted } from "../text/display.js";
+import { fileError } from "../text/file-errors.js";
+import { formatBytes } from "../text/units.js";
 import { usageError } from "./arguments.js";
 import { answered } from "./deadline.js";
 import { ProgressBar } from "./progress.js";

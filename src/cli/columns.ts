@@ -1,5 +1,5 @@
 import stringWidth from "string-width";
-import { inert } from "../protocol/display.js";
+import { inert } from "../text/display.js";
 import { paint, print, type Style } from "./output.js";
 
 /** Null shows as a dash, so that awk finds every column. */

@@ -1,6 +1,6 @@
-import type { Counter, PortSample } from "../fabric/counters.js";
-import { portName } from "../fabric/ports.js";
-import { formatBytes } from "../protocol/units.js";
+import type { Counter, PortSample } from "../fabric/inventory/counters.js";
+import { portName } from "../fabric/inventory/ports.js";
+import { formatBytes } from "../text/units.js";
 import { type Cell, printTable } from "./columns.js";
 
 /** A column of figures for one port. */

@@ -1,12 +1,12 @@
 // What the commands that use RDMA themselves, with no daemon, have in common.
 import { isIP } from "node:net";
-import { explainFailure } from "../fabric/diagnosis.js";
-import { localAddressesOf } from "../fabric/interfaces.js";
-import { quoted } from "../protocol/display.js";
-import { ChatError } from "../protocol/errors.js";
-import { longestTimerMs } from "../protocol/limits.js";
-import { parseDurationMs } from "../protocol/units.js";
+import { ChatError } from "../errors.js";
+import { explainFailure } from "../fabric/doctor/diagnosis.js";
+import { localAddressesOf } from "../fabric/inventory/interfaces.js";
+import { longestTimerMs } from "../limits.js";
 import { RdmaError } from "../rdma/errors.js";
+import { quoted } from "../text/display.js";
+import { parseDurationMs } from "../text/units.js";
 import { parseWhole, usageError } from "./arguments.js";
 
 export const tosOption = {

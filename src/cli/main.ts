@@ -1,5 +1,5 @@
-import { quoted } from "../protocol/display.js";
-import { nearest } from "../protocol/nearest.js";
+import { quoted } from "../text/display.js";
+import { nearest } from "../text/nearest.js";
 import { parseArguments, usageError } from "./arguments.js";
 import { flushed, print, report } from "./output.js";
 import { commandAt, commands, findCommand } from "./table.js";
@@ -13,7 +13,7 @@ async function dispatch(args: string[]): Promise<number> {
   const [name, rest] = [args[at], args.toSpliced(at, 1)];
   if (name === "help") return dispatch([...rest, "--help"]);
   if (name === undefined && (args.includes("--version") || args.includes("-V"))) {
-    print((await import("../protocol/version.js")).version);
+    print((await import("../version.js")).version);
     return 0;
   }
   if (name === undefined && (args.includes("--help") || args.includes("-h"))) {

@@ -1,5 +1,5 @@
-import { inert } from "../protocol/display.js";
-import { ChatError, codeOf, messageOf } from "../protocol/errors.js";
+import { ChatError, codeOf, messageOf } from "../errors.js";
+import { inert } from "../text/display.js";
 
 let stream: NodeJS.WriteStream | undefined;
 let pending = "";

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Client, Message, SendOptions } from "../client/index.js";
-import { ChatError, messageOf } from "../protocol/errors.js";
-import { limits, onceKeptMs } from "../protocol/limits.js";
+import { ChatError, messageOf } from "../errors.js";
+import { limits, onceKeptMs } from "../limits.js";
 import { answered, graceMs, pause } from "./deadline.js";
 import { drained, report } from "./output.js";
 import { readLines, tooLong } from "./text.js";

@@ -1,6 +1,6 @@
 import type { Message } from "../client/index.js";
-import { inert, readableLines } from "../protocol/display.js";
-import { formatBytes } from "../protocol/units.js";
+import { inert, readableLines } from "../text/display.js";
+import { formatBytes } from "../text/units.js";
 import { jsonOption } from "./command.js";
 import { formatInstant } from "./instant.js";
 import { paint, print, printJson } from "./output.js";

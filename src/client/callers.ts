@@ -1,4 +1,4 @@
-import type { ChatError } from "../protocol/errors.js";
+import type { ChatError } from "../errors.js";
 
 export interface Caller {
   resolve(result: unknown): void;

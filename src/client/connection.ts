@@ -1,9 +1,16 @@
 import type { Socket } from "node:net";
-import type { Method, Notification, NotificationParams, Params, Result, RpcError } from "../protocol/api.js";
-import { inert } from "../protocol/display.js";
-import { ChatError, type ErrorCode, errorTable } from "../protocol/errors.js";
-import { jsonString } from "../protocol/json-string.js";
-import { limits } from "../protocol/limits.js";
+import { ChatError, type ErrorCode, errorTable } from "../errors.js";
+import { limits } from "../limits.js";
+import type {
+  Method,
+  Notification,
+  NotificationParams,
+  Params,
+  Result,
+  RpcError,
+} from "../protocol/api/methods.js";
+import { inert } from "../text/display.js";
+import { jsonString } from "../text/json-string.js";
 import { Callers } from "./callers.js";
 
 export type Call = <M extends Method>(method: M, params: Params<M>) => Promise<Result<M>>;

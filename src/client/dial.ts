@@ -1,8 +1,8 @@
 import { lstatSync } from "node:fs";
 import { createConnection, type Socket } from "node:net";
-import { inert } from "../protocol/display.js";
-import { ChatError, codeOf, messageOf } from "../protocol/errors.js";
-import { serviceSocket, socketIn, userStateDir } from "../protocol/paths.js";
+import { ChatError, codeOf, messageOf } from "../errors.js";
+import { serviceSocket, socketIn, userStateDir } from "../protocol/api/default-paths.js";
+import { inert } from "../text/display.js";
 
 /** The size of sun_path, less its NUL. Node would cut a longer path short, and reach another socket. */
 const pathBytes = 107;

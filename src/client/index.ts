@@ -1,5 +1,5 @@
-export type { Method, Params, Result, Topic, WaitFor } from "../protocol/api.js";
-export { ChatError, type ErrorCode } from "../protocol/errors.js";
+export { ChatError, type ErrorCode } from "../errors.js";
+export type { Method, Params, Result, Topic, WaitFor } from "../protocol/api/methods.js";
 export type {
   Conversation,
   FileInfo,
@@ -9,7 +9,7 @@ export type {
   Person,
   Status,
   Transport,
-} from "../protocol/records.js";
+} from "../protocol/model/records.js";
 export { type Client, type ClientEvents, type ConnectOptions, connect, type SendOptions } from "./client.js";
 export type { SubscribeOptions, Subscription } from "./subscription.js";
 export type { DownloadOptions, DownloadProgress, UploadOptions } from "./transfer.js";

@@ -1,6 +1,6 @@
-import type { Params } from "../protocol/api.js";
-import { ChatError } from "../protocol/errors.js";
-import type { Message } from "../protocol/records.js";
+import { ChatError } from "../errors.js";
+import type { Params } from "../protocol/api/methods.js";
+import type { Message } from "../protocol/model/records.js";
 import { Connection, closedError, type Notice } from "./connection.js";
 import { dial } from "./dial.js";
 

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { quoted } from "../protocol/display.js";
-import { ChatError } from "../protocol/errors.js";
-import { defaultWaitMs } from "../protocol/limits.js";
-import { formatDuration } from "../protocol/units.js";
+import { ChatError } from "../errors.js";
+import { defaultWaitMs } from "../limits.js";
+import { quoted } from "../text/display.js";
+import { formatDuration } from "../text/units.js";
 import type { Call } from "./connection.js";
 
 /** The daemon handles a chunk in one turn, so small ones keep chat quick meanwhile. */

@@ -1,22 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { Topic } from "../protocol/api.js";
-import { messageOf } from "../protocol/errors.js";
-import type { Peer, Status } from "../protocol/records.js";
-import { version } from "../protocol/version.js";
+import { messageOf } from "../errors.js";
+import type { Topic } from "../protocol/api/methods.js";
+import type { Peer, Status } from "../protocol/model/records.js";
+import { version } from "../version.js";
 import { allMethods } from "./api/methods.js";
 import { ApiServer } from "./api/server.js";
 import { Subscribers } from "./api/subscribers.js";
 import { Watchers } from "./api/watchers.js";
-import { systemClock } from "./clock.js";
+import type { Settings } from "./config/settings.js";
 import { Files } from "./files/files.js";
 import { Network } from "./links/network.js";
-import { newId } from "./new-id.js";
-import type { Run } from "./replication/ports.js";
+import type { Run } from "./replication/environment.js";
 import { Replica } from "./replication/replica.js";
-import type { Settings } from "./settings.js";
-import { lockState } from "./state-lock.js";
 import { Store } from "./store/store.js";
+import { systemClock } from "./system/clock.js";
+import { newId } from "./system/new-id.js";
+import { lockState } from "./system/state-lock.js";
 
 const handOverMs = 5000;
 

@@ -1,5 +1,5 @@
-import { ChatError, messageOf } from "../protocol/errors.js";
-import { version } from "../protocol/version.js";
+import { ChatError, messageOf } from "../errors.js";
+import { version } from "../version.js";
 import { describeConfig } from "./config/describe.js";
 import { type Flags, helpText, parseFlags } from "./config/flags.js";
 import { type Config, loadConfig } from "./config/load.js";
@@ -15,7 +15,7 @@ function print(stream: NodeJS.WriteStream, text: string): Promise<unknown> {
 /** The store, the links and the logger are loaded only by a process that serves. */
 async function serve(flags: Flags, config: Config, onReady?: () => unknown): Promise<void> {
   const signals = new Signals();
-  const unbuilt = (await import("./unbuilt.js")).explainUnbuilt();
+  const unbuilt = (await import("./system/unbuilt.js")).explainUnbuilt();
   if (unbuilt) throw new Error(unbuilt);
   await (await import("./process/serve.js")).serve(flags, config, signals, onReady);
 }

@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../client/index.js";
-import { generalRoom } from "../protocol/names.js";
+import { generalRoom } from "../protocol/model/names.js";
 import { keyboard } from "./screen/keyboard.js";
 import { Painter } from "./screen/painter.js";
 import { releaseTerminal, takeTerminal, terminalSize, write } from "./screen/terminal.js";

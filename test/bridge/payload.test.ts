@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodePayload, encodePayload, payloadFields, textOf } from "../../src/bridge/payload.js";
-import { clusterOf, consumerName, ownSubject, tokenOf } from "../../src/bridge/subjects.js";
-import { limits } from "../../src/protocol/limits.js";
+import { decodePayload, encodePayload, payloadFields, textOf } from "../../src/integrations/nats/payload.js";
+import { clusterOf, consumerName, ownSubject, tokenOf } from "../../src/integrations/nats/subjects.js";
+import { limits } from "../../src/limits.js";
 
 const seeded = { seed: 7471, numRuns: 300 };
 const message = {

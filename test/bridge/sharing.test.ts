@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { consumerName } from "../../src/bridge/subjects.js";
+import { consumerName } from "../../src/integrations/nats/subjects.js";
 import { freePort, startCluster, startNode, until } from "../support/cluster.js";
 import { arrival, NatsServer, outsider, spawnBridge, startBridge, startNats } from "./nats.js";
 

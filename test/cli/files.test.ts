@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { limits } from "../../src/protocol/limits.js";
+import { limits } from "../../src/limits.js";
 import { canSwitchUser, startCluster, tempDir, until } from "../support/cluster.js";
 import { expectFailure, inTerminal, jsonLines, sh, silent } from "./shell.js";
 

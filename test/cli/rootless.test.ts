@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { chownSync, copyFileSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { userStateDir } from "../../src/protocol/paths.js";
+import { userStateDir } from "../../src/protocol/api/default-paths.js";
 import {
   canSwitchUser,
   cleanUp,

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { limits } from "../../src/protocol/limits.js";
+import { limits } from "../../src/limits.js";
 import { canSwitchUser, startCluster, startNode, tempDir, until } from "../support/cluster.js";
 import { expectFailure, jsonLines, sh, silent, textsOf } from "./shell.js";
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parseArguments } from "../../src/cli/arguments.js";
 import { commands } from "../../src/cli/table.js";
-import { version } from "../../src/protocol/version.js";
+import { version } from "../../src/version.js";
 import { spawnChat, tempDir } from "../support/cluster.js";
 import { expectFailure, inTerminal, noDaemon, sh, silent } from "./shell.js";
 

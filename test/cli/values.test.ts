@@ -1,9 +1,9 @@
 import { afterAll, expect, test, vi } from "vitest";
+import { levelOf, targetOf } from "../../src/cli/commands/mail.js";
 import { makeFilter } from "../../src/cli/filter.js";
 import { parseInstant } from "../../src/cli/instant.js";
-import { levelOf, targetOf } from "../../src/cli/mail.js";
 import { summarise } from "../../src/cli/round-trip.js";
-import { safeName } from "../../src/protocol/file-name.js";
+import { safeName } from "../../src/text/file-name.js";
 
 vi.stubEnv("TZ", "Europe/Berlin");
 afterAll(() => vi.unstubAllEnvs());

@@ -7,8 +7,8 @@ import { buffer } from "node:stream/consumers";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
 import { isPrivateFolder, socketsToTry } from "../../src/client/dial.js";
 import { ChatError, connect } from "../../src/client/index.js";
-import { limits } from "../../src/protocol/limits.js";
-import { serviceSocket } from "../../src/protocol/paths.js";
+import { limits } from "../../src/limits.js";
+import { serviceSocket } from "../../src/protocol/api/default-paths.js";
 import { cleanUp, startNode, tempDir, until } from "../support/cluster.js";
 
 let node;

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { methods, notifications } from "../../src/protocol/api.js";
-import { errorTable } from "../../src/protocol/errors.js";
-import * as records from "../../src/protocol/records.js";
+import { errorTable } from "../../src/errors.js";
+import { methods, notifications } from "../../src/protocol/api/methods.js";
+import * as records from "../../src/protocol/model/records.js";
 
 const page = new URL("../../docs/api.md", import.meta.url).pathname;
 const toJson = (schema) => z.toJSONSchema(schema, { io: "input" });

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { parseConfigFile } from "../../src/daemon/config/config-file.js";
 import { describeConfig } from "../../src/daemon/config/describe.js";
 import { optionNames } from "../../src/daemon/config/options.js";
-import { limits } from "../../src/protocol/limits.js";
+import { limits } from "../../src/limits.js";
 import { tempDir } from "../support/cleanup.js";
 import { fileWith, load, loadToml, savedAs } from "./files.js";
 

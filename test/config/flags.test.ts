@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { flagNames } from "../../src/daemon/config/flags.js";
-import { version } from "../../src/protocol/version.js";
+import { version } from "../../src/version.js";
 import { tempDir } from "../support/cleanup.js";
 import { spawnDaemon } from "../support/program.js";
 import { load } from "./files.js";

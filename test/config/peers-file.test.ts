@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { describeConfig } from "../../src/daemon/config/describe.js";
-import { formatEndpoint } from "../../src/protocol/endpoint.js";
+import { formatEndpoint } from "../../src/text/host-port.js";
 import { fileWith, load, savedAs } from "./files.js";
 
 const loadHosts = (text, ...args) =>

@@ -13,7 +13,7 @@ import {
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { choosePlaces } from "../../src/daemon/config/places.js";
-import { userStateDir } from "../../src/protocol/paths.js";
+import { userStateDir } from "../../src/protocol/api/default-paths.js";
 import {
   canSwitchUser,
   cleanUp,

@@ -1,6 +1,6 @@
 import { userInfo } from "node:os";
 import { expect, test } from "vitest";
-import { messageSchema, peerSchema, statusSchema } from "../../src/protocol/records.js";
+import { messageSchema, peerSchema, statusSchema } from "../../src/protocol/model/records.js";
 import { Cluster, startCluster, startNode, until } from "../support/cluster.js";
 import { codeOf, listen, numbered, sendAll, untilPeer, untilTexts } from "./probes.js";
 

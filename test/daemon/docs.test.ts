@@ -2,9 +2,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { migrations } from "../../src/daemon/store/schema.js";
-import { bodySchema, frameSchemas } from "../../src/protocol/frames.js";
-import { limits } from "../../src/protocol/limits.js";
-import { parseSizeBytes } from "../../src/protocol/units.js";
+import { limits } from "../../src/limits.js";
+import { bodySchema, frameSchemas } from "../../src/protocol/wire/frames.js";
+import { parseSizeBytes } from "../../src/text/units.js";
 
 const rowsOf = (page: string) =>
   readFileSync(page, "utf8")

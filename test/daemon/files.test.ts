@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { limits } from "../../src/protocol/limits.js";
+import { limits } from "../../src/limits.js";
 import { startCluster, startNode, until } from "../support/cluster.js";
 import { codeOf } from "./probes.js";
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { createServer as createTlsServer } from "node:tls";
 import { expect, test } from "vitest";
-import { limits } from "../../src/protocol/limits.js";
+import { limits } from "../../src/limits.js";
 import { Cluster, cleanUp, freePort, newKey, startCluster, startNode, until } from "../support/cluster.js";
 import { numbered, untilPeer, untilTexts } from "./probes.js";
 

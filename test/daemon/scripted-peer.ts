@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import { FrameReader } from "../../src/protocol/framing.js";
+import { FrameReader } from "../../src/protocol/wire/codec.js";
 import { cleanUp, type TestNode, until } from "../support/cluster.js";
 
 /** Speaks the wire protocol by hand, as docs/protocol.md gives it, to a daemon run with --insecure. */

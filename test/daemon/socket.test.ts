@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { limits } from "../../src/protocol/limits.js";
+import { limits } from "../../src/limits.js";
 import { Program, startNode, until } from "../support/cluster.js";
 import { codeOf, numbered, rawClient, residentBytes, sendAll } from "./probes.js";
 

@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { methods } from "../../src/protocol/api.js";
+import { methods } from "../../src/protocol/api/methods.js";
 import { canSwitchUser, startCluster, startNode, until } from "../support/cluster.js";
 import { codeOf, listen } from "./probes.js";
 

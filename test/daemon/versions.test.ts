@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { limits } from "../../src/protocol/limits.js";
-import { version } from "../../src/protocol/version.js";
+import { limits } from "../../src/limits.js";
+import { version } from "../../src/version.js";
 import { startCluster, startNode, until } from "../support/cluster.js";
 import { untilPeer, untilTexts } from "./probes.js";
 import { scriptedPeer } from "./scripted-peer.js";

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { sharedReadings } from "../../src/daemon/api/counters.js";
-import { increase, sampleCounters } from "../../src/fabric/counters.js";
-import { portCountersSchema } from "../../src/protocol/records.js";
+import { sharedReadings } from "../../src/daemon/metrics/port-counters.js";
+import { increase, sampleCounters } from "../../src/fabric/inventory/counters.js";
+import { portCountersSchema } from "../../src/protocol/model/records.js";
 import { tempDir } from "../support/cleanup.js";
 import { spawnChat } from "../support/program.js";
 import { until } from "../support/until.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { judgeCrossing, wireBytes } from "../../src/fabric/crossing.js";
-import { readPorts } from "../../src/fabric/ports.js";
+import { judgeCrossing, wireBytes } from "../../src/fabric/inventory/crossing.js";
+import { readPorts } from "../../src/fabric/inventory/ports.js";
 import { FakeMachine } from "./machine.js";
 
 const zero = { sent: 0, received: 0 };

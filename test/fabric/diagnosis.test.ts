@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { checkAccess, checkPorts } from "../../src/fabric/check-local.js";
-import { diagnose, explainFailure } from "../../src/fabric/diagnosis.js";
-import { checkDaemon } from "../../src/fabric/doctor.js";
-import { readPorts } from "../../src/fabric/ports.js";
+import { checkAccess, checkPorts } from "../../src/fabric/doctor/check-local.js";
+import { diagnose, explainFailure } from "../../src/fabric/doctor/diagnosis.js";
+import { checkDaemon } from "../../src/fabric/doctor/doctor.js";
+import { readPorts } from "../../src/fabric/inventory/ports.js";
 import { RdmaError } from "../../src/rdma/index.js";
 import { FakeMachine } from "./machine.js";
 

@@ -1,7 +1,7 @@
 // Sysfs trees for adapters that the lab lacks, laid out as the kernel's sysfs-class-infiniband ABI describes.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { gidToHex } from "../../src/fabric/gid.js";
+import { gidToHex } from "../../src/fabric/inventory/gid.js";
 import { tempDir } from "../support/cleanup.js";
 
 const states = { down: "1: DOWN", init: "2: INIT", active: "4: ACTIVE" };

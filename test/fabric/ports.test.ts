@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { gidFromHex, gidToHex } from "../../src/fabric/gid.js";
-import { localAddressesOf, rdmaInterfaces } from "../../src/fabric/interfaces.js";
-import { readPorts } from "../../src/fabric/ports.js";
+import { gidFromHex, gidToHex } from "../../src/fabric/inventory/gid.js";
+import { localAddressesOf, rdmaInterfaces } from "../../src/fabric/inventory/interfaces.js";
+import { readPorts } from "../../src/fabric/inventory/ports.js";
 import { FakeMachine } from "./machine.js";
 
 test("a RoCE port has its GIDs, its interface and its routable address", () => {

@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { chooseGid, decodeAddress, encodeAddress } from "../../src/fabric/probes/pingpong-address.js";
-import { messagesOf, textOf } from "../../src/fabric/raw-lines.js";
+import { messagesOf, textOf } from "../../src/fabric/probes/raw-lines.js";
 
 async function messages(...chunks: (string | Buffer)[]) {
   const all = [];

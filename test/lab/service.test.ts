@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { afterEach, beforeAll, describe, expect, test } from "vitest";
 import { connect } from "../../src/client/index.js";
-import { serviceSocket } from "../../src/protocol/paths.js";
+import { serviceSocket } from "../../src/protocol/api/default-paths.js";
 import { type Guest, lab, quote, skipsLabOnly } from "../support/lab.js";
 
 const [first, second] = lab.guests;

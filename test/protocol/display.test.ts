@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { inert, quoted, readableLines } from "../../src/protocol/display.js";
+import { inert, quoted, readableLines } from "../../src/text/display.js";
 
 const seeded = { seed: 7471, numRuns: 1000 };
 /** By Unicode's own properties, so that the list in the code is checked against another source. */

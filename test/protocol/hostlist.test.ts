@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { formatEndpoint } from "../../src/protocol/endpoint.js";
-import { ChatError } from "../../src/protocol/errors.js";
-import { expandHostlist, parseEndpoint, parseEndpoints } from "../../src/protocol/hostlist.js";
-import { limits } from "../../src/protocol/limits.js";
+import { ChatError } from "../../src/errors.js";
+import { limits } from "../../src/limits.js";
+import { formatEndpoint } from "../../src/text/host-port.js";
+import { expandHostlist, parseEndpoint, parseEndpoints } from "../../src/text/hostlist.js";
 
 const seeded = { seed: 7471, numRuns: 300 };
 

@@ -8,7 +8,7 @@ import {
   isId,
   parseCursor,
   parseMessageId,
-} from "../../src/protocol/ids.js";
+} from "../../src/protocol/model/ids.js";
 
 const seeded = { seed: 7471, numRuns: 500 };
 const id = fc.uint8Array({ minLength: idLength, maxLength: idLength }).map(idFromBytes);

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { canRead } from "../../src/protocol/audience.js";
-import { ChatError } from "../../src/protocol/errors.js";
-import { formatTarget, parseTarget } from "../../src/protocol/names.js";
+import { ChatError } from "../../src/errors.js";
+import { formatTarget, parseTarget } from "../../src/protocol/model/names.js";
+import { canRead } from "../../src/protocol/model/visibility.js";
 
 const seeded = { seed: 7471, numRuns: 3000 };
 const canonical = (text) => formatTarget(parseTarget(text));

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { formatBytes, formatDuration, parseDurationMs, parseSizeBytes } from "../../src/protocol/units.js";
+import { formatBytes, formatDuration, parseDurationMs, parseSizeBytes } from "../../src/text/units.js";
 
 const seeded = { seed: 7471, numRuns: 1000 };
 /** Spread over every order of magnitude, and dense at the edges between units. */

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
-import { notifySystemd, peerCredentials, tryLock, userId, userName } from "../../src/daemon/host.js";
+import { notifySystemd, peerCredentials, tryLock, userId, userName } from "../../src/daemon/system/host.js";
 
 const folder = mkdtempSync(join(tmpdir(), "host-addon-"));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { latestStamp } from "../../src/protocol/entry.js";
-import { encodeFrame, FrameReader, ProtocolError } from "../../src/protocol/framing.js";
-import { limits } from "../../src/protocol/limits.js";
+import { limits } from "../../src/limits.js";
+import { latestStamp } from "../../src/protocol/model/entry.js";
+import { encodeFrame, FrameReader, ProtocolError } from "../../src/protocol/wire/codec.js";
 
 const seeded = { seed: 7471, numRuns: 200 };
 

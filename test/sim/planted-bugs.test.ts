@@ -28,14 +28,14 @@ const bugs = [
   },
   {
     bug: "a sender's newest log is served first",
-    file: "outflow.js",
+    file: "feed-sender.js",
     right: "subscription.feed.logs.find(",
     wrong: "subscription.feed.logs.findLast(",
     broken: "order",
   },
   {
     bug: "a gap is skipped though another peer can fill it",
-    file: "intake.js",
+    file: "feed-receiver.js",
     right: "Math.min(...ahead",
     wrong: "Math.max(...ahead",
     broken: "gaps",
@@ -49,7 +49,7 @@ const bugs = [
   },
   {
     bug: "a stuck peer is sent everything",
-    file: "outflow.js",
+    file: "feed-sender.js",
     right: "inStep && fits",
     wrong: "inStep",
     broken: "bounded",
@@ -59,7 +59,7 @@ const bugs = [
 /** A copy of the built simulator and core, with one line of the core changed. */
 function plant(file: string, right: string, wrong: string): string {
   const root = tempDir();
-  for (const part of ["sim", "src/protocol", "src/daemon/replication"]) {
+  for (const part of ["sim", "src"]) {
     cpSync(join("dist", part), join(root, part), { recursive: true });
   }
   symlinkSync(resolve("node_modules"), join(root, "node_modules"));

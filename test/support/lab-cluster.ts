@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, onTestFailed } from "vitest";
 import { type Client, connect } from "../../src/client/index.js";
-import type { Message, Peer } from "../../src/protocol/records.js";
+import type { Message, Peer } from "../../src/protocol/model/records.js";
 import { cleanUp } from "./cleanup.js";
 import { newKey } from "./cluster.js";
 import { type Guest, type GuestProcess, lab, quote } from "./lab.js";

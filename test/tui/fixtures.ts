@@ -1,5 +1,5 @@
-import { formatCursor, formatMessageId } from "../../src/protocol/ids.js";
-import type { Message, Peer } from "../../src/protocol/records.js";
+import { formatCursor, formatMessageId } from "../../src/protocol/model/ids.js";
+import type { Message, Peer } from "../../src/protocol/model/records.js";
 import { decode } from "../../src/tui/input/keys.js";
 import { switchTo } from "../../src/tui/state/conversations.js";
 import { press } from "../../src/tui/state/press.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { inert } from "../../src/protocol/display.js";
+import { inert } from "../../src/text/display.js";
 import { arrive } from "../../src/tui/state/arrivals.js";
 import { withConversation } from "../../src/tui/state/conversations.js";
 import { takePeers, takePorts } from "../../src/tui/state/fabric.js";

@@ -1,17 +1,17 @@
 // `demo --between`: two daemons on two local RDMA addresses, and what their ports counted.
 import { randomBytes } from "node:crypto";
 import { isIP, SocketAddress } from "node:net";
-import { checkSelf } from "../../fabric/check-path.js";
-import { increase, type PortSample, sampleCounters } from "../../fabric/counters.js";
-import { type End, judgeCrossing, wireBytes } from "../../fabric/crossing.js";
-import { addressesOfPort } from "../../fabric/interfaces.js";
-import { portFault } from "../../fabric/port-faults.js";
-import { type Port, readPorts } from "../../fabric/ports.js";
-import { thisMachine } from "../../fabric/sysfs.js";
-import { inert, quoted } from "../../protocol/display.js";
-import { generalRoom } from "../../protocol/names.js";
-import { formatBytes } from "../../protocol/units.js";
+import { checkSelf } from "../../fabric/doctor/check-path.js";
+import { portFault } from "../../fabric/doctor/port-faults.js";
+import { increase, type PortSample, sampleCounters } from "../../fabric/inventory/counters.js";
+import { type End, judgeCrossing, wireBytes } from "../../fabric/inventory/crossing.js";
+import { addressesOfPort } from "../../fabric/inventory/interfaces.js";
+import { type Port, readPorts } from "../../fabric/inventory/ports.js";
+import { thisMachine } from "../../fabric/inventory/sysfs.js";
+import { generalRoom } from "../../protocol/model/names.js";
 import { availability } from "../../rdma/index.js";
+import { inert, quoted } from "../../text/display.js";
+import { formatBytes } from "../../text/units.js";
 import { usageError } from "../arguments.js";
 import { portTitle, printCounters } from "../counters-table.js";
 import { localAddressOf } from "../fabric-options.js";

@@ -7,12 +7,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Client, connect, type Transport } from "../../client/index.js";
-import { formatEndpoint } from "../../protocol/endpoint.js";
+import { formatEndpoint } from "../../text/host-port.js";
+import { writeNewKey } from "../commands/keygen.js";
 import { pause } from "../deadline.js";
-import { writeNewKey } from "../keygen.js";
 
 const daemonProgram = fileURLToPath(new URL("../../../../bin/rdma-chatd.js", import.meta.url));
-const tether = new URL("./tether.js", import.meta.url).href;
+const tether = new URL("./exit-with-parent.js", import.meta.url).href;
 const pollMs = 50;
 /** An emulated guest takes this long on a busy host. */
 const startMs = 120_000;

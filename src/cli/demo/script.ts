@@ -1,5 +1,5 @@
 import type { Message, Subscription } from "../../client/index.js";
-import { splitSender } from "../../protocol/names.js";
+import { splitSender } from "../../protocol/model/names.js";
 import { formatRoundTrip } from "../round-trip.js";
 import type { DemoNode } from "./cluster.js";
 

@@ -4,7 +4,7 @@ import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { readableLines } from "../../protocol/display.js";
+import { readableLines } from "../../text/display.js";
 
 /** Shown inert, a byte takes at most four, so this always fits in a message. */
 const keptBytes = 128 * 1024;

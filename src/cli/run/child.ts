@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { constants } from "node:os";
-import { codeOf, messageOf } from "../../protocol/errors.js";
+import { codeOf, messageOf } from "../../errors.js";
 import type { Capture } from "./capture.js";
 
 export interface Ending {

@@ -1,8 +1,8 @@
-import type { Reader } from "../../protocol/audience.js";
-import { quoted } from "../../protocol/display.js";
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import { formatBytes } from "../../protocol/units.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import type { Reader } from "../../protocol/model/visibility.js";
+import { quoted } from "../../text/display.js";
+import { formatBytes } from "../../text/units.js";
 import type { Attached } from "../files/fetch.js";
 import type { Upload } from "../files/uploads.js";
 import { storageError } from "../store/writer.js";

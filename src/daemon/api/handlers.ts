@@ -1,9 +1,9 @@
-import type { Method, Params, Result } from "../../protocol/api.js";
-import type { Status } from "../../protocol/records.js";
+import type { Method, Params, Result } from "../../protocol/api/methods.js";
+import type { Status } from "../../protocol/model/records.js";
+import type { Settings } from "../config/settings.js";
 import type { Files } from "../files/files.js";
 import type { Network } from "../links/network.js";
 import type { Replica } from "../replication/replica.js";
-import type { Settings } from "../settings.js";
 import type { Store } from "../store/store.js";
 import type { Session } from "./session.js";
 import type { Subscribers } from "./subscribers.js";

@@ -1,10 +1,10 @@
-import type { Params } from "../../protocol/api.js";
-import { quoted } from "../../protocol/display.js";
-import { Kind } from "../../protocol/entry.js";
-import { ChatError } from "../../protocol/errors.js";
-import { onceKeptMs } from "../../protocol/limits.js";
-import { formatTarget, parseNodeName, parseTarget } from "../../protocol/names.js";
-import type { Message } from "../../protocol/records.js";
+import { ChatError } from "../../errors.js";
+import { onceKeptMs } from "../../limits.js";
+import type { Params } from "../../protocol/api/methods.js";
+import { Kind } from "../../protocol/model/entry.js";
+import { formatTarget, parseNodeName, parseTarget } from "../../protocol/model/names.js";
+import type { Message } from "../../protocol/model/records.js";
+import { quoted } from "../../text/display.js";
 import type { Draft } from "../replication/committer.js";
 import { importAccount } from "../store/extra.js";
 import { onceKeyOf } from "../store/once-keys.js";

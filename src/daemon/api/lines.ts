@@ -1,4 +1,4 @@
-import { limits } from "../../protocol/limits.js";
+import { limits } from "../../limits.js";
 
 /** Stands for a line that was past the limit, and was thrown away unread. */
 export const overlong = Symbol("overlong");

@@ -1,7 +1,7 @@
-import type { Reader } from "../../protocol/audience.js";
-import { quoted } from "../../protocol/display.js";
-import { ChatError } from "../../protocol/errors.js";
-import { parseMessageId } from "../../protocol/ids.js";
+import { ChatError } from "../../errors.js";
+import { parseMessageId } from "../../protocol/model/ids.js";
+import type { Reader } from "../../protocol/model/visibility.js";
+import { quoted } from "../../text/display.js";
 import type { Stored } from "../store/messages.js";
 import { View } from "../store/view.js";
 import type { Parts } from "./handlers.js";

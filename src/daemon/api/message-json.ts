@@ -1,5 +1,5 @@
-import { jsonString } from "../../protocol/json-string.js";
-import type { Message } from "../../protocol/records.js";
+import type { Message } from "../../protocol/model/records.js";
+import { jsonString } from "../../text/json-string.js";
 
 const plainFields = 7;
 

@@ -5,7 +5,7 @@ import { importMethod } from "./import-method.js";
 import { readMethods } from "./read-methods.js";
 import { roomMethods } from "./room-methods.js";
 import { sendMethods } from "./send-methods.js";
-import { resolveNode } from "./slips.js";
+import { resolveNode } from "./target-typos.js";
 
 export function allMethods(parts: Parts): Handlers {
   const { settings, store, replica, network, watchers } = parts;
@@ -34,7 +34,7 @@ export function allMethods(parts: Parts): Handlers {
       const node = resolveNode(parts, params.node.replace(/:$/, ""));
       return { node, ...(await network.ping(node)) };
     },
-    counters: async () => ({ ports: await (await import("./counters.js")).portCounters() }),
+    counters: async () => ({ ports: await (await import("../metrics/port-counters.js")).portCounters() }),
     watch: (_, session) => {
       watchers.add(session);
       return {};

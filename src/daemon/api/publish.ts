@@ -1,8 +1,8 @@
-import { entryHeaderBytes, Kind } from "../../protocol/entry.js";
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import type { Message } from "../../protocol/records.js";
-import { formatBytes } from "../../protocol/units.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { entryHeaderBytes, Kind } from "../../protocol/model/entry.js";
+import type { Message } from "../../protocol/model/records.js";
+import { formatBytes } from "../../text/units.js";
 import type { Draft, Outcome } from "../replication/committer.js";
 import { accountOf, importAccount } from "../store/extra.js";
 import { toMessage } from "../store/rows.js";

@@ -1,16 +1,16 @@
-import type { Params, Result } from "../../protocol/api.js";
-import type { Reader } from "../../protocol/audience.js";
-import { entryBytes } from "../../protocol/entry.js";
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import { formatTarget } from "../../protocol/names.js";
-import type { Message } from "../../protocol/records.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import type { Params, Result } from "../../protocol/api/methods.js";
+import { entryBytes } from "../../protocol/model/entry.js";
+import { formatTarget } from "../../protocol/model/names.js";
+import type { Message } from "../../protocol/model/records.js";
+import type { Reader } from "../../protocol/model/visibility.js";
 import type { Place } from "../store/queries.js";
 import { View } from "../store/view.js";
 import { parseSearch } from "../store/words.js";
 import type { Handlers, Parts } from "./handlers.js";
 import { visibleOriginal } from "./lookup.js";
-import { resolveTarget } from "./slips.js";
+import { resolveTarget } from "./target-typos.js";
 
 const defaultPageMessages = 50;
 

@@ -1,12 +1,12 @@
-import { conversationOf, type Reader } from "../../protocol/audience.js";
-import { formatTarget, generalRoom, parseTarget } from "../../protocol/names.js";
-import type { Conversation } from "../../protocol/records.js";
+import { formatTarget, generalRoom, parseTarget } from "../../protocol/model/names.js";
+import type { Conversation } from "../../protocol/model/records.js";
+import { conversationOf, type Reader } from "../../protocol/model/visibility.js";
 import type { Mark } from "../store/marks.js";
 import type { UnreadQuery } from "../store/queries.js";
 import { isoTime } from "../store/rows.js";
 import { View } from "../store/view.js";
 import type { Handlers, Parts } from "./handlers.js";
-import { resolveTarget } from "./slips.js";
+import { resolveTarget } from "./target-typos.js";
 
 /** What a job sends to its own user is news to that user. */
 function isNoteToSelf(to: string, { user, node }: Reader): boolean {

@@ -1,11 +1,11 @@
 import type { z } from "zod";
-import { type Method, methods, type RpcError } from "../../protocol/api.js";
-import { inert, quoted } from "../../protocol/display.js";
-import { ChatError, errorTable } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import { nearest } from "../../protocol/nearest.js";
-import { nestsTooDeep } from "../../protocol/nesting.js";
-import type { Message } from "../../protocol/records.js";
+import { ChatError, errorTable } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { type Method, methods, type RpcError } from "../../protocol/api/methods.js";
+import type { Message } from "../../protocol/model/records.js";
+import { inert, quoted } from "../../text/display.js";
+import { nestsTooDeep } from "../../text/json-nesting.js";
+import { nearest } from "../../text/nearest.js";
 import { messageJson } from "./message-json.js";
 
 /** Undefined for a notification, which gets no answer. */

@@ -1,9 +1,9 @@
 import type { Socket } from "node:net";
-import type { Method } from "../../protocol/api.js";
-import type { Reader } from "../../protocol/audience.js";
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import { formatBytes } from "../../protocol/units.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import type { Method } from "../../protocol/api/methods.js";
+import type { Reader } from "../../protocol/model/visibility.js";
+import { formatBytes } from "../../text/units.js";
 import { onDeparture } from "./departure.js";
 import { Lines, overlong } from "./lines.js";
 import { errorLine, parseRequest, type RequestId, resultLine } from "./rpc.js";

@@ -1,6 +1,6 @@
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import type { Run } from "../replication/ports.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import type { Run } from "../replication/environment.js";
 import { isShown } from "../store/rows.js";
 import type { Store } from "../store/store.js";
 import type { Thread } from "../store/threads.js";

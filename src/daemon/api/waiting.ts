@@ -1,14 +1,14 @@
-import type { WaitFor } from "../../protocol/api.js";
-import { ChatError } from "../../protocol/errors.js";
-import { parseMessageId } from "../../protocol/ids.js";
-import { defaultWaitMs } from "../../protocol/limits.js";
-import type { Message } from "../../protocol/records.js";
-import { formatDuration } from "../../protocol/units.js";
+import { ChatError } from "../../errors.js";
+import { defaultWaitMs } from "../../limits.js";
+import type { WaitFor } from "../../protocol/api/methods.js";
+import { parseMessageId } from "../../protocol/model/ids.js";
+import type { Message } from "../../protocol/model/records.js";
+import { formatDuration } from "../../text/units.js";
 import type { Need, WaitResult } from "../replication/waits.js";
 import type { Parts } from "./handlers.js";
 import { notFound } from "./lookup.js";
 import type { Session } from "./session.js";
-import { resolveNode } from "./slips.js";
+import { resolveNode } from "./target-typos.js";
 
 const namesShown = 20;
 

@@ -1,4 +1,4 @@
-import type { Topic } from "../../protocol/api.js";
+import type { Topic } from "../../protocol/api/methods.js";
 import { notificationLine } from "./rpc.js";
 import type { Session } from "./session.js";
 

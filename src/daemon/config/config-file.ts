@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
 import { parse, TomlError } from "smol-toml";
-import { inert, quoted } from "../../protocol/display.js";
-import { ChatError } from "../../protocol/errors.js";
-import { nearest } from "../../protocol/nearest.js";
+import { ChatError } from "../../errors.js";
+import { inert, quoted } from "../../text/display.js";
+import { nearest } from "../../text/nearest.js";
 import { flagNames } from "./flags.js";
 import { isOptionName, type OptionName, optionNames, options, readValues, type Values } from "./options.js";
 import { at } from "./text-file.js";

@@ -1,5 +1,5 @@
-import { inert } from "../../protocol/display.js";
-import { formatEndpoint } from "../../protocol/endpoint.js";
+import { inert } from "../../text/display.js";
+import { formatEndpoint } from "../../text/host-port.js";
 import type { Config } from "./load.js";
 import type { OptionName } from "./options.js";
 

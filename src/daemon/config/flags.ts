@@ -1,9 +1,9 @@
 import { dirname, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { quoted } from "../../protocol/display.js";
-import { ChatError } from "../../protocol/errors.js";
-import { nearest } from "../../protocol/nearest.js";
-import { defaultConfigFile } from "../../protocol/paths.js";
+import { ChatError } from "../../errors.js";
+import { defaultConfigFile } from "../../protocol/api/default-paths.js";
+import { quoted } from "../../text/display.js";
+import { nearest } from "../../text/nearest.js";
 import { isOptionName, type Option, options, parsePath, readValues, type Values } from "./options.js";
 import { at } from "./text-file.js";
 

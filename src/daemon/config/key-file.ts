@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { inert } from "../../protocol/display.js";
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { inert } from "../../text/display.js";
 import { contentLines, type ReadText } from "./text-file.js";
 
 const keyFileName = "cluster.key";

@@ -1,19 +1,19 @@
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { inert } from "../../protocol/display.js";
-import type { Endpoint } from "../../protocol/endpoint.js";
-import { ChatError } from "../../protocol/errors.js";
-import { uniqueEndpoints } from "../../protocol/hostlist.js";
-import { defaultPort, limits } from "../../protocol/limits.js";
-import { parseNodeName } from "../../protocol/names.js";
-import { parseDurationMs, parseSizeBytes } from "../../protocol/units.js";
-import type { Security, Settings } from "../settings.js";
+import { ChatError } from "../../errors.js";
+import { defaultPort, limits } from "../../limits.js";
+import { parseNodeName } from "../../protocol/model/names.js";
+import { inert } from "../../text/display.js";
+import type { Endpoint } from "../../text/host-port.js";
+import { uniqueEndpoints } from "../../text/hostlist.js";
+import { parseDurationMs, parseSizeBytes } from "../../text/units.js";
 import { parseConfigFile } from "./config-file.js";
 import type { Flags } from "./flags.js";
 import { defaultKeyPath, readKeys } from "./key-file.js";
 import { overlay, type Values } from "./options.js";
 import { parsePeersFile } from "./peers-file.js";
 import { choosePlaces } from "./places.js";
+import type { Security, Settings } from "./settings.js";
 import { at, failedWith, type Piped, type ReadText, rememberingPipes } from "./text-file.js";
 
 /** The daemon's settings, and those of the process around it. */

@@ -1,12 +1,12 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { quoted } from "../../protocol/display.js";
-import type { Endpoint } from "../../protocol/endpoint.js";
-import { ChatError } from "../../protocol/errors.js";
-import { parseEndpoint, parseEndpoints } from "../../protocol/hostlist.js";
-import { defaultPort } from "../../protocol/limits.js";
-import { isUserName, parseNodeName } from "../../protocol/names.js";
-import { parseDurationMs, parseSizeBytes } from "../../protocol/units.js";
+import { ChatError } from "../../errors.js";
+import { defaultPort } from "../../limits.js";
+import { isUserName, parseNodeName } from "../../protocol/model/names.js";
+import { quoted } from "../../text/display.js";
+import type { Endpoint } from "../../text/host-port.js";
+import { parseEndpoint, parseEndpoints } from "../../text/hostlist.js";
+import { parseDurationMs, parseSizeBytes } from "../../text/units.js";
 import { at } from "./text-file.js";
 
 /** A flag, which is also a key of the config file. */

@@ -1,8 +1,8 @@
-import { inert } from "../../protocol/display.js";
-import type { Endpoint } from "../../protocol/endpoint.js";
-import { ChatError } from "../../protocol/errors.js";
-import { parseEndpoints } from "../../protocol/hostlist.js";
-import { defaultPort, limits } from "../../protocol/limits.js";
+import { ChatError } from "../../errors.js";
+import { defaultPort, limits } from "../../limits.js";
+import { inert } from "../../text/display.js";
+import type { Endpoint } from "../../text/host-port.js";
+import { parseEndpoints } from "../../text/hostlist.js";
 import { at, contentLines } from "./text-file.js";
 
 /** Up to the first space that is neither in brackets nor next to a comma. */

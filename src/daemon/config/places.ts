@@ -1,10 +1,10 @@
 import { chmodSync, lstatSync, mkdirSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { inert } from "../../protocol/display.js";
-import { ChatError } from "../../protocol/errors.js";
-import { serviceSocket, serviceStateDir, socketIn, userStateDir } from "../../protocol/paths.js";
-import type { Settings } from "../settings.js";
+import { ChatError } from "../../errors.js";
+import { serviceSocket, serviceStateDir, socketIn, userStateDir } from "../../protocol/api/default-paths.js";
+import { inert } from "../../text/display.js";
 import type { Values } from "./options.js";
+import type { Settings } from "./settings.js";
 import { reasonOf } from "./text-file.js";
 
 export type Places = Pick<Settings, "stateDir" | "socket" | "socketOpen">;

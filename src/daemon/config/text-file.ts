@@ -1,10 +1,10 @@
 import { constants } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { getSystemErrorMap } from "node:util";
-import { inert } from "../../protocol/display.js";
-import { ChatError, codeOf, messageOf } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import { formatBytes } from "../../protocol/units.js";
+import { ChatError, codeOf, messageOf } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { inert } from "../../text/display.js";
+import { formatBytes } from "../../text/units.js";
 
 export interface TextFile {
   /** With no BOM, and LF between lines. */

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
-import type { LogInfo } from "../../protocol/entry.js";
-import { ChatError } from "../../protocol/errors.js";
-import type { FileInfo } from "../../protocol/records.js";
+import { ChatError } from "../../errors.js";
+import type { LogInfo } from "../../protocol/model/entry.js";
+import type { FileInfo } from "../../protocol/model/records.js";
 import type { Path, Relay } from "../replication/relay.js";
-import { partOf, type Shelf } from "./shelf.js";
+import { partOf, type Shelf } from "./blob-store.js";
 
 /** A stored message that names a file. */
 export interface Attached {

@@ -1,14 +1,14 @@
 import { join } from "node:path";
-import { ChatError } from "../../protocol/errors.js";
-import type { Body, BodyOf } from "../../protocol/frames.js";
-import { limits } from "../../protocol/limits.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import type { Body, BodyOf } from "../../protocol/wire/frames.js";
+import type { Settings } from "../config/settings.js";
 import type { Path } from "../replication/relay.js";
-import type { Settings } from "../settings.js";
 import { parseExtra } from "../store/extra.js";
 import type { Store } from "../store/store.js";
 import { storageError } from "../store/writer.js";
+import { Shelf } from "./blob-store.js";
 import { type Attached, Fetch, type FetchContext, largestWindow } from "./fetch.js";
-import { Shelf } from "./shelf.js";
 import { Uploads } from "./uploads.js";
 
 /** Reads that one node may have waiting here. It asks again for what is dropped. */

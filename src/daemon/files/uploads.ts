@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import { formatBytes } from "../../protocol/units.js";
-import { newId } from "../new-id.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { formatBytes } from "../../text/units.js";
 import type { Attachments } from "../store/attachments.js";
 import { storageError } from "../store/writer.js";
-import type { Shelf } from "./shelf.js";
+import { newId } from "../system/new-id.js";
+import type { Shelf } from "./blob-store.js";
 
 export interface Finished {
   size: number;

@@ -3,7 +3,7 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto";
 import { isIP } from "node:net";
 import { z } from "zod";
-import { isNodeName } from "../../protocol/names.js";
+import { isNodeName } from "../../protocol/model/names.js";
 
 const MAGIC = Buffer.from("RDMACHD1");
 const NONCE_BYTES = 12;

@@ -1,10 +1,10 @@
 import type { Logger } from "pino";
-import { type Endpoint, formatEndpoint } from "../../protocol/endpoint.js";
-import { messageOf } from "../../protocol/errors.js";
-import type { Transport } from "../../protocol/records.js";
-import type { Settings } from "../settings.js";
+import { messageOf } from "../../errors.js";
+import type { Transport } from "../../protocol/model/records.js";
+import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
+import type { Settings } from "../config/settings.js";
 import type { Addresses } from "../store/nodes.js";
-import type { Meeting } from "./gate.js";
+import type { Meeting } from "./handshaker.js";
 import type { Ending } from "./link.js";
 import type { Member, Roster } from "./roster.js";
 

@@ -1,10 +1,10 @@
 // --discover: keeps a beacon on every RDMA interface that can multicast, as devices come and go.
 import { isIPv4 } from "node:net";
 import type { Logger } from "pino";
-import { explainFailure } from "../../fabric/diagnosis.js";
-import { rdmaInterfaces } from "../../fabric/interfaces.js";
-import type { Endpoint } from "../../protocol/endpoint.js";
+import { explainFailure } from "../../fabric/doctor/diagnosis.js";
+import { rdmaInterfaces } from "../../fabric/inventory/interfaces.js";
 import { availability, joinMulticast, type MulticastGroup } from "../../rdma/index.js";
+import type { Endpoint } from "../../text/host-port.js";
 import { type Announcement, announcementKeys } from "./announcement.js";
 import { runBeacon } from "./beacon.js";
 

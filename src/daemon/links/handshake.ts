@@ -1,8 +1,8 @@
 import type { Duplex } from "node:stream";
-import { answerCheck, CHECK_GREETING } from "../../fabric/check-exchange.js";
-import { formatEndpoint } from "../../protocol/endpoint.js";
-import { codeOf, messageOf } from "../../protocol/errors.js";
-import type { Security } from "../settings.js";
+import { codeOf, messageOf } from "../../errors.js";
+import { answerCheck, CHECK_GREETING } from "../../fabric/doctor/check-exchange.js";
+import { formatEndpoint } from "../../text/host-port.js";
+import type { Security } from "../config/settings.js";
 import { type Secured, secureAsClient, secureAsServer } from "./tls.js";
 import type { Wire } from "./wire.js";
 

@@ -1,13 +1,13 @@
 import type { Duplex } from "node:stream";
-import { explainFailure } from "../../fabric/diagnosis.js";
-import { inert } from "../../protocol/display.js";
-import { formatEndpoint } from "../../protocol/endpoint.js";
-import { ChatError, messageOf } from "../../protocol/errors.js";
-import type { Frame, FrameOf } from "../../protocol/frames.js";
-import { encodeFrame, FrameReader, ProtocolError } from "../../protocol/framing.js";
-import { limits } from "../../protocol/limits.js";
-import type { Outlet } from "../replication/ports.js";
-import { Pulse } from "./pulse.js";
+import { ChatError, messageOf } from "../../errors.js";
+import { explainFailure } from "../../fabric/doctor/diagnosis.js";
+import { limits } from "../../limits.js";
+import { encodeFrame, FrameReader, ProtocolError } from "../../protocol/wire/codec.js";
+import type { Frame, FrameOf } from "../../protocol/wire/frames.js";
+import { inert } from "../../text/display.js";
+import { formatEndpoint } from "../../text/host-port.js";
+import type { Outlet } from "../replication/environment.js";
+import { Pulse } from "./heartbeat.js";
 import type { Secured } from "./tls.js";
 import type { Wire } from "./wire.js";
 

@@ -1,7 +1,7 @@
-import { inert } from "../../protocol/display.js";
-import { formatEndpoint } from "../../protocol/endpoint.js";
-import type { Peer } from "../../protocol/records.js";
-import { formatDuration } from "../../protocol/units.js";
+import type { Peer } from "../../protocol/model/records.js";
+import { inert } from "../../text/display.js";
+import { formatEndpoint } from "../../text/host-port.js";
+import { formatDuration } from "../../text/units.js";
 import type { DialContext, Dialler } from "./dialler.js";
 import type { Member } from "./roster.js";
 import { shortName } from "./targets.js";

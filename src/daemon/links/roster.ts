@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
-import { inert } from "../../protocol/display.js";
-import { type Frame, protocolVersions } from "../../protocol/frames.js";
-import { limits } from "../../protocol/limits.js";
+import { limits } from "../../limits.js";
+import { type Frame, protocolVersions } from "../../protocol/wire/frames.js";
+import { inert } from "../../text/display.js";
+import { untilNextTickMs } from "./heartbeat.js";
 import type { Ending, Hello, Link } from "./link.js";
-import { untilNextTickMs } from "./pulse.js";
 
 /** The link in use to a node. */
 export interface Member {

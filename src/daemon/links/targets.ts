@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
-import { type Endpoint, formatEndpoint } from "../../protocol/endpoint.js";
-import { limits } from "../../protocol/limits.js";
-import type { Settings } from "../settings.js";
+import { limits } from "../../limits.js";
+import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
+import type { Settings } from "../config/settings.js";
 import { isWildcard, machineAddresses } from "./addresses.js";
 import { type DialContext, Dialler } from "./dialler.js";
 

@@ -1,10 +1,10 @@
 import { connect as connectTcp, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import { explainFailure } from "../../fabric/diagnosis.js";
-import { type Endpoint, formatEndpoint } from "../../protocol/endpoint.js";
-import { codeOf, messageOf } from "../../protocol/errors.js";
-import type { Transport } from "../../protocol/records.js";
+import { codeOf, messageOf } from "../../errors.js";
+import { explainFailure } from "../../fabric/doctor/diagnosis.js";
+import type { Transport } from "../../protocol/model/records.js";
 import { connect as connectRdma, type Socket as RdmaSocket } from "../../rdma/index.js";
+import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
 import { plainAddress, resolveHost, sourceFor } from "./addresses.js";
 
 /** A byte stream to another machine, and the truth about what carries it. */

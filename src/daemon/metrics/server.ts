@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Logger } from "pino";
 import { Histogram, Registry } from "prom-client";
-import { type Endpoint, formatEndpoint } from "../../protocol/endpoint.js";
-import { ChatError, messageOf } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
-import { portCounters } from "../api/counters.js";
+import { ChatError, messageOf } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
 import { reasonOf } from "../config/text-file.js";
 import { watchLoopTurns } from "./loop-turns.js";
+import { portCounters } from "./port-counters.js";
 import { addSeries, type Reading } from "./series.js";
 
 interface Source {

@@ -2,8 +2,8 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { fstatSync, openSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { inert } from "../../protocol/display.js";
-import { ChatError, type ErrorCode, messageOf } from "../../protocol/errors.js";
+import { ChatError, type ErrorCode, messageOf } from "../../errors.js";
+import { inert } from "../../text/display.js";
 import type { Flags } from "../config/flags.js";
 import type { Config } from "../config/load.js";
 

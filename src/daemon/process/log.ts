@@ -1,5 +1,5 @@
 import { type Logger, levels, pino } from "pino";
-import { inert } from "../../protocol/display.js";
+import { inert } from "../../text/display.js";
 import { goesToJournal, priorityPrefix } from "./journal.js";
 
 /** Past this, lines are dropped and counted: a stuck reader of the log must not grow the daemon. */

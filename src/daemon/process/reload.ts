@@ -1,4 +1,4 @@
-import { ChatError } from "../../protocol/errors.js";
+import { ChatError } from "../../errors.js";
 import { settingsInForce } from "../config/describe.js";
 import type { Config } from "../config/load.js";
 

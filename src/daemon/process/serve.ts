@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
-import { ChatError, messageOf } from "../../protocol/errors.js";
-import { version } from "../../protocol/version.js";
+import { ChatError, messageOf } from "../../errors.js";
+import { version } from "../../version.js";
 import type { Flags } from "../config/flags.js";
 import { type Config, loadConfig } from "../config/load.js";
 import { preparePlaces } from "../config/places.js";

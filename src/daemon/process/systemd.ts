@@ -1,6 +1,6 @@
-import type { Peer } from "../../protocol/records.js";
-import { notifySystemd } from "../host.js";
-import type { Settings } from "../settings.js";
+import type { Peer } from "../../protocol/model/records.js";
+import type { Settings } from "../config/settings.js";
+import { notifySystemd } from "../system/host.js";
 
 /** Links come up in bursts, and one status line will do for a burst. */
 const statusDelayMs = 250;

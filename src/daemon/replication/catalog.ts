@@ -1,6 +1,6 @@
-import type { LogInfo } from "../../protocol/entry.js";
-import { ProtocolError } from "../../protocol/framing.js";
-import { limits } from "../../protocol/limits.js";
+import { limits } from "../../limits.js";
+import type { LogInfo } from "../../protocol/model/entry.js";
+import { ProtocolError } from "../../protocol/wire/codec.js";
 import type { Neighbour, Subscription } from "./neighbour.js";
 
 /** A log, and how far this node has come with it. durable <= offered <= head <= staged. */

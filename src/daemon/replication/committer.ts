@@ -1,8 +1,8 @@
-import { type Entry, type LogInfo, latestStamp } from "../../protocol/entry.js";
-import { formatMessageId } from "../../protocol/ids.js";
+import { type Entry, type LogInfo, latestStamp } from "../../protocol/model/entry.js";
+import { formatMessageId } from "../../protocol/model/ids.js";
 import type { Catalog, Log } from "./catalog.js";
+import type { Batch, Cancel, Clock, Ledger, OnceKey, Run } from "./environment.js";
 import type { Neighbour } from "./neighbour.js";
-import type { Batch, Cancel, Clock, Ledger, OnceKey, Run } from "./ports.js";
 
 /** An entry from a local client, before it has a place in a log. */
 export interface Draft extends Omit<Entry, "stamp" | "time" | "erased"> {

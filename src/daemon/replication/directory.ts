@@ -1,8 +1,8 @@
-import type { NodeRecord } from "../../protocol/frames.js";
-import { limits } from "../../protocol/limits.js";
-import type { Person } from "../../protocol/records.js";
+import { limits } from "../../limits.js";
+import type { Person } from "../../protocol/model/records.js";
+import type { NodeRecord } from "../../protocol/wire/frames.js";
+import type { Cancel, Clock } from "./environment.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";
-import type { Cancel, Clock } from "./ports.js";
 
 export type Announcement = Pick<NodeRecord, "tcp" | "rdma" | "people">;
 

@@ -1,7 +1,7 @@
-import type { FrameOf } from "../../protocol/frames.js";
+import type { FrameOf } from "../../protocol/wire/frames.js";
 import type { Catalog, Log } from "./catalog.js";
+import type { Cancel, Clock } from "./environment.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";
-import type { Cancel, Clock } from "./ports.js";
 
 export interface HeadsTuning {
   /** In a mesh every node tells every other, so changes are gathered for this long. */

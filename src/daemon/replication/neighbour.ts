@@ -1,5 +1,5 @@
 import type { Feed, Log } from "./catalog.js";
-import type { Outlet } from "./ports.js";
+import type { Outlet } from "./environment.js";
 import { Positions } from "./positions.js";
 
 /** A neighbour's standing order for one feed. */

@@ -1,6 +1,6 @@
 import type { Catalog, Log } from "./catalog.js";
+import type { Ledger } from "./environment.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";
-import type { Ledger } from "./ports.js";
 
 /** What of this node's own messages has yet to reach whom. The store is the queue; this only counts. */
 export class Outbox {

@@ -1,7 +1,7 @@
-import type { BodyOf } from "../../protocol/frames.js";
-import { parseMessageId } from "../../protocol/ids.js";
+import { parseMessageId } from "../../protocol/model/ids.js";
+import type { BodyOf } from "../../protocol/wire/frames.js";
 import type { Catalog } from "./catalog.js";
-import type { Ledger } from "./ports.js";
+import type { Ledger } from "./environment.js";
 import type { Path, Relay } from "./relay.js";
 
 /** Fetches a stored message's file, and calls back once it is on disk; on failure, never. */

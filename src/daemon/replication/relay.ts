@@ -1,5 +1,5 @@
-import { type Body, bodySchema, type FrameOf } from "../../protocol/frames.js";
-import { limits } from "../../protocol/limits.js";
+import { limits } from "../../limits.js";
+import { type Body, bodySchema, type FrameOf } from "../../protocol/wire/frames.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";
 
 /** Nodes from this one to another, both included. */

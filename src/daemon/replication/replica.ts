@@ -1,13 +1,13 @@
-import type { Frame, FrameOf } from "../../protocol/frames.js";
+import type { Frame, FrameOf } from "../../protocol/wire/frames.js";
 import { Catalog, type Log } from "./catalog.js";
 import { Committer, type CommitterTuning, type Draft, type Outcome } from "./committer.js";
 import { Directory, type DirectoryEvents } from "./directory.js";
+import type { Clock, Ledger, Outlet, Run } from "./environment.js";
+import { Intake, type IntakeTuning } from "./feed-receiver.js";
+import { Outflow, type OutflowTuning } from "./feed-sender.js";
 import { HeadsAnnouncer, type HeadsTuning } from "./heads.js";
-import { Intake, type IntakeTuning } from "./intake.js";
 import { Neighbour } from "./neighbour.js";
 import { Outbox } from "./outbox.js";
-import { Outflow, type OutflowTuning } from "./outflow.js";
-import type { Clock, Ledger, Outlet, Run } from "./ports.js";
 import { type BringFile, Receipts } from "./receipts.js";
 import { Relay } from "./relay.js";
 import { Waits } from "./waits.js";

@@ -1,9 +1,9 @@
-import type { WaitFor } from "../../protocol/api.js";
-import type { BodyOf } from "../../protocol/frames.js";
-import { formatMessageId, parseMessageId } from "../../protocol/ids.js";
+import type { WaitFor } from "../../protocol/api/methods.js";
+import { formatMessageId, parseMessageId } from "../../protocol/model/ids.js";
+import type { BodyOf } from "../../protocol/wire/frames.js";
 import type { Log } from "./catalog.js";
+import type { Cancel, Clock } from "./environment.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";
-import type { Cancel, Clock } from "./ports.js";
 import type { Relay } from "./relay.js";
 
 /** So many other nodes, or these. */

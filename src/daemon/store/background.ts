@@ -1,6 +1,6 @@
 import { Worker } from "node:worker_threads";
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
 import type { JobInput, JobName, JobOutput } from "./jobs.js";
 import type { Reply, Request } from "./worker.js";
 

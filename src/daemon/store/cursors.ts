@@ -1,4 +1,4 @@
-import { formatCursor, parseCursor } from "../../protocol/ids.js";
+import { formatCursor, parseCursor } from "../../protocol/model/ids.js";
 import type { Db } from "./schema.js";
 
 interface Start {

@@ -1,5 +1,5 @@
 import type { Statement } from "better-sqlite3";
-import type { Entry } from "../../protocol/entry.js";
+import type { Entry } from "../../protocol/model/entry.js";
 import type { Db } from "./schema.js";
 
 /** Where an entry goes. Each that continues it gets the next position and sequence number. */

@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import Database from "better-sqlite3";
-import { codeOf } from "../../protocol/errors.js";
+import { codeOf } from "../../errors.js";
 import { type PageQuery, Queries, type StartQuery, type UnreadQuery } from "./queries.js";
 import { SearchIndex } from "./search-index.js";
 

@@ -1,6 +1,6 @@
-import { continues, type Entry, entryBytes } from "../../protocol/entry.js";
-import { formatMessageId } from "../../protocol/ids.js";
-import type { Batch, Ledger, Run } from "../replication/ports.js";
+import { continues, type Entry, entryBytes } from "../../protocol/model/entry.js";
+import { formatMessageId } from "../../protocol/model/ids.js";
+import type { Batch, Ledger, Run } from "../replication/environment.js";
 import { accountOf, parseExtra } from "./extra.js";
 import { Inserts } from "./inserts.js";
 import { type EntryRow, entryColumns, toEntry } from "./rows.js";

@@ -1,5 +1,5 @@
-import type { LogInfo } from "../../protocol/entry.js";
-import type { StoredLog } from "../replication/ports.js";
+import type { LogInfo } from "../../protocol/model/entry.js";
+import type { StoredLog } from "../replication/environment.js";
 import type { Db } from "./schema.js";
 
 export interface Gap {

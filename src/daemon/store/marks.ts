@@ -1,5 +1,5 @@
-import { ChatError } from "../../protocol/errors.js";
-import { limits } from "../../protocol/limits.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
 import type { Tables } from "./tables.js";
 
 /** Null where the user has not said. */

@@ -1,8 +1,8 @@
-import { quoted } from "../../protocol/display.js";
-import { type Entry, entryBytes, Kind, type LogInfo } from "../../protocol/entry.js";
-import { ChatError } from "../../protocol/errors.js";
-import { parseCursor, parseMessageId } from "../../protocol/ids.js";
-import type { Message } from "../../protocol/records.js";
+import { ChatError } from "../../errors.js";
+import { type Entry, entryBytes, Kind, type LogInfo } from "../../protocol/model/entry.js";
+import { parseCursor, parseMessageId } from "../../protocol/model/ids.js";
+import type { Message } from "../../protocol/model/records.js";
+import { quoted } from "../../text/display.js";
 import { parseExtra } from "./extra.js";
 import { type EntryRow, entryColumns, isoTime, isShown, toEntry, toLevel, toMessage } from "./rows.js";
 import type { Tables } from "./tables.js";

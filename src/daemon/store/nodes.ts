@@ -1,5 +1,5 @@
-import type { NodeRecord } from "../../protocol/frames.js";
-import { limits } from "../../protocol/limits.js";
+import { limits } from "../../limits.js";
+import type { NodeRecord } from "../../protocol/wire/frames.js";
 import type { Tables } from "./tables.js";
 
 export type Addresses = Pick<NodeRecord, "tcp" | "rdma">;

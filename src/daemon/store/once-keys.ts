@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { onceKeptMs } from "../../protocol/limits.js";
-import type { OnceKey } from "../replication/ports.js";
+import { onceKeptMs } from "../../limits.js";
+import type { OnceKey } from "../replication/environment.js";
 import type { Db } from "./schema.js";
 
 interface Row {

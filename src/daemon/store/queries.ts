@@ -1,4 +1,4 @@
-import { mentionPattern } from "../../protocol/audience.js";
+import { mentionPattern } from "../../protocol/model/visibility.js";
 import type { Db } from "./schema.js";
 import { type Search, shownText, withRevision } from "./words.js";
 

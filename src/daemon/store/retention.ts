@@ -1,5 +1,5 @@
 import type { Tables } from "./tables.js";
-import { type Counted, countedColumns } from "./tally.js";
+import { type Counted, countedColumns } from "./usage-counters.js";
 
 export interface RetentionEvents {
   pruned(floors: ReadonlyMap<string, number>, bytes: number): void;

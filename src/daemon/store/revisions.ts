@@ -1,9 +1,9 @@
-import { type Entry, Kind } from "../../protocol/entry.js";
-import { parseMessageId } from "../../protocol/ids.js";
+import { type Entry, Kind } from "../../protocol/model/entry.js";
+import { parseMessageId } from "../../protocol/model/ids.js";
 import type { Attachments } from "./attachments.js";
 import { erasedExtra } from "./extra.js";
 import type { Db } from "./schema.js";
-import { type Counted, countedColumns, type Tally } from "./tally.js";
+import { type Counted, countedColumns, type Tally } from "./usage-counters.js";
 
 /** Applies edits and deletes to their originals, in whichever order they come. Delete wins. */
 export class Revisions {

@@ -1,6 +1,6 @@
 import { closeSync, openSync } from "node:fs";
 import Database from "better-sqlite3";
-import { ChatError } from "../../protocol/errors.js";
+import { ChatError } from "../../errors.js";
 
 export type Db = Database.Database;
 

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
-import { Kind } from "../../protocol/entry.js";
-import { parseMessageId } from "../../protocol/ids.js";
+import { Kind } from "../../protocol/model/entry.js";
+import { parseMessageId } from "../../protocol/model/ids.js";
 import { Cursors } from "./cursors.js";
 import { createPrivately, type Db } from "./schema.js";
 import { shownText, withRevision } from "./words.js";

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import type { Logger } from "pino";
-import { ChatError, messageOf } from "../../protocol/errors.js";
-import type { Status } from "../../protocol/records.js";
-import { newId } from "../new-id.js";
-import type { Settings } from "../settings.js";
+import { ChatError, messageOf } from "../../errors.js";
+import type { Status } from "../../protocol/model/records.js";
+import type { Settings } from "../config/settings.js";
+import { newId } from "../system/new-id.js";
 import { Background } from "./background.js";
 import type { JobInput, JobOutput } from "./jobs.js";
 import { StoreLedger } from "./ledger.js";

@@ -1,11 +1,11 @@
-import { parseMessageId } from "../../protocol/ids.js";
+import { parseMessageId } from "../../protocol/model/ids.js";
 import { Attachments } from "./attachments.js";
 import { Cursors } from "./cursors.js";
 import { Logs } from "./logs.js";
 import { OnceKeys } from "./once-keys.js";
 import { Revisions } from "./revisions.js";
 import type { Db } from "./schema.js";
-import { Tally } from "./tally.js";
+import { Tally } from "./usage-counters.js";
 import { Writer } from "./writer.js";
 
 /** The parts of the store that a commit changes together. */

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { messageOf } from "../../protocol/errors.js";
+import { messageOf } from "../../errors.js";
 import type { Background } from "./background.js";
 import type { Tables } from "./tables.js";
 

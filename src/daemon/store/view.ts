@@ -1,4 +1,4 @@
-import { belongsTo, canRead, type Reader } from "../../protocol/audience.js";
+import { belongsTo, canRead, type Reader } from "../../protocol/model/visibility.js";
 import type { Thread } from "./threads.js";
 
 /** What one user may see, narrowed to some targets. Every read goes through one. */

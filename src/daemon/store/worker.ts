@@ -1,6 +1,6 @@
 import { constants, setPriority } from "node:os";
 import { parentPort, workerData } from "node:worker_threads";
-import { codeOf, messageOf } from "../../protocol/errors.js";
+import { codeOf, messageOf } from "../../errors.js";
 import { type JobName, Jobs } from "./jobs.js";
 
 export type Request = { name: JobName; input: unknown } | "close";

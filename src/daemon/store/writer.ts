@@ -1,8 +1,8 @@
 import { closeSync, fdatasync, fsyncSync, openSync } from "node:fs";
 import { dirname } from "node:path";
-import { ChatError, codeOf, messageOf } from "../../protocol/errors.js";
+import { ChatError, codeOf, messageOf } from "../../errors.js";
 import type { Db } from "./schema.js";
-import type { Tally } from "./tally.js";
+import type { Tally } from "./usage-counters.js";
 
 export function storageError(error: unknown): ChatError {
   if (error instanceof ChatError) return error;

@@ -1,6 +1,6 @@
 // How `ibv_rc_pingpong` writes a queue pair's address: LID:QPN:PSN:GID in hex, and a NUL.
 import type { DeviceInfo, GidInfo, PortChoice, QueuePairAddress } from "../../rdma/index.js";
-import { addressOfGid, gidFromHex, gidToHex } from "../gid.js";
+import { addressOfGid, gidFromHex, gidToHex } from "../inventory/gid.js";
 
 export const ADDRESS_BYTES = 52;
 

@@ -9,7 +9,7 @@ import {
   type QueuePairAddress,
   RdmaError,
 } from "../../rdma/index.js";
-import { addressOfGid } from "../gid.js";
+import { addressOfGid } from "../inventory/gid.js";
 import { ADDRESS_BYTES, chooseGid, decodeAddress, encodeAddress } from "./pingpong-address.js";
 import { ProbeError, type ProbeOptions, type ProbeResult, Stopwatch, waitLimit } from "./probe.js";
 

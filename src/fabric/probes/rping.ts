@@ -1,6 +1,6 @@
 // Either end of stock `rping`. In one exchange the server READs the client's text and WRITEs it back.
 import { type Connection, openConnection, type RemoteMemory } from "../../rdma/index.js";
-import { acceptOne } from "../accept-one.js";
+import { acceptOne } from "./accept-one.js";
 import { ProbeError, type ProbeOptions, type ProbeResult, Stopwatch, waitLimit } from "./probe.js";
 
 export const RPING = { port: 7174, sizeBytes: 64, leastBytes: 26, mostBytes: 65_535 };

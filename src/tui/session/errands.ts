@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Client } from "../../client/index.js";
-import { ChatError, codeOf } from "../../protocol/errors.js";
+import { ChatError, codeOf } from "../../errors.js";
 import { isNews } from "../state/authorship.js";
 import { conversationNamed, giveBack, switchTo, withConversation } from "../state/conversations.js";
 import { takeChoices } from "../state/press.js";

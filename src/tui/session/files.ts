@@ -3,10 +3,10 @@ import { type FileHandle, open, readdir, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, extname, join, resolve } from "node:path";
 import type { Client } from "../../client/index.js";
-import { quoted } from "../../protocol/display.js";
-import { ChatError, codeOf } from "../../protocol/errors.js";
-import { fileError } from "../../protocol/file-errors.js";
-import { safeName } from "../../protocol/file-name.js";
+import { ChatError, codeOf } from "../../errors.js";
+import { quoted } from "../../text/display.js";
+import { fileError } from "../../text/file-errors.js";
+import { safeName } from "../../text/file-name.js";
 
 export interface Transfer {
   signal: AbortSignal;

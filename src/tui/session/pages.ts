@@ -1,5 +1,5 @@
 import type { Client } from "../../client/index.js";
-import { limits } from "../../protocol/limits.js";
+import { limits } from "../../limits.js";
 import type { State } from "../state/state.js";
 import type { Load, Page } from "../state/timeline.js";
 

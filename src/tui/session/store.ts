@@ -1,4 +1,4 @@
-import { messageOf } from "../../protocol/errors.js";
+import { messageOf } from "../../errors.js";
 import { type Action, type State, type Step, tell } from "../state/state.js";
 
 /** The one owner of the state. */

@@ -1,5 +1,5 @@
-import { conversationOf } from "../../protocol/audience.js";
-import type { Message } from "../../protocol/records.js";
+import type { Message } from "../../protocol/model/records.js";
+import { conversationOf } from "../../protocol/model/visibility.js";
 import { callsFor, isNews, isSentFromHere } from "./authorship.js";
 import { conversationNamed, isReading, withConversation } from "./conversations.js";
 import { type State, type Step, withTimeline } from "./state.js";

@@ -1,6 +1,6 @@
-import { mentionPattern, type Reader } from "../../protocol/audience.js";
-import { splitSender } from "../../protocol/names.js";
-import type { Message } from "../../protocol/records.js";
+import { splitSender } from "../../protocol/model/names.js";
+import type { Message } from "../../protocol/model/records.js";
+import { mentionPattern, type Reader } from "../../protocol/model/visibility.js";
 
 /** The user may edit and delete it. */
 export function isOwn({ from, via }: Message, me: Reader): boolean {

@@ -1,4 +1,4 @@
-import { splitSender } from "../../protocol/names.js";
+import { splitSender } from "../../protocol/model/names.js";
 import { widthOf } from "../text/graphemes.js";
 import { senderOf } from "../view/message.js";
 import { Transcript } from "../view/transcript.js";

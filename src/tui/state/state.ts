@@ -1,5 +1,5 @@
-import type { Reader } from "../../protocol/audience.js";
-import type { Conversation, Peer, Person } from "../../protocol/records.js";
+import type { Conversation, Peer, Person } from "../../protocol/model/records.js";
+import type { Reader } from "../../protocol/model/visibility.js";
 import type { Completion } from "../input/completion.js";
 import { type Draft, type Editor, emptyEditor } from "../input/editor.js";
 import { emptyRecall, type Recall } from "../input/recall.js";

@@ -1,6 +1,6 @@
-import type { Result } from "../../protocol/api.js";
-import { parseCursor } from "../../protocol/ids.js";
-import type { Message } from "../../protocol/records.js";
+import type { Result } from "../../protocol/api/methods.js";
+import { parseCursor } from "../../protocol/model/ids.js";
+import type { Message } from "../../protocol/model/records.js";
 
 /** The top row of a scrolled view: a message, and a row counted from its first. Day lines are above zero. */
 export interface Anchor {

@@ -1,4 +1,4 @@
-import { conversationOf } from "../../protocol/audience.js";
+import { conversationOf } from "../../protocol/model/visibility.js";
 import { layoutOf } from "../view/layout.js";
 import { sheetRows } from "../view/sheet.js";
 import { switchTo } from "./conversations.js";

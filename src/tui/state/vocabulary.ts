@@ -1,4 +1,4 @@
-import { splitSender } from "../../protocol/names.js";
+import { splitSender } from "../../protocol/model/names.js";
 import type { Vocabulary } from "../input/completion.js";
 import type { State } from "./state.js";
 

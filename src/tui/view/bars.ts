@@ -1,5 +1,5 @@
-import { inert } from "../../protocol/display.js";
-import { parseTarget } from "../../protocol/names.js";
+import { parseTarget } from "../../protocol/model/names.js";
+import { inert } from "../../text/display.js";
 import { active, conversationNamed, listed } from "../state/conversations.js";
 import type { State } from "../state/state.js";
 import { isFollowing } from "../state/timeline.js";

@@ -1,4 +1,4 @@
-import { inert } from "../../protocol/display.js";
+import { inert } from "../../text/display.js";
 
 import type { Port } from "../state/fabric.js";
 import type { State } from "../state/state.js";

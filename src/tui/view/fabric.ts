@@ -1,5 +1,5 @@
-import { inert } from "../../protocol/display.js";
-import type { Peer } from "../../protocol/records.js";
+import type { Peer } from "../../protocol/model/records.js";
+import { inert } from "../../text/display.js";
 import { type LinkHistory, linkKey, matchingPeers, peerName, samplesKept } from "../state/fabric.js";
 import type { State } from "../state/state.js";
 import { clockOf, formatCount, formatRtt, shortDayOf, sparkline } from "../text/figures.js";

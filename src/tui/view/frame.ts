@@ -1,4 +1,4 @@
-import { inert } from "../../protocol/display.js";
+import { inert } from "../../text/display.js";
 import type { State } from "../state/state.js";
 import { span } from "../text/spans.js";
 import { wrap } from "../text/wrap.js";

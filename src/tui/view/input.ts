@@ -1,4 +1,4 @@
-import { inert } from "../../protocol/display.js";
+import { inert } from "../../text/display.js";
 import { type Draft, lineEnd, lineStart } from "../input/editor.js";
 import type { State } from "../state/state.js";
 import { cut, widthOf } from "../text/graphemes.js";

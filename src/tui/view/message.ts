@@ -1,8 +1,8 @@
-import type { Reader } from "../../protocol/audience.js";
-import { inert, readableLines } from "../../protocol/display.js";
-import { splitSender } from "../../protocol/names.js";
-import type { Message } from "../../protocol/records.js";
-import { formatBytes } from "../../protocol/units.js";
+import { splitSender } from "../../protocol/model/names.js";
+import type { Message } from "../../protocol/model/records.js";
+import type { Reader } from "../../protocol/model/visibility.js";
+import { inert, readableLines } from "../../text/display.js";
+import { formatBytes } from "../../text/units.js";
 import { callsFor, isSentFromHere, mentionOf } from "../state/authorship.js";
 import { clockOf, plural } from "../text/figures.js";
 import { cut, widthOf } from "../text/graphemes.js";

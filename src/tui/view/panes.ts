@@ -1,5 +1,5 @@
-import { inert } from "../../protocol/display.js";
-import type { Conversation, Peer } from "../../protocol/records.js";
+import type { Conversation, Peer } from "../../protocol/model/records.js";
+import { inert } from "../../text/display.js";
 import { isReading, listed } from "../state/conversations.js";
 import { peerName } from "../state/fabric.js";
 import type { State } from "../state/state.js";

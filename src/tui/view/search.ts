@@ -1,5 +1,5 @@
-import { conversationOf } from "../../protocol/audience.js";
-import { inert, readableLines } from "../../protocol/display.js";
+import { conversationOf } from "../../protocol/model/visibility.js";
+import { inert, readableLines } from "../../text/display.js";
 import { type Search, wordsPattern } from "../state/search.js";
 import type { State } from "../state/state.js";
 import { clockOf, shortDayOf } from "../text/figures.js";

@@ -1,5 +1,5 @@
-import type { Reader } from "../../protocol/audience.js";
-import type { Message } from "../../protocol/records.js";
+import type { Message } from "../../protocol/model/records.js";
+import type { Reader } from "../../protocol/model/visibility.js";
 import { isNews } from "../state/authorship.js";
 import type { State } from "../state/state.js";
 import { type Anchor, positionOf } from "../state/timeline.js";

@@ -1,0 +1,15 @@
+import type { TuiOptions } from "../../tui/index.js";
+import { defineCommand } from "../command.js";
+
+export async function openWindow(options: TuiOptions): Promise<number> {
+  // React reads this as it loads, and its development build keeps a record of every render.
+  process.env.NODE_ENV = "production";
+  return (await import("../../tui/index.js")).runTui(options);
+}
+
+export default defineCommand({
+  operands: "[TARGET]",
+  options: {},
+  examples: ["rdma-chat", "rdma-chat open ops", "rdma-chat open @alice"],
+  run: ({ operands: [target], socket }) => openWindow({ socket, target }),
+});

@@ -1,0 +1,156 @@
+import { clearLine, createInterface, cursorTo } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { acceptOne } from "../../fabric/probes/accept-one.js";
+import { messagesOf, textOf } from "../../fabric/probes/raw-lines.js";
+import { defaultPort } from "../../limits.js";
+import { type Connection, openConnection } from "../../rdma/index.js";
+import { readableLines } from "../../text/display.js";
+import { defineCommand, jsonOption } from "../command.js";
+import {
+  explained,
+  localAddressOf,
+  parseHost,
+  parsePeriodMs,
+  parsePort,
+  parseTos,
+  tosOption,
+} from "../fabric-options.js";
+import { flushed, onTerminal, print, printJson, warn } from "../output.js";
+
+const QUEUES = { maxMessageBytes: 2048, sendDepth: 1, receiveDepth: 16 };
+/** The sample looks for messages every 50 ms, and one that it has not seen by the disconnect is lost. */
+const LINGER_MS = 500;
+
+interface Keyboard {
+  input: AsyncIterable<Buffer | string>;
+  /** Prints without spoiling the line being typed. */
+  show(printing: () => void): Promise<void>;
+  close(): void;
+}
+
+function plainKeyboard(): Keyboard {
+  const show = (printing: () => void) => {
+    printing();
+    return flushed();
+  };
+  return { input: process.stdin, show, close() {} };
+}
+
+function editingKeyboard(): Keyboard {
+  const editor = createInterface({ input: process.stdin, output: process.stdout, prompt: "> " });
+  const lines = editor[Symbol.asyncIterator]();
+  let open = true;
+  editor.on("line", () => editor.prompt()).on("close", () => (open = false));
+  // Lines that still wait their turn are not worth waiting for after Ctrl-C.
+  editor.on("SIGINT", () => process.kill(process.pid, "SIGINT")).prompt();
+  const erase = () => clearLine(process.stdout, 0) && cursorTo(process.stdout, 0);
+  return {
+    input: (async function* () {
+      for await (const line of lines) yield `${line}\n`;
+      yield "quit\n";
+    })(),
+    async show(printing) {
+      erase();
+      printing();
+      await flushed();
+      if (open) editor.prompt(true);
+    },
+    close() {
+      editor.close();
+      erase();
+    },
+  };
+}
+
+async function chat(connection: Connection, paceMs: number, stay: boolean, json: boolean): Promise<void> {
+  const peer = connection.route.remoteAddress;
+  const keyboard = process.stdin.isTTY && onTerminal() && !json ? editingKeyboard() : plainKeyboard();
+  let sent = 0;
+  let unsent = false;
+  let leaving = false;
+
+  const speak = async () => {
+    let dueMs = 0;
+    let quit = false;
+    for await (const message of messagesOf(keyboard.input)) {
+      quit = message === "quit";
+      if (message === "quit") break;
+      unsent = true;
+      if (dueMs > performance.now()) await sleep(dueMs - performance.now());
+      await connection.send(message);
+      [unsent, sent, dueMs] = [false, sent + 1, performance.now() + paceMs];
+    }
+    // With nothing to say at all, as under `&` in a script, it is there to listen.
+    if (!quit && (stay || sent === 0)) return;
+    if (sent > 0) await sleep(Math.max(0, dueMs - paceMs + LINGER_MS - performance.now()));
+    leaving = true;
+    await connection.close();
+  };
+  let inputError: unknown;
+  speak().catch((error: unknown) => {
+    // A failed SEND has ended the connection, and the loop below says why.
+    if (!unsent) inputError = error;
+    connection.destroy();
+  });
+
+  try {
+    for await (const message of connection) {
+      const text = textOf(message);
+      await keyboard.show(() => {
+        if (json) printJson({ time: new Date().toISOString(), from: peer, text });
+        else for (const line of readableLines(text)) print(onTerminal() ? `${peer}: ${line}` : line);
+      });
+    }
+  } finally {
+    keyboard.close();
+  }
+  if (inputError) throw inputError;
+  if (unsent) throw new Error(`${peer} left after ${sent} lines. The rest were not sent.`);
+  if (!leaving) warn(`${peer} left.`);
+}
+
+export default defineCommand({
+  operands: "LOCAL PEER",
+  details:
+    "LOCAL is an address, an interface or an RDMA device. PEER is a host, or `listen` to wait for one.\n" +
+    "Each line is one SEND that ends in NUL, as in the classic C sample. It needs no daemon, and is unencrypted.\n" +
+    "`quit` or the end of the input leaves.",
+  options: {
+    port: { value: "N", short: "p", help: `the RDMA port (default: ${defaultPort})` },
+    pace: { value: "T", help: "the pause between lines, for a peer with one buffer (default: 75ms)" },
+    stay: { help: "keep receiving after the input ends, until the peer leaves" },
+    tos: tosOption,
+    json: jsonOption,
+  },
+  examples: [
+    "rdma-chat raw 192.0.2.1 listen",
+    "rdma-chat raw ib0 192.0.2.1",
+    "uptime | rdma-chat raw mlx5_0 gpu01-ib --stay",
+  ],
+  async run({ operands: [local = "", peer = ""], options }) {
+    const { host, port } =
+      peer === "listen"
+        ? { host: null, port: parsePort(options.port, defaultPort) }
+        : parseHost(peer, options.port, defaultPort);
+    const paceMs = parsePeriodMs("--pace", options.pace ?? "75ms", 0);
+    const settings = {
+      ...QUEUES,
+      port,
+      tos: parseTos(options.tos),
+      localAddress: localAddressOf(local, host),
+    };
+    const onListening = () => warn(`Listening on ${settings.localAddress} port ${port}, unencrypted.`);
+    try {
+      const connection = await (host === null
+        ? acceptOne({ ...settings, onListening })
+        : openConnection({ ...settings, host }));
+      const { remoteAddress, device } = connection.route;
+      warn(
+        `Connected to ${remoteAddress} on ${device}. This chat is unencrypted, and anyone could be the peer. \`quit\` leaves.`,
+      );
+      await chat(connection, paceMs, options.stay === true, options.json === true);
+    } catch (error) {
+      throw explained(error, host);
+    }
+  },
+});

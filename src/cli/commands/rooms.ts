@@ -1,0 +1,26 @@
+import { connect } from "../../client/index.js";
+import { printTable } from "../columns.js";
+import { defineCommand, jsonOption } from "../command.js";
+import { answered } from "../deadline.js";
+import { formatInstant } from "../instant.js";
+import { printJson } from "../output.js";
+
+export default defineCommand({
+  options: { json: jsonOption },
+  examples: ["rdma-chat rooms", "rdma-chat rooms --json | jq -r 'select(.unread > 0).name'"],
+  async run({ options, socket }) {
+    const client = await connect({ socket });
+    const { rooms } = await answered(client.call("rooms", {}));
+    if (options.json) return rooms.forEach(printJson);
+    printTable(
+      ["ROOM", "MESSAGES", "UNREAD", "MENTIONS", "LAST"],
+      rooms.map(({ name, messages, unread, mentions, lastTime }) => [
+        name,
+        messages,
+        { text: `${unread}`, style: unread > 0 ? "bold" : undefined },
+        { text: `${mentions}`, style: mentions > 0 ? "yellow" : undefined },
+        lastTime && formatInstant(lastTime),
+      ]),
+    );
+  },
+});

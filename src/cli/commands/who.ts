@@ -1,0 +1,20 @@
+import { connect } from "../../client/index.js";
+import { printTable } from "../columns.js";
+import { defineCommand, jsonOption } from "../command.js";
+import { answered } from "../deadline.js";
+import { printJson } from "../output.js";
+
+export default defineCommand({
+  details: "These are the users who have the chat window, `tail` or another subscription open.",
+  options: { json: jsonOption },
+  examples: ["rdma-chat who"],
+  async run({ options, socket }) {
+    const client = await connect({ socket });
+    const { people } = await answered(client.call("who", {}));
+    if (options.json) return people.forEach(printJson);
+    printTable(
+      ["USER", "NODE"],
+      people.map(({ user, node }) => [user, node]),
+    );
+  },
+});

@@ -1,0 +1,70 @@
+// Why a program cannot open any RDMA device. The library says what is missing; sysfs adds why.
+import { existsSync } from "node:fs";
+import { attribute, entries, type Machine } from "../inventory/sysfs.js";
+import type { Fault } from "./port-faults.js";
+
+/** Every network adapter of this vendor can do RDMA. Other vendors' ids cover plain Ethernet too. */
+const MELLANOX = "0x15b3";
+/** The RDMA module that goes with an Ethernet driver. */
+const rdmaModules = new Map([
+  ["mlx5_core", "mlx5_ib"],
+  ["mlx4_core", "mlx4_ib"],
+  ["ice", "irdma"],
+  ["bnxt_en", "bnxt_re"],
+  ["cxgb4", "iw_cxgb4"],
+  ["qede", "qedr"],
+]);
+
+function adapterWithoutDriver({ sysfs }: Machine): { slot: string; module: string } | undefined {
+  for (const slot of entries(`${sysfs}/bus/pci/devices`)) {
+    const read = (name: string) => attribute(`${sysfs}/bus/pci/devices/${slot}/${name}`) ?? "";
+    if (!read("class").startsWith("0x02")) continue;
+    const driver = /^DRIVER=(.*)$/m.exec(read("uevent"))?.[1] ?? "";
+    const module = rdmaModules.get(driver) ?? (read("vendor") === MELLANOX ? "mlx5_ib" : undefined);
+    if (module) return { slot, module };
+  }
+  return undefined;
+}
+
+export function noDeviceFault(machine: Machine): Fault {
+  const adapter = adapterWithoutDriver(machine);
+  if (adapter) {
+    return {
+      code: "no-device",
+      cause: `This machine has no RDMA device, though the adapter at PCI ${adapter.slot} may offer one.`,
+      remedy: `Load its RDMA driver: \`sudo modprobe ${adapter.module}\`. If it is loaded, \`sudo dmesg\` says what stopped it.`,
+    };
+  }
+  const [netdev = "INTERFACE"] = Object.keys(machine.interfaces()).filter(
+    (name) => /^[\w.-]+$/.test(name) && name !== "lo",
+  );
+  return {
+    code: "no-device",
+    cause: "This machine has no RDMA device.",
+    remedy: `Load the adapter's driver, or make a software device: \`sudo rdma link add rxe0 type rxe netdev ${netdev}\`.`,
+  };
+}
+
+/** The kernel lists a device file in sysfs whether or not /dev shows it. */
+export function deviceFileFault({ sysfs }: Machine): Fault {
+  const unloaded = [
+    ...(entries(`${sysfs}/class/infiniband_verbs`).some((name) => name.startsWith("uverbs"))
+      ? []
+      : ["ib_uverbs"]),
+    ...(existsSync(`${sysfs}/class/misc/rdma_cm`) ? [] : ["rdma_ucm"]),
+  ];
+  if (unloaded.length > 0) {
+    return {
+      code: "module-not-loaded",
+      cause: `Programs cannot use RDMA until the kernel has loaded ${unloaded.join(" and ")}.`,
+      remedy: `Run \`sudo modprobe -a ${unloaded.join(" ")}\` (for a container, on its host). Install rdma-core to have that done at boot.`,
+    };
+  }
+  return {
+    code: "no-device-file",
+    cause:
+      "The kernel offers RDMA, but its files in /dev/infiniband are missing here, as in a container or a sandboxed service.",
+    remedy:
+      "Start the container with `--device /dev/infiniband`; in a systemd unit, leave out PrivateDevices.",
+  };
+}

@@ -1,0 +1,172 @@
+// The part of `doctor` that sends: a connection, then a small and a full-size message.
+import { once } from "node:events";
+import { isIP } from "node:net";
+import {
+  connect,
+  createServer,
+  RdmaError,
+  resolveRoute,
+  type Server,
+  type Socket,
+} from "../../rdma/index.js";
+import { increase, sampleCounters } from "../inventory/counters.js";
+import { portName, readPorts } from "../inventory/ports.js";
+import { thisMachine } from "../inventory/sysfs.js";
+import { answerCheck, CHECK_GREETING, FILLER_BYTES } from "./check-exchange.js";
+import { diagnose, mtuRemedy } from "./diagnosis.js";
+import { type Finding, faulty, fine } from "./finding.js";
+import type { Fault } from "./port-faults.js";
+
+const MAX_CALLERS = 64;
+const CALLER_TIMEOUT_MS = 60_000;
+
+export interface PathOptions {
+  host: string;
+  port: number;
+  localAddress?: string;
+  tos?: number;
+  /** For each step. */
+  timeoutMs: number;
+}
+
+/** Gives the next `size` bytes; "ended" or "silent" if the other side closes or says nothing first. */
+function take(socket: Socket, size: number, timeoutMs: number): Promise<Buffer | "ended" | "silent"> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    const settle = (action: () => void) => {
+      clearTimeout(timer);
+      socket.pause().off("data", onData).off("end", onEnd).off("error", onError);
+      action();
+    };
+    const onData = (chunk: Buffer) => {
+      chunks.push(chunk);
+      const all = Buffer.concat(chunks);
+      if (all.length >= size) settle(() => resolve(all));
+    };
+    const onEnd = () => settle(() => resolve("ended"));
+    const onError = (error: Error) => settle(() => reject(error));
+    const timer = setTimeout(() => settle(() => resolve("silent")), timeoutMs);
+    socket.on("data", onData).on("end", onEnd).on("error", onError).resume();
+    if (socket.errored) onError(socket.errored);
+  });
+}
+
+const isGreeting = (reply: Buffer | string) => typeof reply !== "string" && reply.equals(CHECK_GREETING);
+const since = (startMs: number) => `${(performance.now() - startMs).toFixed(1)} ms`;
+
+/** Answers checks as a daemon does. The caller makes it listen. */
+export function createCheckServer(onCheck?: (socket: Socket) => void, tos?: number): Server {
+  const server = createServer({ tos }, async (socket) => {
+    socket.on("error", () => {}).setTimeout(CALLER_TIMEOUT_MS, () => socket.destroy());
+    const greeting = await take(socket, CHECK_GREETING.length, CALLER_TIMEOUT_MS).catch(() => "ended");
+    if (!isGreeting(greeting)) return void socket.destroy();
+    answerCheck(socket);
+    onCheck?.(socket);
+  });
+  server.maxConnections = MAX_CALLERS;
+  return server;
+}
+
+function wrongReply(peer: string, reply: Buffer | "ended" | "silent"): Fault {
+  if (reply === "silent") {
+    return {
+      code: "no-reply",
+      cause: `The adapter of ${peer} took the message, but no program replied: the daemon is stuck, or it is not rdma-chat.`,
+      remedy:
+        "On that node, run `rdma-chat status`; `rdma resource show cm_id` names the program on the port.",
+    };
+  }
+  return {
+    code: "not-rdma-chat",
+    cause: `Something that is not rdma-chat is on ${peer}: it ${reply === "ended" ? "hung up" : "gave a wrong reply"}.`,
+    remedy: "Check the port. On that node, `rdma resource show cm_id` names the program.",
+  };
+}
+
+/** Connects and exchanges both messages. It stops after the first failure. */
+async function* exchange(options: PathOptions, netdev: string | undefined): AsyncGenerator<Finding> {
+  const { host, port, timeoutMs } = options;
+  const peer = `${host} port ${port}`;
+  let step: Finding["check"] = "connect";
+  const socket = connect(options).on("error", () => {});
+  const mtuFault = {
+    code: "mtu",
+    cause:
+      "Small messages arrive and full-size ones do not: the MTUs differ along the path, or it loses many packets.",
+    remedy: mtuRemedy(netdev, thisMachine),
+  };
+  try {
+    let startMs = performance.now();
+    await once(socket, "connect");
+    yield fine(step, `Connected to ${peer} in ${since(startMs)}.`);
+
+    step = "small";
+    startMs = performance.now();
+    socket.write(CHECK_GREETING);
+    const reply = await take(socket, CHECK_GREETING.length, timeoutMs);
+    if (!isGreeting(reply)) return yield faulty(step, wrongReply(peer, reply));
+    yield fine(step, `${CHECK_GREETING.length} bytes went there and back in ${since(startMs)}.`);
+
+    step = "full";
+    startMs = performance.now();
+    socket.write(Buffer.alloc(FILLER_BYTES));
+    // When only the way back drops packets, it is the other side that gives up, and this side sees an end.
+    if (typeof (await take(socket, FILLER_BYTES, timeoutMs)) === "string")
+      return yield faulty(step, mtuFault);
+    yield fine(step, `${FILLER_BYTES / 1024} KiB went there and back in ${since(startMs)}.`);
+  } catch (error) {
+    const dropped = step === "full" && error instanceof RdmaError && error.code !== "EDEVICEREMOVED";
+    yield faulty(step, dropped ? mtuFault : diagnose(error, host));
+  } finally {
+    socket.destroy();
+  }
+}
+
+export async function* checkHost(options: PathOptions): AsyncGenerator<Finding> {
+  const { host } = options;
+  const route = await resolveRoute(options).catch((error: unknown) => diagnose(error, host));
+  if ("cause" in route) return yield faulty("route", route);
+  const only = ({ device, port }: { device: string; port: number }) =>
+    device === route.device && port === route.devicePort;
+  const netdev = Object.entries(thisMachine.interfaces()).find(([, all]) =>
+    all?.some(({ address }) => address === route.localAddress),
+  )?.[0];
+  const named = isIP(host) ? host : `${host} (${route.remoteAddress})`;
+  const through = portName({ device: route.device, port: route.devicePort });
+  yield fine("route", `${named} is reached through ${through}, from ${route.localAddress}.`);
+
+  const [before] = await sampleCounters({ only });
+  for await (const finding of exchange(options, netdev ?? readPorts().find(only)?.netdevs[0])) {
+    yield finding;
+    if (finding.status === "fail") return;
+  }
+  const [after] = await sampleCounters({ only });
+  const risen =
+    before && after ? increase(before, after).counters.filter(({ trouble, value }) => trouble && value) : [];
+  if (risen.length === 0) return;
+  const cause = `Meanwhile, for all programs together, ${through} counted: ${risen.map(({ label, value }) => `${label} ${value}`).join(", ")}.`;
+  yield faulty(
+    "loss",
+    { code: "loss", cause, remedy: "`rdma-chat counters --watch` shows whether it goes on." },
+    "warn",
+  );
+}
+
+/** A real connection to a local address, from itself or another one, which needs no other node. */
+export async function checkSelf(address: string, timeoutMs: number, from = address): Promise<Finding> {
+  const server = createCheckServer();
+  try {
+    await once(server.listen(0, address), "listening");
+    const port = server.address()?.port ?? 0;
+    for await (const finding of exchange({ host: address, localAddress: from, port, timeoutMs }, undefined))
+      if (finding.status === "fail") return { ...finding, check: "self" };
+    return fine(
+      "self",
+      `A connection from ${from} to ${from === address ? "itself" : address} carried a small and a full-size message.`,
+    );
+  } catch (error) {
+    return faulty("self", diagnose(error, null));
+  } finally {
+    server.close();
+  }
+}

@@ -1,0 +1,110 @@
+import { addressOfGid } from "../inventory/gid.js";
+import { addressesOfPort } from "../inventory/interfaces.js";
+import { type Port, portName } from "../inventory/ports.js";
+import { type Machine, netAttribute } from "../inventory/sysfs.js";
+
+export interface Fault {
+  /** Stable, for scripts. */
+  code: string;
+  cause: string;
+  remedy: string;
+}
+
+const IFF_UP = 1;
+
+function linkFault(port: Port, machine: Machine): Fault | null {
+  const name = portName(port);
+  const [netdev] = port.netdevs;
+  if (port.kind === "InfiniBand") {
+    if (port.state === "active") return null;
+    if (port.state !== "down") {
+      return {
+        code: "no-subnet-manager",
+        cause: `${name} has a link, but no subnet manager has configured it.`,
+        remedy: "Start one on the switch or on one node: `sudo systemctl enable --now opensm`.",
+      };
+    }
+    return {
+      code: "port-down",
+      cause: `${name} is down (${port.physicalState ?? "no link"}).`,
+      remedy:
+        port.physicalState === "Disabled"
+          ? `Enable it: \`sudo ibportstate -C ${port.device} -P ${port.port} -D 0 ${port.port} enable\`.`
+          : `Check the cable and the switch port; \`ibstat ${port.device}\` shows when the link is up.`,
+    };
+  }
+  if (port.state === "active") return null;
+  if (netdev && isSwitchedOff(machine, netdev)) return switchedOff("port-down", `${name} is down`, netdev);
+  return {
+    code: "port-down",
+    cause: `${name} is down: ${netdev ?? "it"} has no link.`,
+    remedy: "Check the cable and the switch port; `rdma link` shows when the link is up.",
+  };
+}
+
+function isSwitchedOff(machine: Machine, netdev: string): boolean {
+  return (Number(netAttribute(machine, netdev, "flags") ?? IFF_UP) & IFF_UP) === 0;
+}
+
+function switchedOff(code: string, what: string, netdev: string): Fault {
+  return {
+    code,
+    cause: `${what}, because ${netdev} is switched off.`,
+    remedy: `Run \`sudo ip link set ${netdev} up\`.`,
+  };
+}
+
+function addressFault(port: Port, machine: Machine): Fault | null {
+  const name = portName(port);
+  const netdev = port.netdevs.find((netdev) => netAttribute(machine, netdev, "master/ifindex") === null);
+  if (addressesOfPort(port, machine).length > 0) return null;
+  if (netdev === undefined && port.kind === "InfiniBand") {
+    return {
+      code: "no-ipoib",
+      cause: `${name} has no IPoIB interface, and connections are made by IP address.`,
+      remedy:
+        "Run `sudo modprobe ib_ipoib`, then `sudo ip address add ADDRESS/PREFIX dev ib0` and `sudo ip link set ib0 up`.",
+    };
+  }
+  if (netdev === undefined) {
+    return {
+      code: "no-interface",
+      cause: `${name} has no network interface in this network namespace.`,
+      remedy: "Give the container the host's network (`--network host`), or an interface of the adapter.",
+    };
+  }
+  if (isSwitchedOff(machine, netdev)) return switchedOff("no-address", `${name} has no IP address`, netdev);
+  return {
+    code: "no-address",
+    cause: `${name} has no IP address on ${netdev}, and connections are made by IP address.`,
+    remedy: `Run \`sudo ip address add ADDRESS/PREFIX dev ${netdev}\`.`,
+  };
+}
+
+/** The first reason why the port cannot carry a connection. */
+export function portFault(port: Port, machine: Machine): Fault | null {
+  if (port.kind === "other") {
+    return {
+      code: "unsupported",
+      cause: `${portName(port)} is neither InfiniBand, RoCE nor iWARP, so it has no reliable connections.`,
+      remedy: "Use another adapter, or run rdma-chatd with `--transport tcp`.",
+    };
+  }
+  return linkFault(port, machine) ?? addressFault(port, machine);
+}
+
+/** Such a port still reaches RoCE v1 neighbours on its own Ethernet segment, and nobody else. */
+export function gidFault(port: Port, machine: Machine): Fault | null {
+  const addresses = addressesOfPort(port, machine);
+  const [first] = addresses;
+  if (port.kind !== "RoCE" || !first) return null;
+  const routable = port.gids.filter(({ type }) => type === "RoCE v2").map(({ gid }) => addressOfGid(gid));
+  if (addresses.some(({ address }) => routable.includes(address))) return null;
+  return {
+    code: "no-roce-v2",
+    cause: `${portName(port)} has no RoCE v2 GID for ${first.address}, so RoCE v2 peers and routers are out of reach.`,
+    remedy:
+      "Turn RoCE v2 on in the adapter's driver, or have the GID made again: " +
+      `\`sudo ip link set ${first.netdev} down && sudo ip link set ${first.netdev} up\`.`,
+  };
+}

@@ -1,0 +1,81 @@
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { quoted } from "../../text/display.js";
+
+export type Target =
+  | { kind: "room"; room: string }
+  | { kind: "person"; user: string }
+  | { kind: "node"; node: string }
+  | { kind: "user"; user: string; node: string };
+
+export const generalRoom = "#general";
+
+const nodePattern = new RegExp(`^[a-z0-9_][a-z0-9._-]{0,${limits.nodeNameLength - 1}}$`);
+// Directory services hand out names such as alice@corp.example and CORP\alice.
+const userPattern = new RegExp(`^[^\\s\\p{C}:#@][^\\s\\p{C}:]{0,${limits.userNameLength - 1}}$`, "u");
+const roomPattern = new RegExp(`^[^\\s\\0\\p{Cs}]{1,${limits.roomNameLength}}$`, "u");
+
+export function isNodeName(name: string): boolean {
+  return nodePattern.test(name);
+}
+
+export function isUserName(name: string): boolean {
+  return userPattern.test(name);
+}
+
+export function parseNodeName(text: string): string {
+  const name = text.toLowerCase();
+  if (isNodeName(name)) return name;
+  throw new ChatError(
+    "invalid",
+    `${quoted(text)} is not a node name: use 1 to ${limits.nodeNameLength} letters, digits, dots, dashes or underscores.`,
+  );
+}
+
+function parseUserName(text: string): string {
+  if (isUserName(text)) return text;
+  throw new ChatError(
+    "invalid",
+    `${quoted(text)} is not a user name: use 1 to ${limits.userNameLength} characters, with no space or colon.`,
+  );
+}
+
+function parseRoomName(text: string): string {
+  const name = text.toLowerCase().normalize("NFC");
+  if (roomPattern.test(name)) return name;
+  throw new ChatError(
+    "invalid",
+    `${quoted(text)} is not a room name: use 1 to ${limits.roomNameLength} characters, with no space.`,
+  );
+}
+
+/** Reads `ops`, `#ops`, `@alice`, `node2:` or `alice@node2`. */
+export function parseTarget(text: string): Target {
+  if (text.startsWith("#")) return { kind: "room", room: parseRoomName(text.slice(1)) };
+  if (text.startsWith("@")) return { kind: "person", user: parseUserName(text.slice(1)) };
+  if (text.includes("@")) {
+    const { user, node } = splitSender(text);
+    return { kind: "user", user: parseUserName(user), node: parseNodeName(node) };
+  }
+  if (text.endsWith(":")) return { kind: "node", node: parseNodeName(text.slice(0, -1)) };
+  return { kind: "room", room: parseRoomName(text) };
+}
+
+/** The one spelling that is stored, and shown as a message's `to`. */
+export function formatTarget(target: Target): string {
+  switch (target.kind) {
+    case "room":
+      return `#${target.room}`;
+    case "person":
+      return `@${target.user}`;
+    case "node":
+      return `${target.node}:`;
+    case "user":
+      return `${target.user}@${target.node}`;
+  }
+}
+
+export function splitSender(sender: string): { user: string; node: string } {
+  const at = sender.lastIndexOf("@");
+  return at < 0 ? { user: sender, node: "" } : { user: sender.slice(0, at), node: sender.slice(at + 1) };
+}
