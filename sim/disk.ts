@@ -1,4 +1,4 @@
-import type { Batch, Ledger, Run, StoredLog } from "../src/daemon/replication/environment.js";
+import type { Batch, LogStore, Segment, StoredLog } from "../src/daemon/replication/environment.js";
 import { type Entry, entryBytes } from "../src/protocol/model/entry.js";
 
 type Write =
@@ -15,7 +15,7 @@ interface DiskLog extends StoredLog {
 export class DiskFull extends Error {}
 
 /** A node's store, with the rules of the real one and none of its SQL. */
-export class Disk implements Omit<Ledger, "sync"> {
+export class Disk implements Omit<LogStore, "sync"> {
   readonly journal: Write[] = [];
   readonly logs = new Map<string, DiskLog>();
   /** So many writes would survive a power cut. */
@@ -39,20 +39,20 @@ export class Disk implements Omit<Ledger, "sync"> {
     return this.logs.get(log)?.entries[seq];
   }
 
-  load(): ReturnType<Ledger["load"]> {
+  load(): ReturnType<LogStore["load"]> {
     return {
       logs: [...this.logs.values()].map(({ entries: _, ...log }) => log),
       highestStamp: this.highestStamp,
     };
   }
 
-  commit({ runs, skips, onceKeys }: Batch): number {
+  commit({ segments, skips, onceKeys }: Batch): number {
     if (this.full) throw new DiskFull();
     const position = this.#arrivals.length + 1;
     // Copies, since the core's own objects would keep a dead process in memory.
-    const info = ({ id, origin, dest, born }: Run["log"]) => ({ id, origin, dest, born });
+    const info = ({ id, origin, dest, born }: Segment["log"]) => ({ id, origin, dest, born });
     const batch = {
-      runs: runs.map(({ log, seq, entries }) => ({ log: info(log), seq, entries })),
+      segments: segments.map(({ log, seq, entries }) => ({ log: info(log), seq, entries })),
       skips: skips.map((skip) => ({ ...skip, log: info(skip.log) })),
       onceKeys,
     };
@@ -60,7 +60,7 @@ export class Disk implements Omit<Ledger, "sync"> {
     return position;
   }
 
-  read(log: string, after: number, through: number, mostBytes: number): Omit<Run, "log"> | null {
+  read(log: string, after: number, through: number, mostBytes: number): Omit<Segment, "log"> | null {
     let seq = after + 1;
     while (seq <= through && !this.entry(log, seq)) seq++;
     const entries: Entry[] = [];
@@ -103,8 +103,8 @@ export class Disk implements Omit<Ledger, "sync"> {
     }
   }
 
-  #apply({ runs, skips, onceKeys }: Batch): void {
-    for (const { log: info, seq, entries } of runs) {
+  #apply({ segments, skips, onceKeys }: Batch): void {
+    for (const { log: info, seq, entries } of segments) {
       const log = this.#advance(info, seq + entries.length - 1);
       for (const [index, entry] of entries.entries()) {
         log.entries[seq + index] = entry;
@@ -116,7 +116,7 @@ export class Disk implements Omit<Ledger, "sync"> {
     for (const once of onceKeys) this.#onceKeys.set(once.key, once);
   }
 
-  #advance(info: Run["log"], head: number): DiskLog {
+  #advance(info: Segment["log"], head: number): DiskLog {
     const log = this.logs.get(info.id) ?? { ...info, head, floor: 0, delivered: 0, entries: [] };
     this.logs.set(log.id, log);
     log.head = Math.max(log.head, head);

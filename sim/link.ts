@@ -1,4 +1,4 @@
-import type { Outlet } from "../src/daemon/replication/environment.js";
+import type { FrameSink } from "../src/daemon/replication/environment.js";
 import { encodeFrame, FrameReader } from "../src/protocol/wire/codec.js";
 import type { Frame } from "../src/protocol/wire/frames.js";
 import type { SimNode } from "./node.js";
@@ -6,7 +6,7 @@ import type { Process } from "./process.js";
 import type { World } from "./world.js";
 
 /** One side of a link. It is up from when its node hears of the link until it hears of the break. */
-export class End implements Outlet {
+export class End implements FrameSink {
   backlogBytes = 0;
   readonly #process: Process;
   readonly #reader = new FrameReader();

@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from "commander";
-import { playSeed, type Tally } from "./scenario.js";
+import { playSeed, type UsageCounters } from "./scenario.js";
 import { restartStar } from "./star.js";
 import { BrokenPromise } from "./witness.js";
 
@@ -11,11 +11,11 @@ function wholeNumber(least: number) {
 }
 
 function playSeeds(first: number, count: number, trace: boolean): void {
-  const total: Tally = { accepted: 0, skipped: 0, faults: 0, bytes: 0 };
+  const total: UsageCounters = { accepted: 0, skipped: 0, faults: 0, bytes: 0 };
   for (let seed = first; seed < first + count; seed++) {
     try {
       const tally = playSeed(seed, trace ? console.log : undefined);
-      for (const key of Object.keys(total) as (keyof Tally)[]) total[key] += tally[key];
+      for (const key of Object.keys(total) as (keyof UsageCounters)[]) total[key] += tally[key];
     } catch (error) {
       console.error(`Seed ${seed} fails:`, error instanceof BrokenPromise ? error.message : error);
       console.error(`Replay it with: npm run sim -- --seed ${seed} --trace`);

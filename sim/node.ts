@@ -1,4 +1,4 @@
-import type { Batch, Ledger } from "../src/daemon/replication/environment.js";
+import type { Batch, LogStore } from "../src/daemon/replication/environment.js";
 import { Replica } from "../src/daemon/replication/replica.js";
 import { idFromBytes, idLength } from "../src/protocol/model/ids.js";
 import type { NodeRecord } from "../src/protocol/wire/frames.js";
@@ -44,7 +44,7 @@ export class SimNode {
     this.replica = new Replica({
       node: this.name,
       start: this.start,
-      ledger: this.#ledger(),
+      logStore: this.#logStore(),
       clock: process,
       newId,
       tuning,
@@ -94,7 +94,7 @@ export class SimNode {
     disk.synced = Math.max(disk.synced, length);
   }
 
-  #ledger(): Ledger {
+  #logStore(): LogStore {
     const { disk, process, world } = this;
     return {
       load: () => disk.load(),

@@ -5,7 +5,7 @@ import { Users } from "./users.js";
 import { Witness } from "./witness.js";
 import { World } from "./world.js";
 
-export interface Tally {
+export interface UsageCounters {
   accepted: number;
   skipped: number;
   faults: number;
@@ -13,7 +13,7 @@ export interface Tally {
 }
 
 /** Plays one seed: a cluster, a storm of faults under traffic, then calm. Throws if a promise breaks. */
-export function playSeed(seed: number, trace?: (line: string) => void): Tally {
+export function playSeed(seed: number, trace?: (line: string) => void): UsageCounters {
   const world = new World(seed, trace);
   const { random, timeline, nodes } = world;
   const witness = new Witness(world);

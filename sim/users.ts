@@ -1,5 +1,5 @@
 import type { Draft, Outcome } from "../src/daemon/replication/committer.js";
-import type { Need, WaitResult } from "../src/daemon/replication/waits.js";
+import type { WaitCondition, WaitResult } from "../src/daemon/replication/waits.js";
 import { Kind } from "../src/protocol/model/entry.js";
 import { formatMessageId } from "../src/protocol/model/ids.js";
 import { Cable } from "./cable.js";
@@ -60,7 +60,13 @@ export class Users {
     );
   }
 
-  wait(node: SimNode, fate: Fate, need: Need, timeoutMs: number, done?: (result: WaitResult) => void): void {
+  wait(
+    node: SimNode,
+    fate: Fate,
+    need: WaitCondition,
+    timeoutMs: number,
+    done?: (result: WaitResult) => void,
+  ): void {
     const log = node.replica.catalog.logs.get(fate.log.id);
     promise(log, "durable", () => `${node.name} does not know the log of ${fate.id}`);
     const file = this.world.random.chance(0.2);
@@ -93,7 +99,12 @@ export class Users {
   #waitSomehow(node: SimNode, fate: Fate): void {
     const { random, nodes } = this.world;
     const waitFor = random.pick([true as const, random.int(1, nodes.length - 1), [random.pick(nodes).name]]);
-    this.wait(node, fate, node.replica.waits.needOf(waitFor, fate.log.dest), random.scale(100, 60_000));
+    this.wait(
+      node,
+      fate,
+      node.replica.waits.waitConditionOf(waitFor, fate.log.dest),
+      random.scale(100, 60_000),
+    );
   }
 
   #accept(node: SimNode, draft: Draft, outcome: Outcome): Fate | null {

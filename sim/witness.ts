@@ -1,4 +1,4 @@
-import type { Batch, Run } from "../src/daemon/replication/environment.js";
+import type { Batch, Segment } from "../src/daemon/replication/environment.js";
 import { type Entry, entryBytes, toRow } from "../src/protocol/model/entry.js";
 import { formatMessageId } from "../src/protocol/model/ids.js";
 import type { Frame } from "../src/protocol/wire/frames.js";
@@ -16,7 +16,7 @@ export function promise(kept: unknown, name: string, detail: () => string): asse
 /** What truly became of one message. */
 export interface Fate {
   id: string;
-  log: Run["log"];
+  log: Segment["log"];
   seq: number;
   entry: Entry;
   /** Of its origin's disk, when it was written. */
@@ -53,7 +53,7 @@ export class Witness {
     return fate;
   }
 
-  beforeCommit(node: SimNode, { runs, skips }: Batch): void {
+  beforeCommit(node: SimNode, { segments, skips }: Batch): void {
     const heads = new Map<string, number>();
     const headOf = (log: string) => heads.get(log) ?? node.disk.headOf(log);
     const skipFrom = (log: string) => {
@@ -66,7 +66,7 @@ export class Witness {
       skipFrom(log);
     };
     for (const { log } of skips) skipFrom(log.id);
-    for (const { log, seq, entries } of runs) {
+    for (const { log, seq, entries } of segments) {
       this.world.note(
         () => `${node.name} commits ${log.origin}'s ${log.id} ${seq}..${seq + entries.length - 1}`,
       );
@@ -95,8 +95,8 @@ export class Witness {
     if (!(error instanceof DiskFull)) throw error;
   }
 
-  onDurable(node: SimNode, { runs }: Batch): void {
-    for (const { log, seq, entries } of runs) {
+  onDurable(node: SimNode, { segments }: Batch): void {
+    for (const { log, seq, entries } of segments) {
       for (const index of entries.keys()) this.fate(log.id, seq + index).durableOn.add(node);
     }
   }
@@ -141,7 +141,7 @@ export class Witness {
     return wire;
   }
 
-  #checkEntry(node: SimNode, log: Run["log"], seq: number, entry: Entry): void {
+  #checkEntry(node: SimNode, log: Segment["log"], seq: number, entry: Entry): void {
     const id = formatMessageId(log.id, seq);
     if (log.origin === node.name && !this.fates.has(id)) this.#record(node, log, seq, entry);
     const sent = toRow(this.fate(log.id, seq).entry);
@@ -152,7 +152,7 @@ export class Witness {
     );
   }
 
-  #record(node: SimNode, { id, origin, dest, born }: Run["log"], seq: number, entry: Entry): void {
+  #record(node: SimNode, { id, origin, dest, born }: Segment["log"], seq: number, entry: Entry): void {
     const fate: Fate = {
       id: formatMessageId(id, seq),
       log: { id, origin, dest, born },

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { GuestProcess } from "../../lab/process.js";
 import type { Transport } from "../../src/protocol/model/records.js";
-import { formatEndpoint } from "../../src/text/host-port.js";
+import { formatHostPort } from "../../src/text/host-port.js";
 import type { Machine } from "./machine.js";
 
 const clusterKey = randomBytes(32).toString("base64");
@@ -31,7 +31,7 @@ export class Daemon {
   /** Resolves once its socket answers, and its link to `peer` is up. */
   async start(peer?: Daemon): Promise<this> {
     const { machine } = this;
-    this.#address ||= formatEndpoint({ host: machine.guest.address, port: await machine.newPort() });
+    this.#address ||= formatHostPort({ host: machine.guest.address, port: await machine.newPort() });
     const flags = {
       name: this.name,
       config: join(this.#folder, "config.toml"),

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { formatEndpoint } from "../../src/text/host-port.js";
+import { formatHostPort } from "../../src/text/host-port.js";
 import type { Machine } from "./machine.js";
 
 export interface NatsServer {
@@ -11,7 +11,7 @@ export interface NatsServer {
 export async function startNats(machines: Machine[]): Promise<NatsServer[]> {
   const routes: string[] = [];
   for (const machine of machines) {
-    routes.push(formatEndpoint({ host: machine.guest.address, port: await machine.newPort() }));
+    routes.push(formatHostPort({ host: machine.guest.address, port: await machine.newPort() }));
   }
   const starts = machines.map(async (machine, index) => {
     const folder = machine.newFolder();

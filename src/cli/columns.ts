@@ -1,13 +1,13 @@
 import stringWidth from "string-width";
-import { inert } from "../text/display.js";
+import { escapeControls } from "../text/display.js";
 import { paint, print, type Style } from "./output.js";
 
 /** Null shows as a dash, so that awk finds every column. */
 export type Cell = string | number | null | { text: string; style: Style | undefined };
 
 function shown(cell: Cell): { text: string; style?: Style | undefined } {
-  if (typeof cell === "object" && cell) return { text: inert(cell.text), style: cell.style };
-  return { text: inert(String(cell ?? "-")) };
+  if (typeof cell === "object" && cell) return { text: escapeControls(cell.text), style: cell.style };
+  return { text: escapeControls(String(cell ?? "-")) };
 }
 
 /** Aligned columns of inert text, under a header unless that is null. */

@@ -1,5 +1,5 @@
 import { ChatError, codeOf, messageOf } from "../errors.js";
-import { inert } from "../text/display.js";
+import { escapeControls } from "../text/display.js";
 
 let stream: NodeJS.WriteStream | undefined;
 let pending = "";
@@ -62,7 +62,7 @@ export function flushed(): Promise<void> {
 /** A line or two on stderr, under the program's name. */
 export function warn(text: string): void {
   if (process.stderr.listenerCount("error") === 0) process.stderr.on("error", () => {});
-  process.stderr.write(`rdma-chat: ${text.split("\n").map(inert).join("\n")}\n`);
+  process.stderr.write(`rdma-chat: ${text.split("\n").map(escapeControls).join("\n")}\n`);
 }
 
 /** Tells the user of an error, and gives the exit status that goes with it. */

@@ -1,5 +1,5 @@
 import type { Message } from "../client/index.js";
-import { inert, readableLines } from "../text/display.js";
+import { escapeControls, readableLines } from "../text/display.js";
 import { formatBytes } from "../text/units.js";
 import { jsonOption } from "./command.js";
 import { formatInstant } from "./instant.js";
@@ -15,7 +15,7 @@ const levelStyles = { info: undefined, warn: "yellow", error: "red" } as const;
 
 function paintSender(from: string): string {
   const sum = Array.from(from).reduce((total, character) => total + character.charCodeAt(0), 0);
-  return paint(senderStyles[sum % senderStyles.length], inert(from));
+  return paint(senderStyles[sum % senderStyles.length], escapeControls(from));
 }
 
 /** All that the daemon vouches for stands before the colon, and only a first line starts at the margin. */
@@ -24,9 +24,9 @@ export function formatMessage(message: Message, withId = false): string {
   const head = [
     paint("dim", formatInstant(message.time)),
     withId && paint("dim", message.replaces ?? id),
-    paint("bold", inert(message.to)),
+    paint("bold", escapeControls(message.to)),
     paintSender(message.from),
-    via && `via ${inert(via)}`,
+    via && `via ${escapeControls(via)}`,
     level !== "info" && paint(levelStyles[level], `[${level}]`),
     deleted ? paint("dim", "(deleted)") : (message.replaces || message.edited) && paint("dim", "(edited)"),
   ]
@@ -36,7 +36,7 @@ export function formatMessage(message: Message, withId = false): string {
   const lines = message.text ? readableLines(message.text) : [];
   if (file)
     lines.push(
-      `[file ${inert(file.name)}, ${formatBytes(file.size)}] ${paint("dim", `rdma-chat get ${id}`)}`,
+      `[file ${escapeControls(file.name)}, ${formatBytes(file.size)}] ${paint("dim", `rdma-chat get ${id}`)}`,
     );
   return `${head}: ${lines.join(`\n    ${paint("dim", "|")} `)}`;
 }

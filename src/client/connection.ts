@@ -9,7 +9,7 @@ import type {
   Result,
   RpcError,
 } from "../protocol/api/methods.js";
-import { inert } from "../text/display.js";
+import { escapeControls } from "../text/display.js";
 import { jsonString } from "../text/json-string.js";
 import { Callers } from "./callers.js";
 
@@ -77,7 +77,7 @@ export class Connection {
 
   constructor(socket: Socket, path: string, listener: Listener) {
     this.#socket = socket;
-    this.#path = inert(path);
+    this.#path = escapeControls(path);
     this.#listener = listener;
     socket.setEncoding("utf8");
     socket.on("data", (text: string) => this.#read(text));

@@ -2,7 +2,7 @@ import { lstatSync } from "node:fs";
 import { createConnection, type Socket } from "node:net";
 import { ChatError, codeOf, messageOf } from "../errors.js";
 import { serviceSocket, socketIn, userStateDir } from "../protocol/api/default-paths.js";
-import { inert } from "../text/display.js";
+import { escapeControls } from "../text/display.js";
 
 /** The size of sun_path, less its NUL. Node would cut a longer path short, and reach another socket. */
 const pathBytes = 107;
@@ -58,7 +58,9 @@ export async function dial(paths: string[]): Promise<{ socket: Socket; path: str
     try {
       return { socket: await open(path), path };
     } catch (error) {
-      failures.push(`${inert(path)} (${reasons[codeOf(error) ?? ""] ?? inert(messageOf(error))})`);
+      failures.push(
+        `${escapeControls(path)} (${reasons[codeOf(error) ?? ""] ?? escapeControls(messageOf(error))})`,
+      );
     }
   }
   throw new ChatError(

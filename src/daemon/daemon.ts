@@ -11,7 +11,7 @@ import { Watchers } from "./api/watchers.js";
 import type { Settings } from "./config/settings.js";
 import { Files } from "./files/files.js";
 import { Network } from "./links/network.js";
-import type { Run } from "./replication/environment.js";
+import type { Segment } from "./replication/environment.js";
 import { Replica } from "./replication/replica.js";
 import { Store } from "./store/store.js";
 import { systemClock } from "./system/clock.js";
@@ -58,12 +58,12 @@ export class Daemon {
       node,
       start,
       newId,
-      ledger: store.ledger,
+      logStore: store.logStore,
       clock: systemClock,
       events: {
-        committed: (runs, position) => {
-          subscribers.onCommitted(runs, position);
-          this.#onCommitted(runs);
+        committed: (segments, position) => {
+          subscribers.onCommitted(segments, position);
+          this.#onCommitted(segments);
         },
         commitFailed: (error) => this.#onCommitFailed(error),
         delivered: () => watchers.changed("delivery"),
@@ -156,15 +156,15 @@ export class Daemon {
       listening,
       peers: { up: peers.filter(({ state }) => state === "up").length, total: peers.length },
       clients: this.#api.clients,
-      store: { ...store, fileBytes: this.#files.shelf.bytes },
+      store: { ...store, fileBytes: this.#files.blobs.bytes },
       gaps,
       warnings,
       cursor,
     };
   }
 
-  #onCommitted(runs: readonly Run[]): void {
-    for (const { log, entries } of runs) {
+  #onCommitted(segments: readonly Segment[]): void {
+    for (const { log, entries } of segments) {
       this.counts[log.origin === this.settings.node ? "sent" : "received"] += entries.length;
     }
     if (this.#writesFail) this.log.info({ event: "store-recovered" }, "The store takes writes again");

@@ -12,7 +12,7 @@ function visible(character: string): string {
 }
 
 /** One line that a terminal only prints. For names, and for anything quoted in an error. */
-export function inert(text: string): string {
+export function escapeControls(text: string): string {
   return text.replace(active, visible);
 }
 
@@ -22,10 +22,10 @@ export function readableLines(text: string): string[] {
     .replace(styling, "")
     .split("\n")
     .map((line) => line.split("\r").findLast((state) => state !== "") ?? "")
-    .map((line) => line.split("\t").map(inert).join("\t"));
+    .map((line) => line.split("\t").map(escapeControls).join("\t"));
 }
 
 /** A user's words inside an error message: short, inert and in quotes. */
 export function quoted(text: string): string {
-  return `"${inert(text.length > 80 ? `${text.slice(0, 80).replace(/\p{Cs}$/u, "")}…` : text)}"`;
+  return `"${escapeControls(text.length > 80 ? `${text.slice(0, 80).replace(/\p{Cs}$/u, "")}…` : text)}"`;
 }

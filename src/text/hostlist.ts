@@ -1,7 +1,7 @@
 import { ChatError } from "../errors.js";
 import { limits } from "../limits.js";
 import { quoted } from "./display.js";
-import type { Endpoint } from "./host-port.js";
+import type { HostPort } from "./host-port.js";
 
 /** The most that DNS allows. */
 const hostLength = 253;
@@ -98,7 +98,7 @@ function parsePort(text: string, item: string): number {
 }
 
 /** Reads one `HOST[:PORT]`. The host keeps its letter case, as an interface's name must, and may be empty. */
-export function parseEndpoint(text: string, defaultPort: number): Endpoint {
+export function parseHostPort(text: string, defaultPort: number): HostPort {
   const bare = canonicalIpv6(text);
   if (bare) return { host: bare, port: defaultPort };
   const [, bracketed, plain, port] = /^(?:\[([^\]]*)\]|([^:]*))(?::([^:]*))?$/.exec(text) ?? [];
@@ -114,16 +114,16 @@ export function parseEndpoint(text: string, defaultPort: number): Endpoint {
   return { host, port: port === undefined ? defaultPort : parsePort(port, text) };
 }
 
-export function uniqueEndpoints(endpoints: Endpoint[]): Endpoint[] {
+export function uniqueHostPorts(endpoints: HostPort[]): HostPort[] {
   return [...new Map(endpoints.map((endpoint) => [`${endpoint.port} ${endpoint.host}`, endpoint])).values()];
 }
 
 /** Reads `HOSTS[:PORT]`: names, addresses and hostlists, with commas or spaces between them. */
-export function parseEndpoints(list: string, defaultPort: number): Endpoint[] {
+export function parseHostPorts(list: string, defaultPort: number): HostPort[] {
   const items = collect(list, (item) => (/^\[[^\]]*:/.test(item) ? [item] : expandItem(item)));
-  return uniqueEndpoints(
+  return uniqueHostPorts(
     items.map((item) => {
-      const { host, port } = parseEndpoint(item, defaultPort);
+      const { host, port } = parseHostPort(item, defaultPort);
       if (host === "") refuse(item, "names no host");
       return { host: host.includes(":") ? host : host.toLowerCase(), port };
     }),

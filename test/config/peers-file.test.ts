@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { describeConfig } from "../../src/daemon/config/describe.js";
-import { formatEndpoint } from "../../src/text/host-port.js";
+import { formatHostPort } from "../../src/text/host-port.js";
 import { fileWith, load, savedAs } from "./files.js";
 
 const loadHosts = (text, ...args) =>
   load(["--insecure", "--peers-file", fileWith(text, { name: "hosts" }), ...args]);
-const peersOf = async (text, ...args) => (await loadHosts(text, ...args)).settings.peers.map(formatEndpoint);
+const peersOf = async (text, ...args) => (await loadHosts(text, ...args)).settings.peers.map(formatHostPort);
 
 test.each([["nothing odd", (text) => text], ...savedAs])(
   "a host file with %s gives each host once",

@@ -6,7 +6,7 @@ import { limits } from "../../src/limits.js";
 import { startCluster, startNode, until } from "../support/cluster.js";
 import { codeOf } from "./probes.js";
 
-const shelf = (node) => readdirSync(join(node.stateDir, "files"));
+const blobs = (node) => readdirSync(join(node.stateDir, "files"));
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
 
 async function sendFile(node, data, options = {}) {
@@ -26,7 +26,7 @@ test("a wait brings the file along, and its copy serves others once the sender i
   const [a, b, c] = (await startCluster(3, { topology: "chain" })).nodes;
   const data = randomBytes(300_000);
   const { id } = await sendFile(a, data, { wait: true });
-  expect([shelf(b), shelf(c)]).toEqual([[sha256(data)], []]);
+  expect([blobs(b), blobs(c)]).toEqual([[sha256(data)], []]);
   const empty = await sendFile(a, Buffer.alloc(0), { wait: true });
   await a.kill();
   expect((await download(c, id)).equals(data)).toBe(true);
@@ -55,7 +55,7 @@ test("a file that two messages name goes with the second", async () => {
   await node.call("delete", { id: first.id });
   expect(String(await download(node, second.id))).toBe("twice");
   await node.call("delete", { id: second.id });
-  await until(() => shelf(node).length === 0);
+  await until(() => blobs(node).length === 0);
 });
 
 test("uploads are limited, refuse what is not base64, and end with their connection", async () => {
@@ -77,7 +77,7 @@ test("uploads are limited, refuse what is not base64, and end with their connect
   for (let count = 0; count < limits.uploadsPerUser; count++) await client.upload([Buffer.from("abandoned")]);
   expect(await codeOf(open())).toBe("limit");
   client.close();
-  await until(async () => shelf(node).length === 0 && (await node.call("status", {})).store.fileBytes === 0);
+  await until(async () => blobs(node).length === 0 && (await node.call("status", {})).store.fileBytes === 0);
 });
 
 test("copies of others' files make way, and a node's own never do", async () => {
@@ -87,6 +87,6 @@ test("copies of others' files make way, and a node's own never do", async () => 
   const [own, first, second] = [400_000, 400_000, 400_000].map((size) => randomBytes(size));
   await sendFile(b, own);
   for (const data of [first, second]) await download(b, (await sendFile(a, data)).id);
-  expect(shelf(b).sort()).toEqual([own, second].map(sha256).sort());
+  expect(blobs(b).sort()).toEqual([own, second].map(sha256).sort());
   await expect(download(b, (await sendFile(a, randomBytes(700_000))).id)).rejects.toThrow(/retain-files/);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Pulse, tickMs, ticksPerBeat, untilNextTickMs } from "../../src/daemon/links/heartbeat.js";
+import { Heartbeat, tickMs, ticksPerBeat, untilNextTickMs } from "../../src/daemon/links/heartbeat.js";
 
 const times = Array.from({ length: tickMs }, (_, ms) => Date.UTC(2030, 0, 1) + ms);
 const delays = times.map(untilNextTickMs);
@@ -12,9 +12,9 @@ test("ticks meet on two slots, however early or late a timer fires", () => {
 test.each([true, false])(
   "silence ends a link within 9 s, and a stall of 4 s does not (dialler: %s)",
   (leads) => {
-    const pulse = new Pulse(leads, () => {});
+    const heartbeat = new Heartbeat(leads, () => {});
     let ticks = 1;
-    while (pulse.tick()) ticks++;
+    while (heartbeat.tick()) ticks++;
     expect(ticks * Math.max(...delays)).toBeLessThan(9000);
     expect((ticks - 1 - ticksPerBeat) * tickMs).toBeGreaterThan(4000);
   },
@@ -22,12 +22,12 @@ test.each([true, false])(
 
 test("on a healthy link the dialler alone asks, and the listener asks once the dialler is late", () => {
   const asked = { dialler: 0, listener: 0 };
-  const dialler = new Pulse(true, (beat) => {
+  const dialler = new Heartbeat(true, (beat) => {
     if (beat.echo === null) asked.dialler++;
     listener.onBytes();
     listener.onBeat(beat);
   });
-  const listener = new Pulse(false, (beat) => {
+  const listener = new Heartbeat(false, (beat) => {
     if (beat.echo === null) asked.listener++;
     dialler.onBytes();
     dialler.onBeat(beat);

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { inert, quoted, readableLines } from "../../src/text/display.js";
+import { escapeControls, quoted, readableLines } from "../../src/text/display.js";
 
 const seeded = { seed: 7471, numRuns: 1000 };
 /** By Unicode's own properties, so that the list in the code is checked against another source. */
@@ -26,15 +26,15 @@ test("of all characters, exactly those that steer a terminal are replaced", () =
   const wrong = [];
   for (let code = 0; code <= 0x10ffff; code++) {
     const character = String.fromCodePoint(code);
-    if ((inert(character) !== character) !== steering.test(character)) wrong.push(code);
+    if ((escapeControls(character) !== character) !== steering.test(character)) wrong.push(code);
   }
   expect(wrong).toEqual([]);
 });
 
 test("inert text is one line that cannot steer, however often it is made so", () => {
   const property = fc.property(hostile, (text) => {
-    expect(inert(text)).not.toMatch(steering);
-    expect(inert(inert(text))).toBe(inert(text));
+    expect(escapeControls(text)).not.toMatch(steering);
+    expect(escapeControls(escapeControls(text))).toBe(escapeControls(text));
   });
   fc.assert(property, seeded);
 });

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ChatError } from "../../src/errors.js";
 import { limits } from "../../src/limits.js";
-import { formatEndpoint } from "../../src/text/host-port.js";
-import { expandHostlist, parseEndpoint, parseEndpoints } from "../../src/text/hostlist.js";
+import { formatHostPort } from "../../src/text/host-port.js";
+import { expandHostlist, parseHostPort, parseHostPorts } from "../../src/text/hostlist.js";
 
 const seeded = { seed: 7471, numRuns: 300 };
 
@@ -24,7 +24,7 @@ test.each([
   ["[fe80::1%ib0]:9,Node1", ["[fe80::1%ib0]:9", "node1:7471"]],
   ["a:1 a:2 A:1", ["a:1", "a:2"]],
 ])("%s gives its addresses", (list, addresses) => {
-  expect(parseEndpoints(list, 7471).map(formatEndpoint)).toEqual(addresses);
+  expect(parseHostPorts(list, 7471).map(formatHostPort)).toEqual(addresses);
 });
 
 test.each([
@@ -43,7 +43,7 @@ test.each([
   ["n[0-999999999999999]", /more than 16384 hosts/],
   ["n[0-999]x[0-999]y[0-999]", /more than 16384 hosts/],
 ])("%j is refused, with the cause", (list, cause) => {
-  expect(() => parseEndpoints(list, 7471)).toThrow(cause);
+  expect(() => parseHostPorts(list, 7471)).toThrow(cause);
 });
 
 test("the largest hostlist is taken, and one more host is not", () => {
@@ -69,10 +69,10 @@ test("any set of numbered hosts, folded into ranges, expands to itself", () => {
 test("an endpoint, written out, reads back the same", () => {
   const host = fc.oneof(fc.ipV4(), fc.ipV6(), fc.domain());
   const property = fc.property(host, fc.integer({ min: 1, max: 65_535 }), (host, port) => {
-    const endpoint = parseEndpoint(formatEndpoint({ host, port }), 1);
+    const endpoint = parseHostPort(formatHostPort({ host, port }), 1);
     expect(endpoint.port).toBe(port);
-    expect(parseEndpoints(formatEndpoint(endpoint), 1)).toEqual([endpoint]);
-    expect(parseEndpoints(host, port)).toEqual([endpoint]);
+    expect(parseHostPorts(formatHostPort(endpoint), 1)).toEqual([endpoint]);
+    expect(parseHostPorts(host, port)).toEqual([endpoint]);
   });
   fc.assert(property, seeded);
 });
@@ -82,7 +82,7 @@ test("any text gives plain hosts or a refusal", () => {
   const property = fc.property(text, (list) => {
     let endpoints;
     try {
-      endpoints = parseEndpoints(list, 7471);
+      endpoints = parseHostPorts(list, 7471);
     } catch (error) {
       expect(error).toBeInstanceOf(ChatError);
       expect(error.message).not.toMatch(/\p{Cc}/u);

@@ -43,7 +43,7 @@ const bugs = [
   {
     bug: "a held message is never let go",
     file: "replica.js",
-    right: "this.#outflow.wake(log.feed)",
+    right: "this.#feedSender.wake(log.feed)",
     wrong: "{}",
     broken: "delivered|idle",
   },

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { inert } from "../../src/text/display.js";
+import { escapeControls } from "../../src/text/display.js";
 import { arrive } from "../../src/tui/state/arrivals.js";
 import { withConversation } from "../../src/tui/state/conversations.js";
 import { takePeers, takePorts } from "../../src/tui/state/fabric.js";
@@ -54,7 +54,7 @@ test("any keys at any size give a frame that fills the window and is inert", () 
         Array(rows).fill(columns),
       );
       const shown = all.flatMap((pieces) => pieces.map(({ row }) => textOf(row))).join("");
-      expect(inert(shown)).toBe(shown);
+      expect(escapeControls(shown)).toBe(shown);
       if (cursor) expect([cursor.x < columns, cursor.y < rows]).toEqual([true, true]);
     }
   });

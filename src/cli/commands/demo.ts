@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import type { Transport } from "../../client/index.js";
 import { messageOf } from "../../errors.js";
 import { generalRoom } from "../../protocol/model/names.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { usageError } from "../arguments.js";
 import { defineCommand } from "../command.js";
 import { answered } from "../deadline.js";
@@ -94,7 +94,7 @@ export default defineCommand({
     try {
       const [yours, scripted] = nodes as [DemoNode, DemoNode];
       const summary = `Three daemons are linked over ${words}`;
-      print(inert(summary));
+      print(escapeControls(summary));
       await startScript(scripted);
       if (!interactive) return await answered(printExchange(yours));
       const greeting = [

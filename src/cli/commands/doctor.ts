@@ -5,7 +5,7 @@ import { createCheckServer } from "../../fabric/doctor/check-path.js";
 import { type DaemonFacts, examine } from "../../fabric/doctor/doctor.js";
 import type { Finding, PortFacts } from "../../fabric/doctor/finding.js";
 import { defaultPort } from "../../limits.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { usageError } from "../arguments.js";
 import { defineCommand, jsonOption } from "../command.js";
 import { answered } from "../deadline.js";
@@ -39,9 +39,9 @@ function portLines({ kind, rate, mtu, interfaces, gids }: PortFacts): string[] {
 }
 
 function printFinding({ status, check, text, remedy, port }: Finding): void {
-  print(`${paint(styles[status], status.padEnd(4))}  ${check.padEnd(7)}  ${inert(text)}`);
-  if (remedy) print(INDENT + paint("bold", inert(remedy)));
-  for (const line of port ? portLines(port) : []) print(INDENT + paint("dim", inert(line)));
+  print(`${paint(styles[status], status.padEnd(4))}  ${check.padEnd(7)}  ${escapeControls(text)}`);
+  if (remedy) print(INDENT + paint("bold", escapeControls(remedy)));
+  for (const line of port ? portLines(port) : []) print(INDENT + paint("dim", escapeControls(line)));
 }
 
 /** The daemon's facts, or in words why there are none. */

@@ -1,6 +1,6 @@
 import { connect, type DownloadProgress } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
-import { inert, quoted } from "../../text/display.js";
+import { escapeControls, quoted } from "../../text/display.js";
 import { parseDurationMs } from "../../text/units.js";
 import { usageError } from "../arguments.js";
 import { defineCommand } from "../command.js";
@@ -11,7 +11,7 @@ import { save } from "../saving.js";
 
 function labelOf({ phase, source }: DownloadProgress): string {
   if (phase === "read") return "saving";
-  return source ? `from ${inert(source)}` : "waiting for a node that has it";
+  return source ? `from ${escapeControls(source)}` : "waiting for a node that has it";
 }
 
 export default defineCommand({
@@ -52,6 +52,6 @@ export default defineCommand({
     const bytes = client.download(id, { timeoutMs, onProgress });
     const path = await save(bytes, { name: file.name, output, force }).finally(() => bar.clear());
     if (json) printJson({ id, path, ...file });
-    else print(inert(path));
+    else print(escapeControls(path));
   },
 });

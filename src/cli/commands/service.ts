@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { codeOf } from "../../errors.js";
 import { defaultConfigFile } from "../../protocol/api/default-paths.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { fileError } from "../../text/file-errors.js";
 import { usageError } from "../arguments.js";
 import { defineCommand } from "../command.js";
@@ -78,12 +78,12 @@ export default defineCommand({
     const place = (folder: string, name: string, action: (path: string) => string): string => {
       const path = join(resolve(root), folder, name);
       try {
-        print(inert(`${path}: ${action(path)}`));
-        return inert(path);
+        print(escapeControls(`${path}: ${action(path)}`));
+        return escapeControls(path);
       } catch (error) {
         if (user || codeOf(error) !== "EACCES") throw fileError("write", path, error);
         throw usageError(
-          `Cannot write ${inert(path)}. Run this as root, or add --user for a daemon of your own.`,
+          `Cannot write ${escapeControls(path)}. Run this as root, or add --user for a daemon of your own.`,
         );
       }
     };

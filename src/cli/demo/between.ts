@@ -10,7 +10,7 @@ import { type Port, readPorts } from "../../fabric/inventory/ports.js";
 import { thisMachine } from "../../fabric/inventory/sysfs.js";
 import { generalRoom } from "../../protocol/model/names.js";
 import { availability } from "../../rdma/index.js";
-import { inert, quoted } from "../../text/display.js";
+import { escapeControls, quoted } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";
 import { usageError } from "../arguments.js";
 import { portTitle, printCounters } from "../counters-table.js";
@@ -98,7 +98,7 @@ export async function demoBetween(names: string[], json: boolean): Promise<void>
           value !== null && (!trouble || value > 0 || name === "retransmits"),
       },
     );
-    print(`\n${paint(crossing.leftHost ? "green" : "yellow", inert(crossing.text))}`);
+    print(`\n${paint(crossing.leftHost ? "green" : "yellow", escapeControls(crossing.text))}`);
   } finally {
     await cluster.stop();
   }

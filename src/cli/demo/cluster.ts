@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Client, connect, type Transport } from "../../client/index.js";
-import { formatEndpoint } from "../../text/host-port.js";
+import { formatHostPort } from "../../text/host-port.js";
 import { writeNewKey } from "../commands/keygen.js";
 import { pause } from "../deadline.js";
 
@@ -61,7 +61,7 @@ export class DemoCluster {
     writeFileSync(join(this.#folder, "config.toml"), "");
     const ports: number[] = [];
     for (const _ of addresses) ports.push(await freePort(ports));
-    const endpoints = addresses.map((host, at) => formatEndpoint({ host, port: ports[at] ?? 0 }));
+    const endpoints = addresses.map((host, at) => formatHostPort({ host, port: ports[at] ?? 0 }));
     const starts = endpoints.map((endpoint, at) => {
       const peers = endpoints.slice(0, at).flatMap((peer) => ["--peer", peer]);
       return this.#startNode(`node${at + 1}`, ["--transport", transport, "--listen", endpoint, ...peers]);

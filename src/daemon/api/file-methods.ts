@@ -3,7 +3,7 @@ import { limits } from "../../limits.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { quoted } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";
-import type { Attached } from "../files/fetch.js";
+import type { Attachment } from "../files/fetch.js";
 import type { Upload } from "../files/uploads.js";
 import { storageError } from "../store/writer.js";
 import type { Handlers, Parts } from "./handlers.js";
@@ -49,7 +49,7 @@ export function fileMethods(parts: Parts): Pick<Handlers, FileMethod> {
   const { files, store } = parts;
 
   /** The file that history shows with the message: that of its newest revision, else its own. */
-  function attachedTo(id: string, reader: Reader): Attached {
+  function attachedTo(id: string, reader: Reader): Attachment {
     const stored = visibleEntry(parts, id, reader);
     const newest = store.messages.revisionOf(stored);
     const attached =
@@ -100,7 +100,7 @@ export function fileMethods(parts: Parts): Pick<Handlers, FileMethod> {
 
     async "file.read"({ id, offset, length = limits.fileChunkBytes }, { reader }) {
       const { sha256, size } = attachedTo(id, reader).file;
-      const data = await files.shelf.read(sha256, offset, length);
+      const data = await files.blobs.read(sha256, offset, length);
       return { data: data.toString("base64"), end: offset + length >= size };
     },
   };

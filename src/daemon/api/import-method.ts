@@ -35,7 +35,7 @@ function draftOf({ store, replica }: Parts, params: Params<"import">): Draft {
   let ref = null;
   if (replacesKey !== undefined) {
     replica.flush();
-    const named = store.messages.find(store.ledger.findOnce(keyOf(replacesKey), now) ?? "");
+    const named = store.messages.find(store.logStore.findOnce(keyOf(replacesKey), now) ?? "");
     const original = named && store.messages.originalOf(named);
     if (!original)
       throw new ChatError("not_found", `No import from ${via} has the key ${quoted(replacesKey)}.`);

@@ -79,7 +79,7 @@ export function publish(parts: Parts, draft: Draft): Promise<Message> {
     if (draft.kind !== Kind.delete) checkShare(parts, draft);
   } catch (error) {
     // A repeat stores nothing, so it needs no room.
-    if (!draft.once || !store.ledger.findOnce(draft.once.key, Date.now())) throw error;
+    if (!draft.once || !store.logStore.findOnce(draft.once.key, Date.now())) throw error;
   }
   return new Promise((resolve, reject) => {
     replica.publish(draft, (outcome: Outcome) => {

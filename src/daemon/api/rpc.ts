@@ -3,7 +3,7 @@ import { ChatError, errorTable } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { type Method, methods, type RpcError } from "../../protocol/api/methods.js";
 import type { Message } from "../../protocol/model/records.js";
-import { inert, quoted } from "../../text/display.js";
+import { escapeControls, quoted } from "../../text/display.js";
 import { nestsTooDeep } from "../../text/json-nesting.js";
 import { nearest } from "../../text/nearest.js";
 import { messageJson } from "./message-json.js";
@@ -34,7 +34,7 @@ function explainParams(method: Method, [issue]: z.core.$ZodIssue[]): ChatError {
     );
   }
   const where = issue?.path.length ? `The parameter ${issue.path.join(".")}` : "The params";
-  return new ChatError("invalid", inert(`${where} of ${method}: ${issue?.message}.`.slice(0, 300)));
+  return new ChatError("invalid", escapeControls(`${where} of ${method}: ${issue?.message}.`.slice(0, 300)));
 }
 
 const plainText = String.raw`[^"\\\x00-\x1f]`;

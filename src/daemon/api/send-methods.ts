@@ -6,7 +6,7 @@ import { formatMessageId } from "../../protocol/model/ids.js";
 import { formatTarget, type Target } from "../../protocol/model/names.js";
 import type { FileInfo, Message } from "../../protocol/model/records.js";
 import { belongsTo, type Reader } from "../../protocol/model/visibility.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import type { Draft } from "../replication/committer.js";
 import { parseExtra } from "../store/extra.js";
 import type { Stored } from "../store/messages.js";
@@ -18,7 +18,7 @@ import { visibleEntry, visibleOriginal } from "./lookup.js";
 import { checkText, publish, wellFormed } from "./publish.js";
 import type { Session } from "./session.js";
 import { checkSlip, mayBeSlip, resolveTarget } from "./target-typos.js";
-import { needOf, waitFor } from "./waiting.js";
+import { waitConditionOf, waitFor } from "./waiting.js";
 
 type SendParams = Params<"send">;
 
@@ -56,7 +56,7 @@ function addressOf(
   if (belongsTo(original.thread, to, reader)) return follower(original, reader.node);
   throw new ChatError(
     "invalid",
-    `The message ${replace} went to ${inert(original.entry.to)}, so its revision must go there too.`,
+    `The message ${replace} went to ${escapeControls(original.entry.to)}, so its revision must go there too.`,
   );
 }
 
@@ -79,7 +79,7 @@ export function sendMethods(
   ): Promise<Message> {
     const { reader } = session;
     const { to, dest, ref } = addressOf(parts, target, params.replace, reader);
-    const need = params.wait ? needOf(parts, params.wait, dest) : null;
+    const need = params.wait ? waitConditionOf(parts, params.wait, dest) : null;
     const { user } = reader;
     const expires = Date.now() + (params.keepOnceMs ?? onceKeptMs);
     const sent = publish(parts, {
@@ -142,7 +142,7 @@ export function sendMethods(
     async wait({ id, for: whom = true, timeoutMs }, session) {
       const stored = visibleEntry(parts, id, session.reader);
       if (whom === false) return { nodes: [] };
-      const need = needOf(parts, whom, farEnd(stored, settings.node));
+      const need = waitConditionOf(parts, whom, farEnd(stored, settings.node));
       return { nodes: await waitFor(parts, store.messages.toMessage(stored), need, session, timeoutMs) };
     },
 

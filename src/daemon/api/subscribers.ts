@@ -1,6 +1,6 @@
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import type { Run } from "../replication/environment.js";
+import type { Segment } from "../replication/environment.js";
 import { isShown } from "../store/rows.js";
 import type { Store } from "../store/store.js";
 import type { Thread } from "../store/threads.js";
@@ -61,11 +61,11 @@ export class Subscribers {
     this.#end(subscription);
   }
 
-  onCommitted(runs: readonly Run[], first: number): void {
+  onCommitted(segments: readonly Segment[], first: number): void {
     if (this.#all.size === 0) return;
     const { messages, tables } = this.store;
     let position = first;
-    for (const { log, seq, entries } of runs) {
+    for (const { log, seq, entries } of segments) {
       for (const [index, entry] of entries.entries()) {
         const thread = tables.tally.threads.find(entry.to, `${entry.user}@${log.origin}`) as Thread;
         let line: string | undefined;

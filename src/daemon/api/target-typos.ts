@@ -8,7 +8,7 @@ import {
   splitSender,
   type Target,
 } from "../../protocol/model/names.js";
-import { inert, quoted } from "../../text/display.js";
+import { escapeControls, quoted } from "../../text/display.js";
 import { nearest } from "../../text/nearest.js";
 import { userId } from "../system/host.js";
 import type { Parts } from "./handlers.js";
@@ -91,7 +91,7 @@ async function checkNewRoom(parts: Parts, text: string): Promise<void> {
   const refuse = (problem: string, remedy: string, suggestion?: string) =>
     new ChatError(
       "ambiguous_target",
-      `${quoted(text)} ${problem}, and no room has that name yet. ${remedy}, or write ${inert(`'#${name}'`)} to make the room.`,
+      `${quoted(text)} ${problem}, and no room has that name yet. ${remedy}, or write ${escapeControls(`'#${name}'`)} to make the room.`,
       { suggestion },
     );
   const reach = (problem: string, suggestion: string) =>

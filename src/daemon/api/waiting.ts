@@ -4,7 +4,7 @@ import type { WaitFor } from "../../protocol/api/methods.js";
 import { parseMessageId } from "../../protocol/model/ids.js";
 import type { Message } from "../../protocol/model/records.js";
 import { formatDuration } from "../../text/units.js";
-import type { Need, WaitResult } from "../replication/waits.js";
+import type { WaitCondition, WaitResult } from "../replication/waits.js";
 import type { Parts } from "./handlers.js";
 import { notFound } from "./lookup.js";
 import type { Session } from "./session.js";
@@ -13,11 +13,15 @@ import { resolveNode } from "./target-typos.js";
 const namesShown = 20;
 
 /** Whom to wait for, fixed at this moment. A wait that could never end is refused before anything is sent. */
-export function needOf(parts: Parts, waitFor: Exclude<WaitFor, false>, dest: string | null): Need {
+export function waitConditionOf(
+  parts: Parts,
+  waitFor: Exclude<WaitFor, false>,
+  dest: string | null,
+): WaitCondition {
   const named = Array.isArray(waitFor)
     ? [...new Set(waitFor.map((name) => resolveNode(parts, name)))]
     : waitFor;
-  const need = parts.replica.waits.needOf(named, dest);
+  const need = parts.replica.waits.waitConditionOf(named, dest);
   if (dest === null) return need;
   const { node } = parts.settings;
   const possible =
@@ -33,7 +37,7 @@ export function needOf(parts: Parts, waitFor: Exclude<WaitFor, false>, dest: str
 
 function timedOut(
   { network }: Parts,
-  need: Need,
+  need: WaitCondition,
   result: WaitResult,
   timeoutMs: number,
   message: Message,
@@ -57,7 +61,7 @@ function timedOut(
 export function waitFor(
   parts: Parts,
   message: Message,
-  need: Need,
+  need: WaitCondition,
   session: Session,
   timeoutMs = defaultWaitMs,
 ): Promise<string[]> {

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { parse, TomlError } from "smol-toml";
 import { ChatError } from "../../errors.js";
-import { inert, quoted } from "../../text/display.js";
+import { escapeControls, quoted } from "../../text/display.js";
 import { nearest } from "../../text/nearest.js";
 import { flagNames } from "./flags.js";
 import { isOptionName, type OptionName, optionNames, options, readValues, type Values } from "./options.js";
@@ -39,7 +39,9 @@ function parseToml(text: string, path: string): Record<string, unknown> {
     const advice = fault.includes("redefine")
       ? 'A key may stand only once: give several values as a list, as in peer = ["a", "b"].'
       : explainSlip(text.split("\n")[error.line - 1] ?? "");
-    return refuse(`${inert(path)}:${error.line}: ${advice ?? `This is not TOML: ${inert(fault)}.`}`);
+    return refuse(
+      `${escapeControls(path)}:${error.line}: ${advice ?? `This is not TOML: ${escapeControls(fault)}.`}`,
+    );
   }
 }
 

@@ -1,5 +1,5 @@
-import { inert } from "../../text/display.js";
-import { formatEndpoint } from "../../text/host-port.js";
+import { escapeControls } from "../../text/display.js";
+import { formatHostPort } from "../../text/host-port.js";
 import type { Config } from "./load.js";
 import type { OptionName } from "./options.js";
 
@@ -17,9 +17,9 @@ function exactly(amount: number, units: Record<string, number>): string {
 export function settingsInForce({ settings, metrics, logLevel, files }: Config) {
   return {
     name: settings.node,
-    listen: settings.listen.map(formatEndpoint),
+    listen: settings.listen.map(formatHostPort),
     "no-listen": settings.listen.length === 0,
-    peer: settings.peers.map(formatEndpoint),
+    peer: settings.peers.map(formatHostPort),
     discover: settings.discover,
     "key-file": files.key,
     insecure: settings.security.mode === "insecure",
@@ -31,13 +31,13 @@ export function settingsInForce({ settings, metrics, logLevel, files }: Config) 
     "retain-size": exactly(settings.retainBytes, sizeUnits),
     "retain-files": exactly(settings.retainFileBytes, sizeUnits),
     "import-user": settings.importUsers,
-    metrics: metrics && formatEndpoint(metrics),
+    metrics: metrics && formatHostPort(metrics),
     "log-level": logLevel,
   } satisfies Record<Exclude<OptionName, "peers-file">, Shown>;
 }
 
 function toToml(value: Shown): string {
-  if (!Array.isArray(value)) return inert(JSON.stringify(value));
+  if (!Array.isArray(value)) return escapeControls(JSON.stringify(value));
   const items = value.map(toToml);
   return items.length > 3 ? `[\n${items.map((item) => `  ${item},\n`).join("")}]` : `[${items.join(", ")}]`;
 }
@@ -56,5 +56,5 @@ export function describeConfig(config: Config): string {
   const lines = Object.entries(settingsInForce(config)).map(([name, value]) =>
     value === null ? `# ${name} is not set` : `${name} = ${toToml(value)}`,
   );
-  return `${[...notes.flatMap((note) => (note ? [`# ${inert(note)}`] : [])), ...lines].join("\n")}\n`;
+  return `${[...notes.flatMap((note) => (note ? [`# ${escapeControls(note)}`] : [])), ...lines].join("\n")}\n`;
 }

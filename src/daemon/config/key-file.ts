@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { contentLines, type ReadText } from "./text-file.js";
 
 const keyFileName = "cluster.key";
@@ -41,7 +41,7 @@ export function defaultKeyPath(configDir: string): string {
 /** Gives no keys only for an empty credential, which is how a unit says that the key is optional. */
 export async function readKeys(path: string, read: ReadText): Promise<Buffer[]> {
   const { text, mode } = await read(path, "key file");
-  const name = inert(path);
+  const name = escapeControls(path);
   // systemd guards a credential by its folder and an ACL, whatever the file's mode says.
   const isCredential = path === credentialPath();
   const lines = contentLines(text);

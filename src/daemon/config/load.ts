@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { ChatError } from "../../errors.js";
 import { defaultPort, limits } from "../../limits.js";
 import { parseNodeName } from "../../protocol/model/names.js";
-import { inert } from "../../text/display.js";
-import type { Endpoint } from "../../text/host-port.js";
-import { uniqueEndpoints } from "../../text/hostlist.js";
+import { escapeControls } from "../../text/display.js";
+import type { HostPort } from "../../text/host-port.js";
+import { uniqueHostPorts } from "../../text/hostlist.js";
 import { parseDurationMs, parseSizeBytes } from "../../text/units.js";
 import { parseConfigFile } from "./config-file.js";
 import type { Flags } from "./flags.js";
@@ -19,7 +19,7 @@ import { at, failedWith, type Piped, type ReadText, rememberingPipes } from "./t
 /** The daemon's settings, and those of the process around it. */
 export interface Config {
   settings: Settings;
-  metrics: Endpoint | null;
+  metrics: HostPort | null;
   logLevel: Values["log-level"];
   /** The files that were read. */
   files: { config: string | null; peers: string | null; key: string | null };
@@ -44,9 +44,9 @@ async function readConfigFile(
 async function readPeers(
   { peer = [], "peers-file": path }: Partial<Values>,
   read: ReadText,
-): Promise<Endpoint[]> {
+): Promise<HostPort[]> {
   const listed = path ? parsePeersFile((await read(path, "peers file")).text, path) : [];
-  const peers = uniqueEndpoints([...peer, ...listed]);
+  const peers = uniqueHostPorts([...peer, ...listed]);
   if (peers.length <= limits.nodes) return peers;
   throw new ChatError("too_large", `There are more than ${limits.nodes} peers. Name a few hubs instead.`);
 }
@@ -68,7 +68,7 @@ async function readSecurity(
   if (!wantsLinks) return [{ mode: "local" }, null];
   throw new ChatError(
     "invalid",
-    `Links to other nodes need a cluster key. Make one with: rdma-chat keygen ${inert(join(configDir, "cluster.key"))}\n` +
+    `Links to other nodes need a cluster key. Make one with: rdma-chat keygen ${escapeControls(join(configDir, "cluster.key"))}\n` +
       "Copy it to every node. --key-file names another place, and --insecure goes without.",
   );
 }
@@ -88,7 +88,7 @@ export async function loadConfig(flags: Flags, piped: Piped = new Map()): Promis
   return {
     settings: {
       node: values.name ?? ownName(),
-      listen: values["no-listen"] || security.mode === "local" ? [] : uniqueEndpoints(addresses),
+      listen: values["no-listen"] || security.mode === "local" ? [] : uniqueHostPorts(addresses),
       peers,
       discover: values.discover ?? false,
       security,

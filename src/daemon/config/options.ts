@@ -4,8 +4,8 @@ import { ChatError } from "../../errors.js";
 import { defaultPort } from "../../limits.js";
 import { isUserName, parseNodeName } from "../../protocol/model/names.js";
 import { quoted } from "../../text/display.js";
-import type { Endpoint } from "../../text/host-port.js";
-import { parseEndpoint, parseEndpoints } from "../../text/hostlist.js";
+import type { HostPort } from "../../text/host-port.js";
+import { parseHostPort, parseHostPorts } from "../../text/hostlist.js";
 import { parseDurationMs, parseSizeBytes } from "../../text/units.js";
 import { at } from "./text-file.js";
 
@@ -50,20 +50,20 @@ export function parsePath(text: string, folder: string): string {
   return text.startsWith("~/") ? join(homedir(), text.slice(2)) : resolve(folder, text);
 }
 
-function parseOwnAddress(text: string): Endpoint {
+function parseOwnAddress(text: string): HostPort {
   if (/^\d+$/.test(text)) refuse(text, `has no address: write ADDR:${text}, or :${text} for every address`);
   if (text === "") refuse(text, "names no address");
-  return parseEndpoint(text.replace(/^\*(?=:|$)/, ""), 0);
+  return parseHostPort(text.replace(/^\*(?=:|$)/, ""), 0);
 }
 
-function parseListen(list: string): Endpoint[] {
+function parseListen(list: string): HostPort[] {
   return list
     .split(/[\s,]+/)
     .map(parseOwnAddress)
     .map(({ host, port }) => ({ host, port: port || defaultPort }));
 }
 
-function parseMetrics(text: string): Endpoint {
+function parseMetrics(text: string): HostPort {
   const endpoint = parseOwnAddress(text);
   return endpoint.port ? endpoint : refuse(text, "needs a port, as in 127.0.0.1:9471");
 }
@@ -93,7 +93,7 @@ export const options = {
   "no-listen": toggle("dial peers, but accept no links"),
   peer: many(
     "HOSTS[:PORT]",
-    (list) => parseEndpoints(list, defaultPort),
+    (list) => parseHostPorts(list, defaultPort),
     "a name, address or Slurm hostlist",
   ),
   "peers-file": one("FILE", parsePath, "peers, one a line; an MPI host file will do"),

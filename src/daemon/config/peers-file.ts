@@ -1,8 +1,8 @@
 import { ChatError } from "../../errors.js";
 import { defaultPort, limits } from "../../limits.js";
-import { inert } from "../../text/display.js";
-import type { Endpoint } from "../../text/host-port.js";
-import { parseEndpoints } from "../../text/hostlist.js";
+import { escapeControls } from "../../text/display.js";
+import type { HostPort } from "../../text/host-port.js";
+import { parseHostPorts } from "../../text/hostlist.js";
 import { at, contentLines } from "./text-file.js";
 
 /** Up to the first space that is neither in brackets nor next to a comma. */
@@ -18,7 +18,7 @@ function hostsOf(field: string): string {
 }
 
 /** The hosts of a host file, each once, on the default port. */
-export function parsePeersFile(text: string, path: string): Endpoint[] {
+export function parsePeersFile(text: string, path: string): HostPort[] {
   const hosts = new Set<string>();
   // PBS and LSF repeat a host once for each of its cores.
   const seen = new Set<string>();
@@ -28,13 +28,13 @@ export function parsePeersFile(text: string, path: string): Endpoint[] {
     if (seen.has(field)) continue;
     seen.add(field);
     const found = at(`${path}:${number}`, () => {
-      if (field.length < limits.configLineLength) return parseEndpoints(hostsOf(field), defaultPort);
+      if (field.length < limits.configLineLength) return parseHostPorts(hostsOf(field), defaultPort);
       throw new ChatError("too_large", `The line is longer than ${limits.configLineLength} characters.`);
     });
     for (const { host } of found) hosts.add(host);
     expanded += found.length;
     if (hosts.size > limits.nodes || expanded > 8 * limits.nodes) {
-      throw new ChatError("too_large", `${inert(path)} names more than ${limits.nodes} hosts.`);
+      throw new ChatError("too_large", `${escapeControls(path)} names more than ${limits.nodes} hosts.`);
     }
   }
   return [...hosts].map((host) => ({ host, port: defaultPort }));

@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, mkdirSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { ChatError } from "../../errors.js";
 import { serviceSocket, serviceStateDir, socketIn, userStateDir } from "../../protocol/api/default-paths.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import type { Values } from "./options.js";
 import type { Settings } from "./settings.js";
 import { reasonOf } from "./text-file.js";
@@ -33,7 +33,7 @@ export function choosePlaces(values: Partial<Values>, uid = ownUid, env = proces
   const socket = values.socket ?? (isService ? socketIn(runtimeDir) : byHand);
   if (Buffer.byteLength(socket) > socketPathBytes) {
     refuse(
-      `The socket's path ${inert(socket)} is over ${socketPathBytes} bytes. Give a shorter one with --socket.`,
+      `The socket's path ${escapeControls(socket)} is over ${socketPathBytes} bytes. Give a shorter one with --socket.`,
     );
   }
   return { stateDir, socket, socketOpen };
@@ -43,7 +43,7 @@ function attempt<T>(doing: string, path: string, action: () => T): T {
   try {
     return action();
   } catch (error) {
-    return refuse(`Cannot ${doing} ${inert(path)}: ${reasonOf(error)}.`);
+    return refuse(`Cannot ${doing} ${escapeControls(path)}: ${reasonOf(error)}.`);
   }
 }
 
@@ -53,7 +53,7 @@ export function checkPlaces({ stateDir, socket }: Places): void {
     attempt("use", path, () => stat(path, { throwIfNoEntry: false }));
   // Anyone can plant a link under the default name in /var/tmp.
   const state = look(stateDir, stateDir === userStateDir(ownUid) ? lstatSync : statSync);
-  const folder = `The state folder ${inert(stateDir)}`;
+  const folder = `The state folder ${escapeControls(stateDir)}`;
   if (state && !state.isDirectory()) {
     refuse(`${folder} is a ${state.isSymbolicLink() ? "link" : "file"}. Name a folder with --state-dir.`);
   }
@@ -66,7 +66,7 @@ export function checkPlaces({ stateDir, socket }: Places): void {
     refuse(`${folder} can be written by every user. Run chmod o-w on it, or name another with --state-dir.`);
   }
   if (look(socket, lstatSync)?.isSocket() === false) {
-    refuse(`${inert(socket)} exists and is not a socket. Name another path with --socket.`);
+    refuse(`${escapeControls(socket)} exists and is not a socket. Name another path with --socket.`);
   }
 }
 

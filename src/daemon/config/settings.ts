@@ -1,4 +1,4 @@
-import type { Endpoint } from "../../text/host-port.js";
+import type { HostPort } from "../../text/host-port.js";
 
 export type Security =
   /** The first key dials; all are accepted. */
@@ -11,9 +11,9 @@ export type Security =
 export interface Settings {
   node: string;
   /** Empty with --no-listen. A host is an address, a name, an interface, an RDMA device, or "" for every address. */
-  listen: Endpoint[];
+  listen: HostPort[];
   /** Expanded, each once. This node may be among them. */
-  peers: Endpoint[];
+  peers: HostPort[];
   discover: boolean;
   security: Security;
   transport: "auto" | "rdma" | "tcp";

@@ -3,7 +3,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { getSystemErrorMap } from "node:util";
 import { ChatError, codeOf, messageOf } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";
 
 export interface TextFile {
@@ -23,7 +23,8 @@ export function at<T>(place: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
-    if (error instanceof ChatError) throw new ChatError(error.code, `${inert(place)}: ${error.message}`);
+    if (error instanceof ChatError)
+      throw new ChatError(error.code, `${escapeControls(place)}: ${error.message}`);
     throw error;
   }
 }
@@ -52,7 +53,7 @@ async function readBounded(file: FileHandle): Promise<Buffer> {
 
 /** A failure to read has the system's code in `data.cause`. */
 export async function readTextFile(path: string, what: string): Promise<TextFile> {
-  const named = `${what} ${inert(path)}`;
+  const named = `${what} ${escapeControls(path)}`;
   let file: FileHandle | undefined;
   let bytes: Buffer;
   let mode: number;

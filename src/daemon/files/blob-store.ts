@@ -8,7 +8,7 @@ import type { Attachments } from "../store/attachments.js";
 export const partOf = (sha256: string) => `${sha256}.part`;
 
 /** The folder of files, each named by its SHA-256, and the space that they may take. */
-export class Shelf {
+export class BlobStore {
   /** Whole files and unfinished ones, least recently used first. */
   readonly #sizes = new Map<string, number>();
   /** Hashes and uploads that are in use, whatever the store says. */

@@ -4,10 +4,10 @@ import { ChatError } from "../../errors.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
 import type { FileInfo } from "../../protocol/model/records.js";
 import type { Path, Relay } from "../replication/relay.js";
-import { partOf, type Shelf } from "./blob-store.js";
+import { type BlobStore, partOf } from "./blob-store.js";
 
 /** A stored message that names a file. */
-export interface Attached {
+export interface Attachment {
   message: string;
   log: LogInfo;
   file: FileInfo;
@@ -16,7 +16,7 @@ export interface Attached {
 export interface FetchContext {
   node: string;
   relay: Relay;
-  shelf: Shelf;
+  blobs: BlobStore;
   isLinked(node: string): boolean;
   demandLink(node: string): void;
 }
@@ -53,7 +53,7 @@ export class Fetch {
   #wake: (() => void) | undefined;
 
   constructor(
-    public attached: Attached,
+    public attached: Attachment,
     private readonly context: FetchContext,
   ) {
     this.done = this.#run();
@@ -64,7 +64,7 @@ export class Fetch {
   }
 
   /** Two messages may name one file; while nobody offers it, the newer question gets its turn. */
-  want(attached: Attached): void {
+  want(attached: Attachment): void {
     this.#wantedAt = performance.now();
     if (!this.#source) this.attached = attached;
   }
@@ -106,22 +106,22 @@ export class Fetch {
   }
 
   async #run(): Promise<void> {
-    const { shelf } = this.context;
+    const { blobs } = this.context;
     const { sha256, size } = this.attached.file;
     const part = partOf(sha256);
-    shelf.reserve(part, size);
-    const handle = await shelf.open(part, "a+");
+    blobs.reserve(part, size);
+    const handle = await blobs.open(part, "a+");
     const ticker = setInterval(() => this.#tick(), tickMs);
     try {
       if ((await this.#receive(handle)) !== sha256) {
-        shelf.remove(part);
+        blobs.remove(part);
         throw new ChatError(
           "unreachable",
           "The file came damaged: its SHA-256 is wrong. It was dropped; try again.",
         );
       }
       await handle.datasync();
-      await shelf.place(part, sha256, size);
+      await blobs.place(part, sha256, size);
     } finally {
       clearInterval(ticker);
       await handle.close();

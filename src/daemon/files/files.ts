@@ -7,8 +7,8 @@ import type { Path } from "../replication/relay.js";
 import { parseExtra } from "../store/extra.js";
 import type { Store } from "../store/store.js";
 import { storageError } from "../store/writer.js";
-import { Shelf } from "./blob-store.js";
-import { type Attached, Fetch, type FetchContext, largestWindow } from "./fetch.js";
+import { BlobStore } from "./blob-store.js";
+import { type Attachment, Fetch, type FetchContext, largestWindow } from "./fetch.js";
 import { Uploads } from "./uploads.js";
 
 /** Reads that one node may have waiting here. It asks again for what is dropped. */
@@ -16,7 +16,7 @@ const mostReadsPerNode = limits.fetches * largestWindow;
 
 /** Files between nodes: fetches what is asked for here, and serves what others ask for. */
 export class Files {
-  readonly shelf: Shelf;
+  readonly blobs: BlobStore;
   readonly uploads: Uploads;
   readonly #context: FetchContext;
   readonly #fetches = new Map<string, Fetch>();
@@ -27,25 +27,25 @@ export class Files {
   constructor(
     { stateDir, retainFileBytes }: Settings,
     private readonly store: Store,
-    context: Omit<FetchContext, "shelf">,
+    context: Omit<FetchContext, "blobs">,
   ) {
     const { attachments } = store.tables;
-    this.shelf = new Shelf(join(stateDir, "files"), retainFileBytes, attachments);
-    this.uploads = new Uploads(this.shelf, attachments);
-    this.#context = { ...context, shelf: this.shelf };
+    this.blobs = new BlobStore(join(stateDir, "files"), retainFileBytes, attachments);
+    this.uploads = new Uploads(this.blobs, attachments);
+    this.#context = { ...context, blobs: this.blobs };
     context.relay.listen((body, back, data) => this.#onBody(body, back, data));
   }
 
-  attachedTo(message: string): Attached | null {
+  attachedTo(message: string): Attachment | null {
     const stored = this.store.messages.find(message);
     const file = stored && parseExtra(stored.entry.extra).file;
     return file ? { message, log: stored.log, file } : null;
   }
 
   /** Null if the file is here. */
-  fetch(attached: Attached): Fetch | null {
+  fetch(attached: Attachment): Fetch | null {
     const { sha256, size } = attached.file;
-    if (this.shelf.has(sha256)) return null;
+    if (this.blobs.has(sha256)) return null;
     const running = this.#fetches.get(sha256);
     running?.want(attached);
     if (running) return running;
@@ -57,7 +57,7 @@ export class Files {
         `This node is fetching ${limits.fetches} files. Try again when one is done.`,
       );
     }
-    const unpin = this.shelf.pin(sha256);
+    const unpin = this.blobs.pin(sha256);
     const fetch = new Fetch(attached, this.#context);
     this.#fetches.set(sha256, fetch);
     void fetch.done
@@ -90,7 +90,7 @@ export class Files {
         .get(sha256)
         ?.cancel(new ChatError("not_found", "The file's message was deleted or pruned."));
     }
-    this.shelf.release(sha256);
+    this.blobs.release(sha256);
   }
 
   #onBody(body: Body, back: Path, data: Buffer | undefined): void {
@@ -109,7 +109,7 @@ export class Files {
   /** The hash, if the asker may have the file. That of a message for one node goes only straight to its other end. */
   #offered(message: string, back: Path): string | null {
     const attached = this.attachedTo(message);
-    if (!attached || !this.shelf.has(attached.file.sha256)) return null;
+    if (!attached || !this.blobs.has(attached.file.sha256)) return null;
     const { origin, dest } = attached.log;
     const allowed = dest === null || (back.length === 2 && (back[1] === dest || back[1] === origin));
     return allowed ? attached.file.sha256 : null;
@@ -124,7 +124,7 @@ export class Files {
     this.#reads.set(asker, reads);
     reads.count++;
     reads.last = reads.last
-      .then(() => this.shelf.read(sha256, offset, length))
+      .then(() => this.blobs.read(sha256, offset, length))
       .then((data) => this.#context.relay.send(back, { t: "chunk", message, offset }, data))
       .catch(() => {})
       .then(() => {

@@ -6,7 +6,7 @@ import { formatBytes } from "../../text/units.js";
 import type { Attachments } from "../store/attachments.js";
 import { storageError } from "../store/writer.js";
 import { newId } from "../system/new-id.js";
-import type { Shelf } from "./blob-store.js";
+import type { BlobStore } from "./blob-store.js";
 
 export interface Finished {
   size: number;
@@ -27,14 +27,14 @@ export class Upload {
 
   constructor(
     readonly user: string,
-    private readonly shelf: Shelf,
+    private readonly blobs: BlobStore,
     private readonly uploads: Uploads,
   ) {}
 
   reserve(size: number): void {
     if (size < this.reserved) return;
     this.uploads.checkRoom(this, size);
-    this.shelf.reserve(this.#name, size);
+    this.blobs.reserve(this.#name, size);
     this.reserved = size;
   }
 
@@ -52,9 +52,9 @@ export class Upload {
     return this.#orAbort(async (handle) => {
       await handle.datasync();
       const sha256 = this.#hash.digest("hex");
-      const unpin = this.shelf.pin(sha256);
+      const unpin = this.blobs.pin(sha256);
       try {
-        await this.shelf.place(this.#name, sha256, this.size);
+        await this.blobs.place(this.#name, sha256, this.size);
       } catch (error) {
         unpin();
         throw error;
@@ -71,13 +71,13 @@ export class Upload {
     void (this.#handle ?? Promise.resolve(null))
       .then((handle) => handle?.close())
       .catch(() => {})
-      .then(() => this.shelf.remove(this.#name));
+      .then(() => this.blobs.remove(this.#name));
   }
 
   async #orAbort<T>(use: (handle: FileHandle) => Promise<T>): Promise<T> {
     try {
       if (this.#ended) throw new ChatError("not_found", "That upload has ended.");
-      this.#handle ??= this.shelf.open(this.#name, "wx");
+      this.#handle ??= this.blobs.open(this.#name, "wx");
       return await use(await this.#handle);
     } catch (error) {
       this.abort();
@@ -91,7 +91,7 @@ export class Uploads {
   readonly #open = new Set<Upload>();
 
   constructor(
-    private readonly shelf: Shelf,
+    private readonly blobs: BlobStore,
     private readonly attachments: Attachments,
   ) {}
 
@@ -99,7 +99,7 @@ export class Uploads {
     if (this.#of(user).length >= limits.uploadsPerUser) {
       throw new ChatError("limit", `You have ${limits.uploadsPerUser} uploads under way. Let one finish.`);
     }
-    const upload = new Upload(user, this.shelf, this);
+    const upload = new Upload(user, this.blobs, this);
     upload.reserve(size);
     this.#open.add(upload);
     return upload;
@@ -117,7 +117,7 @@ export class Uploads {
       (sum, other) => sum + (other === upload ? 0 : other.reserved),
       0,
     );
-    const share = (this.shelf.mostBytes * limits.userSharePercent) / 100;
+    const share = (this.blobs.mostBytes * limits.userSharePercent) / 100;
     if (this.attachments.bytesOf(upload.user) + others + size <= share) return;
     throw new ChatError(
       "limit",

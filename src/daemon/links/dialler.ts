@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { messageOf } from "../../errors.js";
 import type { Transport } from "../../protocol/model/records.js";
-import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
+import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import type { Settings } from "../config/settings.js";
 import type { Addresses } from "../store/nodes.js";
 import type { Meeting } from "./handshaker.js";
@@ -15,7 +15,7 @@ export interface DialContext {
   /** Why this node cannot use RDMA now, or null. */
   rdmaError(): string | null;
   addressesOf(node: string): Addresses;
-  reach(transport: Transport, endpoint: Endpoint): Promise<Meeting>;
+  reach(transport: Transport, endpoint: HostPort): Promise<Meeting>;
   changed(): void;
 }
 
@@ -43,7 +43,7 @@ export class Dialler {
 
   /** With no endpoint it dials what the node has announced. */
   constructor(
-    public endpoint: Endpoint | null,
+    public endpoint: HostPort | null,
     public node: string | null,
     private readonly context: DialContext,
   ) {
@@ -99,7 +99,7 @@ export class Dialler {
     return this.context.rdmaError() !== null || this.#announced("rdma").length === 0;
   }
 
-  #announced(transport: Transport): Endpoint[] {
+  #announced(transport: Transport): HostPort[] {
     return this.node === null ? [] : this.context.addressesOf(this.node)[transport];
   }
 
@@ -125,9 +125,9 @@ export class Dialler {
   }
 
   /** Null if one worked, else why the first did not. */
-  async #tryEach(transport: Transport, endpoints: Endpoint[]): Promise<string | null> {
+  async #tryEach(transport: Transport, endpoints: HostPort[]): Promise<string | null> {
     let first: string | undefined;
-    for (const endpoint of new Map(endpoints.map((each) => [formatEndpoint(each), each])).values()) {
+    for (const endpoint of new Map(endpoints.map((each) => [formatHostPort(each), each])).values()) {
       if (this.#closed) break;
       const error = await this.context
         .reach(transport, endpoint)
@@ -138,12 +138,12 @@ export class Dialler {
     return first ?? `${this.node} has announced no address to dial, so it has to make the link.`;
   }
 
-  #onMet(met: Meeting, endpoint: Endpoint): string | null {
+  #onMet(met: Meeting, endpoint: HostPort): string | null {
     if (this.#expected === null && endpoint === this.endpoint) {
       if (met.self) this.self = true;
       else this.node = met.node;
     } else if (met.self || met.node !== this.node) {
-      return `${formatEndpoint(endpoint)}, which ${this.node} announced, leads to another node.`;
+      return `${formatHostPort(endpoint)}, which ${this.node} announced, leads to another node.`;
     }
     return met.self ? null : met.refusal;
   }
@@ -151,7 +151,7 @@ export class Dialler {
   #fail(error: string): void {
     if (this.#closed || error === this.error) return;
     this.error = error;
-    const address = this.endpoint && formatEndpoint(this.endpoint);
+    const address = this.endpoint && formatHostPort(this.endpoint);
     this.context.log.info(
       { event: "no-link", peer: this.node, address, reason: error },
       "No link; trying again",

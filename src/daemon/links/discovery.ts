@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
 import { rdmaInterfaces } from "../../fabric/inventory/interfaces.js";
 import { availability, joinMulticast, type MulticastGroup } from "../../rdma/index.js";
-import type { Endpoint } from "../../text/host-port.js";
+import type { HostPort } from "../../text/host-port.js";
 import { type Announcement, announcementKeys } from "./announcement.js";
 import { runBeacon } from "./beacon.js";
 
@@ -24,7 +24,7 @@ export interface DiscoveryOptions {
   localAddresses: readonly string[] | (() => readonly string[]);
   log: Pick<Logger, "info" | "warn">;
   /** Called for every announcement of another node, so about once a minute for each. */
-  found(node: string, endpoint: Endpoint): void;
+  found(node: string, endpoint: HostPort): void;
   /** Called when the reason why discovery does not work changes. */
   problem(text: string | null): void;
 }

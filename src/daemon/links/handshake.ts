@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
 import { codeOf, messageOf } from "../../errors.js";
 import { answerCheck, CHECK_GREETING } from "../../fabric/doctor/check-exchange.js";
-import { formatEndpoint } from "../../text/host-port.js";
+import { formatHostPort } from "../../text/host-port.js";
 import type { Security } from "../config/settings.js";
 import { type Secured, secureAsClient, secureAsServer } from "./tls.js";
 import type { Wire } from "./wire.js";
@@ -53,7 +53,7 @@ function explainTls(error: unknown, where: string): Error {
 }
 
 export async function shakeAsDialler({ stream, remote }: Wire, security: Security): Promise<Secured> {
-  const where = formatEndpoint(remote);
+  const where = formatHostPort(remote);
   const key = security.mode === "key" ? security.keys[0] : undefined;
   const ours = key ? keyed : insecure;
   stream.write(ours);

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { messageOf } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { formatEndpoint } from "../../text/host-port.js";
+import { formatHostPort } from "../../text/host-port.js";
 import type { Security } from "../config/settings.js";
 import { shakeAsDialler, shakeAsListener, strangerOn } from "./handshake.js";
 import { type Hello, Link } from "./link.js";
@@ -11,7 +11,7 @@ import type { Wire } from "./wire.js";
 /** Who answered, and why no link came of it. */
 export type Meeting = { self: true } | { self: false; node: string; refusal: string | null };
 
-export interface GateOptions {
+export interface HandshakerOptions {
   security(): Security;
   hello(): Hello;
 }
@@ -26,7 +26,7 @@ export function holdsKey(security: Security, key: Buffer | null): boolean {
 }
 
 /** Turns wires into links, within the limits on unfinished handshakes. */
-export class Gate {
+export class Handshaker {
   /** By address, oldest first. */
   readonly #pending = new Map<string, Set<Wire>>();
   #pendingCount = 0;
@@ -34,7 +34,7 @@ export class Gate {
 
   constructor(
     private readonly roster: Roster,
-    private readonly options: GateOptions,
+    private readonly options: HandshakerOptions,
     private readonly log: Logger,
   ) {}
 
@@ -89,7 +89,7 @@ export class Gate {
     let timer: NodeJS.Timeout | undefined;
     const deadline = new Promise<never>((_, reject) => {
       const late = dialled
-        ? strangerOn(formatEndpoint(wire.remote))
+        ? strangerOn(formatHostPort(wire.remote))
         : `${wire.remote.host} did not finish its handshake within ${limits.handshakeMs / 1000} s.`;
       timer = setTimeout(() => reject(new Error(late)), limits.handshakeMs);
     });

@@ -19,7 +19,7 @@ export function untilNextTickMs(now: number): number {
 }
 
 /** One link's heartbeats. The dialler asks and the listener echoes, which halves an idle daemon's work. */
-export class Pulse {
+export class Heartbeat {
   rttUs: number | null = null;
   /** How far the peer's clock is ahead. */
   skewMs: number | null = null;

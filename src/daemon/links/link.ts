@@ -4,10 +4,10 @@ import { explainFailure } from "../../fabric/doctor/diagnosis.js";
 import { limits } from "../../limits.js";
 import { encodeFrame, FrameReader, ProtocolError } from "../../protocol/wire/codec.js";
 import type { Frame, FrameOf } from "../../protocol/wire/frames.js";
-import { inert } from "../../text/display.js";
-import { formatEndpoint } from "../../text/host-port.js";
-import type { Outlet } from "../replication/environment.js";
-import { Pulse } from "./heartbeat.js";
+import { escapeControls } from "../../text/display.js";
+import { formatHostPort } from "../../text/host-port.js";
+import type { FrameSink } from "../replication/environment.js";
+import { Heartbeat } from "./heartbeat.js";
 import type { Secured } from "./tls.js";
 import type { Wire } from "./wire.js";
 
@@ -25,9 +25,9 @@ export interface Ending {
 const lingerMs = 1000;
 
 /** Frames over a secured wire. It holds what follows the hello until `open` is called. */
-export class Link implements Outlet {
+export class Link implements FrameSink {
   readonly key: Buffer | null;
-  readonly pulse: Pulse;
+  readonly heartbeat: Heartbeat;
   /** Rejects if the link ends first. */
   readonly greeted: Promise<Hello>;
   /** Resolves once the wire is gone too. */
@@ -54,7 +54,7 @@ export class Link implements Outlet {
   ) {
     this.key = key;
     this.#stream = stream;
-    this.pulse = new Pulse(dialled, (frame) => this.send(frame));
+    this.heartbeat = new Heartbeat(dialled, (frame) => this.send(frame));
     this.#onFrame = this.#onEnd = () => {};
     this.released = new Promise((resolve) =>
       wire.stream.destroyed ? resolve(null) : wire.stream.once("close", resolve),
@@ -80,7 +80,7 @@ export class Link implements Outlet {
   }
 
   get where(): string {
-    return formatEndpoint(this.wire.remote);
+    return formatHostPort(this.wire.remote);
   }
 
   get backlogBytes(): number {
@@ -90,7 +90,7 @@ export class Link implements Outlet {
   open(onFrame: (frame: Frame) => void, onEnd: (ending: Ending) => void): void {
     this.#onFrame = onFrame;
     this.#onEnd = onEnd;
-    this.pulse.beat();
+    this.heartbeat.beat();
     this.#guard(() => {
       for (const frame of this.#held.splice(0)) if (!this.ending) onFrame(frame);
     });
@@ -149,17 +149,17 @@ export class Link implements Outlet {
   #read(chunk: Buffer): void {
     if (this.ending) return;
     this.receivedBytes += chunk.length;
-    this.pulse.onBytes();
+    this.heartbeat.onBytes();
     this.#guard(() => this.#reader.push(chunk, this.#dispatch));
   }
 
   readonly #dispatch = (frame: Frame): void => {
     if (this.ending) return;
-    if (frame.t === "beat") this.pulse.onBeat(frame);
+    if (frame.t === "beat") this.heartbeat.onBeat(frame);
     else if (frame.t === "ping") this.send({ t: "pong", id: frame.id });
     else if (frame.t === "pong") this.#pings.get(frame.id)?.(true);
     else if (frame.t === "bye")
-      this.#end({ reason: inert(frame.reason), quiet: frame.quiet ?? false, goodbye: true });
+      this.#end({ reason: escapeControls(frame.reason), quiet: frame.quiet ?? false, goodbye: true });
     else this.#onFrame(frame);
   };
 

@@ -7,7 +7,7 @@ import { localAddressesOf, type RdmaInterface, rdmaInterfaces } from "../../fabr
 import { limits } from "../../limits.js";
 import type { Status, Transport } from "../../protocol/model/records.js";
 import { availability, createServer as createRdmaServer, type Drop } from "../../rdma/index.js";
-import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
+import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import type { Settings } from "../config/settings.js";
 import type { Addresses } from "../store/nodes.js";
 import { isLoopback, isWildcard, machineAddresses, resolveHost } from "./addresses.js";
@@ -20,7 +20,7 @@ export interface ListenerEvents {
   changed(): void;
 }
 
-interface Slot extends Endpoint {
+interface Slot extends HostPort {
   transport: Transport;
 }
 
@@ -29,8 +29,8 @@ type Server = EventEmitter & { close(): unknown };
 /** Devices and addresses come late, and no event tells a process that has no device open. */
 const checkMs = 5000;
 
-const keyOf = (slot: Slot) => `${slot.transport} ${formatEndpoint(slot)}`;
-const shown = ({ host, port }: Endpoint) => formatEndpoint({ host: host || "::", port });
+const keyOf = (slot: Slot) => `${slot.transport} ${formatHostPort(slot)}`;
+const shown = ({ host, port }: HostPort) => formatHostPort({ host: host || "::", port });
 
 /** This node's side of the network: whether RDMA works, and a listener wherever there should be one. */
 export class Listeners {
@@ -117,8 +117,8 @@ export class Listeners {
     if (!settled) this.#timer = setTimeout(() => void this.#check(false), checkMs);
   }
 
-  async #resolve(problems: string[]): Promise<Endpoint[]> {
-    const endpoints: Endpoint[] = [];
+  async #resolve(problems: string[]): Promise<HostPort[]> {
+    const endpoints: HostPort[] = [];
     for (const { host, port } of this.settings.listen) {
       const known = host === "" || isIP(host) ? [host] : localAddressesOf(host);
       const addresses = known ?? (await resolveHost(host).catch(() => []));
@@ -166,7 +166,7 @@ export class Listeners {
     }
   }
 
-  #reachable(transport: Transport, interfaces: RdmaInterface[]): Endpoint[] {
+  #reachable(transport: Transport, interfaces: RdmaInterface[]): HostPort[] {
     const every = (wildcard: string) => {
       const all =
         transport === "rdma"

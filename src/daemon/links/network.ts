@@ -10,7 +10,7 @@ import type { Addresses } from "../store/nodes.js";
 import type { Store } from "../store/store.js";
 import { isWildcard } from "./addresses.js";
 import type { DialContext } from "./dialler.js";
-import { Gate, holdsKey } from "./handshaker.js";
+import { Handshaker, holdsKey } from "./handshaker.js";
 import type { Ending, Hello } from "./link.js";
 import { Listeners } from "./listeners.js";
 import { type Departure, reportPeers } from "./report.js";
@@ -35,7 +35,7 @@ const departureKeptMs = 3_600_000;
 export class Network {
   readonly targets: Targets;
   readonly #roster: Roster;
-  readonly #gate: Gate;
+  readonly #handshaker: Handshaker;
   readonly #listeners: Listeners;
   readonly #context: DialContext;
   readonly #departures = new Map<string, Departure>();
@@ -55,7 +55,7 @@ export class Network {
       down: (member, ending) => this.#onDown(member, ending),
       frame: (node, frame) => replica.receive(node, frame),
     });
-    const gate = new Gate(
+    const handshaker = new Handshaker(
       roster,
       { security: () => this.settings.security, hello: () => this.#hello() },
       log,
@@ -63,8 +63,8 @@ export class Network {
     const listeners = new Listeners(
       settings,
       {
-        arrived: (wire) => gate.arrive(wire),
-        refused: (reason) => gate.refused(reason),
+        arrived: (wire) => handshaker.arrive(wire),
+        refused: (reason) => handshaker.refused(reason),
         changed: () => {
           replica.directory.announce(listeners.announced);
           for (const dialler of this.targets.all) dialler.retry();
@@ -81,7 +81,7 @@ export class Network {
       rdmaError: () => listeners.rdmaError,
       addressesOf: (node) => store.nodes.addressesOf(node),
       reach: async (transport, endpoint) =>
-        gate.leave(
+        handshaker.leave(
           await dial(transport, endpoint, {
             listening: listeners.addresses,
             tos: settings.tos,
@@ -91,7 +91,7 @@ export class Network {
     };
     this.targets = new Targets(this.#context, (node) => replica.outbox.awaitedNodes().includes(node));
     this.#roster = roster;
-    this.#gate = gate;
+    this.#handshaker = handshaker;
     this.#listeners = listeners;
   }
 
@@ -144,7 +144,7 @@ export class Network {
     const warnings = [
       ...problems,
       ...(this.#discoveryProblem ? [this.#discoveryProblem] : []),
-      ...this.#gate.refusals,
+      ...this.#handshaker.refusals,
     ];
     return { rdma: { available: rdmaError === null, error: rdmaError }, listening, warnings };
   }

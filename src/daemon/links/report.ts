@@ -1,6 +1,6 @@
 import type { Peer } from "../../protocol/model/records.js";
-import { inert } from "../../text/display.js";
-import { formatEndpoint } from "../../text/host-port.js";
+import { escapeControls } from "../../text/display.js";
+import { formatHostPort } from "../../text/host-port.js";
 import { formatDuration } from "../../text/units.js";
 import type { DialContext, Dialler } from "./dialler.js";
 import type { Member } from "./roster.js";
@@ -28,10 +28,10 @@ const noLink = {
   version: null,
 };
 
-function warningOf({ node, notice, link: { pulse } }: Member): string | null {
+function warningOf({ node, notice, link: { heartbeat } }: Member): string | null {
   if (notice && performance.now() - notice.at < noticeKeptMs) return notice.text;
-  const skewMs = pulse.skewMs ?? 0;
-  if (Math.abs(skewMs) < wrongClockMs + (pulse.rttUs ?? 0) / 1000) return null;
+  const skewMs = heartbeat.skewMs ?? 0;
+  if (Math.abs(skewMs) < wrongClockMs + (heartbeat.rttUs ?? 0) / 1000) return null;
   const way = skewMs > 0 ? "ahead of" : "behind";
   return `The clock of ${node} is ${formatDuration(Math.abs(skewMs))} ${way} this node's. Order is kept, but times mislead: check NTP on both.`;
 }
@@ -75,26 +75,26 @@ export function reportPeers(
       node,
       state: "up",
       transport,
-      address: formatEndpoint(link.dialled ? remote : (listens ?? remote)),
+      address: formatHostPort(link.dialled ? remote : (listens ?? remote)),
       device,
-      rttUs: link.pulse.rttUs,
+      rttUs: link.heartbeat.rttUs,
       error: whyNotRdma(member, byNode.get(node), context),
       warning: warningOf(member),
-      clockSkewMs: link.pulse.skewMs,
+      clockSkewMs: link.heartbeat.skewMs,
       sentBytes: link.sentBytes,
       receivedBytes: link.receivedBytes,
       since: new Date(member.since).toISOString(),
-      version: inert(hello.release),
+      version: escapeControls(hello.release),
     });
   }
   // An address that has not answered needs no row if it is plainly that of a node which has one.
   const named = new Set([...rows.keys(), ...diallers.flatMap(({ node }) => node ?? [])]);
   const announced = [...named].flatMap((node) => Object.values(context.addressesOf(node)).flat());
-  const taken = new Set(announced.map(formatEndpoint));
+  const taken = new Set(announced.map(formatHostPort));
   for (const { node, endpoint, error } of diallers) {
-    if (node === null && endpoint && taken.has(formatEndpoint(endpoint))) continue;
+    if (node === null && endpoint && taken.has(formatHostPort(endpoint))) continue;
     if (node === null && endpoint && named.has(shortName(endpoint.host) ?? "")) continue;
-    const address = endpoint && formatEndpoint(endpoint);
+    const address = endpoint && formatHostPort(endpoint);
     add(node ?? `~${address}`, { node, state: error ? "down" : "connecting", address, error, ...noLink });
   }
   for (const [node, { reason, address }] of departures) {

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { limits } from "../../limits.js";
 import { type Frame, protocolVersions } from "../../protocol/wire/frames.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { untilNextTickMs } from "./heartbeat.js";
 import type { Ending, Hello, Link } from "./link.js";
 
@@ -90,7 +90,7 @@ export class Roster {
     if (hello.node === own.node) return namesakes(own.node, "and they have reached each other");
     if (Math.min(hello.newest, protocolVersions.newest) < Math.max(hello.oldest, protocolVersions.oldest)) {
       const speaks = ({ node, release, oldest, newest }: Hello) =>
-        `${node} (${inert(release)}) speaks ${oldest} to ${newest}`;
+        `${node} (${escapeControls(release)}) speaks ${oldest} to ${newest}`;
       return `The nodes share no protocol version: ${speaks(own)}, and ${speaks(hello)}. Upgrade the older one.`;
     }
     if (this.#members.size >= limits.links && !this.#members.has(hello.node)) {
@@ -124,7 +124,7 @@ export class Roster {
     link.open(
       (frame) => {
         if (!member.confirmed) this.#confirm(member);
-        if (frame.t === "notice") member.notice = { text: inert(frame.text), at: performance.now() };
+        if (frame.t === "notice") member.notice = { text: escapeControls(frame.text), at: performance.now() };
         else this.events.frame(node, frame);
       },
       (ending) => this.#remove(member, ending),
@@ -158,7 +158,7 @@ export class Roster {
   #tick(): void {
     this.#planTick();
     for (const { node, link } of this.#members.values()) {
-      if (!link.pulse.tick()) {
+      if (!link.heartbeat.tick()) {
         link.drop(
           `${node} went silent and missed its heartbeats: it is frozen or down, or the cable is out.`,
         );

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { limits } from "../../limits.js";
-import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
+import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import type { Settings } from "../config/settings.js";
 import { isWildcard, machineAddresses } from "./addresses.js";
 import { type DialContext, Dialler } from "./dialler.js";
@@ -11,7 +11,7 @@ const demandKeptMs = 10 * 60_000;
 export const shortName = (host: string) => (isIP(host) ? null : (host.toLowerCase().split(".")[0] ?? null));
 
 /** What cannot be told from the settings is found out by dialling. */
-function isSelf({ host, port }: Endpoint, { node, listen }: Settings, own: readonly string[]): boolean {
+function isSelf({ host, port }: HostPort, { node, listen }: Settings, own: readonly string[]): boolean {
   const here = listen.filter((endpoint) => endpoint.port === port);
   if (shortName(host) === node || host.toLowerCase() === node) return here.length > 0 || listen.length === 0;
   return here.some((endpoint) => endpoint.host === host || (isWildcard(endpoint.host) && own.includes(host)));
@@ -67,7 +67,7 @@ export class Targets {
   configure(settings: Settings): void {
     const own = machineAddresses();
     const peers = settings.peers.filter((peer) => !isSelf(peer, settings, own));
-    const wanted = new Map(peers.map((peer) => [formatEndpoint(peer), peer]));
+    const wanted = new Map(peers.map((peer) => [formatHostPort(peer), peer]));
     const removed = [...this.#configured].filter(([key]) => !wanted.has(key));
     for (const [key] of removed) this.#configured.delete(key);
     for (const dialler of this.all) dialler.retry();
@@ -82,14 +82,14 @@ export class Targets {
     const from = this.context.roster.get(node)?.link.wire.remote.host;
     const { tcp, rdma } = this.context.addressesOf(node);
     for (const endpoint of [...tcp, ...rdma]) {
-      const dialler = endpoint.host === from ? this.#configured.get(formatEndpoint(endpoint)) : undefined;
+      const dialler = endpoint.host === from ? this.#configured.get(formatHostPort(endpoint)) : undefined;
       if (dialler?.node !== null || dialler.self) continue;
       dialler.node = node;
       dialler.error = null;
     }
   }
 
-  discover(node: string, endpoint: Endpoint): void {
+  discover(node: string, endpoint: HostPort): void {
     const known = this.#discovered.get(node);
     if (known) known.endpoint = endpoint;
     else if (this.#discovered.size < limits.links) {

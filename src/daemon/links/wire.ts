@@ -4,14 +4,14 @@ import { codeOf, messageOf } from "../../errors.js";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
 import type { Transport } from "../../protocol/model/records.js";
 import { connect as connectRdma, type Socket as RdmaSocket } from "../../rdma/index.js";
-import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
+import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import { plainAddress, resolveHost, sourceFor } from "./addresses.js";
 
 /** A byte stream to another machine, and the truth about what carries it. */
 export interface Wire {
   stream: Duplex;
   transport: Transport;
-  remote: Endpoint;
+  remote: HostPort;
   device: string | null;
 }
 
@@ -35,8 +35,8 @@ export function toWire(transport: Transport, socket: Socket | RdmaSocket): Wire 
   };
 }
 
-function explainTcp(error: unknown, endpoint: Endpoint): string {
-  const where = formatEndpoint(endpoint);
+function explainTcp(error: unknown, endpoint: HostPort): string {
+  const where = formatHostPort(endpoint);
   switch (codeOf(error)) {
     case "ECONNREFUSED":
       return `Nobody is listening on ${where} over TCP: the connection was refused. Is rdma-chatd running there, on that port?`;
@@ -50,7 +50,7 @@ function explainTcp(error: unknown, endpoint: Endpoint): string {
   }
 }
 
-function open(transport: Transport, { host, port }: Endpoint, options: DialOptions): Promise<Wire> {
+function open(transport: Transport, { host, port }: HostPort, options: DialOptions): Promise<Wire> {
   const { tos, timeoutMs } = options;
   const localAddress = sourceFor(host, options.listening);
   const route = { host, port, ...(localAddress && { localAddress }) };
@@ -72,7 +72,7 @@ function open(transport: Transport, { host, port }: Endpoint, options: DialOptio
 }
 
 /** Rejects with an error whose message names the cause. */
-export async function dial(transport: Transport, endpoint: Endpoint, options: DialOptions): Promise<Wire> {
+export async function dial(transport: Transport, endpoint: HostPort, options: DialOptions): Promise<Wire> {
   let first: unknown;
   for (const host of (await resolveHost(endpoint.host)).slice(0, addressesTried)) {
     try {

@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import { Histogram, Registry } from "prom-client";
 import { ChatError, messageOf } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { type Endpoint, formatEndpoint } from "../../text/host-port.js";
+import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import { reasonOf } from "../config/text-file.js";
 import { watchLoopTurns } from "./loop-turns.js";
 import { portCounters } from "./port-counters.js";
@@ -55,7 +55,7 @@ function pages(daemon: Source): () => Promise<string> {
 }
 
 /** Serves Prometheus text until the process ends. All is read when asked for, so nothing runs between scrapes. */
-export async function serveMetrics(endpoint: Endpoint, daemon: Source, log: Logger): Promise<void> {
+export async function serveMetrics(endpoint: HostPort, daemon: Source, log: Logger): Promise<void> {
   const page = pages(daemon);
   const answer = async ({ method, url = "" }: IncomingMessage, response: ServerResponse) => {
     const reply = (status: number, body: string, headers = {}) =>
@@ -76,7 +76,7 @@ export async function serveMetrics(endpoint: Endpoint, daemon: Source, log: Logg
     const deadline = setTimeout(() => socket.destroy(), connectionMs);
     socket.on("close", () => clearTimeout(deadline));
   });
-  const address = formatEndpoint(endpoint);
+  const address = formatHostPort(endpoint);
   await once(server.listen(endpoint.port, endpoint.host || undefined), "listening").catch((error) => {
     throw new ChatError(
       "unreachable",

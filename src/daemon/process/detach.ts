@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { fstatSync, openSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ChatError, type ErrorCode, messageOf } from "../../errors.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import type { Flags } from "../config/flags.js";
 import type { Config } from "../config/load.js";
 
@@ -48,7 +48,7 @@ export async function detach(handover: Handover): Promise<void> {
     );
   });
   if (process.stdout.isTTY) {
-    console.log(inert(`rdma-chatd runs as ${node}, with pid ${child.pid}. Its log is ${logFile}`));
+    console.log(escapeControls(`rdma-chatd runs as ${node}, with pid ${child.pid}. Its log is ${logFile}`));
   } else if (logFile) {
     console.log(JSON.stringify({ event: "detached", node, pid: child.pid, socket, logFile }));
   }

@@ -1,5 +1,5 @@
 import { type Logger, levels, pino } from "pino";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { goesToJournal, priorityPrefix } from "./journal.js";
 
 /** Past this, lines are dropped and counted: a stuck reader of the log must not grow the daemon. */
@@ -18,7 +18,7 @@ function readable(line: string, coloured: boolean): string {
       ([name, value]) =>
         `${name}=${typeof value === "string" && /^\S+$/.test(value) ? value : JSON.stringify(value)}`,
     );
-  const words = inert([msg ?? event, ...details].join(" "));
+  const words = escapeControls([msg ?? event, ...details].join(" "));
   return `${new Date(time).toTimeString().slice(0, 8)} ${colour ? `\x1b[${colour}m${padded}\x1b[0m` : padded} ${words}\n`;
 }
 

@@ -1,7 +1,7 @@
 import { type Entry, type LogInfo, latestStamp } from "../../protocol/model/entry.js";
 import { formatMessageId } from "../../protocol/model/ids.js";
 import type { Catalog, Log } from "./catalog.js";
-import type { Batch, Cancel, Clock, Ledger, OnceKey, Run } from "./environment.js";
+import type { Batch, Cancel, Clock, LogStore, OnceKey, Segment } from "./environment.js";
 import type { Neighbour } from "./neighbour.js";
 
 /** An entry from a local client, before it has a place in a log. */
@@ -21,7 +21,7 @@ export interface CommitterEvents {
   offered(log: Log, seq: number, entries: readonly Entry[], from: Neighbour | null): void;
   /** `offered` has moved on for entries that are no longer at hand. */
   released(log: Log): void;
-  committed(runs: readonly Run[], position: number): void;
+  committed(segments: readonly Segment[], position: number): void;
   synced(logs: readonly Log[]): void;
   failed(logs: Iterable<Log>, error: unknown): void;
 }
@@ -41,7 +41,7 @@ interface Answer {
   outcome: Outcome;
 }
 
-interface LocalRun extends Run {
+interface LocalSegment extends Segment {
   /** The index of the first entry that has a once-key, or -1. */
   heldFrom: number;
 }
@@ -55,7 +55,7 @@ export class Committer {
   readonly #openLogs = new Map<string | null, Log>();
 
   #requests: Request[] = [];
-  #staged: (Run & { log: Log; from: Neighbour })[] = [];
+  #staged: (Segment & { log: Log; from: Neighbour })[] = [];
   #skips: (Batch["skips"][number] & { log: Log })[] = [];
   #scheduled = false;
 
@@ -69,7 +69,7 @@ export class Committer {
 
   constructor(
     private readonly catalog: Catalog,
-    private readonly ledger: Ledger,
+    private readonly logStore: LogStore,
     private readonly clock: Clock,
     private readonly newId: () => string,
     private readonly events: CommitterEvents,
@@ -118,14 +118,14 @@ export class Committer {
     const [requests, staged, skips] = [this.#requests, this.#staged, this.#skips];
     [this.#requests, this.#staged, this.#skips] = [[], [], []];
 
-    const batch: Batch = { runs: [], skips, onceKeys: [] };
-    const local: LocalRun[] = [];
+    const batch: Batch = { segments: [], skips, onceKeys: [] };
+    const local: LocalSegment[] = [];
     let answers: Answer[];
     let position = 0;
     try {
       answers = this.#place(requests, local, batch);
-      batch.runs = staged.length === 0 ? local : [...local, ...staged];
-      if (batch.runs.length + skips.length > 0) position = this.ledger.commit(batch);
+      batch.segments = staged.length === 0 ? local : [...local, ...staged];
+      if (batch.segments.length + skips.length > 0) position = this.logStore.commit(batch);
     } catch (error) {
       const logs = new Set([...staged, ...skips].map(({ log }) => log));
       for (const log of logs) log.staged = log.head;
@@ -147,21 +147,21 @@ export class Committer {
     // Gaps first: a subscriber must hear of one before it is sent what follows it in a later log.
     for (const { log } of skips) this.events.released(log);
     for (const { log, seq, entries, from } of staged) this.events.offered(log, seq, entries, from);
-    if (batch.runs.length > 0) this.events.committed(batch.runs, position);
+    if (batch.segments.length > 0) this.events.committed(batch.segments, position);
     this.#scheduleSync();
   }
 
   /** Gives each draft its log, sequence number and stamp, without changing any log. */
-  #place(requests: Request[], runs: LocalRun[], batch: Batch): Answer[] {
+  #place(requests: Request[], segments: LocalSegment[], batch: Batch): Answer[] {
     if (requests.length === 0) return [];
     const now = this.clock.now();
-    const latest = new Map<string | null, LocalRun>();
+    const latest = new Map<string | null, LocalSegment>();
     const keys = new Map<string, string>();
     let position = 0;
 
     return requests.map(({ draft, done }): Answer => {
       const { dest, once, kind, user, to, level, text, ref, extra } = draft;
-      const first = once && (keys.get(once.key) ?? this.ledger.findOnce(once.key, now));
+      const first = once && (keys.get(once.key) ?? this.logStore.findOnce(once.key, now));
       if (first) return { done, outcome: { state: "duplicate", id: first } };
 
       const stamp = Math.max(Math.min(now * 1000, latestClockStamp), this.highestStamp + 1);
@@ -170,7 +170,7 @@ export class Committer {
       const entry = { stamp, time, kind, user, to, level, text, ref, extra, erased: false };
 
       let run = latest.get(dest);
-      if (!run || run !== runs.at(-1)) {
+      if (!run || run !== segments.at(-1)) {
         const open = this.#openLogs.get(dest);
         const log = run?.log ?? open ?? { id: this.newId(), origin: this.catalog.node, dest, born: stamp };
         run = {
@@ -180,7 +180,7 @@ export class Committer {
           heldFrom: -1,
         };
         latest.set(dest, run);
-        runs.push(run);
+        segments.push(run);
       }
       const seq = run.seq + run.entries.length;
       if (once) {
@@ -194,7 +194,7 @@ export class Committer {
     });
   }
 
-  #advanceOwn({ log: info, seq, entries, heldFrom }: LocalRun): void {
+  #advanceOwn({ log: info, seq, entries, heldFrom }: LocalSegment): void {
     let log = this.#openLogs.get(info.dest);
     if (!log) {
       log = this.catalog.add(info);
@@ -236,7 +236,7 @@ export class Committer {
     const heads = new Map([...this.#unsynced].map((log) => [log, log.head]));
     const answers = this.#answers;
     [this.#unsynced, this.#answers] = [new Set(), []];
-    this.ledger.sync(() => {
+    this.logStore.sync(() => {
       for (const [log, head] of heads) {
         log.durable = head;
         this.#release(log);

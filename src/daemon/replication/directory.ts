@@ -165,7 +165,7 @@ export class Directory {
 
   #tell(neighbour: Neighbour, records: NodeRecord[]): void {
     for (let at = 0; at < records.length; at += recordsPerFrame) {
-      neighbour.outlet.send({ t: "nodes", records: records.slice(at, at + recordsPerFrame) });
+      neighbour.sink.send({ t: "nodes", records: records.slice(at, at + recordsPerFrame) });
     }
   }
 }

@@ -23,7 +23,7 @@ export interface OnceKey {
 }
 
 /** Consecutive entries of one log. */
-export interface Run {
+export interface Segment {
   log: LogInfo;
   /** Of the first entry. */
   seq: number;
@@ -31,7 +31,7 @@ export interface Run {
 }
 
 export interface Batch {
-  runs: Run[];
+  segments: Segment[];
   /** Heads that jump over entries which no peer can supply. */
   skips: { log: LogInfo; through: number; missed: number }[];
   onceKeys: (OnceKey & { id: string })[];
@@ -45,7 +45,7 @@ export interface StoredLog extends LogInfo {
   delivered: number;
 }
 
-export interface Ledger {
+export interface LogStore {
   /** Everything that it reports is durable. */
   load(): { logs: StoredLog[]; highestStamp: number };
   /** All or nothing; throws for nothing. Returns the arrival position of the first entry. The rest follow on. */
@@ -53,14 +53,14 @@ export interface Ledger {
   /** Calls back once everything committed before the call would survive a power cut. */
   sync(done: () => void): void;
   /** The first stored run in (after, through], cut at about `mostBytes`; null if none is stored. */
-  read(log: string, after: number, through: number, mostBytes: number): Omit<Run, "log"> | null;
+  read(log: string, after: number, through: number, mostBytes: number): Omit<Segment, "log"> | null;
   /** The id of the message that used this once-key, if the key still holds. */
   findOnce(key: string, now: number): string | null;
   /** A hint, which may be lost in a crash. */
   noteDelivered(log: string, seq: number): void;
 }
 
-export interface Outlet {
+export interface FrameSink {
   send(frame: Frame): void;
   /** Bytes written and not yet taken by the transport. */
   readonly backlogBytes: number;

@@ -4,7 +4,7 @@ import type { Committer } from "./committer.js";
 import type { Cancel, Clock } from "./environment.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";
 
-export interface IntakeTuning {
+export interface FeedReceiverTuning {
   /** How long a source may give nothing while another neighbour is ahead. */
   stallMs: number;
   /** How long links get to come up before a gap counts as past filling. It outlasts the longest redial. */
@@ -12,7 +12,7 @@ export interface IntakeTuning {
 }
 
 /** Chooses the one neighbour that each feed is taken from, and accepts its entries. */
-export class Intake {
+export class FeedReceiver {
   readonly #dirty = new Set<Feed>();
   /** Feeds to look at again as time passes. While there are none, no timer runs. */
   readonly #watched = new Set<Feed>();
@@ -25,7 +25,7 @@ export class Intake {
     private readonly neighbours: Neighbours,
     private readonly committer: Committer,
     private readonly clock: Clock,
-    private readonly tuning: IntakeTuning,
+    private readonly tuning: FeedReceiverTuning,
   ) {}
 
   /** The neighbour's head or floor of this log has changed. */
@@ -50,7 +50,7 @@ export class Intake {
   }
 
   onEntries(neighbour: Neighbour, frame: EntriesFrame): void {
-    if (frame.mark > 0) neighbour.outlet.send({ t: "taken", mark: frame.mark });
+    if (frame.mark > 0) neighbour.sink.send({ t: "taken", mark: frame.mark });
     neighbour.lastEntriesAt = this.clock.elapsed();
     const feed = neighbour.sources.get(frame.token);
     if (!feed) return;
@@ -179,7 +179,7 @@ export class Intake {
     if (feed.source === source) return;
     if (feed.source) {
       feed.source.sources.delete(feed.token);
-      if (!feed.source.gone) feed.source.outlet.send({ t: "unwant", token: feed.token });
+      if (!feed.source.gone) feed.source.sink.send({ t: "unwant", token: feed.token });
     }
     feed.source = source;
     if (!source) return;
@@ -188,7 +188,7 @@ export class Intake {
     const have = feed.logs
       .filter((log) => log.staged > 0)
       .map((log): [string, number] => [log.id, log.staged]);
-    source.outlet.send({ t: "want", token: feed.token, origin: feed.origin, dest: feed.dest, have });
+    source.sink.send({ t: "want", token: feed.token, origin: feed.origin, dest: feed.dest, have });
   }
 }
 

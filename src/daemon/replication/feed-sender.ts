@@ -1,10 +1,10 @@
 import { type Entry, entryBytes } from "../../protocol/model/entry.js";
 import type { FrameOf } from "../../protocol/wire/frames.js";
 import type { Catalog, Feed, Log } from "./catalog.js";
-import type { Ledger } from "./environment.js";
+import type { LogStore } from "./environment.js";
 import type { Neighbour, Subscription } from "./neighbour.js";
 
-export interface OutflowTuning {
+export interface FeedSenderTuning {
   /** One frame of catch-up. */
   chunkBytes: number;
   /** Catch-up in flight on a link. It is small because chat queues behind it, in buffers that are not ours. */
@@ -14,11 +14,11 @@ export interface OutflowTuning {
 }
 
 /** Serves neighbours' subscriptions: straight from the commit while they keep up, else from the store. */
-export class Outflow {
+export class FeedSender {
   constructor(
     private readonly catalog: Catalog,
-    private readonly ledger: Ledger,
-    private readonly tuning: OutflowTuning,
+    private readonly logStore: LogStore,
+    private readonly tuning: FeedSenderTuning,
   ) {}
 
   onWant(neighbour: Neighbour, { token, origin, dest, have }: FrameOf<"want">): void {
@@ -91,14 +91,14 @@ export class Outflow {
       if (!log) continue;
       const { token } = subscription;
       const after = position(subscription, log);
-      const run = this.ledger.read(log.id, after, log.offered, this.tuning.chunkBytes);
+      const run = this.logStore.read(log.id, after, log.offered, this.tuning.chunkBytes);
       if (run?.seq === after + 1) {
         this.#send(subscription, log, run.seq, run.entries, sizeOf(run.entries));
         if (nextLog(subscription)) neighbour.lagging.add(subscription);
       } else {
         // Going on would break the order, and another node may still have what was pruned here.
         this.onUnwant(neighbour, token);
-        neighbour.outlet.send({ t: "gap", token, log: log.info, through: run ? run.seq - 1 : log.offered });
+        neighbour.sink.send({ t: "gap", token, log: log.info, through: run ? run.seq - 1 : log.offered });
       }
     }
   }
@@ -110,7 +110,7 @@ export class Outflow {
     const marked = neighbour.sentBytes - neighbour.markedBytes >= this.tuning.bulkWindowBytes / 4;
     if (marked) neighbour.markedBytes = neighbour.sentBytes;
     const mark = marked ? neighbour.sentBytes : 0;
-    neighbour.outlet.send({ t: "entries", token, log: log.id, born: log.born, seq, mark, entries });
+    neighbour.sink.send({ t: "entries", token, log: log.id, born: log.born, seq, mark, entries });
   }
 }
 

@@ -69,9 +69,9 @@ export class HeadsAnnouncer {
       if (log.skipped > 0 && log.origin === neighbour.node)
         frame.skipped = [...(frame.skipped ?? []), [log.id, log.skipped]];
       if (frame.logs.length + frame.known.length < logsPerFrame) continue;
-      neighbour.outlet.send(frame);
+      neighbour.sink.send(frame);
       frame = { t: "heads", logs: [], known: [], all: false };
     }
-    if (all || frame.logs.length + frame.known.length > 0) neighbour.outlet.send({ ...frame, all });
+    if (all || frame.logs.length + frame.known.length > 0) neighbour.sink.send({ ...frame, all });
   }
 }

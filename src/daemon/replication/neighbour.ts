@@ -1,5 +1,5 @@
 import type { Feed, Log } from "./catalog.js";
-import type { Outlet } from "./environment.js";
+import type { FrameSink } from "./environment.js";
 import { Positions } from "./positions.js";
 
 /** A neighbour's standing order for one feed. */
@@ -37,7 +37,7 @@ export class Neighbour {
 
   constructor(
     readonly node: string,
-    readonly outlet: Outlet,
+    readonly sink: FrameSink,
     readonly upAt: number,
   ) {}
 

@@ -1,5 +1,5 @@
 import type { Catalog, Log } from "./catalog.js";
-import type { Ledger } from "./environment.js";
+import type { LogStore } from "./environment.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";
 
 /** What of this node's own messages has yet to reach whom. The store is the queue; this only counts. */
@@ -12,7 +12,7 @@ export class Outbox {
   constructor(
     private readonly catalog: Catalog,
     private readonly neighbours: Neighbours,
-    private readonly ledger: Ledger,
+    private readonly logStore: LogStore,
   ) {
     for (const log of catalog.logs.values()) {
       if (log.origin === catalog.node) this.#atStart.set(log, log.delivered);
@@ -23,7 +23,7 @@ export class Outbox {
   onHead(log: Log, head: number): boolean {
     if (log.origin !== this.catalog.node || head <= log.delivered) return false;
     log.delivered = head;
-    this.ledger.noteDelivered(log.id, head);
+    this.logStore.noteDelivered(log.id, head);
     return true;
   }
 

@@ -1,7 +1,7 @@
 import { parseMessageId } from "../../protocol/model/ids.js";
 import type { BodyOf } from "../../protocol/wire/frames.js";
 import type { Catalog } from "./catalog.js";
-import type { Ledger } from "./environment.js";
+import type { LogStore } from "./environment.js";
 import type { Path, Relay } from "./relay.js";
 
 /** Fetches a stored message's file, and calls back once it is on disk; on failure, never. */
@@ -24,7 +24,7 @@ export class Receipts {
 
   constructor(
     private readonly catalog: Catalog,
-    private readonly ledger: Ledger,
+    private readonly logStore: LogStore,
     private readonly relay: Relay,
     private readonly bringFile: BringFile,
     private readonly hurry: (log: string, seq: number) => void,
@@ -53,7 +53,7 @@ export class Receipts {
   #answer({ message, log, seq, file, back }: Question): boolean {
     if ((this.catalog.logs.get(log)?.durable ?? 0) < seq) return false;
     // The head also passes messages that were skipped.
-    if (!this.ledger.read(log, seq - 1, seq, 1)) return true;
+    if (!this.logStore.read(log, seq - 1, seq, 1)) return true;
     const send = () => this.relay.send(back, { t: "receipt", message });
     if (file) this.bringFile(message, send);
     else send();

@@ -61,8 +61,8 @@ export class Relay {
   }
 
   #pass(node: string | undefined, frame: FrameOf<"flood" | "routed">): void {
-    const outlet = node === undefined ? undefined : this.neighbours.get(node)?.outlet;
-    if (outlet && outlet.backlogBytes < mostBacklogBytes) outlet.send(frame);
+    const sink = node === undefined ? undefined : this.neighbours.get(node)?.sink;
+    if (sink && sink.backlogBytes < mostBacklogBytes) sink.send(frame);
   }
 
   #deliver(raw: unknown, path: Path, data: Buffer | undefined): void {

@@ -2,9 +2,9 @@ import type { Frame, FrameOf } from "../../protocol/wire/frames.js";
 import { Catalog, type Log } from "./catalog.js";
 import { Committer, type CommitterTuning, type Draft, type Outcome } from "./committer.js";
 import { Directory, type DirectoryEvents } from "./directory.js";
-import type { Clock, Ledger, Outlet, Run } from "./environment.js";
-import { Intake, type IntakeTuning } from "./feed-receiver.js";
-import { Outflow, type OutflowTuning } from "./feed-sender.js";
+import type { Clock, FrameSink, LogStore, Segment } from "./environment.js";
+import { FeedReceiver, type FeedReceiverTuning } from "./feed-receiver.js";
+import { FeedSender, type FeedSenderTuning } from "./feed-sender.js";
 import { HeadsAnnouncer, type HeadsTuning } from "./heads.js";
 import { Neighbour } from "./neighbour.js";
 import { Outbox } from "./outbox.js";
@@ -12,7 +12,7 @@ import { type BringFile, Receipts } from "./receipts.js";
 import { Relay } from "./relay.js";
 import { Waits } from "./waits.js";
 
-export type Tuning = CommitterTuning & HeadsTuning & IntakeTuning & OutflowTuning;
+export type Tuning = CommitterTuning & HeadsTuning & FeedReceiverTuning & FeedSenderTuning;
 
 export const defaultTuning: Tuning = {
   remoteSyncDelayMs: 50,
@@ -27,7 +27,7 @@ export const defaultTuning: Tuning = {
 
 export interface ReplicaEvents extends DirectoryEvents {
   /** Entries are in the store from `position` on, and may be shown. */
-  committed(runs: readonly Run[], position: number): void;
+  committed(segments: readonly Segment[], position: number): void;
   commitFailed(error: unknown): void;
   /** A message that was queued is now on another node. */
   delivered(): void;
@@ -37,7 +37,7 @@ export interface ReplicaEvents extends DirectoryEvents {
 export interface ReplicaOptions {
   node: string;
   start: string;
-  ledger: Ledger;
+  logStore: LogStore;
   clock: Clock;
   newId(): string;
   events: ReplicaEvents;
@@ -53,16 +53,16 @@ export class Replica {
   readonly outbox: Outbox;
   readonly #neighbours = new Map<string, Neighbour>();
   readonly #committer: Committer;
-  readonly #intake: Intake;
-  readonly #outflow: Outflow;
+  readonly #feedReceiver: FeedReceiver;
+  readonly #feedSender: FeedSender;
   readonly #heads: HeadsAnnouncer;
 
   constructor(private readonly options: ReplicaOptions) {
-    const { node, start, ledger, clock, newId, events } = options;
+    const { node, start, logStore, clock, newId, events } = options;
     const tuning = { ...defaultTuning, ...options.tuning };
     const neighbours = this.#neighbours;
     const catalog = new Catalog(node);
-    const { logs, highestStamp } = ledger.load();
+    const { logs, highestStamp } = logStore.load();
     for (const { head, floor, delivered, ...info } of logs) {
       Object.assign(catalog.add(info), {
         staged: head,
@@ -78,34 +78,34 @@ export class Replica {
     this.relay = new Relay(node, start, neighbours);
     this.waits = new Waits(node, neighbours, this.relay, clock);
     this.directory = new Directory(node, start, neighbours, clock, events);
-    this.outbox = new Outbox(catalog, neighbours, ledger);
-    this.#outflow = new Outflow(catalog, ledger, tuning);
+    this.outbox = new Outbox(catalog, neighbours, logStore);
+    this.#feedSender = new FeedSender(catalog, logStore, tuning);
     this.#heads = new HeadsAnnouncer(catalog, neighbours, clock, tuning);
-    const receipts = new Receipts(catalog, ledger, this.relay, events.bringFile, (log, seq) =>
+    const receipts = new Receipts(catalog, logStore, this.relay, events.bringFile, (log, seq) =>
       this.#committer.hurry(log, seq),
     );
     this.#committer = new Committer(
       catalog,
-      ledger,
+      logStore,
       clock,
       newId,
       {
-        offered: (log, seq, entries, from) => this.#outflow.forward(log, seq, entries, from),
-        released: (log) => this.#outflow.wake(log.feed),
+        offered: (log, seq, entries, from) => this.#feedSender.forward(log, seq, entries, from),
+        released: (log) => this.#feedSender.wake(log.feed),
         committed: events.committed,
         synced: (synced) => {
           this.#heads.onSynced(synced);
           receipts.onSynced();
         },
         failed: (lost, error) => {
-          this.#intake.onCommitFailed(lost);
+          this.#feedReceiver.onCommitFailed(lost);
           events.commitFailed(error);
         },
       },
       tuning,
     );
     this.#committer.highestStamp = highestStamp;
-    this.#intake = new Intake(catalog, neighbours, this.#committer, clock, tuning);
+    this.#feedReceiver = new FeedReceiver(catalog, neighbours, this.#committer, clock, tuning);
   }
 
   /** Nothing waits for a commit or an fsync. */
@@ -128,9 +128,9 @@ export class Replica {
     if (pruned) pruned.floor = floor;
   }
 
-  linkUp(node: string, outlet: Outlet): void {
+  linkUp(node: string, sink: FrameSink): void {
     this.linkDown(node);
-    const neighbour = new Neighbour(node, outlet, this.options.clock.elapsed());
+    const neighbour = new Neighbour(node, sink, this.options.clock.elapsed());
     this.#neighbours.set(node, neighbour);
     this.#heads.introduceTo(neighbour);
     this.directory.introduceTo(neighbour);
@@ -141,8 +141,8 @@ export class Replica {
     if (!neighbour) return;
     neighbour.gone = true;
     this.#neighbours.delete(node);
-    this.#outflow.onDown(neighbour);
-    this.#intake.onDown(neighbour);
+    this.#feedSender.onDown(neighbour);
+    this.#feedReceiver.onDown(neighbour);
     this.outbox.onDown(neighbour);
     this.directory.onDown(neighbour);
   }
@@ -151,13 +151,13 @@ export class Replica {
   receive(node: string, frame: Frame): void {
     const neighbour = this.#neighbours.get(node);
     if (!neighbour) return;
-    if (frame.t === "entries") this.#intake.onEntries(neighbour, frame);
-    else if (frame.t === "taken") this.#outflow.onTaken(neighbour, frame.mark);
+    if (frame.t === "entries") this.#feedReceiver.onEntries(neighbour, frame);
+    else if (frame.t === "taken") this.#feedSender.onTaken(neighbour, frame.mark);
     else if (frame.t === "heads") this.#onHeads(neighbour, frame);
     else if (frame.t === "hurry") this.#committer.hurry(frame.log, frame.seq);
-    else if (frame.t === "want") this.#outflow.onWant(neighbour, frame);
-    else if (frame.t === "unwant") this.#outflow.onUnwant(neighbour, frame.token);
-    else if (frame.t === "gap") this.#intake.onGap(neighbour, frame);
+    else if (frame.t === "want") this.#feedSender.onWant(neighbour, frame);
+    else if (frame.t === "unwant") this.#feedSender.onUnwant(neighbour, frame.token);
+    else if (frame.t === "gap") this.#feedReceiver.onGap(neighbour, frame);
     else if (frame.t === "nodes") this.directory.onRecords(neighbour, frame.records);
     else if (frame.t === "flood") this.relay.onFlood(neighbour, frame);
     else if (frame.t === "routed") this.relay.onRouted(neighbour, frame);
@@ -176,14 +176,14 @@ export class Replica {
     }
     if (!all) return;
     neighbour.introduced = true;
-    this.#intake.onIntroduced(neighbour);
+    this.#feedReceiver.onIntroduced(neighbour);
   }
 
   #onHead(neighbour: Neighbour, log: Log, head: number): void {
     neighbour.heads.set(log, head);
     // Nobody remembers what it skipped before this link.
     if (!neighbour.introduced) this.#doubt(neighbour, log, head);
-    this.#intake.onNews(neighbour, log);
+    this.#feedReceiver.onNews(neighbour, log);
     if (this.outbox.onHead(log, head)) this.options.events.delivered();
     this.waits.onHead(neighbour, log, head);
   }

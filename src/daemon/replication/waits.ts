@@ -7,7 +7,7 @@ import type { Neighbour, Neighbours } from "./neighbour.js";
 import type { Relay } from "./relay.js";
 
 /** So many other nodes, or these. */
-export type Need = number | readonly string[];
+export type WaitCondition = number | readonly string[];
 
 export interface WaitResult {
   met: boolean;
@@ -18,7 +18,7 @@ export interface WaitResult {
 export interface WaitRequest {
   log: Log;
   seq: number;
-  need: Need;
+  need: WaitCondition;
   /** The nodes must have its file too, which heads cannot tell. */
   file: boolean;
   timeoutMs: number;
@@ -52,7 +52,7 @@ export class Waits {
   }
 
   /** What a request means at this moment, for a message to `dest`. */
-  needOf(waitFor: Exclude<WaitFor, false>, dest: string | null): Need {
+  waitConditionOf(waitFor: Exclude<WaitFor, false>, dest: string | null): WaitCondition {
     if (waitFor !== true) return waitFor;
     if (dest !== null) return [dest];
     return this.neighbours.size > 0 ? [...this.neighbours.keys()] : 1;
@@ -130,7 +130,7 @@ export class Waits {
       for (const neighbour of linked) {
         if (!this.#headProves(neighbour, wait))
           this.relay.send([this.node, neighbour.node], this.#question(wait));
-        else if (hurry) neighbour.outlet.send({ t: "hurry", log: wait.log.id, seq: wait.log.durable });
+        else if (hurry) neighbour.sink.send({ t: "hurry", log: wait.log.id, seq: wait.log.durable });
       }
     }
     wait.cancelAsking = this.clock.after(againMs, () =>

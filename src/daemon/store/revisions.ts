@@ -3,7 +3,7 @@ import { parseMessageId } from "../../protocol/model/ids.js";
 import type { Attachments } from "./attachments.js";
 import { erasedExtra } from "./extra.js";
 import type { Db } from "./schema.js";
-import { type Counted, countedColumns, type Tally } from "./usage-counters.js";
+import { type Counted, countedColumns, type UsageCounters } from "./usage-counters.js";
 
 /** Applies edits and deletes to their originals, in whichever order they come. Delete wins. */
 export class Revisions {
@@ -13,7 +13,7 @@ export class Revisions {
 
   constructor(
     db: Db,
-    private readonly tally: Tally,
+    private readonly tally: UsageCounters,
     private readonly attachments: Attachments,
   ) {
     const counted = `SELECT ${countedColumns} FROM entries`;

@@ -73,7 +73,7 @@ export function openDatabase(path: string): Db {
       );
     }
     db.pragma("journal_mode = WAL");
-    // The ledger syncs the WAL itself, off the main thread, and a worker makes the checkpoints.
+    // The log store syncs the WAL itself, off the main thread, and a worker makes the checkpoints.
     db.pragma("synchronous = NORMAL");
     db.pragma("wal_autocheckpoint = 0");
     db.pragma(`journal_size_limit = ${32 * 1024 * 1024}`);

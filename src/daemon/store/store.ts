@@ -6,7 +6,7 @@ import type { Settings } from "../config/settings.js";
 import { newId } from "../system/new-id.js";
 import { Background } from "./background.js";
 import type { JobInput, JobOutput } from "./jobs.js";
-import { StoreLedger } from "./ledger.js";
+import { StoreLedger } from "./log-store.js";
 import { Marks } from "./marks.js";
 import { Messages } from "./messages.js";
 import { type Addresses, Nodes } from "./nodes.js";
@@ -32,7 +32,7 @@ const hintDelayMs = 250;
 /** Everything that a node keeps, except the contents of files. */
 export class Store {
   readonly tables: Tables;
-  readonly ledger: StoreLedger;
+  readonly logStore: StoreLedger;
   readonly messages: Messages;
   readonly marks: Marks;
   readonly nodes: Nodes;
@@ -64,7 +64,7 @@ export class Store {
       },
       failed: (error) => log.warn({ event: "upkeep-failed", task: "retention" }, messageOf(error)),
     });
-    this.ledger = new StoreLedger(tables, settings.node, start, {
+    this.logStore = new StoreLedger(tables, settings.node, start, {
       committed: written,
       synced: () => this.#retention.onSynced(),
       delivered: () => this.#saveHintsSoon(),

@@ -5,13 +5,13 @@ import { Logs } from "./logs.js";
 import { OnceKeys } from "./once-keys.js";
 import { Revisions } from "./revisions.js";
 import type { Db } from "./schema.js";
-import { Tally } from "./usage-counters.js";
+import { UsageCounters } from "./usage-counters.js";
 import { Writer } from "./writer.js";
 
 /** The parts of the store that a commit changes together. */
 export interface Tables {
   db: Db;
-  tally: Tally;
+  tally: UsageCounters;
   writer: Writer;
   cursors: Cursors;
   logs: Logs;
@@ -21,7 +21,7 @@ export interface Tables {
 }
 
 export function openTables(db: Db, retainMs: number, onFatal: (error: Error) => void): Tables {
-  const tally = new Tally(db);
+  const tally = new UsageCounters(db);
   // Time spent stopped counts for at most half the retention, since it may be a wrong clock instead.
   const writer = new Writer(db, tally, retainMs / 2, onFatal);
   const cursors = new Cursors(db);

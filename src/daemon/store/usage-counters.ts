@@ -36,7 +36,7 @@ const savedEveryEntries = 4096;
  * The store's running totals. Saving them with every commit would double its writes, so they are saved
  * now and then, and loading counts the few entries since. A start never reads the whole store.
  */
-export class Tally {
+export class UsageCounters {
   readonly threads: Threads;
   facts = { ...noFacts };
   bytes = 0;

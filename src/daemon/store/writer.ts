@@ -2,7 +2,7 @@ import { closeSync, fdatasync, fsyncSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { ChatError, codeOf, messageOf } from "../../errors.js";
 import type { Db } from "./schema.js";
-import type { Tally } from "./usage-counters.js";
+import type { UsageCounters } from "./usage-counters.js";
 
 export function storageError(error: unknown): ChatError {
   if (error instanceof ChatError) return error;
@@ -29,7 +29,7 @@ export class Writer {
 
   constructor(
     private readonly db: Db,
-    private readonly tally: Tally,
+    private readonly tally: UsageCounters,
     longestPauseMs: number,
     private readonly onFatal: (error: Error) => void,
   ) {

@@ -1,7 +1,7 @@
 import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { ChatError, messageOf } from "../../errors.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import type { Settings } from "../config/settings.js";
 import { tryLock } from "./host.js";
 
@@ -17,7 +17,7 @@ function openLockFile(path: string): number {
 export function lockState({ stateDir, socket, node }: Settings): () => void {
   const fd = openLockFile(join(stateDir, "lock"));
   if (!tryLock(fd)) {
-    const holder = inert(readFileSync(fd, "utf8").trim().slice(0, 300)) || "just starting";
+    const holder = escapeControls(readFileSync(fd, "utf8").trim().slice(0, 300)) || "just starting";
     closeSync(fd);
     throw new ChatError(
       "forbidden",

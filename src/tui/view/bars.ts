@@ -1,5 +1,5 @@
 import { parseTarget } from "../../protocol/model/names.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { active, conversationNamed, listed } from "../state/conversations.js";
 import type { State } from "../state/state.js";
 import { isFollowing } from "../state/timeline.js";
@@ -16,11 +16,11 @@ function audience(name: string): string {
     case "room":
       return "";
     case "person":
-      return `private, with ${inert(target.user)} on any node`;
+      return `private, with ${escapeControls(target.user)} on any node`;
     case "node":
       return `everyone on ${target.node}`;
     case "user":
-      return `private, with ${inert(target.user)} on ${target.node}`;
+      return `private, with ${escapeControls(target.user)} on ${target.node}`;
   }
 }
 
@@ -44,17 +44,21 @@ function heading(state: State): [string, string, string[]] {
     case "counters":
       return ["Port counters", "every program's traffic", ["Esc closes"]];
     case "fabric":
-      return ["Fabric", inert(view.filter), ["↑↓ choose · /peers WORD filters · Esc closes", "Esc closes"]];
+      return [
+        "Fabric",
+        escapeControls(view.filter),
+        ["↑↓ choose · /peers WORD filters · Esc closes", "Esc closes"],
+      ];
     case "search": {
       const found = view.hits ? ` · ${view.more ? "over " : ""}${plural(view.hits.length, "hit")}` : "";
       return [
         "Search",
-        `${inert(view.words)}${found}`,
+        `${escapeControls(view.words)}${found}`,
         ["↑↓ choose · Enter jumps · Esc closes", "Enter jumps"],
       ];
     }
     default:
-      return [inert(current), audience(current), chatHints(state)];
+      return [escapeControls(current), audience(current), chatHints(state)];
   }
 }
 
@@ -77,13 +81,13 @@ function happenings(state: State): Span[][] {
     items.push([span(`↓ ${unread > 0 ? `${formatCount(unread)} new` : "more"} · Esc`, "warn")]);
   }
   if (editing) items.push([span("editing · Esc cancels", "warn")]);
-  if (transfer) items.push([span(inert(transfer))]);
+  if (transfer) items.push([span(escapeControls(transfer))]);
   if (sending > 0) items.push([span("sending…", "muted")]);
   if (editor.text.includes("\n")) items.push([span(plural(editor.text.split("\n").length, "line"))]);
   if (paneWidths(state)[0] === 0) {
     const shown = listed(state);
     for (const news of active(state).slice(0, 9)) {
-      items.push([span(`${shown.indexOf(news) + 1}:${inert(news.name)} `), ...countsOf(news)]);
+      items.push([span(`${shown.indexOf(news) + 1}:${escapeControls(news.name)} `), ...countsOf(news)]);
     }
   }
   return items;
@@ -112,7 +116,7 @@ export function statusBar(state: State): Row {
   const { me, size, current } = state;
   const items = happenings(state);
   // With no title bar, this is the only place that names the conversation.
-  const who = span(inert(size.rows < 8 ? current : `${me.user}@${me.node}`), "strong");
+  const who = span(escapeControls(size.rows < 8 ? current : `${me.user}@${me.node}`), "strong");
   const all = size.columns < 60 && items.length > 0 ? items : [[who], ...items];
   const left = all.flatMap((item, index) => [span(index ? " · " : " ", "muted"), ...item]);
   return { kind: "bar", spans: spread(size.columns, left, ...linkSummaries(state)) };

@@ -1,4 +1,4 @@
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 
 import type { Port } from "../state/fabric.js";
 import type { State } from "../state/state.js";
@@ -12,8 +12,8 @@ const noPort = textRow(span(" This node has no RDMA port. `rdma-chat doctor` say
 
 function portName({ device, port, netdev, state }: Port): Span[] {
   return [
-    span(` ${inert(device)}/${port}`, "strong"),
-    span(netdev ? ` ${inert(netdev)} ` : " ", "muted"),
+    span(` ${escapeControls(device)}/${port}`, "strong"),
+    span(netdev ? ` ${escapeControls(netdev)} ` : " ", "muted"),
     span(state, state === "active" ? "good" : "error"),
   ];
 }

@@ -1,5 +1,5 @@
 import type { Peer } from "../../protocol/model/records.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { type LinkHistory, linkKey, matchingPeers, peerName, samplesKept } from "../state/fabric.js";
 import type { State } from "../state/state.js";
 import { clockOf, formatCount, formatRtt, shortDayOf, sparkline } from "../text/figures.js";
@@ -30,7 +30,7 @@ function columnsFor(width: number, nameWidth: number): Column[] {
   const all: Column[] = [
     { title: "QUEUED", width: 6, right: true, rank: 2, show: queued },
     { title: "LINK", width: 4, rank: 0, show: transportOf },
-    { title: "DEVICE", width: 8, rank: 4, show: ({ device }) => span(inert(device ?? "")) },
+    { title: "DEVICE", width: 8, rank: 4, show: ({ device }) => span(escapeControls(device ?? "")) },
     { title: "RTT", width: 5, right: true, rank: 1, show: ({ rttUs }) => span(formatRtt(rttUs)) },
     { title: "", width: samples, rank: 3, show: history },
     { title: "OUT/s", width: 6, right: true, rank: 5, show: (_, link) => rate(link?.sentRate) },
@@ -39,7 +39,7 @@ function columnsFor(width: number, nameWidth: number): Column[] {
       title: " ADDRESS",
       width: 23,
       rank: 6,
-      show: ({ address }) => span(` ${inert(address ?? "")}`, "muted"),
+      show: ({ address }) => span(` ${escapeControls(address ?? "")}`, "muted"),
     },
   ];
   const needed = (rank: number) =>
@@ -53,7 +53,7 @@ function linkRow(peer: Peer, link: LinkHistory | undefined, columns: Column[], n
   const figures = (up ? columns : columns.filter(({ title }) => title === "QUEUED")).map(
     ({ width, right, show }): Cell => ({ spans: [show(peer, link)], width, right }),
   );
-  const reason = inert(
+  const reason = escapeControls(
     up ? (peer.warning ?? peer.error ?? "") : [peer.state, peer.error].filter(Boolean).join(": "),
   );
   const note = { spans: [span(reason, peer.state === "down" ? "error" : "warn")] };
@@ -62,7 +62,7 @@ function linkRow(peer: Peer, link: LinkHistory | undefined, columns: Column[], n
 
 function paragraph(text: string | null, tone: Tone, width: number): Row[] {
   return text
-    ? [...wrap(inert(text), Math.max(1, width - 2))].map((row) => textRow(span(` ${row}`, tone)))
+    ? [...wrap(escapeControls(text), Math.max(1, width - 2))].map((row) => textRow(span(` ${row}`, tone)))
     : [];
 }
 
@@ -74,7 +74,7 @@ function details(peer: Peer, width: number): Row[] {
     version && `release ${version}`,
   ];
   return [
-    { kind: "rule", label: inert(peerName(peer)), tone: "muted" },
+    { kind: "rule", label: escapeControls(peerName(peer)), tone: "muted" },
     ...paragraph(error, state === "up" ? "warn" : "error", width),
     ...paragraph(warning, "warn", width),
     ...paragraph(facts.filter(Boolean).join(" · "), "muted", width),

@@ -1,4 +1,4 @@
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import type { State } from "../state/state.js";
 import { span } from "../text/spans.js";
 import { wrap } from "../text/wrap.js";
@@ -30,7 +30,7 @@ const border = textRow(span("│", "muted"));
 
 function emptyRows({ current, timeline }: State, width: number): Row[] {
   if (timeline.goal) return [];
-  const text = `Nothing in ${inert(current)} yet. Type a message and press Enter, or /help.`;
+  const text = `Nothing in ${escapeControls(current)} yet. Type a message and press Enter, or /help.`;
   return [...wrap(text, width)].map((row) => textRow(span(row, "muted")));
 }
 

@@ -1,4 +1,4 @@
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { type Draft, lineEnd, lineStart } from "../input/editor.js";
 import type { State } from "../state/state.js";
 import { cut, widthOf } from "../text/graphemes.js";
@@ -15,7 +15,7 @@ export interface Input {
 const blockLength = 8192;
 
 function shown(text: string): string {
-  return inert(text.replaceAll("\t", "    "));
+  return escapeControls(text.replaceAll("\t", "    "));
 }
 
 function rowsOf(text: string, columns: number): string[] {
@@ -43,7 +43,7 @@ function nearCursor(draft: Draft, columns: number, most: number) {
 const laidOut = new WeakMap<Draft, { key: string; input: Input }>();
 
 export function inputOf({ editor, editing, current, size }: State): Input {
-  const name = cut(editing ? "edit" : inert(current), Math.floor(size.columns / 4));
+  const name = cut(editing ? "edit" : escapeControls(current), Math.floor(size.columns / 4));
   const prompt = size.columns < 30 ? "> ".slice(0, size.columns - 1) : `${name}> `;
   const key = `${prompt} ${size.columns} ${size.rows}`;
   const known = laidOut.get(editor);

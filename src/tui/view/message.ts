@@ -1,7 +1,7 @@
 import { splitSender } from "../../protocol/model/names.js";
 import type { Message } from "../../protocol/model/records.js";
 import type { Reader } from "../../protocol/model/visibility.js";
-import { inert, readableLines } from "../../text/display.js";
+import { escapeControls, readableLines } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";
 import { callsFor, isSentFromHere, mentionOf } from "../state/authorship.js";
 import { clockOf, plural } from "../text/figures.js";
@@ -28,7 +28,7 @@ const foldTo = 8;
 const columnsFrom = 70;
 
 export function senderOf({ from, via }: Message): string {
-  return inert(via ? `${from}/${via}` : from);
+  return escapeControls(via ? `${from}/${via}` : from);
 }
 
 export function senderTone(message: Message): Tone {
@@ -43,7 +43,7 @@ function toneOfText({ level, text, from }: Message): Tone {
 function linesOf({ text, level, file, deleted, id }: Message): string[] {
   if (deleted) return ["(deleted)"];
   const lines = text ? readableLines(text) : [];
-  if (file) lines.push(`[file] ${inert(file.name)} (${formatBytes(file.size)}) · /get ${id}`);
+  if (file) lines.push(`[file] ${escapeControls(file.name)} (${formatBytes(file.size)}) · /get ${id}`);
   // In words too, for a terminal with no colour.
   if (level !== "info") lines[0] = `${level.toUpperCase()} ${lines[0] ?? ""}`;
   return lines.length > 0 ? lines : [""];

@@ -1,4 +1,4 @@
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { type Completion, pathAt } from "../input/completion.js";
 import type { State } from "../state/state.js";
 import { cut, widthOf } from "../text/graphemes.js";
@@ -7,7 +7,8 @@ import { wrap } from "../text/wrap.js";
 import { type Row, textRow } from "./row.js";
 
 function choicesRow({ choices, index }: Completion, isPath: boolean, columns: number): Row {
-  const label = (choice: string) => inert(isPath ? (/[^/]*\/?$/.exec(choice)?.[0] ?? choice) : choice.trim());
+  const label = (choice: string) =>
+    escapeControls(isPath ? (/[^/]*\/?$/.exec(choice)?.[0] ?? choice) : choice.trim());
   const labels = choices.slice(Math.max(0, index - 20), index + 40).map(label);
   const chosen = Math.min(index, 20);
   let first = 0;
@@ -22,7 +23,7 @@ export function noticeRows({ completion, editor, notice, size: { columns, rows }
   if (completion && room > 0)
     return [choicesRow(completion, pathAt(editor) !== null && completion.start > 0, columns)];
   if (!notice) return [];
-  const text = inert(cut(notice.text.replaceAll("\n", " "), room * columns));
+  const text = escapeControls(cut(notice.text.replaceAll("\n", " "), room * columns));
   const lines = [...wrap(text, columns)];
   return lines
     .slice(0, room)

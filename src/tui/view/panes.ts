@@ -1,5 +1,5 @@
 import type { Conversation, Peer } from "../../protocol/model/records.js";
-import { inert } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { isReading, listed } from "../state/conversations.js";
 import { peerName } from "../state/fabric.js";
 import type { State } from "../state/state.js";
@@ -45,12 +45,12 @@ function conversationRow(state: State, conversation: Conversation, index: number
   const number = span(` ${index < 10 ? (index + 1) % 10 : " "}`, here ? tone : "muted");
   const draft = state.places.get(name)?.draft.text ? [span("✎", "muted")] : [];
   const counts = here && isReading(state) && !muted ? [] : countsOf(conversation);
-  return sides([number, span(` ${inert(name)} `, tone), ...draft], counts);
+  return sides([number, span(` ${escapeControls(name)} `, tone), ...draft], counts);
 }
 
 /** Nodes differ at the end of their names, so it is the start that gives way. */
 export function nodeLabel(peer: Peer, columns: number): string {
-  const name = inert(peerName(peer));
+  const name = escapeControls(peerName(peer));
   return name.length <= columns || !peer.node ? name : `…${name.slice(1 - Math.max(2, columns))}`;
 }
 
@@ -76,7 +76,7 @@ export function conversationSections(state: State): [Section, Section] {
       ...section("Chats", shown, (conversation, index) => conversationRow(state, conversation, index)),
       chosen: shown.findIndex(({ name }) => name === state.current),
     },
-    section("Rooms to /join", others, ({ name }) => textRow(span(`   ${inert(name)}`, "muted"))),
+    section("Rooms to /join", others, ({ name }) => textRow(span(`   ${escapeControls(name)}`, "muted"))),
   ];
 }
 
@@ -85,7 +85,11 @@ export function clusterSections({ peers, people }: State, width: number): [Secti
   return [
     { ...section("Nodes", peers, (peer) => nodeRow(peer, width)), note: `${up}/${peers.length} up` },
     section("People", people, ({ user, node }) =>
-      textRow(span("   "), span(inert(user), toneOfName(`${user}@${node}`)), span(`@${node}`, "muted")),
+      textRow(
+        span("   "),
+        span(escapeControls(user), toneOfName(`${user}@${node}`)),
+        span(`@${node}`, "muted"),
+      ),
     ),
   ];
 }

@@ -1,5 +1,5 @@
 import { conversationOf } from "../../protocol/model/visibility.js";
-import { inert, readableLines } from "../../text/display.js";
+import { escapeControls, readableLines } from "../../text/display.js";
 import { type Search, wordsPattern } from "../state/search.js";
 import type { State } from "../state/state.js";
 import { clockOf, shortDayOf } from "../text/figures.js";
@@ -16,7 +16,7 @@ export function searchRows({ me }: State, { words, hits, row }: Search, { width,
   const start = windowStart(row, hits.length, height);
   const shown = hits
     .slice(start, start + height)
-    .map((hit) => ({ hit, place: inert(conversationOf(hit, me)) }));
+    .map((hit) => ({ hit, place: escapeControls(conversationOf(hit, me)) }));
   const column = (texts: string[]) => Math.min(Math.max(...texts.map(widthOf)), Math.floor(width / 5));
   const placeWidth = column(shown.map(({ place }) => place));
   const senderWidth = column(shown.map(({ hit }) => senderOf(hit)));

@@ -1,6 +1,6 @@
 import { continues, type Entry, entryBytes } from "../../protocol/model/entry.js";
 import { formatMessageId } from "../../protocol/model/ids.js";
-import type { Batch, Ledger, Run } from "../replication/environment.js";
+import type { Batch, LogStore, Segment } from "../replication/environment.js";
 import { accountOf, parseExtra } from "./extra.js";
 import { Inserts } from "./inserts.js";
 import { type EntryRow, entryColumns, toEntry } from "./rows.js";
@@ -13,7 +13,7 @@ export interface LedgerEvents {
 }
 
 /** The store as the replication core sees it. */
-export class StoreLedger implements Ledger {
+export class StoreLedger implements LogStore {
   readonly #inserts: Inserts;
   readonly #sql;
 
@@ -34,7 +34,7 @@ export class StoreLedger implements Ledger {
     };
   }
 
-  load(): ReturnType<Ledger["load"]> {
+  load(): ReturnType<LogStore["load"]> {
     return { logs: this.tables.logs.stored(), highestStamp: this.tables.tally.facts.highestStamp };
   }
 
@@ -45,7 +45,7 @@ export class StoreLedger implements Ledger {
     if (tally.promised.size > 0) tally.promised.clear();
     writer.transact(() => {
       const arrived = writer.now();
-      for (const run of batch.runs) bytes += this.#append(run, arrived);
+      for (const run of batch.segments) bytes += this.#append(run, arrived);
       for (const { log, through, missed } of batch.skips) logs.skip(log, through, missed);
       for (const key of batch.onceKeys) onceKeys.add(key);
     });
@@ -60,7 +60,7 @@ export class StoreLedger implements Ledger {
     });
   }
 
-  read(log: string, after: number, through: number, mostBytes: number): Omit<Run, "log"> | null {
+  read(log: string, after: number, through: number, mostBytes: number): Omit<Segment, "log"> | null {
     const entries: Entry[] = [];
     let seq = 0;
     let bytes = 0;
@@ -84,7 +84,7 @@ export class StoreLedger implements Ledger {
     this.events.delivered();
   }
 
-  #append({ log, seq: firstSeq, entries }: Run, arrived: number): number {
+  #append({ log, seq: firstSeq, entries }: Segment, arrived: number): number {
     const { tally, cursors, logs, revisions, attachments } = this.tables;
     const { threads } = tally;
     cursors.claim(this.start, tally.facts.position + 1);
