@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { sharedReadings } from "../../src/daemon/metrics/port-counters.js";
-import { increase, sampleCounters } from "../../src/fabric/inventory/counters.js";
+import { counterDeltas, sampleCounters } from "../../src/fabric/inventory/counters.js";
 import { portCountersSchema } from "../../src/protocol/model/records.js";
 import { tempDir } from "../support/cleanup.js";
 import { spawnChat } from "../support/program.js";
@@ -49,7 +49,7 @@ test.each([
   const machine = adapter({ port_xmit_data: before });
   const first = await sample(machine);
   const second = await sample(machine.counters("mlx5_0", { port_xmit_data: after }));
-  expect(valuesOf(increase(first, second)).sentBytes).toBe(bytes);
+  expect(valuesOf(counterDeltas(first, second)).sentBytes).toBe(bytes);
 });
 
 test("the daemon's callers share a reading for half a second", async () => {

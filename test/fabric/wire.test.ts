@@ -2,11 +2,11 @@ import { Readable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { chooseGid, decodeAddress, encodeAddress } from "../../src/fabric/probes/pingpong-address.js";
-import { messagesOf, textOf } from "../../src/fabric/probes/raw-lines.js";
+import { decodeLine, encodeLines } from "../../src/fabric/probes/raw-lines.js";
 
 async function messages(...chunks: (string | Buffer)[]) {
   const all = [];
-  for await (const message of messagesOf(Readable.from(chunks))) all.push(message);
+  for await (const message of encodeLines(Readable.from(chunks))) all.push(message);
   return all;
 }
 const texts = async (...chunks) => (await messages(...chunks)).map(String);
@@ -40,14 +40,14 @@ describe("raw's lines", () => {
         const bytes = Buffer.from(`${line}\n`);
         const sent = await messages(bytes.subarray(0, cut), bytes.subarray(cut));
         expect(Math.max(...sent.map(({ length }) => length))).toBeLessThanOrEqual(1024);
-        expect(sent.map(textOf).join("")).toBe(line);
+        expect(sent.map(decodeLine).join("")).toBe(line);
       }),
       { seed: 7 },
     );
   });
 
   test("are read up to the NUL, or without one", () => {
-    expect(["hi\n\0stale", "hi"].map((text) => textOf(Buffer.from(text)))).toEqual(["hi", "hi"]);
+    expect(["hi\n\0stale", "hi"].map((text) => decodeLine(Buffer.from(text)))).toEqual(["hi", "hi"]);
   });
 });
 

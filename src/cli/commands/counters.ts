@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { noDeviceFault } from "../../fabric/doctor/access-faults.js";
-import { increase, type PortSample, sampleCounters } from "../../fabric/inventory/counters.js";
+import { counterDeltas, type PortSample, sampleCounters } from "../../fabric/inventory/counters.js";
 import { type Port, readPorts } from "../../fabric/inventory/ports.js";
-import { thisMachine } from "../../fabric/inventory/sysfs.js";
+import { localMachine } from "../../fabric/inventory/sysfs.js";
 import { quoted } from "../../text/display.js";
 import { parseWhole, usageError } from "../arguments.js";
 import { defineCommand, jsonOption } from "../command.js";
@@ -23,7 +23,7 @@ interface Reading {
 function choosePorts(names: string[]): (port: Port) => boolean {
   const ports = readPorts();
   if (ports.length === 0) {
-    const { cause, remedy } = noDeviceFault(thisMachine);
+    const { cause, remedy } = noDeviceFault(localMachine);
     throw new Error(`${cause}\n${remedy}`);
   }
   const isCalled = (port: Port, name: string) => port.device === name || port.netdevs.includes(name);
@@ -55,7 +55,7 @@ function printTables(readings: Reading[], seconds: number | undefined, driver: b
     { title: portTitle(total), sample: total },
     ...(seconds === undefined
       ? []
-      : [{ title: "rate", sample: risen ?? increase({ ...total, raw: new Map() }, total), seconds }]),
+      : [{ title: "rate", sample: risen ?? counterDeltas({ ...total, raw: new Map() }, total), seconds }]),
   ]);
   if (columns.length === 0) print("The RDMA device is gone.");
   for (let at = 0; at < columns.length; at += COLUMNS_PER_TABLE) {
@@ -91,7 +91,7 @@ export default defineCommand({
     const show = options.json ? printObjects : printTables;
 
     let beforeMs = performance.now();
-    let before = await sampleCounters({ only, everything });
+    let before = await sampleCounters({ filter: only, allDriverCounters: everything });
     if (!options.watch)
       return show(
         before.map((total) => ({ total })),
@@ -101,10 +101,10 @@ export default defineCommand({
     for (let shown = 0; shown < count; shown++) {
       await sleep(Math.max(0, beforeMs + intervalMs - performance.now()));
       const nowMs = performance.now();
-      const now = await sampleCounters({ only, everything });
+      const now = await sampleCounters({ filter: only, allDriverCounters: everything });
       const readings = now.map((total) => {
         const earlier = before.find(({ device, port }) => device === total.device && port === total.port);
-        return { total, risen: earlier && increase(earlier, total) };
+        return { total, risen: earlier && counterDeltas(earlier, total) };
       });
       if (!options.json) {
         if (onTerminal() && process.env.TERM !== "dumb") writeBytes(CLEAR_SCREEN);

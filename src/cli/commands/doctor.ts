@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { connect } from "../../client/index.js";
 import { codeOf, messageOf } from "../../errors.js";
-import { createCheckServer } from "../../fabric/doctor/check-path.js";
-import { type DaemonFacts, examine } from "../../fabric/doctor/doctor.js";
-import type { Finding, PortFacts } from "../../fabric/doctor/finding.js";
+import { createCheckServer } from "../../fabric/doctor/check-protocol.js";
+import { type DaemonStatus, runDoctor } from "../../fabric/doctor/doctor.js";
+import type { Finding, PortDetails } from "../../fabric/doctor/finding.js";
 import { defaultPort } from "../../limits.js";
 import { escapeControls } from "../../text/display.js";
 import { usageError } from "../arguments.js";
@@ -24,7 +24,7 @@ import { paint, print, printJson, warn } from "../output.js";
 const styles = { ok: "green", warn: "yellow", fail: "red" } as const;
 const INDENT = " ".repeat(15);
 
-function portLines({ kind, rate, mtu, interfaces, gids }: PortFacts): string[] {
+function portLines({ kind, rate, mtu, interfaces, gids }: PortDetails): string[] {
   return [
     [kind, rate, mtu && `RDMA MTU ${mtu}`].filter(Boolean).join(", "),
     ...interfaces.map(
@@ -48,7 +48,7 @@ function printFinding({ status, check, text, remedy, port }: Finding): void {
 async function askDaemon(
   socket: string | undefined,
   timeoutMs: number,
-): Promise<DaemonFacts | { absent: boolean; why: string }> {
+): Promise<DaemonStatus | { absent: boolean; reason: string }> {
   try {
     return await answered(
       connect({ socket }).then((client) => client.call("status", {})),
@@ -57,7 +57,7 @@ async function askDaemon(
   } catch (error) {
     return {
       absent: codeOf(error) === "no_daemon" && socket === undefined,
-      why: messageOf(error).replaceAll("\n", " "),
+      reason: messageOf(error).replaceAll("\n", " "),
     };
   }
 }
@@ -107,7 +107,7 @@ export default defineCommand({
 
     let failed = false;
     const daemon = () => askDaemon(socket, timeoutMs);
-    for await (const finding of examine({
+    for await (const finding of runDoctor({
       timeoutMs,
       daemon,
       remote: endpoint && { ...endpoint, localAddress, tos },

@@ -17,7 +17,7 @@ import {
 } from "../fabric-options.js";
 import { print, printJson, warn } from "../output.js";
 
-const defaults = { rping: { ...RPING, count: 100 }, pingpong: { ...PINGPONG, leastBytes: 1 } };
+const defaults = { rping: { ...RPING, count: 100 }, pingpong: { ...PINGPONG, minBytes: 1 } };
 const pingpongOnly = ["device", "device-port", "gid-index", "mtu"] as const;
 
 function printResult(name: string, result: ProbeResult): void {
@@ -97,7 +97,7 @@ export default defineCommand({
       host,
       port,
       count: whole("count", 1) ?? usual.count,
-      sizeBytes: whole("size", usual.leastBytes, usual.mostBytes) ?? usual.sizeBytes,
+      sizeBytes: whole("size", usual.minBytes, usual.maxBytes) ?? usual.sizeBytes,
       tos: parseTos(options.tos),
       localAddress: options.local === undefined ? undefined : localAddressOf(options.local, host),
       timeoutMs,

@@ -1,7 +1,7 @@
 import { clearLine, createInterface, cursorTo } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { acceptOne } from "../../fabric/probes/accept-one.js";
-import { messagesOf, textOf } from "../../fabric/probes/raw-lines.js";
+import { acceptFirstClient } from "../../fabric/probes/probe.js";
+import { decodeLine, encodeLines } from "../../fabric/probes/raw-lines.js";
 import { defaultPort } from "../../limits.js";
 import { type Connection, openConnection } from "../../rdma/index.js";
 import { readableLines } from "../../text/display.js";
@@ -72,7 +72,7 @@ async function chat(connection: Connection, paceMs: number, stay: boolean, json:
   const speak = async () => {
     let dueMs = 0;
     let quit = false;
-    for await (const message of messagesOf(keyboard.input)) {
+    for await (const message of encodeLines(keyboard.input)) {
       quit = message === "quit";
       if (message === "quit") break;
       unsent = true;
@@ -95,7 +95,7 @@ async function chat(connection: Connection, paceMs: number, stay: boolean, json:
 
   try {
     for await (const message of connection) {
-      const text = textOf(message);
+      const text = decodeLine(message);
       await keyboard.show(() => {
         if (json) printJson({ time: new Date().toISOString(), from: peer, text });
         else for (const line of readableLines(text)) print(onTerminal() ? `${peer}: ${line}` : line);
@@ -142,7 +142,7 @@ export default defineCommand({
     const onListening = () => warn(`Listening on ${settings.localAddress} port ${port}, unencrypted.`);
     try {
       const connection = await (host === null
-        ? acceptOne({ ...settings, onListening })
+        ? acceptFirstClient({ ...settings, onListening })
         : openConnection({ ...settings, host }));
       const { remoteAddress, device } = connection.route;
       warn(

@@ -3,11 +3,11 @@ import { randomBytes } from "node:crypto";
 import { isIP, SocketAddress } from "node:net";
 import { checkSelf } from "../../fabric/doctor/check-path.js";
 import { portFault } from "../../fabric/doctor/port-faults.js";
-import { increase, type PortSample, sampleCounters } from "../../fabric/inventory/counters.js";
-import { type End, judgeCrossing, wireBytes } from "../../fabric/inventory/crossing.js";
+import { counterDeltas, type PortSample, sampleCounters } from "../../fabric/inventory/counters.js";
 import { addressesOfPort } from "../../fabric/inventory/interfaces.js";
 import { type Port, readPorts } from "../../fabric/inventory/ports.js";
-import { thisMachine } from "../../fabric/inventory/sysfs.js";
+import { localMachine } from "../../fabric/inventory/sysfs.js";
+import { checkLeftHost, readWireBytes, type WireReadings } from "../../fabric/inventory/wire-traffic.js";
 import { generalRoom } from "../../protocol/model/names.js";
 import { availability } from "../../rdma/index.js";
 import { escapeControls, quoted } from "../../text/display.js";
@@ -34,15 +34,15 @@ function locate(name: string): { address: string; port: Port } {
       ports.flatMap((port) => addressesOfPort(port).map((one) => one.address)).join(", ") || "none";
     throw usageError(`${quoted(name)} is not on an RDMA port of this machine. Their addresses: ${known}.`);
   }
-  const fault = portFault(port, thisMachine);
+  const fault = portFault(port, localMachine);
   if (fault) throw new Error(`${fault.cause}\n${fault.remedy}`);
   return { address, port };
 }
 
 async function read(port: Port) {
-  const [sample] = await sampleCounters({ only: ({ folder }) => folder === port.folder });
+  const [sample] = await sampleCounters({ filter: ({ folder }) => folder === port.folder });
   if (!sample) throw new Error(`${port.device} was removed.`);
-  return { port, sample, wire: await wireBytes(port) };
+  return { port, sample, wire: await readWireBytes(port) };
 }
 
 /** Each says hello, which is shown as the other has it, and then sends the filler. */
@@ -77,12 +77,12 @@ export async function demoBetween(names: string[], json: boolean): Promise<void>
     if (!json) print(`Two daemons are linked over RDMA, from ${addresses.join(" to ")}.`);
     const earlier = await Promise.all(places.map(({ port }) => read(port)));
     await converse(nodes, addresses, !json);
-    const ends: (End & { risen: PortSample })[] = [];
+    const ends: (WireReadings & { risen: PortSample })[] = [];
     for (const { port, sample, wire } of earlier) {
       const now = await read(port);
-      ends.push({ port, before: wire, after: now.wire, risen: increase(sample, now.sample) });
+      ends.push({ port, before: wire, after: now.wire, risen: counterDeltas(sample, now.sample) });
     }
-    const crossing = judgeCrossing(ends as End[] as [End, End], FILLER_BYTES);
+    const crossing = checkLeftHost(ends as WireReadings[] as [WireReadings, WireReadings], FILLER_BYTES);
     if (json) {
       const ports = ends.map(({ risen: { raw: _raw, ...port } }, at) => ({
         address: addresses[at],

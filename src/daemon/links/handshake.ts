@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import { codeOf, messageOf } from "../../errors.js";
-import { answerCheck, CHECK_GREETING } from "../../fabric/doctor/check-exchange.js";
+import { answerCheck, CHECK_GREETING } from "../../fabric/doctor/check-protocol.js";
 import { formatHostPort } from "../../text/host-port.js";
 import type { Security } from "../config/settings.js";
 import { type Secured, secureAsClient, secureAsServer } from "./tls.js";

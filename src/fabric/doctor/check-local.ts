@@ -5,10 +5,10 @@ import { type Port, portName } from "../inventory/ports.js";
 import { attribute, type Machine, netAttribute } from "../inventory/sysfs.js";
 import { noDeviceFault } from "./access-faults.js";
 import { diagnose } from "./diagnosis.js";
-import { type Finding, faulty, fine, type PortFacts } from "./finding.js";
+import { type Finding, faulty, fine, type PortDetails } from "./finding.js";
 import { gidFault, portFault } from "./port-faults.js";
 
-function factsOf(source: Port, opened: DeviceInfo[], machine: Machine): PortFacts {
+function factsOf(source: Port, opened: DeviceInfo[], machine: Machine): PortDetails {
   const { device, port, kind, state, gids, netdevs, folder } = source;
   const addresses = addressesOfPort(source, machine);
   return {

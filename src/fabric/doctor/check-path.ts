@@ -1,24 +1,14 @@
 // The part of `doctor` that sends: a connection, then a small and a full-size message.
 import { once } from "node:events";
 import { isIP } from "node:net";
-import {
-  connect,
-  createServer,
-  RdmaError,
-  resolveRoute,
-  type Server,
-  type Socket,
-} from "../../rdma/index.js";
-import { increase, sampleCounters } from "../inventory/counters.js";
+import { connect, RdmaError, resolveRoute } from "../../rdma/index.js";
+import { counterDeltas, sampleCounters } from "../inventory/counters.js";
 import { portName, readPorts } from "../inventory/ports.js";
-import { thisMachine } from "../inventory/sysfs.js";
-import { answerCheck, CHECK_GREETING, FILLER_BYTES } from "./check-exchange.js";
+import { localMachine } from "../inventory/sysfs.js";
+import { CHECK_GREETING, createCheckServer, FILLER_BYTES, isGreeting, readReply } from "./check-protocol.js";
 import { diagnose, mtuRemedy } from "./diagnosis.js";
 import { type Finding, faulty, fine } from "./finding.js";
 import type { Fault } from "./port-faults.js";
-
-const MAX_CALLERS = 64;
-const CALLER_TIMEOUT_MS = 60_000;
 
 export interface PathOptions {
   host: string;
@@ -29,43 +19,7 @@ export interface PathOptions {
   timeoutMs: number;
 }
 
-/** Gives the next `size` bytes; "ended" or "silent" if the other side closes or says nothing first. */
-function take(socket: Socket, size: number, timeoutMs: number): Promise<Buffer | "ended" | "silent"> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    const settle = (action: () => void) => {
-      clearTimeout(timer);
-      socket.pause().off("data", onData).off("end", onEnd).off("error", onError);
-      action();
-    };
-    const onData = (chunk: Buffer) => {
-      chunks.push(chunk);
-      const all = Buffer.concat(chunks);
-      if (all.length >= size) settle(() => resolve(all));
-    };
-    const onEnd = () => settle(() => resolve("ended"));
-    const onError = (error: Error) => settle(() => reject(error));
-    const timer = setTimeout(() => settle(() => resolve("silent")), timeoutMs);
-    socket.on("data", onData).on("end", onEnd).on("error", onError).resume();
-    if (socket.errored) onError(socket.errored);
-  });
-}
-
-const isGreeting = (reply: Buffer | string) => typeof reply !== "string" && reply.equals(CHECK_GREETING);
 const since = (startMs: number) => `${(performance.now() - startMs).toFixed(1)} ms`;
-
-/** Answers checks as a daemon does. The caller makes it listen. */
-export function createCheckServer(onCheck?: (socket: Socket) => void, tos?: number): Server {
-  const server = createServer({ tos }, async (socket) => {
-    socket.on("error", () => {}).setTimeout(CALLER_TIMEOUT_MS, () => socket.destroy());
-    const greeting = await take(socket, CHECK_GREETING.length, CALLER_TIMEOUT_MS).catch(() => "ended");
-    if (!isGreeting(greeting)) return void socket.destroy();
-    answerCheck(socket);
-    onCheck?.(socket);
-  });
-  server.maxConnections = MAX_CALLERS;
-  return server;
-}
 
 function wrongReply(peer: string, reply: Buffer | "ended" | "silent"): Fault {
   if (reply === "silent") {
@@ -93,7 +47,7 @@ async function* exchange(options: PathOptions, netdev: string | undefined): Asyn
     code: "mtu",
     cause:
       "Small messages arrive and full-size ones do not: the MTUs differ along the path, or it loses many packets.",
-    remedy: mtuRemedy(netdev, thisMachine),
+    remedy: mtuRemedy(netdev, localMachine),
   };
   try {
     let startMs = performance.now();
@@ -103,7 +57,7 @@ async function* exchange(options: PathOptions, netdev: string | undefined): Asyn
     step = "small";
     startMs = performance.now();
     socket.write(CHECK_GREETING);
-    const reply = await take(socket, CHECK_GREETING.length, timeoutMs);
+    const reply = await readReply(socket, CHECK_GREETING.length, timeoutMs);
     if (!isGreeting(reply)) return yield faulty(step, wrongReply(peer, reply));
     yield fine(step, `${CHECK_GREETING.length} bytes went there and back in ${since(startMs)}.`);
 
@@ -111,7 +65,7 @@ async function* exchange(options: PathOptions, netdev: string | undefined): Asyn
     startMs = performance.now();
     socket.write(Buffer.alloc(FILLER_BYTES));
     // When only the way back drops packets, it is the other side that gives up, and this side sees an end.
-    if (typeof (await take(socket, FILLER_BYTES, timeoutMs)) === "string")
+    if (typeof (await readReply(socket, FILLER_BYTES, timeoutMs)) === "string")
       return yield faulty(step, mtuFault);
     yield fine(step, `${FILLER_BYTES / 1024} KiB went there and back in ${since(startMs)}.`);
   } catch (error) {
@@ -128,21 +82,23 @@ export async function* checkHost(options: PathOptions): AsyncGenerator<Finding> 
   if ("cause" in route) return yield faulty("route", route);
   const only = ({ device, port }: { device: string; port: number }) =>
     device === route.device && port === route.devicePort;
-  const netdev = Object.entries(thisMachine.interfaces()).find(([, all]) =>
+  const netdev = Object.entries(localMachine.interfaces()).find(([, all]) =>
     all?.some(({ address }) => address === route.localAddress),
   )?.[0];
   const named = isIP(host) ? host : `${host} (${route.remoteAddress})`;
   const through = portName({ device: route.device, port: route.devicePort });
   yield fine("route", `${named} is reached through ${through}, from ${route.localAddress}.`);
 
-  const [before] = await sampleCounters({ only });
+  const [before] = await sampleCounters({ filter: only });
   for await (const finding of exchange(options, netdev ?? readPorts().find(only)?.netdevs[0])) {
     yield finding;
     if (finding.status === "fail") return;
   }
-  const [after] = await sampleCounters({ only });
+  const [after] = await sampleCounters({ filter: only });
   const risen =
-    before && after ? increase(before, after).counters.filter(({ trouble, value }) => trouble && value) : [];
+    before && after
+      ? counterDeltas(before, after).counters.filter(({ trouble, value }) => trouble && value)
+      : [];
   if (risen.length === 0) return;
   const cause = `Meanwhile, for all programs together, ${through} counted: ${risen.map(({ label, value }) => `${label} ${value}`).join(", ")}.`;
   yield faulty(

@@ -2,7 +2,7 @@
 import { isIP } from "node:net";
 import { addressesOfPort } from "../inventory/interfaces.js";
 import { type Port, readPorts } from "../inventory/ports.js";
-import { entries, type Machine, netAttribute, thisMachine } from "../inventory/sysfs.js";
+import { entries, localMachine, type Machine, netAttribute } from "../inventory/sysfs.js";
 import { deviceFileFault, noDeviceFault } from "./access-faults.js";
 import { type Fault, gidFault, portFault } from "./port-faults.js";
 
@@ -58,7 +58,7 @@ export function mtuRemedy(netdev: string | undefined, machine: Machine): string 
 }
 
 /** The likeliest cause of a failed listen (`host` is null), connect or link. */
-export function diagnose(error: unknown, host: string | null, machine: Machine = thisMachine): Fault {
+export function diagnose(error: unknown, host: string | null, machine: Machine = localMachine): Fault {
   const failure: Failure = error instanceof Error ? error : new Error(String(error));
   const reported = asReported(failure);
   if (failure.code === "ENODEVFILE") return deviceFileFault(machine);
@@ -87,7 +87,7 @@ export function diagnose(error: unknown, host: string | null, machine: Machine =
 }
 
 /** The cause and the remedy in plain sentences. */
-export function explainFailure(error: unknown, host: string | null, machine: Machine = thisMachine): string {
+export function explainFailure(error: unknown, host: string | null, machine: Machine = localMachine): string {
   const { cause, remedy } = diagnose(error, host, machine);
   return `${cause} ${remedy}`.trim();
 }

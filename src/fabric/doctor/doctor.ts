@@ -2,7 +2,7 @@
 import { availability, type DeviceInfo, listDevices } from "../../rdma/index.js";
 import { addressesOfPort } from "../inventory/interfaces.js";
 import { readPorts } from "../inventory/ports.js";
-import { attribute, thisMachine } from "../inventory/sysfs.js";
+import { attribute, localMachine } from "../inventory/sysfs.js";
 import { checkAccess, checkPorts } from "./check-local.js";
 import { checkHost, checkSelf, type PathOptions } from "./check-path.js";
 import { diagnose } from "./diagnosis.js";
@@ -11,14 +11,14 @@ import { judgeMemlock, memlockOf } from "./memlock.js";
 import { portFault } from "./port-faults.js";
 
 /** What a running daemon says of itself. */
-export interface DaemonFacts {
+export interface DaemonStatus {
   pid: number;
   transport: string;
   peers: { total: number };
   rdma: { available: boolean; error: string | null };
 }
 
-export function checkDaemon({ pid, transport, peers, rdma }: DaemonFacts, proc = "/proc"): Finding[] {
+export function checkDaemon({ pid, transport, peers, rdma }: DaemonStatus, proc = "/proc"): Finding[] {
   if (transport === "tcp") {
     const cause = "The daemon runs with `--transport tcp`, so it never uses RDMA.";
     return [
@@ -44,7 +44,7 @@ export function checkDaemon({ pid, transport, peers, rdma }: DaemonFacts, proc =
 }
 
 function lookAround(): { findings: Finding[]; addresses: string[] } {
-  const ports = readPorts(thisMachine, "whole");
+  const ports = readPorts(localMachine, "whole");
   const state = availability();
   let opened: DeviceInfo[] = [];
   let access: Finding | undefined;
@@ -53,13 +53,13 @@ function lookAround(): { findings: Finding[]; addresses: string[] } {
   } catch (error) {
     access = faulty("access", diagnose(error, null));
   }
-  const findings = checkPorts(ports, opened, thisMachine);
-  if (ports.length > 0) findings.push(access ?? checkAccess(state, ports, opened, thisMachine));
+  const findings = checkPorts(ports, opened, localMachine);
+  if (ports.length > 0) findings.push(access ?? checkAccess(state, ports, opened, localMachine));
   const memlock = memlockOf("/proc/self");
   if (memlock !== null) findings.push(judgeMemlock("shell", memlock));
   const addresses = ports
     .filter(
-      (port) => opened.some(({ name }) => name === port.device) && portFault(port, thisMachine) === null,
+      (port) => opened.some(({ name }) => name === port.device) && portFault(port, localMachine) === null,
     )
     .flatMap((port) => addressesOfPort(port)[0]?.address ?? []);
   return { findings, addresses };
@@ -68,17 +68,17 @@ function lookAround(): { findings: Finding[]; addresses: string[] } {
 export interface DoctorOptions {
   timeoutMs: number;
   /** The daemon's facts, or why there are none. `absent`: there is simply no daemon, which is no fault. */
-  daemon(): Promise<DaemonFacts | { absent: boolean; why: string }>;
+  daemon(): Promise<DaemonStatus | { absent: boolean; reason: string }>;
   remote?: Omit<PathOptions, "timeoutMs">;
 }
 
-export async function* examine({ timeoutMs, daemon, remote }: DoctorOptions): AsyncGenerator<Finding> {
+export async function* runDoctor({ timeoutMs, daemon, remote }: DoctorOptions): AsyncGenerator<Finding> {
   const { findings, addresses } = lookAround();
   yield* findings;
   const facts = await daemon();
   if ("pid" in facts) yield* checkDaemon(facts);
   else if (facts.absent) yield fine("daemon", "No daemon runs here, so there is none to check.");
-  else yield faulty("daemon", { code: "daemon-silent", cause: facts.why, remedy: "" }, "warn");
+  else yield faulty("daemon", { code: "daemon-silent", cause: facts.reason, remedy: "" }, "warn");
   if (findings.some(({ status }) => status === "fail")) return;
 
   const own: Finding[] = [];

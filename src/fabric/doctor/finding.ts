@@ -22,10 +22,10 @@ export interface Finding {
   text: string;
   remedy: string | null;
   /** The facts of a `port` check. */
-  port?: PortFacts;
+  port?: PortDetails;
 }
 
-export interface PortFacts {
+export interface PortDetails {
   device: string;
   port: number;
   kind: string;

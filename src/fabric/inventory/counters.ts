@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { type CounterKind, counterKinds, wordCounters } from "./counter-names.js";
 import { ethtoolCounters } from "./ethtool.js";
 import { type Port, readPorts } from "./ports.js";
-import { entries, type Machine, thisMachine } from "./sysfs.js";
+import { entries, localMachine, type Machine } from "./sysfs.js";
 
 export interface Counter extends Omit<CounterKind, "sources"> {
   /** Null where the adapter has no such counter. */
@@ -22,9 +22,9 @@ export interface PortSample {
 export interface SampleOptions {
   machine?: Machine;
   /** Which ports. Default: all. */
-  only?: (port: Port) => boolean;
+  filter?: (port: Port) => boolean;
   /** Also read the counters that have no plain name. */
-  everything?: boolean;
+  allDriverCounters?: boolean;
 }
 
 const knownSources = counterKinds.flatMap(({ sources }) => sources.flat());
@@ -32,7 +32,7 @@ const matches = (source: string | RegExp, name: string) =>
   typeof source === "string" ? source === name : source.test(name);
 
 /** One at a time and off the main thread: on real adapters each read is a command to the firmware. */
-async function readRaw(port: Port, everything: boolean): Promise<Map<string, bigint>> {
+async function readRaw(port: Port, allDriverCounters: boolean): Promise<Map<string, bigint>> {
   const [netdev] = port.netdevs;
   const ethernet = netdev && port.kind !== "InfiniBand" ? await ethtoolCounters(netdev) : [];
   const raw = new Map(
@@ -41,7 +41,7 @@ async function readRaw(port: Port, everything: boolean): Promise<Map<string, big
   for (const folder of [`${port.folder}/counters`, `${port.folder}/hw_counters`]) {
     for (const name of entries(folder)) {
       // `lifespan` is a setting: how long the kernel caches the rest.
-      if (name === "lifespan" || !(everything || knownSources.includes(name))) continue;
+      if (name === "lifespan" || !(allDriverCounters || knownSources.includes(name))) continue;
       const text = await readFile(`${folder}/${name}`, "utf8").catch(() => "");
       if (/^\d+\s*$/.test(text)) raw.set(name, BigInt(text));
     }
@@ -63,15 +63,15 @@ function named(raw: Map<string, bigint>): Counter[] {
 }
 
 export function sampleCounters({
-  machine = thisMachine,
-  only,
-  everything,
+  machine = localMachine,
+  filter,
+  allDriverCounters,
 }: SampleOptions = {}): Promise<PortSample[]> {
-  const ports = readPorts(machine).filter(only ?? (() => true));
+  const ports = readPorts(machine).filter(filter ?? (() => true));
   return Promise.all(
     ports.map(async (source) => {
       const { device, port, state, netdevs } = source;
-      const raw = await readRaw(source, everything === true);
+      const raw = await readRaw(source, allDriverCounters === true);
       return { device, port, netdev: netdevs[0] ?? null, state, counters: named(raw), raw };
     }),
   );
@@ -84,7 +84,7 @@ function rise(before: bigint, after: bigint): bigint {
 }
 
 /** How far each counter of a port rose between two samples. */
-export function increase(before: PortSample, after: PortSample): PortSample {
+export function counterDeltas(before: PortSample, after: PortSample): PortSample {
   const raw = new Map<string, bigint>();
   for (const [name, value] of after.raw) {
     const earlier = before.raw.get(name);

@@ -1,6 +1,6 @@
 import { isIPv4 } from "node:net";
 import { type Port, readPorts } from "./ports.js";
-import { entries, type InterfaceAddress, type Machine, thisMachine } from "./sysfs.js";
+import { entries, type InterfaceAddress, localMachine, type Machine } from "./sysfs.js";
 
 export interface RdmaInterface {
   device: string;
@@ -33,12 +33,12 @@ function addressesOn(table: Table, netdevs: string[]): PortAddress[] {
 const isSelfAssigned = (address: string) => address.startsWith("169.254.");
 
 /** Every address that rdma_cm can use on the port. Two machines on one cable often have only 169.254 ones. */
-export function addressesOfPort(port: Port, machine: Machine = thisMachine): PortAddress[] {
+export function addressesOfPort(port: Port, machine: Machine = localMachine): PortAddress[] {
   return addressesOn(machine.interfaces(), port.netdevs);
 }
 
 /** One entry for each interface of each RDMA port. Cheap enough to call every few seconds. */
-export function rdmaInterfaces(machine: Machine = thisMachine): RdmaInterface[] {
+export function rdmaInterfaces(machine: Machine = localMachine): RdmaInterface[] {
   const ports = readPorts(machine);
   const table = ports.length > 0 ? machine.interfaces() : {};
   return ports.flatMap(({ device, port, kind, state, netdevs }) =>
@@ -56,7 +56,7 @@ export function rdmaInterfaces(machine: Machine = thisMachine): RdmaInterface[] 
 }
 
 /** The addresses of an interface (`ib0`) or an RDMA device (`mlx5_0`); null if the name is neither. */
-export function localAddressesOf(name: string, machine: Machine = thisMachine): string[] | null {
+export function localAddressesOf(name: string, machine: Machine = localMachine): string[] | null {
   const table = machine.interfaces();
   let netdevs = [name];
   if (!Object.hasOwn(table, name) && !entries(`${machine.sysfs}/class/net`).includes(name)) {

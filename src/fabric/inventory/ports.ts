@@ -1,6 +1,6 @@
 // The RDMA ports of a machine, from sysfs alone: this works where the libraries or /dev/infiniband do not.
 import { gidFromHex } from "./gid.js";
-import { attribute, entries, type Machine, netAttribute, thisMachine } from "./sysfs.js";
+import { attribute, entries, localMachine, type Machine, netAttribute } from "./sysfs.js";
 
 export interface Gid {
   index: number;
@@ -78,7 +78,7 @@ function netdevsOf(machine: Machine, { device, port, folder, kind, gids }: Omit<
 }
 
 /** `whole` reads every slot of each GID table, which is too slow to repeat. */
-export function readPorts(machine: Machine = thisMachine, gidTable: "quick" | "whole" = "quick"): Port[] {
+export function readPorts(machine: Machine = localMachine, gidTable: "quick" | "whole" = "quick"): Port[] {
   const devices = `${machine.sysfs}/class/infiniband`;
   return entries(devices).flatMap((device) =>
     entries(`${devices}/${device}/ports`).map((number) => {

@@ -12,7 +12,7 @@ export interface Machine {
   interfaces(): Record<string, InterfaceAddress[] | undefined>;
 }
 
-export const thisMachine: Machine = {
+export const localMachine: Machine = {
   // libibverbs honours the same variable.
   sysfs: process.env.SYSFS_PATH || "/sys",
   interfaces() {

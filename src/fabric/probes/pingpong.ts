@@ -13,7 +13,7 @@ import { addressOfGid } from "../inventory/gid.js";
 import { ADDRESS_BYTES, chooseGid, decodeAddress, encodeAddress } from "./pingpong-address.js";
 import { ProbeError, type ProbeOptions, type ProbeResult, Stopwatch, waitLimit } from "./probe.js";
 
-export const PINGPONG = { port: 18_515, count: 1000, sizeBytes: 4096, mostBytes: 16 * 2 ** 20, mtu: 1024 };
+export const PINGPONG = { port: 18_515, count: 1000, sizeBytes: 4096, maxBytes: 16 * 2 ** 20, mtu: 1024 };
 const DONE = Buffer.from("done\0");
 
 /** How a queue pair fails when the two sides' settings differ, which the exchange of addresses does not tell. */

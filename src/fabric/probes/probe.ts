@@ -1,5 +1,12 @@
 // What the probes share: one clock for latency, rate and silence.
 import { createHistogram } from "node:perf_hooks";
+import {
+  type AcceptOptions,
+  type Connection,
+  type ConnectionRequest,
+  createListener,
+} from "../../rdma/index.js";
+import { parseGreeting } from "../../rdma/wire.js";
 
 /** The other side broke the exchange off, or got it wrong. */
 export class ProbeError extends Error {
@@ -99,4 +106,31 @@ export class Stopwatch {
 /** A signal that ends a server's wait for its client. */
 export function waitLimit({ waitMs }: ProbeOptions): AbortSignal | undefined {
   return waitMs === undefined ? undefined : AbortSignal.timeout(waitMs);
+}
+
+export interface AcceptFirstOptions extends AcceptOptions {
+  port: number;
+  localAddress?: string;
+  tos?: number;
+  signal?: AbortSignal;
+  onListening(): void;
+}
+
+/** Listens until one plain rdma_cm program has connected. A daemon that dials this port is turned away. */
+export async function acceptFirstClient(options: AcceptFirstOptions): Promise<Connection> {
+  const { port, localAddress, tos, signal, onListening } = options;
+  const listener = createListener(undefined, { tos });
+  const chosen = new Promise<ConnectionRequest>((resolve, reject) => {
+    signal?.addEventListener("abort", () => reject(signal.reason));
+    listener.on("error", reject).on("request", (request: ConnectionRequest) => {
+      if (parseGreeting(request.privateData).kind !== "foreign") request.reject();
+      else resolve(request);
+    });
+  });
+  try {
+    listener.listen(port, localAddress, onListening);
+    return await (await chosen).accept(options);
+  } finally {
+    listener.close();
+  }
 }

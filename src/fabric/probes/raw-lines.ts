@@ -14,7 +14,7 @@ function cutOf(line: Buffer): number {
 const messageOf = (text: Buffer) => Buffer.concat([text.map((byte) => byte || 0x20), Buffer.alloc(1)]);
 
 /** The messages for what a user types, and "quit" for a line that says just that. A long line becomes several. */
-export async function* messagesOf(input: AsyncIterable<Buffer | string>): AsyncGenerator<Buffer | "quit"> {
+export async function* encodeLines(input: AsyncIterable<Buffer | string>): AsyncGenerator<Buffer | "quit"> {
   let rest = Buffer.alloc(0);
   let continued = false;
   function* take(line: Buffer, whole: boolean): Generator<Buffer | "quit", Buffer> {
@@ -44,7 +44,7 @@ export async function* messagesOf(input: AsyncIterable<Buffer | string>): AsyncG
 }
 
 /** Some peers send their whole buffer, or keep the newline that fgets gave them. */
-export function textOf(message: Buffer): string {
+export function decodeLine(message: Buffer): string {
   const end = message.indexOf(0);
   return message.toString("utf8", 0, end < 0 ? message.length : end).replace(/\r?\n$/, "");
 }

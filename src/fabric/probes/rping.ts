@@ -1,9 +1,15 @@
 // Either end of stock `rping`. In one exchange the server READs the client's text and WRITEs it back.
 import { type Connection, openConnection, type RemoteMemory } from "../../rdma/index.js";
-import { acceptOne } from "./accept-one.js";
-import { ProbeError, type ProbeOptions, type ProbeResult, Stopwatch, waitLimit } from "./probe.js";
+import {
+  acceptFirstClient,
+  ProbeError,
+  type ProbeOptions,
+  type ProbeResult,
+  Stopwatch,
+  waitLimit,
+} from "./probe.js";
 
-export const RPING = { port: 7174, sizeBytes: 64, leastBytes: 26, mostBytes: 65_535 };
+export const RPING = { port: 7174, sizeBytes: 64, minBytes: 26, maxBytes: 65_535 };
 const MESSAGE_BYTES = 16;
 const GO_AHEAD = Buffer.alloc(MESSAGE_BYTES);
 // Roomier than a message, so that another program's is reported and does not just break the connection.
@@ -79,7 +85,7 @@ async function serve(connection: Connection, watch: Stopwatch): Promise<number> 
   let source = await next(connection);
   if (!source) throw new ProbeError("failed", "The client left before its first exchange.");
   const { sizeBytes } = source;
-  if (sizeBytes < 1 || sizeBytes > RPING.mostBytes) throw notRping(`it offered ${sizeBytes} bytes`);
+  if (sizeBytes < 1 || sizeBytes > RPING.maxBytes) throw notRping(`it offered ${sizeBytes} bytes`);
   const text = connection.register(sizeBytes);
   watch.start();
   try {
@@ -103,7 +109,7 @@ async function serve(connection: Connection, watch: Stopwatch): Promise<number> 
 export async function probeRping(options: ProbeOptions): Promise<ProbeResult> {
   const { host, timeoutMs } = options;
   const connection = await (host === null
-    ? acceptOne({ ...options, ...QUEUES, signal: waitLimit(options) })
+    ? acceptFirstClient({ ...options, ...QUEUES, signal: waitLimit(options) })
     : openConnection({ ...options, ...QUEUES, host }));
   const { remoteAddress: peer, device } = connection.route;
   const watch = new Stopwatch(timeoutMs, () => connection.destroy());

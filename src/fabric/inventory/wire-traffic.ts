@@ -3,14 +3,14 @@ import { existsSync } from "node:fs";
 import { sampleCounters } from "./counters.js";
 import { ethtoolCounters } from "./ethtool.js";
 import { type Port, portName } from "./ports.js";
-import { entries, type Machine, netAttribute, thisMachine } from "./sysfs.js";
+import { entries, localMachine, type Machine, netAttribute } from "./sysfs.js";
 
 export interface WireBytes {
   sent: number;
   received: number;
 }
 
-export interface Crossing {
+export interface LeftHostResult {
   /** Null if the counters cannot tell. */
   leftHost: boolean | null;
   text: string;
@@ -23,11 +23,11 @@ const physicalNames = [
 ] as const;
 
 /** Bytes that passed the connector. An Ethernet adapter's RDMA counters will not do: they may include loopback. */
-export async function wireBytes(port: Port, machine: Machine = thisMachine): Promise<WireBytes | null> {
+export async function readWireBytes(port: Port, machine: Machine = localMachine): Promise<WireBytes | null> {
   const pair = (sent: unknown, received: unknown) =>
     sent == null || received == null ? null : { sent: Number(sent), received: Number(received) };
   if (port.kind === "InfiniBand") {
-    const [sample] = await sampleCounters({ machine, only: ({ folder }) => folder === port.folder });
+    const [sample] = await sampleCounters({ machine, filter: ({ folder }) => folder === port.folder });
     const value = (wanted: string) => sample?.counters.find(({ name }) => name === wanted)?.value;
     return pair(value("sentBytes"), value("receivedBytes"));
   }
@@ -53,14 +53,18 @@ function isVirtual({ netdevs: [netdev] }: Port, machine: Machine): boolean {
   );
 }
 
-export interface End {
+export interface WireReadings {
   port: Port;
   before: WireBytes | null;
   after: WireBytes | null;
 }
 
 /** `bytes` went each way between the two readings. */
-export function judgeCrossing(ends: [End, End], bytes: number, machine: Machine = thisMachine): Crossing {
+export function checkLeftHost(
+  ends: [WireReadings, WireReadings],
+  bytes: number,
+  machine: Machine = localMachine,
+): LeftHostResult {
   const [first, second] = ends.map(({ port }) => portName(port));
   const stayed = (why: string) => ({ leftHost: false, text: `The traffic never left this host: ${why}.` });
   if (first === second) return stayed(`both addresses are on ${first}`);

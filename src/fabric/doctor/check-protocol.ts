@@ -1,0 +1,64 @@
+// What `doctor` says to a daemon: 8 bytes each way, then 64 KiB each way. It needs no key and reveals nothing.
+import type { Duplex } from "node:stream";
+import { createServer, type Server, type Socket } from "../../rdma/index.js";
+
+export const CHECK_GREETING = Buffer.from("RDMACHT?");
+/** Many packets of the largest MTU. It goes both ways, since a wrong MTU may drop only one. */
+export const FILLER_BYTES = 65_536;
+const MAX_CALLERS = 64;
+const CALLER_TIMEOUT_MS = 60_000;
+
+/** Answers a stream whose greeting has been read. `rest` is what was read beyond it. */
+export function answerCheck(stream: Duplex, rest: Buffer = Buffer.alloc(0)): void {
+  let awaited = FILLER_BYTES;
+  const take = (chunk: Buffer) => {
+    if (awaited < chunk.length) stream.destroy();
+    awaited -= chunk.length;
+    if (awaited === 0 && chunk.length > 0) stream.end(Buffer.alloc(FILLER_BYTES));
+  };
+  stream.on("error", () => stream.destroy()).write(CHECK_GREETING);
+  take(rest);
+  stream.on("data", take).resume();
+}
+
+/** Gives the next `size` bytes; "ended" or "silent" if the other side closes or says nothing first. */
+export function readReply(
+  socket: Socket,
+  size: number,
+  timeoutMs: number,
+): Promise<Buffer | "ended" | "silent"> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    const settle = (action: () => void) => {
+      clearTimeout(timer);
+      socket.pause().off("data", onData).off("end", onEnd).off("error", onError);
+      action();
+    };
+    const onData = (chunk: Buffer) => {
+      chunks.push(chunk);
+      const all = Buffer.concat(chunks);
+      if (all.length >= size) settle(() => resolve(all));
+    };
+    const onEnd = () => settle(() => resolve("ended"));
+    const onError = (error: Error) => settle(() => reject(error));
+    const timer = setTimeout(() => settle(() => resolve("silent")), timeoutMs);
+    socket.on("data", onData).on("end", onEnd).on("error", onError).resume();
+    if (socket.errored) onError(socket.errored);
+  });
+}
+
+export const isGreeting = (reply: Buffer | string) =>
+  typeof reply !== "string" && reply.equals(CHECK_GREETING);
+
+/** Answers checks as a daemon does. The caller makes it listen. */
+export function createCheckServer(onCheck?: (socket: Socket) => void, tos?: number): Server {
+  const server = createServer({ tos }, async (socket) => {
+    socket.on("error", () => {}).setTimeout(CALLER_TIMEOUT_MS, () => socket.destroy());
+    const greeting = await readReply(socket, CHECK_GREETING.length, CALLER_TIMEOUT_MS).catch(() => "ended");
+    if (!isGreeting(greeting)) return void socket.destroy();
+    answerCheck(socket);
+    onCheck?.(socket);
+  });
+  server.maxConnections = MAX_CALLERS;
+  return server;
+}
