@@ -38,7 +38,7 @@ test("the quick JSON of a message is what JSON.stringify gives", () => {
   );
   const text = fc.oneof(fc.string({ unit: awkward, maxLength: 2 }), fc.string());
   const few = fc.constantFrom("#ops", 'a"b');
-  const more = fc.constantFrom({}, {}, { deleted: true }, { via: "far" });
+  const more = fc.record({ order: fc.constant("0a"), via: fc.constant("far") }, { requiredKeys: [] });
   const property = fc.property(few, few, few, text, more, (time, from, to, text, more) => {
     const message = { id: "a-1", cursor: "b.1", time, from, to, text, level: "info", ...more } as const;
     expect(messageJson(message)).toBe(JSON.stringify(message));

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import {
   formatCursor,
   formatMessageId,
+  formatOrder,
   idFromBytes,
   idLength,
   isId,
@@ -41,4 +42,14 @@ test("each character of an id carries five even bits", () => {
   const letters = [...idFromBytes(Uint8Array.from({ length: 256 }, (_, byte) => byte))];
   const counts = [...new Set(letters)].map((letter) => letters.filter((other) => other === letter).length);
   expect(counts).toEqual(Array(32).fill(8));
+});
+
+test("orders have one width, and sort as plain strings by stamp and then by log", () => {
+  const stamp = fc.oneof(fc.nat(40), fc.integer({ min: 36 ** 5 - 2, max: 36 ** 5 + 2 }), fc.maxSafeNat());
+  const property = fc.property(stamp, id, stamp, id, (stampA, logA, stampB, logB) => {
+    const [a, b] = [formatOrder(stampA, logA), formatOrder(stampB, logB)];
+    expect([a.length, b.length]).toEqual([23, 23]);
+    expect(a < b).toBe(stampA === stampB ? logA < logB : stampA < stampB);
+  });
+  fc.assert(property, seeded);
 });

@@ -1,16 +1,16 @@
 import type { Message } from "../../protocol/model/records.js";
 import { jsonString } from "../../text/json-string.js";
 
-const plainFields = 7;
+const plainFields = 8;
 
 let last = { time: "", from: "", to: "", json: "" };
 
 /** The same text as JSON.stringify gives, at a third of the cost: a batch shares most of its fields. */
 export function messageJson(message: Message): string {
-  if (Object.keys(message).length > plainFields) return JSON.stringify(message);
-  const { id, cursor, time, from, to, text, level } = message;
+  const { id, cursor, time, from, to, text, level, order } = message;
+  if (order === undefined || Object.keys(message).length > plainFields) return JSON.stringify(message);
   if (time !== last.time || from !== last.from || to !== last.to) {
     last = { time, from, to, json: JSON.stringify({ time, from, to }).slice(1, -1) };
   }
-  return `{"id":"${id}","cursor":"${cursor}",${last.json},"text":${jsonString(text)},"level":"${level}"}`;
+  return `{"id":"${id}","cursor":"${cursor}",${last.json},"text":${jsonString(text)},"level":"${level}","order":"${order}"}`;
 }

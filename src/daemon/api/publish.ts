@@ -1,6 +1,7 @@
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { entryHeaderBytes, Kind } from "../../protocol/model/entry.js";
+import { parseMessageId } from "../../protocol/model/ids.js";
 import type { Message } from "../../protocol/model/records.js";
 import { formatBytes } from "../../text/units.js";
 import type { Draft, Outcome } from "../replication/committer.js";
@@ -68,7 +69,7 @@ function duplicateOf({ store: { messages }, settings }: Parts, id: string, draft
   const first = messages.find(id);
   if (first) return { ...messages.toMessage(first), duplicate: true };
   const entry = { ...draft, stamp: 0, time: Date.now(), erased: false };
-  const log = { id: "", origin: settings.node, dest: draft.dest, born: 0 };
+  const log = { id: parseMessageId(id)?.log ?? "", origin: settings.node, dest: draft.dest, born: 0 };
   return { ...toMessage(entry, log, 0, messages.cursorAt(messages.beginning)), id, duplicate: true };
 }
 

@@ -1,5 +1,5 @@
 import { type Entry, Kind, type LogInfo } from "../../protocol/model/entry.js";
-import { formatMessageId } from "../../protocol/model/ids.js";
+import { formatMessageId, formatOrder } from "../../protocol/model/ids.js";
 import type { Level, Message } from "../../protocol/model/records.js";
 import { parseExtra } from "./extra.js";
 import type { Thread } from "./threads.js";
@@ -54,6 +54,7 @@ export function toMessage(entry: Entry, log: LogInfo, seq: number, cursor: strin
     to: entry.to,
     text: entry.text,
     level: toLevel(entry.level),
+    order: formatOrder(entry.stamp, log.id),
   };
   if (entry.ref !== null) message.replaces = entry.ref;
   if (entry.erased || entry.kind === Kind.delete) message.deleted = true;

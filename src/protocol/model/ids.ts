@@ -36,3 +36,16 @@ export function parseCursor(cursor: string): { start: string; position: number }
   const parts = split(cursor, ".");
   return parts && { start: parts[0], position: parts[1] };
 }
+
+const lowDigits = 5;
+const lowRange = 36 ** lowDigits;
+
+/**
+ * A message's `order`: its stamp in 11 base-36 digits, then its log's id, which breaks ties as history does.
+ * The stamp is split in two because V8 formats small integers several times faster than large ones.
+ */
+export function formatOrder(stamp: number, log: string): string {
+  const low = stamp % lowRange;
+  const high = (stamp - low) / lowRange;
+  return `${high.toString(36).padStart(6, "0")}${low.toString(36).padStart(lowDigits, "0")}${log}`;
+}

@@ -20,6 +20,12 @@ export const messageSchema = z.object({
   to: z.string(),
   text: z.string(),
   level: levelSchema,
+  order: z
+    .string()
+    .optional()
+    .describe(
+      "Sorting by it, as plain strings, gives the order that all nodes share. Release 0.1.0 omits it.",
+    ),
   replaces: z.string().optional().describe("On a revision or a deletion: the id of the original."),
   deleted: z.literal(true).optional().describe("The text and file are erased."),
   edited: isoTime.optional().describe("In history: when the revision on show was made."),
