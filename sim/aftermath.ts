@@ -15,9 +15,9 @@ export function checkPresence({ timeline, nodes }: World): void {
     String(people.map(({ user, node }) => `${user}@${node}`).sort());
   const present = list(nodes.flatMap(({ name, people }) => people.map((user) => ({ user, node: name }))));
   for (const node of nodes) {
-    const { people, hasNamesake } = node.replica.directory;
+    const { people, hasDuplicateName } = node.replica.directory;
     promise(list(people) === present, "who", () => `${node.name} sees ${list(people)} for ${present}`);
-    promise(!hasNamesake, "who", () => `${node.name} takes its former self for a namesake`);
+    promise(!hasDuplicateName, "who", () => `${node.name} takes its former self for a namesake`);
     for (const other of nodes) {
       promise(
         other === node || node.starts.get(other.name) === other.start,
@@ -53,7 +53,7 @@ export function checkDelivery(world: World, witness: Witness): void {
     if (reached.length < audience.length) {
       const unlinked = log.dest !== null && !world.cableBetween(origin, named(log.dest));
       promise(unlinked, "delivered", () => `${id} is only on ${reached.map(({ name }) => name)}`);
-      const queued = origin.replica.outbox.awaitedNodes().includes(log.dest ?? "");
+      const queued = origin.replica.outbox.nodesWithQueuedMessages().includes(log.dest ?? "");
       promise(queued || !origin.disk.entry(log.id, seq), "delivered", () => `${id} does not show as queued`);
     }
     // Texts repeat only under a once-key, which a replaced disk forgets.
@@ -64,7 +64,7 @@ export function checkDelivery(world: World, witness: Witness): void {
   for (const { name, replica, links } of world.nodes) {
     const queued = [...links.keys()].some((peer) => replica.outbox.queuedFor(peer.name) > 0);
     promise(
-      replica.idle && replica.outbox.handedOver && !queued,
+      replica.idle && replica.outbox.peersCaughtUp && !queued,
       "delivered",
       () => `${name} still counts messages as owed`,
     );

@@ -53,8 +53,8 @@ export class SimNode {
         commitFailed: (error) => this.world.witness?.onCommitFailed(error),
         delivered: () => {},
         peopleChanged: () => {},
-        learned: ({ node, start }) => this.starts.set(node, start),
-        bringFile: (_message, done) => process.after(random.scale(1, 100), done),
+        nodeUpdated: ({ node, start }) => this.starts.set(node, start),
+        fetchFile: (_message, done) => process.after(random.scale(1, 100), done),
       },
     });
     const address = [{ host: this.name, port: 7471 }];

@@ -36,7 +36,7 @@ export class Process implements Clock {
     };
   }
 
-  soon(run: () => void): void {
+  defer(run: () => void): void {
     if (this.#soon.push(run) > 1) return;
     this.after(this.random.scale(0.01, 2), () => {
       this.turn++;

@@ -63,14 +63,14 @@ export class Users {
   wait(
     node: SimNode,
     fate: Fate,
-    need: WaitCondition,
+    condition: WaitCondition,
     timeoutMs: number,
     done?: (result: WaitResult) => void,
   ): void {
     const log = node.replica.catalog.logs.get(fate.log.id);
     promise(log, "durable", () => `${node.name} does not know the log of ${fate.id}`);
     const file = this.world.random.chance(0.2);
-    node.replica.waits.add({ log, seq: fate.seq, need, file, timeoutMs }, (result) => {
+    node.replica.waits.add({ log, seq: fate.seq, condition, file, timeoutMs }, (result) => {
       for (const other of this.world.nodes.filter(({ name }) => result.nodes.includes(name))) {
         promise(
           fate.durableOn.has(other),
@@ -79,10 +79,10 @@ export class Users {
         );
       }
       const met =
-        typeof need === "number"
-          ? result.nodes.length >= need
-          : need.every((name) => name === node.name || result.nodes.includes(name));
-      promise(met === result.met, "waits", () => `${JSON.stringify(result)} answers a wait for ${need}`);
+        typeof condition === "number"
+          ? result.nodes.length >= condition
+          : condition.every((name) => name === node.name || result.nodes.includes(name));
+      promise(met === result.met, "waits", () => `${JSON.stringify(result)} answers a wait for ${condition}`);
       done?.(result);
     });
   }
@@ -90,7 +90,7 @@ export class Users {
   dial(node: SimNode): void {
     if (!this.dialsOnDemand) return;
     const { world } = this;
-    const awaited = node.replica.outbox.awaitedNodes();
+    const awaited = node.replica.outbox.nodesWithQueuedMessages();
     for (const other of world.nodes.filter(({ name }) => awaited.includes(name))) {
       if (!world.cableBetween(node, other)) world.cables.push(new Cable(node, other, world));
     }

@@ -58,3 +58,14 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }
+
+export function storageError(error: unknown): ChatError {
+  if (error instanceof ChatError) return error;
+  const full = ["SQLITE_FULL", "ENOSPC", "EDQUOT"].includes(codeOf(error) ?? "");
+  return new ChatError(
+    "storage",
+    full
+      ? "The daemon's disk is full, so nothing was stored. Free some space; the daemon then goes on by itself."
+      : `The daemon could not write to its disk (${messageOf(error)}), so nothing was stored. Check the disk and its free space.`,
+  );
+}

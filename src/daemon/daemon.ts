@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf } from "../errors.js";
@@ -68,22 +69,29 @@ export class Daemon {
         commitFailed: (error) => this.#onCommitFailed(error),
         delivered: () => watchers.changed("delivery"),
         peopleChanged: () => watchers.changed("who"),
-        learned: (record) => network.learn(record.node, { tcp: record.tcp, rdma: record.rdma }),
-        bringFile: (message, done) => files.bring(message, done),
+        nodeUpdated: (record) => network.learnAddresses(record.node, { tcp: record.tcp, rdma: record.rdma }),
+        fetchFile: (message, done) => files.ensureFetched(message, done),
       },
     });
     const network = new Network(settings, {
       start,
       replica,
-      store,
-      log,
+      addressBook: {
+        addressesOf: (peer) => store.nodes.addressesOf(peer),
+        learn: (peer, addresses) => store.learn(peer, addresses),
+      },
+      logger: log,
       changed: () => watchers.changed("peers"),
     });
-    const files: Files = new Files(settings, store, {
+    const files: Files = new Files({
       node,
+      folder: join(settings.stateDir, "files"),
+      maxBytes: settings.retainFileBytes,
+      attachments: store.tables.attachments,
+      findAttachment: (message) => store.findAttachment(message),
       relay: replica.relay,
       isLinked: (peer) => network.isLinked(peer),
-      demandLink: (peer) => network.demand(peer),
+      requestLink: (peer) => network.requestLink(peer),
     });
     const parts = {
       settings,
@@ -117,8 +125,9 @@ export class Daemon {
     const deadline = performance.now() + handOverMs;
     // A job's daemon may be stopped before its first link is up.
     const linkMayHelp = () =>
-      (outbox.hasSoleCopies || outbox.awaitedNodes().length > 0) && this.#network.connecting;
-    const done = () => this.#replica.idle && outbox.handedOver && !linkMayHelp();
+      (outbox.hasUnreplicatedMessages || outbox.nodesWithQueuedMessages().length > 0) &&
+      this.#network.connecting;
+    const done = () => this.#replica.idle && outbox.peersCaughtUp && !linkMayHelp();
     while (!done() && performance.now() < deadline) await sleep(5);
     const released = this.#network.close();
     do await sleep(1);
@@ -142,7 +151,7 @@ export class Daemon {
     const { gaps, cursor, ...store } = this.#store.status();
     const { rdma, listening, warnings } = this.#network.status();
     const peers = this.peers();
-    if (this.#replica.directory.hasNamesake) {
+    if (this.#replica.directory.hasDuplicateName) {
       warnings.push(`Another live node is also named ${node}. Give one of them another --name.`);
     }
     return {

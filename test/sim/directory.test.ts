@@ -25,7 +25,7 @@ test.each([0, 600_000, -600_000])(
       world.timeline.run(60_000, () => world.timeline.silent),
       "their quarrel ends",
     ).toBe(true);
-    expect([first, twin, middle].map(({ replica }) => replica.directory.hasNamesake)).toEqual([
+    expect([first, twin, middle].map(({ replica }) => replica.directory.hasDuplicateName)).toEqual([
       true,
       true,
       false,
@@ -42,7 +42,7 @@ test("a node that restarts again and again, each time with a slower clock, is no
     first.boot();
     timeline.run(10_000);
     expect(last.starts.get(first.name)).toBe(first.start);
-    expect(first.replica.directory.hasNamesake).toBe(false);
+    expect(first.replica.directory.hasDuplicateName).toBe(false);
   }
 });
 

@@ -1,11 +1,10 @@
-import { ChatError } from "../../errors.js";
+import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { quoted } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";
 import type { Attachment } from "../files/fetch.js";
 import type { Upload } from "../files/uploads.js";
-import { storageError } from "../store/writer.js";
 import type { Handlers, Parts } from "./handlers.js";
 import { visibleEntry } from "./lookup.js";
 import type { Session } from "./session.js";
@@ -95,7 +94,7 @@ export function fileMethods(parts: Parts): Pick<Handlers, FileMethod> {
       const done = await (fetch?.settledWithin(fetchAnswerMs) ?? Promise.resolve(true)).catch((error) =>
         Promise.reject(storageError(error)),
       );
-      return { have: done ? size : (fetch?.have ?? 0), size, done, source: fetch?.source ?? null };
+      return { have: done ? size : (fetch?.receivedBytes ?? 0), size, done, source: fetch?.source ?? null };
     },
 
     async "file.read"({ id, offset, length = limits.fileChunkBytes }, { reader }) {

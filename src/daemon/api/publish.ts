@@ -1,4 +1,4 @@
-import { ChatError } from "../../errors.js";
+import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { entryHeaderBytes, Kind } from "../../protocol/model/entry.js";
 import { parseMessageId } from "../../protocol/model/ids.js";
@@ -7,7 +7,6 @@ import { formatBytes } from "../../text/units.js";
 import type { Draft, Outcome } from "../replication/committer.js";
 import { accountOf, importAccount } from "../store/extra.js";
 import { toMessage } from "../store/rows.js";
-import { storageError } from "../store/writer.js";
 import type { Parts } from "./handlers.js";
 
 /** The text as it will be stored. SQLite and JSON would each mend a lone surrogate in their own way. */
@@ -91,6 +90,6 @@ export function publish(parts: Parts, draft: Draft): Promise<Message> {
         resolve(duplicateOf(parts, outcome.id, draft));
       } else resolve(store.messages.toMessage(outcome));
     });
-    if (draft.dest !== null && draft.dest !== settings.node) network.demand(draft.dest);
+    if (draft.dest !== null && draft.dest !== settings.node) network.requestLink(draft.dest);
   });
 }

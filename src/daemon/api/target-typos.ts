@@ -16,7 +16,7 @@ import type { Parts } from "./handlers.js";
 // Catches the targets that are well formed and almost surely not what was meant.
 
 function findNode({ settings, store, network }: Parts, name: string): string | null {
-  return name === settings.node || store.nodes.has(name) ? name : network.targets.nodeFor(name);
+  return name === settings.node || store.nodes.has(name) ? name : network.nodeForHost(name);
 }
 
 export function resolveNode(parts: Parts, text: string): string {
@@ -24,7 +24,7 @@ export function resolveNode(parts: Parts, text: string): string {
   const node = findNode(parts, name);
   if (node !== null) return node;
   const { settings, store, network } = parts;
-  const names = [...store.nodes.names, ...network.targets.configuredNames, settings.node];
+  const names = [...store.nodes.names, ...network.configuredNames, settings.node];
   const suggestion = nearest(name.split(".")[0] ?? name, names);
   throw new ChatError(
     "unknown_node",

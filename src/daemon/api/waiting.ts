@@ -21,13 +21,13 @@ export function waitConditionOf(
   const named = Array.isArray(waitFor)
     ? [...new Set(waitFor.map((name) => resolveNode(parts, name)))]
     : waitFor;
-  const need = parts.replica.waits.waitConditionOf(named, dest);
-  if (dest === null) return need;
+  const condition = parts.replica.waits.waitConditionOf(named, dest);
+  if (dest === null) return condition;
   const { node } = parts.settings;
   const possible =
-    typeof need === "number"
-      ? need === 1 && dest !== node
-      : need.every((name) => name === dest || name === node);
+    typeof condition === "number"
+      ? condition === 1 && dest !== node
+      : condition.every((name) => name === dest || name === node);
   if (possible) return [dest];
   throw new ChatError(
     "invalid",
@@ -37,13 +37,13 @@ export function waitConditionOf(
 
 function timedOut(
   { network }: Parts,
-  need: WaitCondition,
+  condition: WaitCondition,
   result: WaitResult,
   timeoutMs: number,
   message: Message,
 ): ChatError {
   const unlinked =
-    typeof need === "number" ? network.peers().map(({ node, address }) => node ?? address ?? "") : [];
+    typeof condition === "number" ? network.peers().map(({ node, address }) => node ?? address ?? "") : [];
   const missing = [...new Set([...result.missing, ...unlinked])].filter(
     (node) => !result.nodes.includes(node),
   );
@@ -52,7 +52,7 @@ function timedOut(
     missing.length > 0
       ? `missing: ${missing.slice(0, namesShown).join(", ")}${more}`
       : "no other peer is linked";
-  const count = typeof need === "number" ? `${result.nodes.length} of ${need} nodes have it; ` : "";
+  const count = typeof condition === "number" ? `${result.nodes.length} of ${condition} nodes have it; ` : "";
   const text = `Not delivered after ${formatDuration(timeoutMs)} (${count}${names}). The message stays queued.`;
   return new ChatError("timeout", text, { missing, nodes: result.nodes, message });
 }
@@ -61,7 +61,7 @@ function timedOut(
 export function waitFor(
   parts: Parts,
   message: Message,
-  need: WaitCondition,
+  condition: WaitCondition,
   session: Session,
   timeoutMs = defaultWaitMs,
 ): Promise<string[]> {
@@ -75,11 +75,11 @@ export function waitFor(
       reject(new ChatError("no_daemon", "The connection has closed."));
     });
     const cancel = waits.add(
-      { log, seq: id.seq, need, file: message.file !== undefined, timeoutMs },
+      { log, seq: id.seq, condition, file: message.file !== undefined, timeoutMs },
       (result) => {
         forget();
         if (result.met) resolve(result.nodes);
-        else reject(timedOut(parts, need, result, timeoutMs, message));
+        else reject(timedOut(parts, condition, result, timeoutMs, message));
       },
     );
   });

@@ -3,7 +3,12 @@ import { type FileHandle, open, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { ChatError } from "../../errors.js";
 import { formatBytes } from "../../text/units.js";
-import type { Attachments } from "../store/attachments.js";
+
+/** What the store knows about the entries that refer to a file. */
+export interface FileReferences {
+  isNamed(sha256: string): boolean;
+  isOwned(sha256: string): boolean;
+}
 
 export const partOf = (sha256: string) => `${sha256}.part`;
 
@@ -20,7 +25,7 @@ export class BlobStore {
   constructor(
     private readonly folder: string,
     readonly mostBytes: number,
-    private readonly attachments: Attachments,
+    private readonly attachments: FileReferences,
   ) {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     const found = readdirSync(folder).map((name) => ({ name, stat: statSync(join(folder, name)) }));

@@ -18,7 +18,7 @@ export interface FetchContext {
   relay: Relay;
   blobs: BlobStore;
   isLinked(node: string): boolean;
-  demandLink(node: string): void;
+  requestLink(node: string): void;
 }
 
 const chunkBytes = 64 * 1024;
@@ -34,7 +34,7 @@ const abandonMs = 20_000;
 /** Brings one file to this node from whichever node offers it, and goes on where an earlier try ended. */
 export class Fetch {
   /** Bytes received, written or not. */
-  have = 0;
+  receivedBytes = 0;
   readonly done: Promise<void>;
   #source: Path | null = null;
   #requested = 0;
@@ -90,15 +90,15 @@ export class Fetch {
   }
 
   onChunk(offset: number, data: Buffer): void {
-    const expected = Math.min(chunkBytes, this.attached.file.size - this.have);
-    if (offset !== this.have || data.length !== expected || this.#askedAt.length === 0) return;
+    const expected = Math.min(chunkBytes, this.attached.file.size - this.receivedBytes);
+    if (offset !== this.receivedBytes || data.length !== expected || this.#askedAt.length === 0) return;
     this.#heardAt = performance.now();
     this.#searches = 0;
     const tookMs = this.#heardAt - (this.#askedAt.shift() ?? 0);
     this.#fastestMs = Math.min(this.#fastestMs, tookMs);
     const change = tookMs < this.#fastestMs + queueingMs ? 1 : -1;
     this.#window = Math.max(smallestWindow, Math.min(largestWindow, this.#window + change));
-    this.have += data.length;
+    this.receivedBytes += data.length;
     this.#arrived.push(data);
     this.#unwritten++;
     this.#request();
@@ -137,12 +137,12 @@ export class Fetch {
       highWaterMark: 1 << 20,
     })) {
       hash.update(bytes as Buffer);
-      this.have += (bytes as Buffer).length;
+      this.receivedBytes += (bytes as Buffer).length;
     }
-    this.#requested = this.have;
+    this.#requested = this.receivedBytes;
     this.#ready = true;
     this.#tick();
-    while (this.have < this.attached.file.size || this.#arrived.length > 0) {
+    while (this.receivedBytes < this.attached.file.size || this.#arrived.length > 0) {
       if (this.#failure) throw this.#failure;
       const chunks = this.#arrived.splice(0);
       if (chunks.length === 0) {
@@ -173,11 +173,11 @@ export class Fetch {
 
   #tick(): void {
     const now = performance.now();
-    if (!this.#ready || this.have >= this.attached.file.size) return;
+    if (!this.#ready || this.receivedBytes >= this.attached.file.size) return;
     if (this.#source) {
       if (this.context.isLinked(this.#source[1] ?? "") && now - this.#heardAt < stallMs) return;
       this.#source = null;
-      this.#requested = this.have;
+      this.#requested = this.receivedBytes;
       this.#askedAt = [];
       this.#window = smallestWindow;
       this.#fastestMs = Number.POSITIVE_INFINITY;
@@ -188,12 +188,12 @@ export class Fetch {
   }
 
   #search(now: number): void {
-    const { node, relay, isLinked, demandLink } = this.context;
+    const { node, relay, isLinked, requestLink } = this.context;
     const { message, log } = this.attached;
     const holder = log.origin === node ? log.dest : log.origin;
     const direct = holder !== null && isLinked(holder);
     if (direct) relay.send([node, holder], { t: "file?", message });
-    else if (log.dest !== null && holder !== null) demandLink(holder);
+    else if (log.dest !== null && holder !== null) requestLink(holder);
     // A flood troubles every node, so the origin gets a head start, and later ones grow rare.
     if (log.dest === null && (!direct || this.#searches > 0)) relay.flood({ t: "file?", message });
     this.#searchAt = now + Math.min(8, ++this.#searches) * (tickMs - 50);

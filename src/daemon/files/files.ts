@@ -1,15 +1,17 @@
-import { join } from "node:path";
-import { ChatError } from "../../errors.js";
+import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { Body, BodyOf } from "../../protocol/wire/frames.js";
-import type { Settings } from "../config/settings.js";
 import type { Path } from "../replication/relay.js";
-import { parseExtra } from "../store/extra.js";
-import type { Store } from "../store/store.js";
-import { storageError } from "../store/writer.js";
-import { BlobStore } from "./blob-store.js";
+import { BlobStore, type FileReferences } from "./blob-store.js";
 import { type Attachment, Fetch, type FetchContext, largestWindow } from "./fetch.js";
-import { Uploads } from "./uploads.js";
+import { type FileUsage, Uploads } from "./uploads.js";
+
+export interface FilesOptions extends Omit<FetchContext, "blobs"> {
+  folder: string;
+  maxBytes: number;
+  attachments: FileReferences & FileUsage;
+  findAttachment(message: string): Attachment | null;
+}
 
 /** Reads that one node may have waiting here. It asks again for what is dropped. */
 const mostReadsPerNode = limits.fetches * largestWindow;
@@ -24,22 +26,16 @@ export class Files {
   readonly #waiting = new WeakMap<Fetch, Map<string, () => void>>();
   readonly #reads = new Map<string, { count: number; last: Promise<void> }>();
 
-  constructor(
-    { stateDir, retainFileBytes }: Settings,
-    private readonly store: Store,
-    context: Omit<FetchContext, "blobs">,
-  ) {
-    const { attachments } = store.tables;
-    this.blobs = new BlobStore(join(stateDir, "files"), retainFileBytes, attachments);
+  constructor(private readonly options: FilesOptions) {
+    const { folder, maxBytes, attachments, ...context } = options;
+    this.blobs = new BlobStore(folder, maxBytes, attachments);
     this.uploads = new Uploads(this.blobs, attachments);
     this.#context = { ...context, blobs: this.blobs };
     context.relay.listen((body, back, data) => this.#onBody(body, back, data));
   }
 
   attachedTo(message: string): Attachment | null {
-    const stored = this.store.messages.find(message);
-    const file = stored && parseExtra(stored.entry.extra).file;
-    return file ? { message, log: stored.log, file } : null;
+    return this.options.findAttachment(message);
   }
 
   /** Null if the file is here. */
@@ -72,7 +68,7 @@ export class Files {
   }
 
   /** For a sender who waits. It asks again and again, so a failure needs no answer. */
-  bring(message: string, done: () => void): void {
+  ensureFetched(message: string, done: () => void): void {
     const attached = this.attachedTo(message);
     try {
       const fetch = attached && this.fetch(attached);
@@ -85,7 +81,7 @@ export class Files {
 
   /** A message that named this file was erased or pruned. */
   release(sha256: string): void {
-    if (!this.store.tables.attachments.isNamed(sha256)) {
+    if (!this.options.attachments.isNamed(sha256)) {
       this.#fetches
         .get(sha256)
         ?.cancel(new ChatError("not_found", "The file's message was deleted or pruned."));

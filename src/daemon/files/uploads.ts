@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
-import { ChatError } from "../../errors.js";
+import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { formatBytes } from "../../text/units.js";
-import type { Attachments } from "../store/attachments.js";
-import { storageError } from "../store/writer.js";
 import { newId } from "../system/new-id.js";
 import type { BlobStore } from "./blob-store.js";
+
+export interface FileUsage {
+  bytesOf(user: string): number;
+}
 
 export interface Finished {
   size: number;
@@ -92,7 +94,7 @@ export class Uploads {
 
   constructor(
     private readonly blobs: BlobStore,
-    private readonly attachments: Attachments,
+    private readonly attachments: FileUsage,
   ) {}
 
   open(user: string, size: number): Upload {

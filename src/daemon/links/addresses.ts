@@ -1,6 +1,14 @@
 import { lookup } from "node:dns/promises";
 import { isIP, isIPv4 } from "node:net";
 import { networkInterfaces } from "node:os";
+import type { NodeRecord } from "../../protocol/wire/frames.js";
+
+export type Addresses = Pick<NodeRecord, "tcp" | "rdma">;
+
+export interface AddressBook {
+  addressesOf(node: string): Addresses;
+  learn(node: string, addresses: Partial<Addresses>): boolean;
+}
 
 export function isLoopback(address: string): boolean {
   return /^(127\.|::1$)/.test(address);

@@ -3,7 +3,7 @@ import { messageOf } from "../../errors.js";
 import type { Transport } from "../../protocol/model/records.js";
 import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import type { Settings } from "../config/settings.js";
-import type { Addresses } from "../store/nodes.js";
+import type { Addresses } from "./addresses.js";
 import type { Meeting } from "./handshaker.js";
 import type { Ending } from "./link.js";
 import type { Member, Roster } from "./roster.js";

@@ -9,7 +9,7 @@ import type { Status, Transport } from "../../protocol/model/records.js";
 import { availability, createServer as createRdmaServer, type Drop } from "../../rdma/index.js";
 import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import type { Settings } from "../config/settings.js";
-import type { Addresses } from "../store/nodes.js";
+import type { Addresses } from "./addresses.js";
 import { isLoopback, isWildcard, machineAddresses, resolveHost } from "./addresses.js";
 import { toWire, type Wire } from "./wire.js";
 

@@ -6,23 +6,22 @@ import { protocolVersions } from "../../protocol/wire/frames.js";
 import { version } from "../../version.js";
 import type { Settings } from "../config/settings.js";
 import type { Replica } from "../replication/replica.js";
-import type { Addresses } from "../store/nodes.js";
-import type { Store } from "../store/store.js";
+import type { AddressBook, Addresses } from "./addresses.js";
 import { isWildcard } from "./addresses.js";
 import type { DialContext } from "./dialler.js";
+import { DiallerSet } from "./dialler-set.js";
 import { Handshaker, holdsKey } from "./handshaker.js";
 import type { Ending, Hello } from "./link.js";
 import { Listeners } from "./listeners.js";
 import { type Departure, reportPeers } from "./report.js";
 import { type Member, Roster } from "./roster.js";
-import { Targets } from "./targets.js";
 import { dial } from "./wire.js";
 
-export interface NetworkParts {
+export interface NetworkOptions {
   start: string;
   replica: Replica;
-  store: Store;
-  log: Logger;
+  addressBook: AddressBook;
+  logger: Logger;
   /** `peers` would answer differently. */
   changed(): void;
 }
@@ -33,7 +32,7 @@ const departureKeptMs = 3_600_000;
 
 /** Joins the links to the replication core. */
 export class Network {
-  readonly targets: Targets;
+  readonly #diallers: DiallerSet;
   readonly #roster: Roster;
   readonly #handshaker: Handshaker;
   readonly #listeners: Listeners;
@@ -46,9 +45,9 @@ export class Network {
 
   constructor(
     private settings: Settings,
-    private readonly parts: NetworkParts,
+    private readonly options: NetworkOptions,
   ) {
-    const { replica, store, log, changed } = parts;
+    const { replica, addressBook, logger: log, changed } = options;
     const roster = new Roster(log, {
       up: (member) => this.#onUp(member),
       confirmed: changed,
@@ -67,7 +66,7 @@ export class Network {
         refused: (reason) => handshaker.refused(reason),
         changed: () => {
           replica.directory.announce(listeners.announced);
-          for (const dialler of this.targets.all) dialler.retry();
+          for (const dialler of this.#diallers.all) dialler.retry();
           changed();
         },
       },
@@ -79,7 +78,7 @@ export class Network {
       log,
       changed,
       rdmaError: () => listeners.rdmaError,
-      addressesOf: (node) => store.nodes.addressesOf(node),
+      addressesOf: (node) => addressBook.addressesOf(node),
       reach: async (transport, endpoint) =>
         handshaker.leave(
           await dial(transport, endpoint, {
@@ -89,7 +88,9 @@ export class Network {
           }),
         ),
     };
-    this.targets = new Targets(this.#context, (node) => replica.outbox.awaitedNodes().includes(node));
+    this.#diallers = new DiallerSet(this.#context, (node) =>
+      replica.outbox.nodesWithQueuedMessages().includes(node),
+    );
     this.#roster = roster;
     this.#handshaker = handshaker;
     this.#listeners = listeners;
@@ -98,7 +99,7 @@ export class Network {
   async start(): Promise<void> {
     await this.#listeners.start();
     await this.reload(this.settings);
-    for (const node of this.parts.replica.outbox.awaitedNodes()) this.demand(node);
+    for (const node of this.options.replica.outbox.nodesWithQueuedMessages()) this.requestLink(node);
   }
 
   async reload(settings: Settings): Promise<void> {
@@ -107,12 +108,20 @@ export class Network {
     for (const { link } of this.#roster.members) {
       if (!holdsKey(settings.security, link.key)) link.close(`${settings.node} has removed the link's key.`);
     }
-    this.targets.configure(settings);
+    this.#diallers.configure(settings);
     if (settings.discover && (keysChanged || !this.#discovery)) await this.#discover();
   }
 
-  demand(node: string): void {
-    if (this.settings.security.mode !== "local" && !this.#closed) this.targets.demand(node);
+  requestLink(node: string): void {
+    if (this.settings.security.mode !== "local" && !this.#closed) this.#diallers.demand(node);
+  }
+
+  get configuredNames(): string[] {
+    return this.#diallers.configuredNames;
+  }
+
+  nodeForHost(name: string): string | null {
+    return this.#diallers.nodeFor(name);
   }
 
   isLinked(node: string): boolean {
@@ -121,22 +130,22 @@ export class Network {
 
   /** Some peer's first attempt has yet to end. */
   get connecting(): boolean {
-    return this.targets.all.some(({ node, error }) => error === null && !this.#roster.get(node));
+    return this.#diallers.all.some(({ node, error }) => error === null && !this.#roster.get(node));
   }
 
-  learn(node: string, addresses: Partial<Addresses>): void {
-    const news = this.parts.store.learn(node, addresses);
-    this.targets.recognise(node);
+  learnAddresses(node: string, addresses: Partial<Addresses>): void {
+    const news = this.options.addressBook.learn(node, addresses);
+    this.#diallers.recognise(node);
     if (!news) return;
-    for (const dialler of this.targets.for(node)) dialler.retry();
+    for (const dialler of this.#diallers.for(node)) dialler.retry();
   }
 
   peers(): Peer[] {
     for (const [node, { at }] of this.#departures) {
       if (performance.now() - at > departureKeptMs) this.#departures.delete(node);
     }
-    const { outbox } = this.parts.replica;
-    return reportPeers(this.#context, this.targets.all, this.#departures, (node) => outbox.queuedFor(node));
+    const { outbox } = this.options.replica;
+    return reportPeers(this.#context, this.#diallers.all, this.#departures, (node) => outbox.queuedFor(node));
   }
 
   status(): Pick<Status, "rdma" | "listening" | "warnings"> {
@@ -166,14 +175,14 @@ export class Network {
   close(): Promise<unknown> {
     this.#closed = true;
     this.#discovery?.close();
-    this.targets.close();
+    this.#diallers.close();
     this.#listeners.close();
     return this.#roster.close(`${this.settings.node} was stopped.`);
   }
 
   #hello(): Hello {
     const { node } = this.settings;
-    const { start } = this.parts;
+    const { start } = this.options;
     const { rdma } = this.#listeners.announced;
     return {
       t: "hello",
@@ -189,16 +198,16 @@ export class Network {
 
   #onUp({ node, link, hello }: Member): void {
     this.#departures.delete(node);
-    this.learn(node, { rdma: hello.rdma });
-    this.parts.replica.linkUp(node, link);
+    this.learnAddresses(node, { rdma: hello.rdma });
+    this.options.replica.linkUp(node, link);
   }
 
   #onDown(member: Member, ending: Ending): void {
     const { node, link, confirmed } = member;
-    const { replica, changed } = this.parts;
+    const { replica, changed } = this.options;
     replica.linkDown(node);
     if (this.#closed) return;
-    const diallers = this.targets.for(node);
+    const diallers = this.#diallers.for(node);
     for (const dialler of diallers) dialler.onDown(member, ending);
     const { tcp, rdma } = this.#context.addressesOf(node);
     // A daemon that listens nowhere and says goodbye is a job that has ended, and nobody misses it.
@@ -207,7 +216,7 @@ export class Network {
       this.#departures.set(node, { reason: ending.reason, address: link.where, at: performance.now() });
     }
     // A moment later, since a link that makes way for a better one has not been replaced yet.
-    queueMicrotask(() => replica.outbox.awaitedNodes().includes(node) && this.demand(node));
+    queueMicrotask(() => replica.outbox.nodesWithQueuedMessages().includes(node) && this.requestLink(node));
     changed();
   }
 
@@ -221,8 +230,8 @@ export class Network {
       node,
       port: listen[0]?.port ?? null,
       localAddresses: () => (this.#listeners.addresses.some(isWildcard) ? [] : this.#listeners.addresses),
-      log: this.parts.log,
-      found: (name, endpoint) => this.targets.discover(name, endpoint),
+      log: this.options.logger,
+      found: (name, endpoint) => this.#diallers.discover(name, endpoint),
       problem: (text) => {
         this.#discoveryProblem = text;
       },

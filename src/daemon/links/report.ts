@@ -3,8 +3,8 @@ import { escapeControls } from "../../text/display.js";
 import { formatHostPort } from "../../text/host-port.js";
 import { formatDuration } from "../../text/units.js";
 import type { DialContext, Dialler } from "./dialler.js";
+import { shortName } from "./dialler-set.js";
 import type { Member } from "./roster.js";
-import { shortName } from "./targets.js";
 
 /** A peer that had dialled this node, and is gone. */
 export interface Departure {

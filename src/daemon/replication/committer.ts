@@ -108,7 +108,7 @@ export class Committer {
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    this.clock.soon(() => this.flush());
+    this.clock.defer(() => this.flush());
   }
 
   /** Commits what is gathered, now. */
@@ -219,7 +219,7 @@ export class Committer {
     if (this.#answers.length > 0 || (this.#hurried && this.#unsynced.size > 0)) {
       // A turn later, so that the message is on its way before the disk is asked.
       this.#syncing = true;
-      this.clock.soon(() => this.#sync());
+      this.clock.defer(() => this.#sync());
     } else if (this.#unsynced.size > 0) {
       this.#syncTimer ??= this.clock.after(this.tuning.remoteSyncDelayMs, () => {
         this.#syncTimer = null;

@@ -8,7 +8,7 @@ export type Announcement = Pick<NodeRecord, "tcp" | "rdma" | "people">;
 
 export interface DirectoryEvents {
   /** A node's record is new or has changed. */
-  learned(record: NodeRecord): void;
+  nodeUpdated(record: NodeRecord): void;
   peopleChanged(): void;
 }
 
@@ -56,7 +56,7 @@ export class Directory {
   }
 
   /** Another live node goes by this one's name. */
-  get hasNamesake(): boolean {
+  get hasDuplicateName(): boolean {
     return this.#rivalry.rounds >= roundsForNamesake && this.clock.elapsed() - this.#rivalry.at < namesakeMs;
   }
 
@@ -100,7 +100,7 @@ export class Directory {
       const fresh = record.ageMs < expiryMs;
       this.#heard.set(record.node, { record, madeAt: this.clock.elapsed() - record.ageMs, fresh });
       if (newer > 0) this.#gossip(record.node, [from]);
-      this.events.learned(record);
+      this.events.nodeUpdated(record);
       const shown = before?.fresh ? before.record.people : [];
       if (String(shown) !== String(fresh ? record.people : [])) this.events.peopleChanged();
       if (fresh && record.people.length > 0) this.#watchExpiry();

@@ -12,7 +12,7 @@ export interface Clock {
   elapsed(): number;
   after(ms: number, run: () => void): Cancel;
   /** Runs once the input at hand is dealt with, which is what makes batches. */
-  soon(run: () => void): void;
+  defer(run: () => void): void;
 }
 
 export interface OnceKey {

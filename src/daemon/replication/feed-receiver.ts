@@ -99,7 +99,7 @@ export class FeedReceiver {
   }
 
   #reconsider(feed: Feed): void {
-    if (this.#dirty.size === 0) this.clock.soon(() => this.#decide(this.#dirty));
+    if (this.#dirty.size === 0) this.clock.defer(() => this.#decide(this.#dirty));
     this.#dirty.add(feed);
   }
 

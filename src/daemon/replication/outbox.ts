@@ -50,7 +50,7 @@ export class Outbox {
   }
 
   /** The nodes that a message of their own is waiting for, and which are therefore worth dialling. */
-  awaitedNodes(): string[] {
+  nodesWithQueuedMessages(): string[] {
     const nodes = [];
     for (const { origin, dest, logs } of this.catalog.feeds) {
       if (origin === this.catalog.node && dest !== null && logs.some((log) => this.#hasQueued(log)))
@@ -60,12 +60,12 @@ export class Outbox {
   }
 
   /** Some message to a room or a person is on no other node. */
-  get hasSoleCopies(): boolean {
+  get hasUnreplicatedMessages(): boolean {
     return this.#logsFor(null).some((log) => this.#hasQueued(log));
   }
 
   /** Every neighbour has, on disk, everything that this node could give it. */
-  get handedOver(): boolean {
+  get peersCaughtUp(): boolean {
     for (const neighbour of this.neighbours.values()) {
       if (!neighbour.introduced) return false;
       for (const log of this.catalog.logs.values()) {

@@ -5,7 +5,7 @@ import type { LogStore } from "./environment.js";
 import type { Path, Relay } from "./relay.js";
 
 /** Fetches a stored message's file, and calls back once it is on disk; on failure, never. */
-export type BringFile = (message: string, done: () => void) => void;
+export type FetchFile = (message: string, done: () => void) => void;
 
 interface Question {
   message: string;
@@ -26,7 +26,7 @@ export class Receipts {
     private readonly catalog: Catalog,
     private readonly logStore: LogStore,
     private readonly relay: Relay,
-    private readonly bringFile: BringFile,
+    private readonly fetchFile: FetchFile,
     private readonly hurry: (log: string, seq: number) => void,
   ) {
     relay.listen((body, back) => {
@@ -55,7 +55,7 @@ export class Receipts {
     // The head also passes messages that were skipped.
     if (!this.logStore.read(log, seq - 1, seq, 1)) return true;
     const send = () => this.relay.send(back, { t: "receipt", message });
-    if (file) this.bringFile(message, send);
+    if (file) this.fetchFile(message, send);
     else send();
     return true;
   }

@@ -8,7 +8,7 @@ import { FeedSender, type FeedSenderTuning } from "./feed-sender.js";
 import { HeadsAnnouncer, type HeadsTuning } from "./heads.js";
 import { Neighbour } from "./neighbour.js";
 import { Outbox } from "./outbox.js";
-import { type BringFile, Receipts } from "./receipts.js";
+import { type FetchFile, Receipts } from "./receipts.js";
 import { Relay } from "./relay.js";
 import { Waits } from "./waits.js";
 
@@ -31,7 +31,7 @@ export interface ReplicaEvents extends DirectoryEvents {
   commitFailed(error: unknown): void;
   /** A message that was queued is now on another node. */
   delivered(): void;
-  bringFile: BringFile;
+  fetchFile: FetchFile;
 }
 
 export interface ReplicaOptions {
@@ -81,7 +81,7 @@ export class Replica {
     this.outbox = new Outbox(catalog, neighbours, logStore);
     this.#feedSender = new FeedSender(catalog, logStore, tuning);
     this.#heads = new HeadsAnnouncer(catalog, neighbours, clock, tuning);
-    const receipts = new Receipts(catalog, logStore, this.relay, events.bringFile, (log, seq) =>
+    const receipts = new Receipts(catalog, logStore, this.relay, events.fetchFile, (log, seq) =>
       this.#committer.hurry(log, seq),
     );
     this.#committer = new Committer(

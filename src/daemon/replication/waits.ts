@@ -18,7 +18,7 @@ export interface WaitResult {
 export interface WaitRequest {
   log: Log;
   seq: number;
-  need: WaitCondition;
+  condition: WaitCondition;
   /** The nodes must have its file too, which heads cannot tell. */
   file: boolean;
   timeoutMs: number;
@@ -102,26 +102,26 @@ export class Waits {
   }
 
   #met(wait: Wait): boolean {
-    if (typeof wait.need === "number") return wait.have.size >= wait.need;
-    return wait.need.every((node) => node === this.node || wait.have.has(node));
+    if (typeof wait.condition === "number") return wait.have.size >= wait.condition;
+    return wait.condition.every((node) => node === this.node || wait.have.has(node));
   }
 
-  #missing({ need, have }: Wait): string[] {
-    const wanted = typeof need === "number" ? [...this.neighbours.keys()] : need;
+  #missing({ condition, have }: Wait): string[] {
+    const wanted = typeof condition === "number" ? [...this.neighbours.keys()] : condition;
     return wanted.filter((node) => node !== this.node && !have.has(node));
   }
 
   #question(wait: Wait): BodyOf<"receipt?"> {
-    const nodes = typeof wait.need === "number" ? null : this.#missing(wait);
+    const nodes = typeof wait.condition === "number" ? null : this.#missing(wait);
     return { t: "receipt?", message: formatMessageId(wait.log.id, wait.seq), nodes, file: wait.file };
   }
 
   #ask(wait: Wait, againMs: number): void {
     const missing = this.#missing(wait);
     const linked = missing.flatMap((node) => this.neighbours.get(node) ?? []);
-    const shortfall = typeof wait.need === "number" ? wait.need - wait.have.size : missing.length;
+    const shortfall = typeof wait.condition === "number" ? wait.condition - wait.have.size : missing.length;
     // Where any nodes will do, those further off can stand in for a neighbour that is stuck.
-    const overdue = typeof wait.need === "number" && againMs > firstAskAgainMs;
+    const overdue = typeof wait.condition === "number" && againMs > firstAskAgainMs;
     if (wait.log.dest === null && (overdue || linked.length < shortfall))
       this.relay.flood(this.#question(wait));
     else {

@@ -1,10 +1,12 @@
 import { join } from "node:path";
 import type { Logger } from "pino";
 import { ChatError, messageOf } from "../../errors.js";
-import type { Status } from "../../protocol/model/records.js";
+import type { LogInfo } from "../../protocol/model/entry.js";
+import type { FileInfo, Status } from "../../protocol/model/records.js";
 import type { Settings } from "../config/settings.js";
 import { newId } from "../system/new-id.js";
 import { Background } from "./background.js";
+import { parseExtra } from "./extra.js";
 import type { JobInput, JobOutput } from "./jobs.js";
 import { StoreLedger } from "./log-store.js";
 import { Marks } from "./marks.js";
@@ -82,6 +84,13 @@ export class Store {
       gaps: logs.gaps().map((gap) => ({ ...gap, time: isoTime(gap.time) })),
       cursor: this.messages.cursorAt(position),
     };
+  }
+
+  /** Returns the file that a stored message names, or null if it names none. */
+  findAttachment(message: string): { message: string; log: LogInfo; file: FileInfo } | null {
+    const stored = this.messages.find(message);
+    const file = stored && parseExtra(stored.entry.extra).file;
+    return file ? { message, log: stored.log, file } : null;
   }
 
   learn(node: string, addresses: Partial<Addresses>): boolean {

@@ -1,19 +1,8 @@
 import { closeSync, fdatasync, fsyncSync, openSync } from "node:fs";
 import { dirname } from "node:path";
-import { ChatError, codeOf, messageOf } from "../../errors.js";
+import { messageOf, storageError } from "../../errors.js";
 import type { Db } from "./schema.js";
 import type { UsageCounters } from "./usage-counters.js";
-
-export function storageError(error: unknown): ChatError {
-  if (error instanceof ChatError) return error;
-  const full = ["SQLITE_FULL", "ENOSPC", "EDQUOT"].includes(codeOf(error) ?? "");
-  return new ChatError(
-    "storage",
-    full
-      ? "The daemon's disk is full, so nothing was stored. Free some space; the daemon then goes on by itself."
-      : `The daemon could not write to its disk (${messageOf(error)}), so nothing was stored. Check the disk and its free space.`,
-  );
-}
 
 /** Transactions, and the way from committed to durable. */
 export class Writer {

@@ -7,5 +7,5 @@ export const systemClock: Clock = {
     const timer = setTimeout(run, ms);
     return () => clearTimeout(timer);
   },
-  soon: (run) => void setImmediate(run),
+  defer: (run) => void setImmediate(run),
 };

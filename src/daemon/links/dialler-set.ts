@@ -18,7 +18,7 @@ function isSelf({ host, port }: HostPort, { node, listen }: Settings, own: reado
 }
 
 /** Whom this node dials: the configured peers, the discovered ones, and those that a message waits for. */
-export class Targets {
+export class DiallerSet {
   readonly #configured = new Map<string, Dialler>();
   readonly #discovered = new Map<string, Dialler>();
   readonly #demanded = new Map<string, { dialler: Dialler; timer: NodeJS.Timeout }>();
