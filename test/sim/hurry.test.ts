@@ -17,7 +17,7 @@ function timeToDisks(seed: number, need: number, waiting: boolean): number {
   const [began, [log]] = [timeline.now, replica.catalog.logs.values()];
   let met = false;
   replica.publish(draftOf("timed"), () => {
-    const request = { log, seq: 2, need, file: false, timeoutMs: 30_000 };
+    const request = { log, seq: 2, condition: need, file: false, timeoutMs: 30_000 };
     if (waiting) replica.waits.add(request, (result) => (met = result.met));
   });
   expect(timeline.run(10_000, () => (waiting ? met : log.delivered === 2))).toBe(true);
