@@ -1,48 +1,56 @@
 // Daemons on two machines, over RDMA and over TCP, against JetStream on the same two.
-import { Daemon } from "./rig/daemon.js";
-import type { Machine } from "./rig/machine.js";
-import { startNats } from "./rig/nats.js";
+
 import { interleave, type Plan, scaled } from "./rounds.js";
+import { DaemonProcess } from "./setup/daemon-process.js";
+import type { Machine } from "./setup/machine.js";
+import { startNats } from "./setup/nats.js";
 import type { Row, Target } from "./table.js";
 import type { End, Requests } from "./traffic/agent.js";
+import type { System } from "./traffic/messaging-client.js";
 import { messagesInFlight } from "./traffic/sender.js";
-import type { System } from "./traffic/station.js";
 
 type Two<T> = [T, T];
-type Ask = <N extends keyof Requests>(name: N, ...values: Parameters<Requests[N]>) => Promise<Answer<N>>;
+type CallAgent = <N extends keyof Requests>(
+  name: N,
+  ...values: Parameters<Requests[N]>
+) => Promise<Answer<N>>;
 type Answer<N extends keyof Requests> = Awaited<ReturnType<Requests[N]>>;
 type Side = "rdma" | "tcp" | "jetstream";
 
-async function startAgent(machine: Machine, system: System, address: string, end: End): Promise<Ask> {
+async function startAgent(machine: Machine, system: System, address: string, end: End): Promise<CallAgent> {
   const agent = await machine.start(["node", "dist/bench/traffic/agent.js"]);
-  let asked = 0;
-  const ask: Ask = async (name, ...values) => {
+  let requests = 0;
+  const call: CallAgent = async (name, ...values) => {
     agent.write(`${JSON.stringify([name, ...values])}\n`);
-    const [, result = ""] = await agent.waitFor(new RegExp(`result ${++asked} (.*)\n`));
+    const [, result = ""] = await agent.waitFor(new RegExp(`result ${++requests} (.*)\n`));
     return JSON.parse(result);
   };
-  await ask("open", system, address, end);
-  return ask;
+  await call("open", system, address, end);
+  return call;
 }
 
-/** Gives the sending end. */
-async function startAgents([here, there]: Two<Machine>, system: System, addresses: string[]): Promise<Ask> {
+/** Starts an agent on each machine, and returns the one that sends. */
+async function startAgents(
+  [here, there]: Two<Machine>,
+  system: System,
+  addresses: string[],
+): Promise<CallAgent> {
   const [from = "", to = ""] = addresses;
   const agents = await Promise.all([
     startAgent(here, system, from, "sender"),
     startAgent(there, system, to, "receiver"),
   ]);
-  await Promise.all(agents.map((ask) => ask("listen")));
+  await Promise.all(agents.map((call) => call("listen")));
   return agents[0];
 }
 
-async function startSide(machines: Two<Machine>, side: Side): Promise<Ask> {
+async function startSide(machines: Two<Machine>, side: Side): Promise<CallAgent> {
   if (side === "jetstream") {
     const addresses = (await startNats(machines)).map(({ address }) => address);
     return startAgents(machines, "jetstream", addresses);
   }
-  const there = await new Daemon(machines[1], side).start();
-  const here = await new Daemon(machines[0], side).start(there);
+  const there = await new DaemonProcess(machines[1], side).start();
+  const here = await new DaemonProcess(machines[0], side).start(there);
   return startAgents(machines, "rdma-chat", [here.socket, there.socket]);
 }
 
@@ -61,7 +69,7 @@ export async function* daemonRows(machines: Two<Machine>, plan: Plan, emulated: 
     startSide(machines, "tcp"),
     startSide(machines, "jetstream"),
   ]);
-  const everySide = <T>(rounds: number, measure: (ask: Ask) => Promise<T>) =>
+  const everySide = <T>(rounds: number, measure: (call: CallAgent) => Promise<T>) =>
     interleave(rounds, {
       rdma: () => measure(rdma),
       tcp: () => measure(tcp),
@@ -69,13 +77,13 @@ export async function* daemonRows(machines: Two<Machine>, plan: Plan, emulated: 
     });
 
   // An emulated processor takes this long to compile the hot code, ours and the peer's client's alike.
-  await everySide(emulated ? 4 : 1, (ask) => ask("flood", 2 * flood));
-  const seconds = await everySide(plan.rounds, (ask) => ask("flood", flood));
+  await everySide(emulated ? 4 : 1, (call) => call("flood", 2 * flood));
+  const seconds = await everySide(plan.rounds, (call) => call("flood", flood));
   const rates = (side: Side) => seconds[side].map((taken) => flood / taken);
   yield* compare(`over RDMA, ${messagesInFlight} in flight`, "messages/s", rates, { atLeast: 2 });
 
-  await everySide(emulated ? 4 : 1, (ask) => ask("latency", 3 * echoes));
-  const trips = await everySide(plan.rounds, (ask) => ask("latency", echoes));
+  await everySide(emulated ? 4 : 1, (call) => call("latency", 3 * echoes));
+  const trips = await everySide(plan.rounds, (call) => call("latency", echoes));
   for (const rank of ["p50", "p99"] as const) {
     // Two machines have two clocks, so the receiver echoes each message, and one way is half of that.
     const oneWay = (side: Side) => trips[side].map((trip) => trip[rank] / 2);

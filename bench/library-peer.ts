@@ -49,7 +49,7 @@ async function latency(socket: Socket, { sizeBytes, count }: Request): Promise<n
   return ((times.sort()[count >> 1] as number) * 1000) / 2;
 }
 
-/** Writes a second, until the other side has said that it read them all. */
+/** Measures writes per second, until the other side has confirmed that it read them all. */
 async function rate(socket: Socket, { sizeBytes, count }: Request): Promise<number> {
   const message = Buffer.alloc(sizeBytes);
   const start = performance.now();

@@ -83,10 +83,10 @@ export async function* libraryRows(
   const serving = await server.spawn(`${peer} serve ${server.address}`);
   const [, port] = await serving.waitFor(/port (\d+)\n/);
   const driving = await client.spawn(`${peer} drive ${server.address} ${port}`);
-  let asked = 0;
+  let requests = 0;
   const runOurs = async ({ kind, sizeBytes, count }: Case) => {
     driving.write(`${JSON.stringify({ kind, sizeBytes, count })}\n`);
-    return Number((await driving.waitFor(new RegExp(`result ${++asked} (\\S+)\n`)))[1]);
+    return Number((await driving.waitFor(new RegExp(`result ${++requests} (\\S+)\n`)))[1]);
   };
   // An adapter would be through the lab's counts in a few milliseconds.
   const sized = (count: number) => scaled(plan, emulated ? count : 50 * count);

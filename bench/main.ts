@@ -6,14 +6,14 @@ import type { Guest } from "../lab/guest.js";
 import { startLab } from "../lab/lab.js";
 import { messageOf } from "../src/errors.js";
 import { daemonRows } from "./fabric.js";
-import { HostRig } from "./host/rig.js";
+import { HostFixtures } from "./host/fixtures.js";
 import { latencyRows, rateRows } from "./host/speed.js";
 import { fanOutRows, idleRows } from "./host/star.js";
 import { catchUpRows, growthRows, startRows } from "./host/store.js";
 import { transferRows } from "./host/transfer.js";
 import { libraryRows } from "./library.js";
 import { groups, type Options, parseOptions, usage } from "./options.js";
-import { hostAt, Machine } from "./rig/machine.js";
+import { hostAt, Machine } from "./setup/machine.js";
 import { formatRow, type Row, summarise, tableHead } from "./table.js";
 
 const hostRows = {
@@ -28,27 +28,27 @@ const hostRows = {
 };
 const programs = { send: "send-startup.js", ui: "ui.js" };
 
-const endings: (() => Promise<void>)[] = [];
+const cleanups: (() => Promise<void>)[] = [];
 let missed = false;
-let leaving = false;
+let exiting = false;
 
-async function endAll(): Promise<void> {
-  for (let end = endings.pop(); end; end = endings.pop())
+async function cleanUp(): Promise<void> {
+  for (let end = cleanups.pop(); end; end = cleanups.pop())
     await end().catch((error) => console.error(messageOf(error)));
 }
 
 /** Servers do not end with this process, least of all those on other hosts. */
-async function leave(status: number, reason?: unknown): Promise<void> {
-  if (leaving) return;
-  leaving = true;
+async function exit(status: number, reason?: unknown): Promise<void> {
+  if (exiting) return;
+  exiting = true;
   if (reason) console.error(`bench: ${messageOf(reason)}`);
-  await endAll();
+  await cleanUp();
   process.exit(status);
 }
 
 async function machineOn(guest: Guest, { dir }: Options): Promise<Machine> {
   const machine = await Machine.on(guest, dir);
-  endings.push(() => machine.close());
+  cleanups.push(() => machine.close());
   return machine;
 }
 
@@ -68,18 +68,18 @@ async function printRows(name: string, where: string, rows: AsyncIterable<Row>, 
 async function onThisHost(options: Options): Promise<void> {
   const names = groups.host.filter((name) => options.names.has(name));
   if (names.length === 0) return;
-  const rig = new HostRig(await machineOn(hostAt(), options), options.plan);
-  await printHead("This host, over TCP loopback", rig.machine, options);
-  for (const name of names) await printRows(name, "host", hostRows[name](rig), options);
-  await rig.close();
-  await endAll();
+  const fixtures = new HostFixtures(await machineOn(hostAt(), options), options.plan);
+  await printHead("This host, over TCP loopback", fixtures.machine, options);
+  for (const name of names) await printRows(name, "host", hostRows[name](fixtures), options);
+  await fixtures.close();
+  await cleanUp();
 }
 
 async function twoGuests({ hosts }: Options): Promise<Guest[]> {
   if (hosts.length > 0)
     return hosts.map(({ ssh, address }) => hostAt(address, ["ssh", "-o", "BatchMode=yes", ssh]));
   const lab = await startLab({ guests: 2 });
-  endings.push(lab.stop);
+  cleanups.push(lab.stop);
   return lab.guests;
 }
 
@@ -95,7 +95,7 @@ async function onTwoMachines(options: Options): Promise<void> {
     await printRows("library", where, libraryRows(first, second, plan, emulated), options);
   if (names.has("daemons"))
     await printRows("daemons", where, daemonRows([here, there], plan, emulated), options);
-  await endAll();
+  await cleanUp();
 }
 
 /** These print reports of their own, and exit 1 for a missed target. */
@@ -108,9 +108,9 @@ async function runPrograms({ names, json }: Options): Promise<void> {
   }
 }
 
-process.on("uncaughtException", (error) => void leave(2, error));
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => void leave(2));
+process.on("uncaughtException", (error) => void exit(2, error));
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => void exit(2));
 const options = parseOptions(process.argv.slice(2));
 if (options.help) console.log(usage);
 else for (const part of [onThisHost, onTwoMachines, runPrograms]) await part(options);
-await leave(missed ? 1 : 0);
+await exit(missed ? 1 : 0);

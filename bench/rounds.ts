@@ -1,15 +1,15 @@
 /** How much work a run does. */
 export interface Plan {
   rounds: number;
-  /** In the large store. Every other count follows from it. */
+  /** The number of messages in the large store. Every other count follows from it. */
   messages: number;
-  /** Of the idle daemon. One sender reaches half as many nodes. */
+  /** The number of links of the idle daemon. The fan-out rows use half as many. */
   links: number;
 }
 
 export const fullPlan: Plan = { rounds: 5, messages: 1_000_000, links: 64 };
 
-/** A count that is `full` in the full plan. */
+/** Scales a count from the full plan to this one. */
 export function scaled({ messages }: Plan, full: number): number {
   return Math.max(10, Math.round((full * messages) / fullPlan.messages));
 }

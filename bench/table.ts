@@ -6,7 +6,7 @@ export interface Row {
   unit: string;
   ours: number[];
   against?: { name: string; values: number[] };
-  /** For the ratio where there is one, else for our figure. */
+  /** The target applies to the ratio if there is one, and otherwise to our own figure. */
   target?: Target;
 }
 
@@ -19,7 +19,7 @@ export interface Spread {
 export interface Summary extends Pick<Row, "what" | "unit" | "target"> {
   ours: Spread;
   against?: Spread & { name: string };
-  /** Of each round's two figures, so that a slow spell of the machine falls on both. */
+  /** The ratio is taken within each round, so that a slow period of the machine affects both sides. */
   ratio?: Spread;
   met?: boolean;
 }

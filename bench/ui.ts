@@ -8,7 +8,7 @@ import { DemoCluster } from "../src/cli/demo/cluster.js";
 import { summarise } from "../src/cli/round-trip.js";
 import type { Client } from "../src/client/index.js";
 import { Pty } from "../test/support/pty.js";
-import { cpuSeconds, residentMiB } from "./rig/usage.js";
+import { cpuSeconds, residentMiB } from "./setup/resource-usage.js";
 
 const { values } = parseArgs({
   options: {

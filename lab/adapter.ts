@@ -18,7 +18,7 @@ function deviceOf(netdev: string): string {
   return device;
 }
 
-/** Stands this machine in for every guest. They take turns at `addresses`, and differ by port. */
+/** Plans a lab in which this machine plays every guest. The guests share `addresses` and use different ports. */
 export function planOnAdapter(addresses: string[], guests: number): GuestPlan[] {
   return Array.from({ length: guests }, (_, index) => {
     const address = addresses[index % addresses.length] ?? "";

@@ -12,7 +12,7 @@ import { hasEnded, type RunFolder } from "./run-folder.js";
 export const MAX_GUESTS = 9;
 const BOOT_TIMEOUT_MS = 600_000;
 
-/** Ports that are free and differ: all are held until the last is known. */
+/** Finds distinct free ports, by keeping all of them open until the last one is known. */
 async function freePorts(count: number): Promise<number[]> {
   const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
   await Promise.all(servers.map((server) => once(server, "listening")));
@@ -21,7 +21,7 @@ async function freePorts(count: number): Promise<number[]> {
   return ports;
 }
 
-async function whileBooting(folder: RunFolder, name: string, qemu: ChildProcess, done: () => boolean) {
+async function waitDuringBoot(folder: RunFolder, name: string, qemu: ChildProcess, done: () => boolean) {
   const deadline = Date.now() + BOOT_TIMEOUT_MS;
   while (!done()) {
     if (hasEnded(qemu) || Date.now() > deadline) {
@@ -33,9 +33,9 @@ async function whileBooting(folder: RunFolder, name: string, qemu: ChildProcess,
   }
 }
 
-/** Opens the one SSH connection that all of a guest's commands share: a handshake is slow in there. */
+/** Opens the one SSH connection that all of a guest's commands share, because a handshake is slow in a guest. */
 async function logIn(folder: RunFolder, name: string, qemu: ChildProcess, port: number): Promise<string[]> {
-  await whileBooting(folder, name, qemu, () => folder.logTail(name).includes("lab: ready"));
+  await waitDuringBoot(folder, name, qemu, () => folder.logTail(name).includes("lab: ready"));
   const control = join(folder.path, `${name}.ssh`);
   const ssh = [
     "ssh",
@@ -60,8 +60,8 @@ async function logIn(folder: RunFolder, name: string, qemu: ChildProcess, port: 
     `${port}`,
     "root@127.0.0.1",
   ]);
-  await whileBooting(folder, `${name}-ssh`, master, () => existsSync(control));
-  // Should the shared connection end, a command fails: it must not try port 22 of the host.
+  await waitDuringBoot(folder, `${name}-ssh`, master, () => existsSync(control));
+  // If the shared connection ends, a command must fail instead of trying port 22 of the host.
   return [...ssh, "-o", "ProxyCommand=false", `root@${name}`];
 }
 
@@ -76,8 +76,8 @@ export async function boot(folder: RunFolder, guests: number): Promise<GuestPlan
     const node = index + 1;
     const name = `node${node}`;
     const [hub] = started;
-    const cablesWait = () => cableSockets(node).every((socket) => existsSync(join(folder.path, socket)));
-    if (hub) await whileBooting(folder, hub.name, hub.qemu, cablesWait);
+    const hubIsListening = () => cableSockets(node).every((socket) => existsSync(join(folder.path, socket)));
+    if (hub) await waitDuringBoot(folder, hub.name, hub.qemu, hubIsListening);
     const qemu = folder.start(name, ["qemu-system-x86_64", ...qemuFlags(node, guests, port)]);
     started.push({ node, name, port, qemu });
   }

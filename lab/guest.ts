@@ -4,21 +4,21 @@ import { dirname, join } from "node:path";
 import type { Provider } from "./image.js";
 import { checkout, searchPath } from "./paths.js";
 import { GuestProcess, type Outcome } from "./process.js";
-import { startRelay } from "./relay.js";
 import { quote } from "./shell.js";
+import { forwardSocket } from "./socket-forward.js";
 
 export interface GuestPlan {
   name: string;
-  /** On the RDMA interface. */
+  /** The guest's address on its RDMA interface. */
   address: string;
   address6: string;
-  /** On an interface without RDMA. */
+  /** The guest's address on an interface without RDMA. */
   plainAddress: string;
   /** The first of 100 ports that are this guest's own, also where guests share one adapter. */
   port: number;
   netdev: string;
   device: string;
-  /** The words that run a script on the guest; null where it is this machine. */
+  /** The command line that runs a script on the guest, or null if the guest is this machine. */
   ssh: string[] | null;
 }
 
@@ -43,9 +43,9 @@ interface Scope {
   id: string;
   used: boolean;
   undo: string[];
-  relays: (() => void)[];
+  forwards: (() => void)[];
 }
-const newScope = (): Scope => ({ id: randomUUID(), used: false, undo: [], relays: [] });
+const newScope = (): Scope => ({ id: randomUUID(), used: false, undo: [], forwards: [] });
 
 const asUser = (user?: string): string =>
   user ? `setpriv --reuid ${user} --regid ${user} --init-groups` : "";
@@ -76,7 +76,7 @@ export class Guest {
     this.#shared = shared;
   }
 
-  /** The words that run `script` on the guest, for a caller that wires up stdio itself. */
+  /** Returns the command line that runs `script` on the guest, for a caller that wires up stdio itself. */
   commandLine(script: string, tty: boolean): string[] {
     let whole = `export PATH=${quote(searchPath)} LANG=C.UTF-8; cd ${quote(checkout)}; ${script}`;
     if (Buffer.byteLength(whole) > MAX_INLINE_SCRIPT_BYTES) {
@@ -100,7 +100,7 @@ export class Guest {
       // Having no terminal of its own, our SSH client asks for one with every mode off.
       tty ? `stty sane iutf8 cs8 38400 cols ${columns} rows ${rows}` : ":",
       user ? `export HOME=~${user} USER=${user} LOGNAME=${user}` : ":",
-      // This shell stays, silently, to turn a death by signal into a status, which SSH would not.
+      // This shell stays to turn a death by signal into an exit status, which SSH would not do.
       "exec 3>&2 2>/dev/null",
       "trap : INT QUIT",
       `(echo $BASHPID || exit; export ${variables.map(([name, value]) => quote(`${name}=${value}`)).join(" ")}`,
@@ -108,7 +108,7 @@ export class Guest {
       "exit $?",
     ].join("; ");
     const label = `${this.name}: ${command.slice(0, 300)}`;
-    return new GuestProcess(label, this.commandLine(script, Boolean(tty)), (beside) => this.run(beside));
+    return new GuestProcess(label, this.commandLine(script, Boolean(tty)), (other) => this.run(other));
   }
 
   /** Starts a long-lived command. */
@@ -132,7 +132,7 @@ export class Guest {
     return stdout;
   }
 
-  /** A folder on the guest's own file system, open to all its users, that goes with the scope. */
+  /** Makes a folder on the guest that all its users can write. It is removed when the scope closes. */
   async tempDir(): Promise<string> {
     const path = `/tmp/lab-${randomUUID().slice(0, 8)}`;
     this.undoLater(`rm -rf ${path}`);
@@ -140,11 +140,11 @@ export class Guest {
     return path;
   }
 
-  /** A unix socket on the host, for this scope, that leads to `path` on the guest, where `user` is the caller. */
+  /** Makes a unix socket on the host that connects to `path` on the guest as `user`, until the scope closes. */
   async forwardSocket(path: string, { user }: Pick<CommandOptions, "user"> = {}): Promise<string> {
     const local = join(dirname(this.#shared), `${randomUUID().slice(0, 8)}.sock`);
     const script = `echo; exec ${asUser(user)} socat - ${quote(`UNIX-CONNECT:${path}`)}`;
-    this.#scope.relays.push(await startRelay(local, this.commandLine(script, false)));
+    this.#scope.forwards.push(await forwardSocket(local, this.commandLine(script, false)));
     return local;
   }
 
@@ -160,8 +160,8 @@ export class Guest {
 
   /** Kills what was started since `openScope`, and undoes the faults. */
   async closeScope(): Promise<void> {
-    const { id, used, undo, relays } = this.#scope;
-    for (const close of relays) close();
+    const { id, used, undo, forwards } = this.#scope;
+    for (const close of forwards) close();
     this.#scope = this.#outerScopes.pop() ?? newScope();
     if (!used && undo.length === 0) return;
     // A dying process drops its environment before its sockets, so wait until it is a zombie or gone.
@@ -206,12 +206,12 @@ export class Guest {
     );
   }
 
-  /** Silence, with the link still up: only a heartbeat can notice. */
+  /** Drops every packet but leaves the interface up, so that only a heartbeat can notice. */
   cutCable(): Promise<void> {
     return this.setLoss(100);
   }
 
-  mendCable(): Promise<void> {
+  restoreCable(): Promise<void> {
     return this.#fault("tc qdisc del dev eth0 root");
   }
 

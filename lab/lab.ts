@@ -54,7 +54,7 @@ export async function startLab(options: LabOptions = {}): Promise<Lab & { stop()
   const { guests = 2, provider = "rxe", systemd = false, addresses = [] } = options;
   const folder = new RunFolder();
   try {
-    // Before any guest runs, since building siw may bring a newer kernel.
+    // This comes before any guest boots, because building siw may fetch a newer kernel.
     if (addresses.length === 0) kernelFolder(provider);
     const plans = addresses.length > 0 ? planOnAdapter(addresses, guests) : await boot(folder, guests);
     const lab = new Lab({ shared: folder.shared, guests: plans });

@@ -19,8 +19,8 @@ interface Flags {
 function writeOnCommand(lab: Lab): string {
   const cases = lab.guests.flatMap((guest, index) =>
     [true, false].map((tty) => {
-      const words = guest.commandLine("", tty).map(quote).join(" ");
-      return `  ${index + 1},${tty}) exec ${words}"\${*:-bash}" ;;`;
+      const argv = guest.commandLine("", tty).map(quote).join(" ");
+      return `  ${index + 1},${tty}) exec ${argv}"\${*:-bash}" ;;`;
     }),
   );
   const script = [
@@ -37,9 +37,9 @@ function writeOnCommand(lab: Lab): string {
   return folder;
 }
 
-function commandFor(lab: Lab, words: string[], on: number | undefined): string[] {
+function commandFor(lab: Lab, argv: string[], on: number | undefined): string[] {
   if (on === undefined) {
-    if (words.length > 0) return ["bash", "-c", words.join(" ")];
+    if (argv.length > 0) return ["bash", "-c", argv.join(" ")];
     console.error(
       "`on N` opens a shell on guest N, `on N COMMAND` runs a command there, `exit` ends the lab.",
     );
@@ -48,10 +48,10 @@ function commandFor(lab: Lab, words: string[], on: number | undefined): string[]
   const guest = lab.guests[on - 1];
   if (!guest) throw new Error(`--on takes a guest from 1 to ${lab.guests.length}`);
   const tty = Boolean(process.stdin.isTTY && process.stdout.isTTY);
-  return guest.commandLine(words.map(quote).join(" ") || "bash", tty);
+  return guest.commandLine(argv.map(quote).join(" ") || "bash", tty);
 }
 
-async function main(words: string[], { on, ...options }: Flags): Promise<void> {
+async function main(argv: string[], { on, ...options }: Flags): Promise<void> {
   console.error(`lab: booting ${options.guests} emulated guest(s) with ${options.provider}`);
   const lab = await startLab(options);
   try {
@@ -60,7 +60,7 @@ async function main(words: string[], { on, ...options }: Flags): Promise<void> {
       PATH: `${writeOnCommand(lab)}:${process.env.PATH}`,
       RDMA_LAB_SHARED: lab.shared,
     };
-    const child = spawn("setpriv", ["--pdeathsig", "HUP", ...commandFor(lab, words, on)], {
+    const child = spawn("setpriv", ["--pdeathsig", "HUP", ...commandFor(lab, argv, on)], {
       stdio: "inherit",
       env,
     });

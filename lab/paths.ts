@@ -6,5 +6,5 @@ export const checkout = dirname(createRequire(import.meta.url).resolve("rdma-cha
 
 export const nodeFolder = dirname(process.execPath);
 
-/** Short, because a guest looks into every folder through a slow file share. */
+/** The PATH is short because a guest searches every folder in it through a slow file share. */
 export const searchPath = `${nodeFolder}:/usr/sbin:/usr/bin:/sbin:/bin`;

@@ -1,8 +1,8 @@
 import { EventEmitter, once } from "node:events";
-import { Session } from "./session.js";
+import { SshSession } from "./ssh-session.js";
 
 export interface Outcome {
-  /** As a shell gives it: 128 + n after signal n. */
+  /** The status as a shell reports it, which is 128 + n after signal n. */
   status: number;
   stdout: string;
   stderr: string;
@@ -13,20 +13,20 @@ export const COMMAND_TIMEOUT_MS = 240_000;
 /** A command that runs on a guest. The first line that it prints is its pid, which is taken off. */
 export class GuestProcess {
   pid = 0;
-  /** Everything so far. With a terminal, stderr is part of stdout. */
+  /** All output so far. With a terminal, stderr is part of stdout. */
   stdout = "";
   stderr = "";
   readonly exited: Promise<Outcome>;
   readonly #label: string;
-  readonly #session: Session;
-  readonly #runBeside: (command: string) => Promise<unknown>;
+  readonly #session: SshSession;
+  readonly #runOnGuest: (command: string) => Promise<unknown>;
   readonly #events = new EventEmitter().setMaxListeners(0);
   #ended = false;
 
-  constructor(label: string, words: string[], runBeside: (command: string) => Promise<unknown>) {
+  constructor(label: string, argv: string[], runOnGuest: (command: string) => Promise<unknown>) {
     this.#label = label;
-    this.#runBeside = runBeside;
-    this.#session = new Session(words);
+    this.#runOnGuest = runOnGuest;
+    this.#session = new SshSession(argv);
     this.#session.stdout.setEncoding("utf8").on("data", (text: string) => this.#takeOutput(text));
     this.#session.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.stderr += text;
@@ -102,10 +102,10 @@ export class GuestProcess {
 
   /** Signals the shell that runs the command. A simple command takes its place, as does one after `exec`. */
   async signal(name: NodeJS.Signals): Promise<void> {
-    await this.#runBeside(`kill -s ${name} ${this.pid}`);
+    await this.#runOnGuest(`kill -s ${name} ${this.pid}`);
   }
 
   async resize(columns: number, rows: number): Promise<void> {
-    await this.#runBeside(`stty -F /proc/${this.pid}/fd/0 cols ${columns} rows ${rows}`);
+    await this.#runOnGuest(`stty -F /proc/${this.pid}/fd/0 cols ${columns} rows ${rows}`);
   }
 }

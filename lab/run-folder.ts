@@ -7,13 +7,13 @@ import { join } from "node:path";
 export const hasEnded = (child: ChildProcess): boolean =>
   child.exitCode !== null || child.signalCode !== null;
 
-/** One lab's folder and processes. They go when this process does, even by SIGKILL. */
+/** One lab's folder and processes. They are removed when this process ends, even by SIGKILL. */
 export class RunFolder {
   readonly path = realpathSync(mkdtempSync(join(tmpdir(), "rdma-lab-")));
   readonly shared = join(this.path, "shared");
   readonly #children: ChildProcess[] = [];
-  // Its stdin closes when we end, however we end.
-  readonly #sweeper = spawn("sh", ["-c", 'read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }', this.path], {
+  // The cleaner waits for its stdin to close, which happens however this process ends.
+  readonly #cleaner = spawn("sh", ["-c", 'read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }', this.path], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
@@ -44,7 +44,7 @@ export class RunFolder {
     const running = this.#children.filter((child) => !hasEnded(child));
     for (const child of running) child.kill("SIGKILL");
     await Promise.all(running.map((child) => once(child, "exit")));
-    this.#sweeper.stdin.end();
-    if (!hasEnded(this.#sweeper)) await once(this.#sweeper, "exit");
+    this.#cleaner.stdin.end();
+    if (!hasEnded(this.#cleaner)) await once(this.#cleaner, "exit");
   }
 }

@@ -1,24 +1,24 @@
 import { connect } from "../../src/client/index.js";
-import { Daemon } from "../rig/daemon.js";
-import type { Machine } from "../rig/machine.js";
+import { DaemonProcess } from "../setup/daemon-process.js";
+import type { Machine } from "../setup/machine.js";
 import { payload } from "../traffic/payload.js";
 import { openRoute, type Route } from "../traffic/route.js";
 
 /** Two linked daemons on this machine, and a route from the one to the other. */
 export class Pair {
   private constructor(
-    readonly from: Daemon,
-    readonly to: Daemon,
+    readonly from: DaemonProcess,
+    readonly to: DaemonProcess,
     readonly route: Route,
   ) {}
 
   static async start(machine: Machine): Promise<Pair> {
-    const to = await new Daemon(machine).start();
-    const from = await new Daemon(machine).start(to);
+    const to = await new DaemonProcess(machine).start();
+    const from = await new DaemonProcess(machine).start(to);
     return new Pair(from, to, await openRoute("rdma-chat", from.socket, [to.socket]));
   }
 
-  /** Seconds until that many more are acknowledged and delivered, and a search on each daemon finds the last. */
+  /** Sends `count` messages, and returns the seconds until all are delivered and a search on each daemon finds the last. */
   async flood(count: number): Promise<number> {
     const { sender } = this.route;
     const began = performance.now();
@@ -40,7 +40,7 @@ export class Pair {
   }
 }
 
-async function expectFound({ socket, name }: Daemon, text: string): Promise<void> {
+async function expectFound({ socket, name }: DaemonProcess, text: string): Promise<void> {
   const client = await connect({ socket });
   try {
     const { messages } = await client.call("history", { search: text.split(" ")[1] });

@@ -1,22 +1,23 @@
 // Two daemons over TCP loopback, against two NATS servers.
-import { cpuSeconds } from "../rig/usage.js";
+
 import { interleave, pluck, scaled } from "../rounds.js";
+import { cpuSeconds } from "../setup/resource-usage.js";
 import type { Row } from "../table.js";
 import { messagesInFlight } from "../traffic/sender.js";
+import type { HostFixtures } from "./fixtures.js";
 import { Pair } from "./pair.js";
-import type { HostRig } from "./rig.js";
 
-export async function* latencyRows(rig: HostRig): AsyncIterable<Row> {
-  const count = scaled(rig.plan, 2000);
-  const pair = await Pair.start(rig.machine);
-  const [jetstream, core] = [await rig.natsRoute("jetstream"), await rig.natsRoute("core-nats")];
+export async function* latencyRows(fixtures: HostFixtures): AsyncIterable<Row> {
+  const count = scaled(fixtures.plan, 2000);
+  const pair = await Pair.start(fixtures.machine);
+  const [jetstream, core] = [await fixtures.natsRoute("jetstream"), await fixtures.natsRoute("core-nats")];
   const sides = {
     ours: () => pair.route.sender.latency(count),
     jetstream: () => jetstream.sender.latency(count),
     core: () => core.sender.latency(count),
   };
   await interleave(2, sides);
-  const times = await interleave(rig.plan.rounds, sides);
+  const times = await interleave(fixtures.plan.rounds, sides);
   await Promise.all([pair.stop(), jetstream.close(), core.close()]);
 
   const row = (rank: "p50" | "p99", name: string, side: keyof typeof sides): Row => ({
@@ -30,20 +31,20 @@ export async function* latencyRows(rig: HostRig): AsyncIterable<Row> {
   yield row("p99", "JetStream", "jetstream");
 }
 
-export async function* rateRows(rig: HostRig): AsyncIterable<Row> {
-  const { rounds, messages } = rig.plan;
+export async function* rateRows(fixtures: HostFixtures): AsyncIterable<Row> {
+  const { rounds, messages } = fixtures.plan;
   const count = Math.ceil(messages / rounds);
-  const pair = await rig.largePair();
-  const jetstream = await rig.natsRoute("jetstream");
+  const pair = await fixtures.largePair();
+  const jetstream = await fixtures.natsRoute("jetstream");
   const floods = { ours: (n: number) => pair.flood(n), jetstream: (n: number) => jetstream.sender.flood(n) };
-  const servers = { ours: [pair.from, pair.to], jetstream: await rig.nats() };
+  const servers = { ours: [pair.from, pair.to], jetstream: await fixtures.nats() };
   const measure = async (side: keyof typeof floods) => {
     const pids = [process.pid, ...pluck<{ pid: number }, "pid">(servers[side], "pid")];
     const before = cpuSeconds(pids);
     const seconds = await floods[side](count);
     return { rate: count / seconds, cpuUs: ((cpuSeconds(pids) - before) * 1e6) / count };
   };
-  for (const flood of Object.values(floods)) await flood(scaled(rig.plan, 20_000));
+  for (const flood of Object.values(floods)) await flood(scaled(fixtures.plan, 20_000));
   const results = await interleave(rounds, {
     ours: () => measure("ours"),
     jetstream: () => measure("jetstream"),

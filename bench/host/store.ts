@@ -1,27 +1,27 @@
 // What a large store costs: for each message, at a start, and for a node that has none of it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../src/client/index.js";
-import { Daemon } from "../rig/daemon.js";
-import { residentMiB } from "../rig/usage.js";
 import { interleave, pluck, scaled } from "../rounds.js";
+import { DaemonProcess } from "../setup/daemon-process.js";
+import { residentMiB } from "../setup/resource-usage.js";
 import type { Row } from "../table.js";
+import type { HostFixtures } from "./fixtures.js";
 import { Pair } from "./pair.js";
-import type { HostRig } from "./rig.js";
 
 const pollMs = 20;
 const stalledMs = 60_000;
 const counted = (count: number) => count.toLocaleString("en-US");
 
-export async function* growthRows(rig: HostRig): AsyncIterable<Row> {
-  const { rounds, messages } = rig.plan;
-  const [few, count] = [scaled(rig.plan, 100_000), scaled(rig.plan, 50_000)];
-  const large = await rig.filledPair();
+export async function* growthRows(fixtures: HostFixtures): AsyncIterable<Row> {
+  const { rounds, messages } = fixtures.plan;
+  const [few, count] = [scaled(fixtures.plan, 100_000), scaled(fixtures.plan, 50_000)];
+  const large = await fixtures.filledPair();
   const timeUs = async (pair: Pair) => ((await pair.flood(count)) * 1e6) / count;
   const times = await interleave(rounds, {
     large: () => timeUs(large),
-    // A new pair each round, since measuring makes it grow. It holds `few` halfway through.
+    // Each round needs a new pair, because measuring makes the store grow. It holds `few` halfway through.
     async small() {
-      const pair = await (await Pair.start(rig.machine)).fillTo(few - count / 2);
+      const pair = await (await Pair.start(fixtures.machine)).fillTo(few - count / 2);
       return timeUs(pair).finally(() => pair.stop());
     },
   });
@@ -34,17 +34,17 @@ export async function* growthRows(rig: HostRig): AsyncIterable<Row> {
   };
 }
 
-async function storedOn({ socket }: Daemon): Promise<number> {
+async function storedOn({ socket }: DaemonProcess): Promise<number> {
   const client = await connect({ socket });
   const { store } = await client.call("status", {}).finally(() => client.close());
   return store.messages;
 }
 
-export async function* startRows(rig: HostRig): AsyncIterable<Row> {
-  const { rounds, messages } = rig.plan;
-  const large = (await rig.filledPair()).from;
-  const empty = await new Daemon(rig.machine).start();
-  const restartMs = async (daemon: Daemon) => {
+export async function* startRows(fixtures: HostFixtures): AsyncIterable<Row> {
+  const { rounds, messages } = fixtures.plan;
+  const large = (await fixtures.filledPair()).from;
+  const empty = await new DaemonProcess(fixtures.machine).start();
+  const restartMs = async (daemon: DaemonProcess) => {
     const stored = await storedOn(daemon);
     await daemon.stop();
     const began = performance.now();
@@ -53,7 +53,7 @@ export async function* startRows(rig: HostRig): AsyncIterable<Row> {
   };
   const times = await interleave(rounds, { large: () => restartMs(large), empty: () => restartMs(empty) });
   await Promise.all([empty.stop(), large.stop()]);
-  await large.start((await rig.largePair()).to);
+  await large.start((await fixtures.largePair()).to);
   yield {
     what: `start to first answer, ${counted(messages)} stored`,
     unit: "ms",
@@ -64,9 +64,9 @@ export async function* startRows(rig: HostRig): AsyncIterable<Row> {
 }
 
 /** A new node takes all that `source` has. Its peak memory is read a quarter of the way, and at the end. */
-async function catchUp(rig: HostRig, source: Daemon) {
+async function catchUp(fixtures: HostFixtures, source: DaemonProcess) {
   const total = await storedOn(source);
-  const node = await new Daemon(rig.machine).start(source);
+  const node = await new DaemonProcess(fixtures.machine).start(source);
   const client = await connect({ socket: node.socket });
   const stored = async () => (await client.call("status", {})).store.messages;
   const [began, first] = [performance.now(), await stored()];
@@ -86,10 +86,10 @@ async function catchUp(rig: HostRig, source: Daemon) {
   return { rate, earlyMiB, lateMiB };
 }
 
-export async function* catchUpRows(rig: HostRig): AsyncIterable<Row> {
-  const { rounds, messages } = rig.plan;
-  const { to } = await rig.filledPair();
-  const { runs } = await interleave(Math.ceil(rounds / 2), { runs: () => catchUp(rig, to) });
+export async function* catchUpRows(fixtures: HostFixtures): AsyncIterable<Row> {
+  const { rounds, messages } = fixtures.plan;
+  const { to } = await fixtures.filledPair();
+  const { runs } = await interleave(Math.ceil(rounds / 2), { runs: () => catchUp(fixtures, to) });
   yield {
     what: `a new node catches up on ${counted(messages)}`,
     unit: "messages/s",

@@ -3,8 +3,8 @@ import { randomBytes } from "node:crypto";
 import { connect } from "../../src/client/index.js";
 import { interleave, pluck, scaled } from "../rounds.js";
 import type { Row } from "../table.js";
+import type { HostFixtures } from "./fixtures.js";
 import { Pair } from "./pair.js";
-import type { HostRig } from "./rig.js";
 
 const chunkBytes = 64 * 1024;
 
@@ -12,9 +12,9 @@ function* randomChunks(count: number): Iterable<Buffer> {
   for (let made = 0; made < count; made++) yield randomBytes(chunkBytes);
 }
 
-export async function* transferRows(rig: HostRig): AsyncIterable<Row> {
-  const [count, chunks] = [scaled(rig.plan, 500), scaled(rig.plan, 2048)];
-  const pair = await Pair.start(rig.machine);
+export async function* transferRows(fixtures: HostFixtures): AsyncIterable<Row> {
+  const [count, chunks] = [scaled(fixtures.plan, 500), scaled(fixtures.plan, 2048)];
+  const pair = await Pair.start(fixtures.machine);
   const { sender } = pair.route;
   const [from, to] = [await connect({ socket: pair.from.socket }), await connect({ socket: pair.to.socket })];
 
@@ -35,7 +35,7 @@ export async function* transferRows(rig: HostRig): AsyncIterable<Row> {
 
   await sender.latency(4 * count);
   const sides = { busy: duringTransfer, quiet: () => sender.latency(count) };
-  const { busy, quiet } = await interleave(rig.plan.rounds, sides);
+  const { busy, quiet } = await interleave(fixtures.plan.rounds, sides);
   from.close();
   to.close();
   await pair.stop();

@@ -1,7 +1,7 @@
 // The client on one of two machines. It takes a request a line on stdin, and answers each on stdout.
 import { createInterface } from "node:readline";
+import { connectTo, type MessagingClient, type System } from "./messaging-client.js";
 import { type Latency, receiver, Sender } from "./sender.js";
-import { connectTo, type Station, type System } from "./station.js";
 
 export type End = "sender" | "receiver";
 
@@ -12,22 +12,22 @@ export interface Requests {
   flood(count: number): Promise<number>;
 }
 
-let station: Station;
+let client: MessagingClient;
 let ownEnd: End;
-const sender = new Sender((text) => station.send("from-sender", text));
+const sender = new Sender((text) => client.send("from-sender", text));
 
 const requests: Requests = {
   async open(system, address, end) {
-    station = await connectTo(system, address);
+    client = await connectTo(system, address);
     ownEnd = end;
-    await station.open(`from-${end}`);
+    await client.open(`from-${end}`);
     return null;
   },
   async listen() {
-    const echo = receiver((text) => void station.send("from-receiver", text));
+    const echo = receiver((text) => void client.send("from-receiver", text));
     await (ownEnd === "sender"
-      ? station.listen("from-receiver", sender.onAnswer)
-      : station.listen("from-sender", echo));
+      ? client.listen("from-receiver", sender.onAnswer)
+      : client.listen("from-sender", echo));
     return null;
   },
   latency: (count) => sender.latency(count),

@@ -1,5 +1,5 @@
+import { connectTo, type System } from "./messaging-client.js";
 import { receiver, Sender } from "./sender.js";
-import { connectTo, type System } from "./station.js";
 
 export interface Route {
   sender: Sender;
@@ -8,7 +8,7 @@ export interface Route {
 
 let opened = 0;
 
-/** From a client of one server to a subscriber of each of the others. All are in this process, on its clock. */
+/** Connects a sender on one server to a subscriber on each of the others. All share this process's clock. */
 export async function openRoute(system: System, from: string, to: string[]): Promise<Route> {
   const channel = `bench${++opened}`;
   const source = await connectTo(system, from);
@@ -16,5 +16,5 @@ export async function openRoute(system: System, from: string, to: string[]): Pro
   const sender = new Sender((text) => source.send(channel, text), to.length);
   const sinks = await Promise.all(to.map((address) => connectTo(system, address)));
   await Promise.all(sinks.map((sink) => sink.listen(channel, receiver(sender.onAnswer))));
-  return { sender, close: () => Promise.all([source, ...sinks].map((station) => station.close())) };
+  return { sender, close: () => Promise.all([source, ...sinks].map((client) => client.close())) };
 }

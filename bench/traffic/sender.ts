@@ -38,10 +38,10 @@ export class Sender {
     if (--awaited.missing === 0) awaited.resolve(performance.now());
   };
 
-  /** Microseconds from a send to its last answer. One message is under way at a time, acknowledgement and all. */
-  async latency(count: number, goOn = () => false): Promise<Latency> {
+  /** Measures the microseconds from a send to its last answer, with one message under way at a time. */
+  async latency(count: number, keepGoing = () => false): Promise<Latency> {
     const times: number[] = [];
-    while (times.length < count || goOn()) {
+    while (times.length < count || keepGoing()) {
       const answered = this.#answerTo(this.step + 1);
       const text = payload(++this.step, true);
       const began = performance.now();
@@ -51,15 +51,15 @@ export class Sender {
     return { p50: percentile(times, 50), p99: percentile(times, 99) };
   }
 
-  /** Seconds until that many are acknowledged and delivered. */
+  /** Sends `count` messages, and returns the seconds until all are acknowledged and delivered. */
   async flood(count: number): Promise<number> {
     const last = this.step + count;
-    const lane = async () => {
+    const worker = async () => {
       while (this.step < last) await this.send(payload(++this.step, this.step === last));
     };
     const began = performance.now();
     const answered = this.#answerTo(last);
-    await Promise.all([answered, ...Array.from({ length: messagesInFlight }, lane)]);
+    await Promise.all([answered, ...Array.from({ length: messagesInFlight }, worker)]);
     return (performance.now() - began) / 1000;
   }
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { daemonRows } from "../../bench/fabric.js";
 import { libraryRows } from "../../bench/library.js";
-import { Machine } from "../../bench/rig/machine.js";
+import { Machine } from "../../bench/setup/machine.js";
 import { lab } from "../support/lab.js";
 
 const plan = { rounds: 1, messages: 20_000, links: 1 };

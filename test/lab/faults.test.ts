@@ -76,7 +76,7 @@ describe.skipIf(skipsLabOnly)("an RDMA link under load", () => {
     // One direction is cut a moment before the other, so one end may only hear that the other hung up.
     expect(records.map(({ reason }) => reason).join()).toMatch(/cable/);
     await one.waitForPeer(other, ({ state, queued }) => state === "down" && queued > 0);
-    await Promise.all([firstGuest.mendCable(), secondGuest.mendCable()]);
+    await Promise.all([firstGuest.restoreCable(), secondGuest.restoreCable()]);
     await traffic.expectWhole();
   });
 
@@ -115,7 +115,7 @@ test.skipIf(skipsLabOnly)("auto moves from TCP to RDMA, back and forth, in mid-s
   const moves = [
     { move: () => secondGuest.addDevice(), to: "rdma" },
     { move: () => firstGuest.cutCable(), to: "tcp" },
-    { move: () => firstGuest.mendCable(), to: "rdma" },
+    { move: () => firstGuest.restoreCable(), to: "rdma" },
   ];
   for (const { move, to } of moves) {
     await move();

@@ -28,7 +28,7 @@ labOnly("a 20 MiB file crosses RDMA with the cable cut midway, resumes, and arri
   expect(beforeCut).toBeGreaterThan(0);
   expect(beforeCut).toBeLessThan(content.length);
 
-  await a.guest.mendCable();
+  await a.guest.restoreCable();
   expect(await getter.exited).toMatchObject({ status: 0, stderr: "" });
   expect(readFileSync(join(cwd, "got")).equals(content)).toBe(true);
   const { transport, receivedBytes } = await b.waitForPeer(a, ({ state }) => state === "up");

@@ -13,7 +13,7 @@ export function cpuSeconds(pids: number[]): number {
   return ticks / ticksPerSecond;
 }
 
-/** By thread, to the nanosecond: ticks are too coarse for a process that mostly sleeps. */
+/** Returns each thread's CPU time to the nanosecond, because ticks are too coarse for a process that mostly sleeps. */
 export async function threadSeconds(pid: number): Promise<Map<string, number>> {
   const seconds = new Map<string, number>();
   for (const thread of await readdir(`/proc/${pid}/task`)) {

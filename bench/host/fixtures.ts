@@ -1,11 +1,11 @@
-import type { Machine } from "../rig/machine.js";
-import { type NatsServer, startNats } from "../rig/nats.js";
 import type { Plan } from "../rounds.js";
+import type { Machine } from "../setup/machine.js";
+import { type NatsServer, startNats } from "../setup/nats.js";
 import { openRoute, type Route } from "../traffic/route.js";
 import { Pair } from "./pair.js";
 
 /** What the rows on this machine share. Each part starts when a row first needs it. */
-export class HostRig {
+export class HostFixtures {
   #nats: Promise<NatsServer[]> | undefined;
   #large: Promise<Pair> | undefined;
 

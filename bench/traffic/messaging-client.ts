@@ -5,17 +5,17 @@ import { connect as connectChat } from "../../src/client/index.js";
 export type System = "rdma-chat" | "jetstream" | "core-nats";
 
 /** A client of one server, whichever the system. */
-export interface Station {
-  /** Readies a channel for this station to send on. It comes before anyone's `listen`. */
+export interface MessagingClient {
+  /** Prepares a channel for this client to send on. Call it before any client calls `listen`. */
   open(channel: string): Promise<void>;
   /** Resolves with the server's acknowledgement, in a system that has one. */
   send(channel: string, text: string): Promise<unknown>;
-  /** From now on. */
+  /** Calls `onText` for every message that is sent from now on. */
   listen(channel: string, onText: (text: string) => void): Promise<void>;
   close(): Promise<void>;
 }
 
-async function chatStation(socket: string): Promise<Station> {
+async function chatClient(socket: string): Promise<MessagingClient> {
   const client = await connectChat({ socket });
   return {
     open: async () => {},
@@ -30,7 +30,7 @@ async function chatStation(socket: string): Promise<Station> {
   };
 }
 
-function coreStation(connection: NatsConnection): Station {
+function coreClient(connection: NatsConnection): MessagingClient {
   return {
     open: async () => {},
     send: async (channel, text) => connection.publish(channel, text),
@@ -68,7 +68,7 @@ async function leaderOf(manager: JetStreamManager, stream: string): Promise<stri
 const pullWindow = 4096;
 
 /** JetStream used well: each stream is led by its sender's server, and its reader acknowledges nothing. */
-async function jetStreamStation(connection: NatsConnection): Promise<Station> {
+async function jetStreamClient(connection: NatsConnection): Promise<MessagingClient> {
   const client = jetstream(connection, { timeout: 60_000 });
   const manager = await jetstreamManager(connection, { checkAPI: false });
   return {
@@ -99,8 +99,8 @@ async function jetStreamStation(connection: NatsConnection): Promise<Station> {
   };
 }
 
-export async function connectTo(system: System, address: string): Promise<Station> {
-  if (system === "rdma-chat") return chatStation(address);
+export async function connectTo(system: System, address: string): Promise<MessagingClient> {
+  if (system === "rdma-chat") return chatClient(address);
   const connection = await connectNats({ servers: address, ignoreClusterUpdates: true, noAsyncTraces: true });
-  return system === "jetstream" ? jetStreamStation(connection) : coreStation(connection);
+  return system === "jetstream" ? jetStreamClient(connection) : coreClient(connection);
 }

@@ -31,7 +31,7 @@ export class Machine {
     return join(this.folder, String(++this.#folders));
   }
 
-  /** One that this run has not used. Only on this machine can it be seen to be free. */
+  /** Returns a port that this run has not used. Whether it is free can be checked only on this machine. */
   async newPort(): Promise<number> {
     for (;;) {
       const port = this.guest.port + ++this.#ports;
@@ -40,7 +40,7 @@ export class Machine {
   }
 
   /** Writes `files` into `folder`, and starts a program whose pid is the result's. */
-  async start(words: string[], folder?: string, files: Record<string, string> = {}): Promise<GuestProcess> {
+  async start(argv: string[], folder?: string, files: Record<string, string> = {}): Promise<GuestProcess> {
     if (this.#closed) throw new Error("The run is ending.");
     const steps = Object.entries(files).map(([name, text]) => `echo ${quote(text)} >${quote(name)}`);
     const prepare = folder
@@ -48,7 +48,7 @@ export class Machine {
       : "";
     // Node would load every certificate at its start, which costs time and memory that are not ours.
     const started = this.guest.spawn(
-      `${prepare} unset NODE_EXTRA_CA_CERTS; exec ${words.map(quote).join(" ")}`,
+      `${prepare} unset NODE_EXTRA_CA_CERTS; exec ${argv.map(quote).join(" ")}`,
     );
     this.#starts.push(started);
     const program = await started;
@@ -71,7 +71,7 @@ export class Machine {
   /** Ends every program that was started here, and removes their state. */
   async close(): Promise<void> {
     this.#closed = true;
-    // The guest's sweep would miss a program that is still starting.
+    // Closing the guest's scope would miss a program that is still starting.
     await Promise.allSettled(this.#starts);
     const pids = [...this.#running].map(({ pid }) => pid);
     if (pids.length > 0) await this.guest.exec(`kill -s KILL ${pids.join(" ")}`);
@@ -91,7 +91,7 @@ async function isFree(port: number): Promise<boolean> {
   return free;
 }
 
-/** With no `ssh`, this machine. Ports come from below the range that outgoing connections use. */
+/** Without `ssh`, the host is this machine. Ports come from below the range that outgoing connections use. */
 export function hostAt(address = loopback, ssh: string[] | null = null): Guest {
   const unknown = { address6: "", plainAddress: "", netdev: "", device: "" };
   return new Guest({ ...unknown, name: address, address, port: randomInt(20_000, 32_000), ssh }, tmpdir());

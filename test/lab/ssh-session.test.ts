@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { Session } from "../../lab/session.js";
+import { SshSession } from "../../lab/ssh-session.js";
 import { lab } from "../support/lab.js";
 
 /** Runs a script whose first `losses` tries end as a dropped SSH session does. */
 async function run(losses: number, script: string) {
   const count = `${lab.shared}/tries-${crypto.randomUUID()}`;
   const lose = `printf x >>${count}; [ $(wc -c <${count}) -gt ${losses} ] || exit 255`;
-  const session = new Session(["bash", "-c", `${lose}; ${script}`]);
+  const session = new SshSession(["bash", "-c", `${lose}; ${script}`]);
   session.stdin.end("input");
   const [stdout, , status] = await Promise.all([text(session.stdout), text(session.stderr), session.status]);
   return { stdout, status, tries: readFileSync(count).length };

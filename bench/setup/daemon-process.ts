@@ -9,7 +9,7 @@ const clusterKey = randomBytes(32).toString("base64");
 let made = 0;
 
 /** The real rdma-chatd, with a cluster key and otherwise its defaults. */
-export class Daemon {
+export class DaemonProcess {
   readonly name = `bench${++made}`;
   readonly socket: string;
   readonly #folder: string;
@@ -29,7 +29,7 @@ export class Daemon {
   }
 
   /** Resolves once its socket answers, and its link to `peer` is up. */
-  async start(peer?: Daemon): Promise<this> {
+  async start(peer?: DaemonProcess): Promise<this> {
     const { machine } = this;
     this.#address ||= formatHostPort({ host: machine.guest.address, port: await machine.newPort() });
     const flags = {
@@ -41,9 +41,9 @@ export class Daemon {
       listen: this.#address,
       ...(peer && { peer: peer.#address }),
     };
-    const words = Object.entries(flags).flatMap(([name, value]) => [`--${name}`, value]);
+    const argv = Object.entries(flags).flatMap(([name, value]) => [`--${name}`, value]);
     const files = { "config.toml": "", "cluster.key": clusterKey };
-    this.#process = await machine.start(["bin/rdma-chatd.js", ...words], this.#folder, files);
+    this.#process = await machine.start(["bin/rdma-chatd.js", ...argv], this.#folder, files);
     await this.#process.waitFor('"event":"ready"');
     if (peer) await this.#process.waitFor('"event":"link-up"');
     return this;
