@@ -5,7 +5,7 @@ import { defineConfig } from "rolldown";
 export default defineConfig({
   input: "dist/src/cli/main.js",
   platform: "node",
-  external: (id, importer) => importer?.endsWith("/cli/table.js") && !id.endsWith("/send.js"),
+  external: (id, importer) => importer?.endsWith("/cli/command-table.js") && !id.endsWith("/send.js"),
   output: {
     dir: "dist/src/packed-send",
     format: "cjs",

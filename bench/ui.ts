@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { DemoCluster } from "../src/cli/demo/cluster.js";
-import { summarise } from "../src/cli/round-trip.js";
+import { summarise } from "../src/cli/shared/round-trips.js";
 import type { Client } from "../src/client/index.js";
 import { Pty } from "../test/support/pty.js";
 import { cpuSeconds, residentMiB } from "./setup/resource-usage.js";

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { commands } from "../dist/src/cli/table.js";
+import { commands } from "../dist/src/cli/command-table.js";
 import { version } from "../dist/src/version.js";
 
 const roff = (text) =>

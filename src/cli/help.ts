@@ -1,6 +1,6 @@
-import { type Command, commonOptions, type OptionSpecs } from "./command.js";
-import { paint, print } from "./output.js";
-import { commands, groups } from "./table.js";
+import { commands, groups } from "./command-table.js";
+import { type Command, commonOptions, type OptionSpecs } from "./shared/command.js";
+import { paint, print } from "./shared/output.js";
 
 function section(title: string, rows: (readonly [string, string])[], least = 0): void {
   if (rows.length === 0) return;

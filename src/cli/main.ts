@@ -1,12 +1,12 @@
 import { quoted } from "../text/display.js";
 import { nearest } from "../text/nearest.js";
-import { parseArguments, usageError } from "./arguments.js";
-import { flushed, print, report } from "./output.js";
-import { commandAt, commands, findCommand } from "./table.js";
+import { commandAt, commands, findCommand } from "./command-table.js";
+import { parseArguments, usageError } from "./shared/arguments.js";
+import { flushed, print, report } from "./shared/output.js";
 
 async function dispatch(args: string[]): Promise<number> {
   if (args[0] === "__complete") {
-    await (await import("./candidates.js")).printCandidates(args.slice(1));
+    await (await import("./completer.js")).printCandidates(args.slice(1));
     return 0;
   }
   const at = commandAt(args);

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readLines, readText } from "../../src/cli/text.js";
+import { readLines, readText } from "../../src/cli/send/text.js";
 import { limits } from "../../src/limits.js";
 
 const utf16 = (text) => Buffer.from(`\ufeff${text}`, "utf16le");

@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { parseArguments } from "../../src/cli/arguments.js";
-import { commands } from "../../src/cli/table.js";
+import { commands } from "../../src/cli/command-table.js";
+import { parseArguments } from "../../src/cli/shared/arguments.js";
 import { version } from "../../src/version.js";
 import { spawnChat, tempDir } from "../support/cluster.js";
 import { expectFailure, inTerminal, noDaemon, sh, silent } from "./shell.js";

@@ -1,8 +1,8 @@
 import { afterAll, expect, test, vi } from "vitest";
 import { levelOf, targetOf } from "../../src/cli/commands/mail.js";
-import { makeFilter } from "../../src/cli/filter.js";
-import { parseInstant } from "../../src/cli/instant.js";
-import { summarise } from "../../src/cli/round-trip.js";
+import { makeFilter } from "../../src/cli/shared/message-filter.js";
+import { summarise } from "../../src/cli/shared/round-trips.js";
+import { parseInstant } from "../../src/cli/shared/times.js";
 import { safeName } from "../../src/text/file-name.js";
 
 vi.stubEnv("TZ", "Europe/Berlin");

@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { commands } from "../../src/cli/table.js";
+import { commands } from "../../src/cli/command-table.js";
 import { tempDir } from "../support/cleanup.js";
 import { Program } from "../support/program.js";
 import { shell } from "./installation.js";

@@ -2,10 +2,10 @@ import type { Log } from "../../integrations/nats/log.js";
 import { limits } from "../../limits.js";
 import { formatTarget, isNodeName, parseTarget } from "../../protocol/model/names.js";
 import { quoted } from "../../text/display.js";
-import { parseWhole, usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { natsAccess, natsOptions } from "../nats-options.js";
-import { outliveReader, printJson, warn } from "../output.js";
+import { parseWhole, usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { natsAccess, natsOptions } from "../shared/nats-options.js";
+import { outliveReader, printJson, warn } from "../shared/output.js";
 
 function parseRooms(operands: string[]): string[] {
   const rooms = operands.map((operand) => {

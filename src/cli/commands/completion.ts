@@ -1,5 +1,5 @@
-import { defineCommand } from "../command.js";
-import { print } from "../output.js";
+import { defineCommand } from "../shared/command.js";
+import { print } from "../shared/output.js";
 
 // Each script hands the words so far to `rdma-chat __complete`. The first line of its answer says
 // what to offer: files, commands, or the words on the lines after it.

@@ -4,11 +4,11 @@ import { counterDeltas, type PortSample, sampleCounters } from "../../fabric/inv
 import { type Port, readPorts } from "../../fabric/inventory/ports.js";
 import { localMachine } from "../../fabric/inventory/sysfs.js";
 import { quoted } from "../../text/display.js";
-import { parseWhole, usageError } from "../arguments.js";
-import { defineCommand, jsonOption } from "../command.js";
-import { type Column, portTitle, printCounters } from "../counters-table.js";
-import { parsePeriodMs } from "../fabric-options.js";
-import { flushed, onTerminal, print, printJson, writeBytes } from "../output.js";
+import { parseWhole, usageError } from "../shared/arguments.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
+import { type Column, portTitle, printCounters } from "../shared/counters-table.js";
+import { parsePeriodMs } from "../shared/fabric-options.js";
+import { flushed, onTerminal, print, printJson, writeBytes } from "../shared/output.js";
 
 /** More ports than this do not fit side by side. */
 const COLUMNS_PER_TABLE = 4;

@@ -1,7 +1,7 @@
 import { connect } from "../../client/index.js";
-import { defineCommand } from "../command.js";
-import { answered } from "../deadline.js";
-import { printJson } from "../output.js";
+import { defineCommand } from "../shared/command.js";
+import { printJson } from "../shared/output.js";
+import { answered } from "../shared/timeouts.js";
 
 export default defineCommand({
   operands: "ID",

@@ -3,13 +3,13 @@ import type { Transport } from "../../client/index.js";
 import { messageOf } from "../../errors.js";
 import { generalRoom } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
-import { usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { answered } from "../deadline.js";
 import { DemoCluster, type DemoNode } from "../demo/cluster.js";
 import { scriptLabel, startScript } from "../demo/script.js";
-import { flushed, onTerminal, print } from "../output.js";
-import { printMessage } from "../transcript.js";
+import { usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { flushed, onTerminal, print } from "../shared/output.js";
+import { answered } from "../shared/timeouts.js";
+import { printMessage } from "../shared/transcript.js";
 import { openWindow } from "./open.js";
 
 interface Plan {

@@ -6,9 +6,8 @@ import { type DaemonStatus, runDoctor } from "../../fabric/doctor/doctor.js";
 import type { Finding, PortDetails } from "../../fabric/doctor/finding.js";
 import { defaultPort } from "../../limits.js";
 import { escapeControls } from "../../text/display.js";
-import { usageError } from "../arguments.js";
-import { defineCommand, jsonOption } from "../command.js";
-import { answered } from "../deadline.js";
+import { usageError } from "../shared/arguments.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
 import {
   explained,
   localAddressOf,
@@ -18,8 +17,9 @@ import {
   parsePort,
   parseTos,
   tosOption,
-} from "../fabric-options.js";
-import { paint, print, printJson, warn } from "../output.js";
+} from "../shared/fabric-options.js";
+import { paint, print, printJson, warn } from "../shared/output.js";
+import { answered } from "../shared/timeouts.js";
 
 const styles = { ok: "green", warn: "yellow", fail: "red" } as const;
 const INDENT = " ".repeat(15);

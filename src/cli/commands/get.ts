@@ -2,12 +2,12 @@ import { connect, type DownloadProgress } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
 import { escapeControls, quoted } from "../../text/display.js";
 import { parseDurationMs } from "../../text/units.js";
-import { usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { answered } from "../deadline.js";
-import { drained, onTerminal, print, printJson, writeBytes } from "../output.js";
-import { ProgressBar } from "../progress.js";
-import { save } from "../saving.js";
+import { usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { drained, onTerminal, print, printJson, writeBytes } from "../shared/output.js";
+import { ProgressBar } from "../shared/progress-bar.js";
+import { save } from "../shared/save-file.js";
+import { answered } from "../shared/timeouts.js";
 
 function labelOf({ phase, source }: DownloadProgress): string {
   if (phase === "read") return "saving";

@@ -1,12 +1,12 @@
 import { connect, type Params } from "../../client/index.js";
 import { limits } from "../../limits.js";
-import { atMostOne, parseWhole, usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { answered } from "../deadline.js";
-import { parseInstant } from "../instant.js";
-import { drained } from "../output.js";
-import { pointOutSlips } from "../target-typos.js";
-import { printMessage, transcriptOptions } from "../transcript.js";
+import { atMostOne, parseWhole, usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { drained } from "../shared/output.js";
+import { pointOutSlips } from "../shared/target-typos.js";
+import { answered } from "../shared/timeouts.js";
+import { parseInstant } from "../shared/times.js";
+import { printMessage, transcriptOptions } from "../shared/transcript.js";
 
 const defaultCount = 50;
 /** A first search may have a long backlog to index. */

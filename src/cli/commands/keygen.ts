@@ -4,8 +4,8 @@ import { dirname } from "node:path";
 import { codeOf } from "../../errors.js";
 import { quoted } from "../../text/display.js";
 import { fileError } from "../../text/file-errors.js";
-import { usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
+import { usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
 
 const keyBytes = 32;
 

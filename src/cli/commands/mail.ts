@@ -1,9 +1,9 @@
 import { connect, type Level } from "../../client/index.js";
 import { splitSender } from "../../protocol/model/names.js";
-import { usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { answered } from "../deadline.js";
-import { report } from "../output.js";
+import { usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { report } from "../shared/output.js";
+import { answered } from "../shared/timeouts.js";
 
 /** The job's name comes first in the subject and may hold any word, so the last event in it counts. */
 export function levelOf(subject: string): Level {

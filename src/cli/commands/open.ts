@@ -1,5 +1,5 @@
 import type { TuiOptions } from "../../tui/index.js";
-import { defineCommand } from "../command.js";
+import { defineCommand } from "../shared/command.js";
 
 export async function openWindow(options: TuiOptions): Promise<number> {
   // React reads this as it loads, and its development build keeps a record of every render.

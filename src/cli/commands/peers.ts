@@ -2,12 +2,12 @@ import { type Client, connect, type Peer } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
 import { defaultWaitMs, limits } from "../../limits.js";
 import { formatDuration, parseDurationMs } from "../../text/units.js";
-import { parseWhole, usageError } from "../arguments.js";
-import { printTable } from "../columns.js";
-import { defineCommand, jsonOption } from "../command.js";
-import { answered, graceMs, pause } from "../deadline.js";
-import { outliveReader, printJson } from "../output.js";
-import { formatRoundTrip } from "../round-trip.js";
+import { parseWhole, usageError } from "../shared/arguments.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
+import { outliveReader, printJson } from "../shared/output.js";
+import { formatRoundTrip } from "../shared/round-trips.js";
+import { printTable } from "../shared/table.js";
+import { answered, graceMs, pause } from "../shared/timeouts.js";
 
 const pollMs = 100;
 const stateStyles = { up: "green", connecting: "yellow", down: "red" } as const;

@@ -1,11 +1,11 @@
 import { connect, type Transport } from "../../client/index.js";
 import { parseNodeName } from "../../protocol/model/names.js";
 import { parseDurationMs } from "../../text/units.js";
-import { parseWhole } from "../arguments.js";
-import { defineCommand, jsonOption } from "../command.js";
-import { answered, pause } from "../deadline.js";
-import { print, printJson } from "../output.js";
-import { formatRoundTrip, summarise } from "../round-trip.js";
+import { parseWhole } from "../shared/arguments.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
+import { print, printJson } from "../shared/output.js";
+import { formatRoundTrip, summarise } from "../shared/round-trips.js";
+import { answered, pause } from "../shared/timeouts.js";
 
 export default defineCommand({
   operands: "NODE",

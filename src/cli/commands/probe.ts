@@ -3,8 +3,8 @@ import { PINGPONG, probePingpong } from "../../fabric/probes/pingpong.js";
 import { ProbeError, type ProbeOptions, type ProbeResult } from "../../fabric/probes/probe.js";
 import { probeRping, RPING } from "../../fabric/probes/rping.js";
 import { formatBytes, formatDuration } from "../../text/units.js";
-import { parseWhole, usageError } from "../arguments.js";
-import { defineCommand, jsonOption } from "../command.js";
+import { parseWhole, usageError } from "../shared/arguments.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
 import {
   explained,
   localAddressOf,
@@ -14,8 +14,8 @@ import {
   parsePort,
   parseTos,
   tosOption,
-} from "../fabric-options.js";
-import { print, printJson, warn } from "../output.js";
+} from "../shared/fabric-options.js";
+import { print, printJson, warn } from "../shared/output.js";
 
 const defaults = { rping: { ...RPING, count: 100 }, pingpong: { ...PINGPONG, minBytes: 1 } };
 const pingpongOnly = ["device", "device-port", "gid-index", "mtu"] as const;

@@ -5,7 +5,7 @@ import { decodeLine, encodeLines } from "../../fabric/probes/raw-lines.js";
 import { defaultPort } from "../../limits.js";
 import { type Connection, openConnection } from "../../rdma/index.js";
 import { readableLines } from "../../text/display.js";
-import { defineCommand, jsonOption } from "../command.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
 import {
   explained,
   localAddressOf,
@@ -14,8 +14,8 @@ import {
   parsePort,
   parseTos,
   tosOption,
-} from "../fabric-options.js";
-import { flushed, onTerminal, print, printJson, warn } from "../output.js";
+} from "../shared/fabric-options.js";
+import { flushed, onTerminal, print, printJson, warn } from "../shared/output.js";
 
 const QUEUES = { maxMessageBytes: 2048, sendDepth: 1, receiveDepth: 16 };
 /** The sample looks for messages every 50 ms, and one that it has not seen by the disconnect is lost. */

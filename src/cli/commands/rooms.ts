@@ -1,9 +1,9 @@
 import { connect } from "../../client/index.js";
-import { printTable } from "../columns.js";
-import { defineCommand, jsonOption } from "../command.js";
-import { answered } from "../deadline.js";
-import { formatInstant } from "../instant.js";
-import { printJson } from "../output.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
+import { printJson } from "../shared/output.js";
+import { printTable } from "../shared/table.js";
+import { answered } from "../shared/timeouts.js";
+import { formatInstant } from "../shared/times.js";
 
 export default defineCommand({
   options: { json: jsonOption },

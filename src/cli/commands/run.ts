@@ -3,12 +3,12 @@ import { ChatError, messageOf } from "../../errors.js";
 import { parseTarget } from "../../protocol/model/names.js";
 import { quoted } from "../../text/display.js";
 import { formatDuration } from "../../text/units.js";
-import { parseWhole, usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { answered } from "../deadline.js";
-import { warn } from "../output.js";
 import { Capture } from "../run/capture.js";
 import { type Ending, inForeground, inheritedDescriptors, runChild } from "../run/child.js";
+import { parseWhole, usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { warn } from "../shared/output.js";
+import { answered } from "../shared/timeouts.js";
 
 const peerWaitMs = 5000;
 const shownLength = 200;

@@ -5,11 +5,11 @@ import type { WaitFor } from "../../protocol/api/methods.js";
 import { parseTarget } from "../../protocol/model/names.js";
 import type { Level } from "../../protocol/model/records.js";
 import { parseDurationMs } from "../../text/units.js";
-import { atMostOne, parseWhole, usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { answered, graceMs } from "../deadline.js";
-import { outliveReader, printJson } from "../output.js";
-import { fits, readText, tidy, tooLong } from "../text.js";
+import { fits, readText, tidy, tooLong } from "../send/text.js";
+import { atMostOne, parseWhole, usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { outliveReader, printJson } from "../shared/output.js";
+import { answered, graceMs } from "../shared/timeouts.js";
 
 async function parseWaitFor(text: string): Promise<WaitFor> {
   if (/^\d*$/.test(text)) return parseWhole("--wait-for", text, 1, limits.nodes);
@@ -72,7 +72,7 @@ export default defineCommand({
     }
     const show = options.json ? printJson : () => {};
     if (options.lines) {
-      return (await import("../send-lines.js")).sendLines(await connect({ socket }), to, request, show);
+      return (await import("../send/lines.js")).sendLines(await connect({ socket }), to, request, show);
     }
 
     const text = fromStdin ? await readText(process.stdin) : tidy(words.join(" "));
@@ -81,7 +81,7 @@ export default defineCommand({
     const attachment =
       options.file === undefined
         ? undefined
-        : await (await import("../attachment.js")).openAttachment(options.file, options.name);
+        : await (await import("../send/attachment.js")).openAttachment(options.file, options.name);
     const client = await connect({ socket });
     const file = await attachment?.upload(client, to);
     try {

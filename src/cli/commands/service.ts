@@ -5,10 +5,10 @@ import { codeOf } from "../../errors.js";
 import { defaultConfigFile } from "../../protocol/api/default-paths.js";
 import { escapeControls } from "../../text/display.js";
 import { fileError } from "../../text/file-errors.js";
-import { usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { print } from "../output.js";
-import { packageRoot, unitFiles } from "../unit-file.js";
+import { usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { print } from "../shared/output.js";
+import { packageRoot, unitFiles } from "../shared/unit-files.js";
 import { writeNewKey } from "./keygen.js";
 
 /** The Debian package brings its own units, which a copy in /etc would hide from upgrades. */

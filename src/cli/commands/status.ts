@@ -1,9 +1,9 @@
 import { connect, type Status } from "../../client/index.js";
 import { formatBytes, formatDuration } from "../../text/units.js";
-import { type Cell, printTable } from "../columns.js";
-import { defineCommand, jsonOption } from "../command.js";
-import { answered } from "../deadline.js";
-import { printJson } from "../output.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
+import { printJson } from "../shared/output.js";
+import { type Cell, printTable } from "../shared/table.js";
+import { answered } from "../shared/timeouts.js";
 
 const securityWords = {
   key: "links are encrypted with the cluster key",

@@ -1,15 +1,15 @@
 import { connect } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
 import { formatDuration, parseDurationMs } from "../../text/units.js";
-import { atMostOne, parseWhole, usageError } from "../arguments.js";
-import { defineCommand } from "../command.js";
-import { within } from "../deadline.js";
-import { makeFilter } from "../filter.js";
-import { parseInstant } from "../instant.js";
-import { drained, warn } from "../output.js";
-import { exitWithReader } from "../reader.js";
-import { pointOutSlips } from "../target-typos.js";
-import { printMessage, transcriptOptions } from "../transcript.js";
+import { atMostOne, parseWhole, usageError } from "../shared/arguments.js";
+import { defineCommand } from "../shared/command.js";
+import { makeFilter } from "../shared/message-filter.js";
+import { drained, warn } from "../shared/output.js";
+import { exitWithReader } from "../shared/reader.js";
+import { pointOutSlips } from "../shared/target-typos.js";
+import { within } from "../shared/timeouts.js";
+import { parseInstant } from "../shared/times.js";
+import { printMessage, transcriptOptions } from "../shared/transcript.js";
 
 function tellConnection(up: boolean): void {
   if (process.stderr.isTTY) warn(up ? "The daemon is back." : "The daemon went away. Waiting for it.");

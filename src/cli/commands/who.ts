@@ -1,8 +1,8 @@
 import { connect } from "../../client/index.js";
-import { printTable } from "../columns.js";
-import { defineCommand, jsonOption } from "../command.js";
-import { answered } from "../deadline.js";
-import { printJson } from "../output.js";
+import { defineCommand, jsonOption } from "../shared/command.js";
+import { printJson } from "../shared/output.js";
+import { printTable } from "../shared/table.js";
+import { answered } from "../shared/timeouts.js";
 
 export default defineCommand({
   details: "These are the users who have the chat window, `tail` or another subscription open.",

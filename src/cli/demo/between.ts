@@ -12,11 +12,11 @@ import { generalRoom } from "../../protocol/model/names.js";
 import { availability } from "../../rdma/index.js";
 import { escapeControls, quoted } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";
-import { usageError } from "../arguments.js";
-import { portTitle, printCounters } from "../counters-table.js";
-import { localAddressOf } from "../fabric-options.js";
-import { paint, print, printJson } from "../output.js";
-import { printMessage } from "../transcript.js";
+import { usageError } from "../shared/arguments.js";
+import { portTitle, printCounters } from "../shared/counters-table.js";
+import { localAddressOf } from "../shared/fabric-options.js";
+import { paint, print, printJson } from "../shared/output.js";
+import { printMessage } from "../shared/transcript.js";
 import { DemoCluster, type DemoNode } from "./cluster.js";
 
 /** Far more than heartbeats and ARP add meanwhile. */

@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 import { type Client, connect, type Transport } from "../../client/index.js";
 import { formatHostPort } from "../../text/host-port.js";
 import { writeNewKey } from "../commands/keygen.js";
-import { pause } from "../deadline.js";
+import { pause } from "../shared/timeouts.js";
 
 const daemonProgram = fileURLToPath(new URL("../../../../bin/rdma-chatd.js", import.meta.url));
 const tether = new URL("./exit-with-parent.js", import.meta.url).href;

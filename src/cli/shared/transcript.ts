@@ -1,9 +1,9 @@
-import type { Message } from "../client/index.js";
-import { escapeControls, readableLines } from "../text/display.js";
-import { formatBytes } from "../text/units.js";
+import type { Message } from "../../client/index.js";
+import { escapeControls, readableLines } from "../../text/display.js";
+import { formatBytes } from "../../text/units.js";
 import { jsonOption } from "./command.js";
-import { formatInstant } from "./instant.js";
 import { paint, print, printJson } from "./output.js";
+import { formatInstant } from "./times.js";
 
 export const transcriptOptions = {
   ids: { help: "show each message's id, for delete and --replace" },

@@ -3,10 +3,10 @@ import { createWriteStream, lstatSync, rmSync, statSync } from "node:fs";
 import { link, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { codeOf } from "../errors.js";
-import { quoted } from "../text/display.js";
-import { fileError } from "../text/file-errors.js";
-import { safeName } from "../text/file-name.js";
+import { codeOf } from "../../errors.js";
+import { quoted } from "../../text/display.js";
+import { fileError } from "../../text/file-errors.js";
+import { safeName } from "../../text/file-name.js";
 import { usageError } from "./arguments.js";
 
 function taken(path: string): Error {

@@ -1,9 +1,9 @@
 import { createHash, randomUUID } from "node:crypto";
-import type { Client, Message, SendOptions } from "../client/index.js";
-import { ChatError, messageOf } from "../errors.js";
-import { limits, onceKeptMs } from "../limits.js";
-import { answered, graceMs, pause } from "./deadline.js";
-import { drained, report } from "./output.js";
+import type { Client, Message, SendOptions } from "../../client/index.js";
+import { ChatError, messageOf } from "../../errors.js";
+import { limits, onceKeptMs } from "../../limits.js";
+import { drained, report } from "../shared/output.js";
+import { answered, graceMs, pause } from "../shared/timeouts.js";
 import { readLines, tooLong } from "./text.js";
 
 const batchLines = limits.requestsInFlight / 2;

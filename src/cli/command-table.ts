@@ -1,4 +1,4 @@
-import type { Command } from "./command.js";
+import type { Command } from "./shared/command.js";
 
 export interface TableEntry {
   summary: string;

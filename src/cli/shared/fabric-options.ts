@@ -1,12 +1,12 @@
 // What the commands that use RDMA themselves, with no daemon, have in common.
 import { isIP } from "node:net";
-import { ChatError } from "../errors.js";
-import { explainFailure } from "../fabric/doctor/diagnosis.js";
-import { localAddressesOf } from "../fabric/inventory/interfaces.js";
-import { longestTimerMs } from "../limits.js";
-import { RdmaError } from "../rdma/errors.js";
-import { quoted } from "../text/display.js";
-import { parseDurationMs } from "../text/units.js";
+import { ChatError } from "../../errors.js";
+import { explainFailure } from "../../fabric/doctor/diagnosis.js";
+import { localAddressesOf } from "../../fabric/inventory/interfaces.js";
+import { longestTimerMs } from "../../limits.js";
+import { RdmaError } from "../../rdma/errors.js";
+import { quoted } from "../../text/display.js";
+import { parseDurationMs } from "../../text/units.js";
 import { parseWhole, usageError } from "./arguments.js";
 
 export const tosOption = {

@@ -1,14 +1,14 @@
 import { open } from "node:fs/promises";
 import { basename } from "node:path";
-import type { Client } from "../client/index.js";
-import { ChatError } from "../errors.js";
-import { limits } from "../limits.js";
-import { quoted } from "../text/display.js";
-import { fileError } from "../text/file-errors.js";
-import { formatBytes } from "../text/units.js";
-import { usageError } from "./arguments.js";
-import { answered } from "./deadline.js";
-import { ProgressBar } from "./progress.js";
+import type { Client } from "../../client/index.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { quoted } from "../../text/display.js";
+import { fileError } from "../../text/file-errors.js";
+import { formatBytes } from "../../text/units.js";
+import { usageError } from "../shared/arguments.js";
+import { ProgressBar } from "../shared/progress-bar.js";
+import { answered } from "../shared/timeouts.js";
 
 async function openSource(
   path: string,

@@ -1,6 +1,6 @@
-import { ChatError } from "../errors.js";
-import { defaultWaitMs, longestTimerMs } from "../limits.js";
-import { formatDuration } from "../text/units.js";
+import { ChatError } from "../../errors.js";
+import { defaultWaitMs, longestTimerMs } from "../../limits.js";
+import { formatDuration } from "../../text/units.js";
 
 /** The work's result, or the error once the time is up. The work itself goes on. */
 export function within<T>(timeoutMs: number, work: Promise<T>, error: () => Error): Promise<T> {

@@ -1,5 +1,5 @@
-import { quoted } from "../text/display.js";
-import { parseDurationMs } from "../text/units.js";
+import { quoted } from "../../text/display.js";
+import { parseDurationMs } from "../../text/units.js";
 import { usageError } from "./arguments.js";
 
 const clock = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?`;

@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
-import { ChatError } from "../errors.js";
-import { quoted } from "../text/display.js";
-import { nearest } from "../text/nearest.js";
+import { ChatError } from "../../errors.js";
+import { quoted } from "../../text/display.js";
+import { nearest } from "../../text/nearest.js";
 import {
   type Command,
   choicesOf,

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { quoted } from "../text/display.js";
+import { quoted } from "../../text/display.js";
 import { usageError } from "./arguments.js";
 
 const require = createRequire(import.meta.url);

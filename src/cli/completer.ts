@@ -1,9 +1,9 @@
 import { type Client, connect } from "../client/index.js";
-import { tokenize } from "./arguments.js";
-import { choicesOf, commonOptions, type OptionSpecs, operandsOf } from "./command.js";
-import { answered } from "./deadline.js";
-import { print } from "./output.js";
-import { commandAt, commands, findCommand } from "./table.js";
+import { commandAt, commands, findCommand } from "./command-table.js";
+import { tokenize } from "./shared/arguments.js";
+import { choicesOf, commonOptions, type OptionSpecs, operandsOf } from "./shared/command.js";
+import { print } from "./shared/output.js";
+import { answered } from "./shared/timeouts.js";
 
 type Offer = "files" | "commands" | string[];
 

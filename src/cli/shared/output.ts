@@ -1,5 +1,5 @@
-import { ChatError, codeOf, messageOf } from "../errors.js";
-import { escapeControls } from "../text/display.js";
+import { ChatError, codeOf, messageOf } from "../../errors.js";
+import { escapeControls } from "../../text/display.js";
 
 let stream: NodeJS.WriteStream | undefined;
 let pending = "";

@@ -1,4 +1,4 @@
-import { formatBytes } from "../text/units.js";
+import { formatBytes } from "../../text/units.js";
 
 const redrawMs = 100;
 

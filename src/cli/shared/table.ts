@@ -1,5 +1,5 @@
 import stringWidth from "string-width";
-import { escapeControls } from "../text/display.js";
+import { escapeControls } from "../../text/display.js";
 import { paint, print, type Style } from "./output.js";
 
 /** Null shows as a dash, so that awk finds every column. */

@@ -1,7 +1,7 @@
 import { TextDecoder } from "node:util";
-import { ChatError } from "../errors.js";
-import { limits } from "../limits.js";
-import { formatBytes } from "../text/units.js";
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import { formatBytes } from "../../text/units.js";
 
 export type Bytes = AsyncIterable<Buffer> | Iterable<Buffer>;
 

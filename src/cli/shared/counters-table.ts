@@ -1,7 +1,7 @@
-import type { Counter, PortSample } from "../fabric/inventory/counters.js";
-import { portName } from "../fabric/inventory/ports.js";
-import { formatBytes } from "../text/units.js";
-import { type Cell, printTable } from "./columns.js";
+import type { Counter, PortSample } from "../../fabric/inventory/counters.js";
+import { portName } from "../../fabric/inventory/ports.js";
+import { formatBytes } from "../../text/units.js";
+import { type Cell, printTable } from "./table.js";
 
 /** A column of figures for one port. */
 export interface Column {

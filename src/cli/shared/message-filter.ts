@@ -1,8 +1,8 @@
 import { setFlagsFromString } from "node:v8";
-import type { Message } from "../client/index.js";
-import { messageOf } from "../errors.js";
-import { splitSender } from "../protocol/model/names.js";
-import { quoted } from "../text/display.js";
+import type { Message } from "../../client/index.js";
+import { messageOf } from "../../errors.js";
+import { splitSender } from "../../protocol/model/names.js";
+import { quoted } from "../../text/display.js";
 import { usageError } from "./arguments.js";
 
 function compile(source: string, ignoreCase: boolean): RegExp {
