@@ -1,6 +1,6 @@
 import type { Draft, Outcome } from "../src/daemon/replication/committer.js";
 import type { WaitCondition, WaitResult } from "../src/daemon/replication/waits.js";
-import { Kind } from "../src/protocol/model/entry.js";
+import { originalKind } from "../src/protocol/model/entry.js";
 import { formatMessageId } from "../src/protocol/model/ids.js";
 import { Cable } from "./cable.js";
 import type { SimNode } from "./node.js";
@@ -9,7 +9,7 @@ import type { World } from "./world.js";
 
 export function draftOf(text: string, dest: string | null = null): Draft {
   const to = dest === null ? "#general" : `${dest}:`;
-  return { kind: Kind.message, user: "alice", to, level: "info", text, ref: null, extra: null, dest };
+  return { kind: originalKind, user: "alice", to, level: "info", text, ref: null, extra: null, dest };
 }
 
 /** The people and scripts of a run, who check what they are told. */

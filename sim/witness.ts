@@ -1,7 +1,8 @@
 import type { Batch, Segment } from "../src/daemon/replication/environment.js";
-import { type Entry, entryBytes, toRow } from "../src/protocol/model/entry.js";
+import { type Entry, entryBytes } from "../src/protocol/model/entry.js";
 import { formatMessageId } from "../src/protocol/model/ids.js";
 import type { Frame } from "../src/protocol/wire/frames.js";
+import { toRow } from "../src/protocol/wire/rows.js";
 import { DiskFull } from "./disk.js";
 import type { End } from "./link.js";
 import type { SimNode } from "./node.js";

@@ -9,6 +9,9 @@ export const limits = {
   requestBytes: 8 * MiB,
   frameBytes: 8 * MiB,
   frameEntries: 65_536,
+  /** Release 0.1.0 rejects an entry that is past either of these two, so they can never be raised. */
+  extraLength: 16_384,
+  entryKind: 255,
   helloBytes: 16 * KiB,
   jsonDepth: 16,
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { GuestProcess } from "../../lab/process.js";
-import type { Transport } from "../../src/protocol/model/records.js";
+import type { Transport } from "../../src/protocol/api/results.js";
 import { formatHostPort } from "../../src/text/host-port.js";
 import type { Machine } from "./machine.js";
 

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import type { ChatError } from "../errors.js";
 import type { Notification, NotificationParams, Params } from "../protocol/api/methods.js";
-import type { Message } from "../protocol/model/records.js";
+import type { Message } from "../protocol/model/message.js";
 import { type Call, Connection, closedError } from "./connection.js";
 import { dial, socketsToTry } from "./dial.js";
 import type { SubscribeOptions, Subscription } from "./subscription.js";

@@ -1,6 +1,6 @@
 import { ChatError } from "../errors.js";
 import type { Params } from "../protocol/api/methods.js";
-import type { Message } from "../protocol/model/records.js";
+import type { Message } from "../protocol/model/message.js";
 import { Connection, closedError, type Notice } from "./connection.js";
 import { dial } from "./dial.js";
 

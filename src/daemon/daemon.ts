@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf } from "../errors.js";
 import type { Topic } from "../protocol/api/methods.js";
-import type { Peer, Status } from "../protocol/model/records.js";
+import type { Peer, Status } from "../protocol/api/results.js";
 import { version } from "../version.js";
 import { allMethods } from "./api/methods.js";
 import { ApiServer } from "./api/server.js";

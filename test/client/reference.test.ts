@@ -3,12 +3,13 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { errorTable } from "../../src/errors.js";
 import { methods, notifications } from "../../src/protocol/api/methods.js";
-import * as records from "../../src/protocol/model/records.js";
+import * as records from "../../src/protocol/api/results.js";
+import { messageSchema } from "../../src/protocol/model/message.js";
 
 const page = new URL("../../docs/api.md", import.meta.url).pathname;
 const toJson = (schema) => z.toJSONSchema(schema, { io: "input" });
 const named = Object.entries({
-  Message: records.messageSchema,
+  Message: messageSchema,
   Peer: records.peerSchema,
   Conversation: records.conversationSchema,
   Person: records.personSchema,

@@ -1,6 +1,7 @@
 import { userInfo } from "node:os";
 import { expect, test } from "vitest";
-import { messageSchema, peerSchema, statusSchema } from "../../src/protocol/model/records.js";
+import { peerSchema, statusSchema } from "../../src/protocol/api/results.js";
+import { messageSchema } from "../../src/protocol/model/message.js";
 import { Cluster, startCluster, startNode, until } from "../support/cluster.js";
 import { codeOf, listen, numbered, sendAll, untilPeer, untilTexts } from "./probes.js";
 

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { sharedReadings } from "../../src/daemon/metrics/port-counters.js";
 import { counterDeltas, sampleCounters } from "../../src/fabric/inventory/counters.js";
-import { portCountersSchema } from "../../src/protocol/model/records.js";
+import { portCountersSchema } from "../../src/protocol/api/results.js";
 import { tempDir } from "../support/cleanup.js";
 import { spawnChat } from "../support/program.js";
 import { until } from "../support/until.js";

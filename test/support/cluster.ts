@@ -3,7 +3,7 @@ import { chownSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs
 import { join } from "node:path";
 import { onTestFailed } from "vitest";
 import { type Client, connect } from "../../src/client/index.js";
-import type { Message } from "../../src/protocol/model/records.js";
+import type { Message } from "../../src/protocol/model/message.js";
 import { cleanUp, tempDir } from "./cleanup.js";
 import { freePort } from "./ports.js";
 import { type Outcome, Program, type ProgramOptions, spawnChat, spawnDaemon, uidOf } from "./program.js";

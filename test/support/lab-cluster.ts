@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, onTestFailed } from "vitest";
 import { type Client, connect } from "../../src/client/index.js";
-import type { Message, Peer } from "../../src/protocol/model/records.js";
+import type { Peer } from "../../src/protocol/api/results.js";
+import type { Message } from "../../src/protocol/model/message.js";
 import { cleanUp } from "./cleanup.js";
 import { newKey } from "./cluster.js";
 import { type Guest, type GuestProcess, lab, quote } from "./lab.js";

@@ -1,5 +1,6 @@
+import type { Peer } from "../../src/protocol/api/results.js";
 import { formatCursor, formatMessageId } from "../../src/protocol/model/ids.js";
-import type { Message, Peer } from "../../src/protocol/model/records.js";
+import type { Message } from "../../src/protocol/model/message.js";
 import { decode } from "../../src/tui/input/keys.js";
 import { switchTo } from "../../src/tui/state/conversations.js";
 import { press } from "../../src/tui/state/press.js";

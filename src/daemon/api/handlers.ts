@@ -1,5 +1,5 @@
 import type { Method, Params, Result } from "../../protocol/api/methods.js";
-import type { Status } from "../../protocol/model/records.js";
+import type { Status } from "../../protocol/api/results.js";
 import type { Settings } from "../config/settings.js";
 import type { Files } from "../files/files.js";
 import type { Network } from "../links/network.js";

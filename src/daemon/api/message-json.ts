@@ -1,4 +1,4 @@
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import { jsonString } from "../../text/json-string.js";
 
 const plainFields = 8;

@@ -2,7 +2,7 @@ import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { entryHeaderBytes, Kind } from "../../protocol/model/entry.js";
 import { parseMessageId } from "../../protocol/model/ids.js";
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import { formatBytes } from "../../text/units.js";
 import type { Draft, Outcome } from "../replication/committer.js";
 import { accountOf, importAccount } from "../store/extra.js";

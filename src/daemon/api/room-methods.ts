@@ -1,5 +1,5 @@
+import type { Conversation } from "../../protocol/api/results.js";
 import { formatTarget, generalRoom, parseTarget } from "../../protocol/model/names.js";
-import type { Conversation } from "../../protocol/model/records.js";
 import { conversationOf, type Reader } from "../../protocol/model/visibility.js";
 import type { Mark } from "../store/marks.js";
 import type { UnreadQuery } from "../store/queries.js";

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { ChatError, errorTable } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { type Method, methods, type RpcError } from "../../protocol/api/methods.js";
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import { escapeControls, quoted } from "../../text/display.js";
 import { nestsTooDeep } from "../../text/json-nesting.js";
 import { nearest } from "../../text/nearest.js";

@@ -2,7 +2,7 @@ import { ChatError } from "../../errors.js";
 import { defaultWaitMs } from "../../limits.js";
 import type { WaitFor } from "../../protocol/api/methods.js";
 import { parseMessageId } from "../../protocol/model/ids.js";
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import { formatDuration } from "../../text/units.js";
 import type { WaitCondition, WaitResult } from "../replication/waits.js";
 import type { Parts } from "./handlers.js";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
 import { ChatError } from "../../errors.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
-import type { FileInfo } from "../../protocol/model/records.js";
+import type { FileInfo } from "../../protocol/model/message.js";
 import type { Path, Relay } from "../replication/relay.js";
 import { type BlobStore, partOf } from "./blob-store.js";
 

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { messageOf } from "../../errors.js";
-import type { Transport } from "../../protocol/model/records.js";
+import type { Transport } from "../../protocol/api/results.js";
 import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import type { Settings } from "../config/settings.js";
 import type { Addresses } from "./addresses.js";

@@ -63,7 +63,7 @@ export class Link implements FrameSink {
       this.#onEnd = ({ reason }) => reject(new Error(reason));
       this.#onFrame = (hello) => {
         if (hello.t !== "hello") throw new ProtocolError("it did not begin with a hello");
-        this.#reader.mostBytes = limits.frameBytes;
+        this.#reader.maxBytes = limits.frameBytes;
         this.#onFrame = (frame) => this.#held.push(frame);
         stream.pause();
         resolve(hello);

@@ -5,7 +5,7 @@ import { ChatError, codeOf, messageOf } from "../../errors.js";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
 import { localAddressesOf, type RdmaInterface, rdmaInterfaces } from "../../fabric/inventory/interfaces.js";
 import { limits } from "../../limits.js";
-import type { Status, Transport } from "../../protocol/model/records.js";
+import type { Status, Transport } from "../../protocol/api/results.js";
 import { availability, createServer as createRdmaServer, type Drop } from "../../rdma/index.js";
 import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import type { Settings } from "../config/settings.js";

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import type { Peer, Status, Transport } from "../../protocol/model/records.js";
+import type { Peer, Status, Transport } from "../../protocol/api/results.js";
 import { protocolVersions } from "../../protocol/wire/frames.js";
 import { version } from "../../version.js";
 import type { Settings } from "../config/settings.js";

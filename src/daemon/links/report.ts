@@ -1,4 +1,4 @@
-import type { Peer } from "../../protocol/model/records.js";
+import type { Peer } from "../../protocol/api/results.js";
 import { escapeControls } from "../../text/display.js";
 import { formatHostPort } from "../../text/host-port.js";
 import { formatDuration } from "../../text/units.js";

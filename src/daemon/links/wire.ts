@@ -2,7 +2,7 @@ import { connect as connectTcp, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { codeOf, messageOf } from "../../errors.js";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
-import type { Transport } from "../../protocol/model/records.js";
+import type { Transport } from "../../protocol/api/results.js";
 import { connect as connectRdma, type Socket as RdmaSocket } from "../../rdma/index.js";
 import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import { plainAddress, resolveHost, sourceFor } from "./addresses.js";

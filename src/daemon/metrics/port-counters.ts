@@ -1,5 +1,5 @@
 import { type PortSample, sampleCounters } from "../../fabric/inventory/counters.js";
-import type { PortCounters } from "../../protocol/model/records.js";
+import type { PortCounters } from "../../protocol/api/results.js";
 
 const FRESH_FOR_MS = 500;
 

@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Registry } from "prom-client";
-import type { Peer, PortCounters, Status } from "../../protocol/model/records.js";
+import type { Peer, PortCounters, Status } from "../../protocol/api/results.js";
 
 export interface Reading {
   status: Omit<Status, "user">;

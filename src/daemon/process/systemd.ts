@@ -1,4 +1,4 @@
-import type { Peer } from "../../protocol/model/records.js";
+import type { Peer } from "../../protocol/api/results.js";
 import type { Settings } from "../config/settings.js";
 import { notifySystemd } from "../system/host.js";
 

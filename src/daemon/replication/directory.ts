@@ -1,5 +1,5 @@
 import { limits } from "../../limits.js";
-import type { Person } from "../../protocol/model/records.js";
+import type { Person } from "../../protocol/api/results.js";
 import type { NodeRecord } from "../../protocol/wire/frames.js";
 import type { Cancel, Clock } from "./environment.js";
 import type { Neighbour, Neighbours } from "./neighbour.js";

@@ -1,4 +1,4 @@
-import type { FileInfo } from "../../protocol/model/records.js";
+import type { FileInfo } from "../../protocol/model/message.js";
 import type { Db } from "./schema.js";
 
 /** Which stored entries name which files. */

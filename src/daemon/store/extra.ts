@@ -1,5 +1,5 @@
 import type { Entry } from "../../protocol/model/entry.js";
-import type { FileInfo } from "../../protocol/model/records.js";
+import type { FileInfo } from "../../protocol/model/message.js";
 
 export interface Extra {
   file?: FileInfo;

@@ -1,7 +1,7 @@
 import { ChatError } from "../../errors.js";
 import { type Entry, entryBytes, Kind, type LogInfo } from "../../protocol/model/entry.js";
 import { parseCursor, parseMessageId } from "../../protocol/model/ids.js";
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import { quoted } from "../../text/display.js";
 import { parseExtra } from "./extra.js";
 import { type EntryRow, entryColumns, isoTime, isShown, toEntry, toLevel, toMessage } from "./rows.js";

@@ -1,6 +1,6 @@
 import { type Entry, Kind, type LogInfo } from "../../protocol/model/entry.js";
 import { formatMessageId, formatOrder } from "../../protocol/model/ids.js";
-import type { Level, Message } from "../../protocol/model/records.js";
+import type { Level, Message } from "../../protocol/model/message.js";
 import { parseExtra } from "./extra.js";
 import type { Thread } from "./threads.js";
 

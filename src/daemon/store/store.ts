@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import type { Logger } from "pino";
 import { ChatError, messageOf } from "../../errors.js";
+import type { Status } from "../../protocol/api/results.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
-import type { FileInfo, Status } from "../../protocol/model/records.js";
+import type { FileInfo } from "../../protocol/model/message.js";
 import type { Settings } from "../config/settings.js";
 import { newId } from "../system/new-id.js";
 import { Background } from "./background.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { levelSchema, type Message } from "../../protocol/model/records.js";
+import { levelSchema, type Message } from "../../protocol/model/message.js";
 import { nestsTooDeep } from "../../text/json-nesting.js";
 import { formatBytes } from "../../text/units.js";
 

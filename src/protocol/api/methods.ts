@@ -1,15 +1,14 @@
 import { z } from "zod";
 import { limits, longestTimerMs, onceKeptMs } from "../../limits.js";
+import { levelSchema, messageSchema } from "../model/message.js";
 import {
   conversationSchema,
-  levelSchema,
-  messageSchema,
   peerSchema,
   personSchema,
   portCountersSchema,
   statusSchema,
   transportSchema,
-} from "../model/records.js";
+} from "./results.js";
 
 // The JSON-RPC API. Parameters are strict, so that a misspelt one is an error and not a surprise.
 

@@ -1,8 +1,9 @@
 import { limits } from "../../limits.js";
 import { nestsTooDeep } from "../../text/json-nesting.js";
-import { type Entry, fromRows, toRows } from "../model/entry.js";
+import type { Entry } from "../model/entry.js";
 import { isId } from "../model/ids.js";
 import { type EntriesFrame, type Frame, frameSchemas } from "./frames.js";
+import { fromRows, toRows } from "./rows.js";
 
 /** Two big-endian u32: the length of the JSON, and of the raw bytes after it. */
 const headerBytes = 8;
@@ -76,7 +77,7 @@ export class FrameReader {
   #buffered = 0;
   #needed = headerBytes;
 
-  constructor(public mostBytes: number = limits.frameBytes) {}
+  constructor(public maxBytes: number = limits.frameBytes) {}
 
   /** Throws a ProtocolError, after which the reader is of no more use. */
   push(chunk: Buffer, onFrame: (frame: Frame) => void): void {
@@ -89,8 +90,8 @@ export class FrameReader {
     while (bytes.length - at >= headerBytes) {
       const dataAt = at + headerBytes + bytes.readUInt32BE(at);
       const end = dataAt + bytes.readUInt32BE(at + 4);
-      if (end - at > this.mostBytes) {
-        throw new ProtocolError(`a frame of ${end - at} bytes is past the limit of ${this.mostBytes}`);
+      if (end - at > this.maxBytes) {
+        throw new ProtocolError(`a frame of ${end - at} bytes is past the limit of ${this.maxBytes}`);
       }
       if (end > bytes.length) {
         this.#needed = end - at;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../../client/index.js";
 import { codeOf } from "../../errors.js";
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import { arrive, count } from "../state/arrivals.js";
 import { isSentFromHere } from "../state/authorship.js";
 import { conversationNamed, isReading, takeRooms, withConversation } from "../state/conversations.js";

@@ -1,4 +1,4 @@
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import { conversationOf } from "../../protocol/model/visibility.js";
 import { callsFor, isNews, isSentFromHere } from "./authorship.js";
 import { conversationNamed, isReading, withConversation } from "./conversations.js";

@@ -1,5 +1,5 @@
+import type { Message } from "../../protocol/model/message.js";
 import { splitSender } from "../../protocol/model/names.js";
-import type { Message } from "../../protocol/model/records.js";
 import { mentionPattern, type Reader } from "../../protocol/model/visibility.js";
 
 /** The user may edit and delete it. */

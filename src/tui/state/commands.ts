@@ -1,8 +1,8 @@
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { parseMessageId } from "../../protocol/model/ids.js";
+import type { Message } from "../../protocol/model/message.js";
 import { formatTarget, generalRoom, parseTarget } from "../../protocol/model/names.js";
-import type { Message } from "../../protocol/model/records.js";
 import { quoted, readableLines } from "../../text/display.js";
 import { nearest } from "../../text/nearest.js";
 import { formatBytes } from "../../text/units.js";

@@ -1,6 +1,6 @@
 import type { Result } from "../../protocol/api/methods.js";
+import type { Conversation } from "../../protocol/api/results.js";
 import { generalRoom, parseTarget } from "../../protocol/model/names.js";
-import type { Conversation } from "../../protocol/model/records.js";
 import { draftOf } from "../input/editor.js";
 import { remember, setAside } from "../input/recall.js";
 import type { State } from "./state.js";

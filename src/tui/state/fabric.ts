@@ -1,4 +1,4 @@
-import type { Peer, PortCounters } from "../../protocol/model/records.js";
+import type { Peer, PortCounters } from "../../protocol/api/results.js";
 import type { State } from "./state.js";
 
 /** What the fabric view has seen of one link. Rates are bytes a second. */

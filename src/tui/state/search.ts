@@ -1,5 +1,5 @@
 import type { Result } from "../../protocol/api/methods.js";
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import type { State } from "./state.js";
 
 export interface Search {

@@ -1,4 +1,4 @@
-import type { Conversation, Peer, Person } from "../../protocol/model/records.js";
+import type { Conversation, Peer, Person } from "../../protocol/api/results.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import type { Completion } from "../input/completion.js";
 import { type Draft, type Editor, emptyEditor } from "../input/editor.js";

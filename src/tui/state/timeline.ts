@@ -1,6 +1,6 @@
 import type { Result } from "../../protocol/api/methods.js";
 import { parseCursor } from "../../protocol/model/ids.js";
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 
 /** The top row of a scrolled view: a message, and a row counted from its first. Day lines are above zero. */
 export interface Anchor {

@@ -1,4 +1,4 @@
-import type { Peer } from "../../protocol/model/records.js";
+import type { Peer } from "../../protocol/api/results.js";
 import { escapeControls } from "../../text/display.js";
 import { type LinkHistory, linkKey, matchingPeers, peerName, samplesKept } from "../state/fabric.js";
 import type { State } from "../state/state.js";

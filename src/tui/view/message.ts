@@ -1,5 +1,5 @@
+import type { Message } from "../../protocol/model/message.js";
 import { splitSender } from "../../protocol/model/names.js";
-import type { Message } from "../../protocol/model/records.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { escapeControls, readableLines } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";

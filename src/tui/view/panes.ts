@@ -1,4 +1,4 @@
-import type { Conversation, Peer } from "../../protocol/model/records.js";
+import type { Conversation, Peer } from "../../protocol/api/results.js";
 import { escapeControls } from "../../text/display.js";
 import { isReading, listed } from "../state/conversations.js";
 import { peerName } from "../state/fabric.js";

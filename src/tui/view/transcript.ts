@@ -1,4 +1,4 @@
-import type { Message } from "../../protocol/model/records.js";
+import type { Message } from "../../protocol/model/message.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { isNews } from "../state/authorship.js";
 import type { State } from "../state/state.js";

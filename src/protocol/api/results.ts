@@ -1,38 +1,9 @@
 import { z } from "zod";
 
-// What the API answers with. Import only the types where start-up time matters: zod is slow to load.
+// The records that API methods answer with. zod is slow to load, so where start-up time matters, import only the types.
 
-export const levelSchema = z.enum(["info", "warn", "error"]);
 export const transportSchema = z.enum(["rdma", "tcp"]);
 const isoTime = z.string();
-
-export const fileSchema = z.object({
-  name: z.string().describe("As the sender gave it. Never use it as a path."),
-  size: z.int().nonnegative(),
-  sha256: z.string().regex(/^[0-9a-f]{64}$/),
-});
-
-export const messageSchema = z.object({
-  id: z.string().describe("The same on every node."),
-  cursor: z.string().describe("This node's position in arrival order."),
-  time: isoTime.describe("By the sender's clock."),
-  from: z.string(),
-  to: z.string(),
-  text: z.string(),
-  level: levelSchema,
-  order: z
-    .string()
-    .optional()
-    .describe(
-      "Sorting by it, as plain strings, gives the order that all nodes share. Release 0.1.0 omits it.",
-    ),
-  replaces: z.string().optional().describe("On a revision or a deletion: the id of the original."),
-  deleted: z.literal(true).optional().describe("The text and file are erased."),
-  edited: isoTime.optional().describe("In history: when the revision on show was made."),
-  via: z.string().optional().describe("The cluster that it was imported from. The sender is no local user."),
-  file: fileSchema.optional(),
-  duplicate: z.literal(true).optional().describe("The once-key was used before: this is the first message."),
-});
 
 export const peerSchema = z.object({
   node: z.string().nullable().describe("Null until it has answered."),
@@ -111,10 +82,7 @@ export const portCountersSchema = z.object({
 });
 
 export type PortCounters = z.infer<typeof portCountersSchema>;
-export type Level = z.infer<typeof levelSchema>;
 export type Transport = z.infer<typeof transportSchema>;
-export type FileInfo = z.infer<typeof fileSchema>;
-export type Message = z.infer<typeof messageSchema>;
 export type Peer = z.infer<typeof peerSchema>;
 export type Conversation = z.infer<typeof conversationSchema>;
 export type Person = z.infer<typeof personSchema>;

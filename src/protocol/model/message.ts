@@ -1,0 +1,46 @@
+import { z } from "zod";
+
+// A message as clients see it. zod is slow to load, so where start-up time matters, import only the types.
+
+export const levelSchema = z.enum(["info", "warn", "error"]);
+const isoTime = z.string();
+
+export const fileSchema = z.object({
+  name: z.string().describe("The name that the sender gave the file. Never use it as a path."),
+  size: z.int().nonnegative(),
+  sha256: z.string().regex(/^[0-9a-f]{64}$/),
+});
+
+export const messageSchema = z.object({
+  id: z.string().describe("The message's id, which is the same on every node."),
+  cursor: z.string().describe("The message's position in this node's order of arrival."),
+  time: isoTime.describe("When it was sent, by the sender's clock."),
+  from: z.string(),
+  to: z.string(),
+  text: z.string(),
+  level: levelSchema,
+  order: z
+    .string()
+    .optional()
+    .describe(
+      "Sorting by it, as plain strings, gives the order that all nodes share. Release 0.1.0 omits it.",
+    ),
+  replaces: z.string().optional().describe("On an edit or a delete, the id of the original message."),
+  deleted: z.literal(true).optional().describe("Set if the text and the file have been erased."),
+  edited: isoTime.optional().describe("In history, the time of the edit whose text is shown."),
+  via: z
+    .string()
+    .optional()
+    .describe("The cluster that the message was imported from. Its sender is not a user of this cluster."),
+  file: fileSchema.optional(),
+  duplicate: z
+    .literal(true)
+    .optional()
+    .describe(
+      "Set if the once-key was used before. Nothing new was stored, and this is the earlier message.",
+    ),
+});
+
+export type Level = z.infer<typeof levelSchema>;
+export type FileInfo = z.infer<typeof fileSchema>;
+export type Message = z.infer<typeof messageSchema>;
