@@ -6,7 +6,7 @@ import { type Client, connect } from "../../src/client/index.js";
 import type { Message } from "../../src/protocol/records.js";
 import { cleanUp, tempDir } from "./cleanup.js";
 import { freePort } from "./ports.js";
-import { type Outcome, Program, type ProgramOptions, spawnChat, spawnDaemon, uidOf } from "./program.js";
+import { daemonBin, type Outcome, Program, type ProgramOptions, spawnChat, uidOf } from "./program.js";
 import { until } from "./until.js";
 
 export { cleanUp, tempDir } from "./cleanup.js";
@@ -33,6 +33,8 @@ export interface NodeOptions {
   user?: string | number;
   /** false leaves it to the test to call start(). */
   start?: boolean;
+  /** The path of another rdma-chatd, such as an earlier release's. */
+  daemonBin?: string;
 }
 
 export interface ClusterOptions extends Omit<NodeOptions, "name"> {
@@ -54,6 +56,8 @@ export class TestNode {
   readonly configFile = join(this.dir, "config.toml");
   /** May be changed between starts. */
   args: string[];
+  /** May be changed between starts, which upgrades the node. */
+  daemonBin: string;
   peers: (TestNode | string)[] = [];
   private readonly runs: Program[] = [];
   private shared: Promise<Client> | undefined;
@@ -64,6 +68,7 @@ export class TestNode {
     private readonly options: NodeOptions,
   ) {
     this.args = [...(options.args ?? [])];
+    this.daemonBin = options.daemonBin ?? daemonBin;
     this.setPeers([]);
     if (Array.isArray(options.keys)) this.setKeys(options.keys);
     if (options.user !== undefined) {
@@ -128,7 +133,8 @@ export class TestNode {
 
   /** Resolves once the socket answers. */
   async start(): Promise<this> {
-    const run = spawnDaemon(this.flags, { env: this.options.env, user: this.options.user });
+    const { env, user } = this.options;
+    const run = new Program(process.execPath, [this.daemonBin, ...this.flags], { env, user });
     this.runs.push(run);
     this.shared = undefined;
     await run.waitFor(/"event":"ready"/);
