@@ -2,6 +2,9 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { SystemdLast } from "./test/support/sequencer.js";
 
+// Host and release tests mostly wait for other processes, so even two cores can run two files.
+const maxWorkers = Math.max(2, availableParallelism() - 1);
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
@@ -11,9 +14,18 @@ export default defineConfig({
         test: {
           name: "host",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/lab/**", "test/package/**"],
-          // These mostly wait for other processes, so even two cores can run two files.
-          maxWorkers: Math.max(2, availableParallelism() - 1),
+          exclude: ["test/lab/**", "test/package/**", "test/release/**"],
+          maxWorkers,
+          testTimeout: 120_000,
+          hookTimeout: 120_000,
+        },
+      },
+      {
+        test: {
+          name: "release",
+          include: ["test/release/**/*.test.ts"],
+          globalSetup: "test/release/setup.ts",
+          maxWorkers,
           testTimeout: 120_000,
           hookTimeout: 120_000,
         },
