@@ -2,57 +2,68 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { SystemdLast } from "./test/support/sequencer.js";
 
-// Host and release tests mostly wait for other processes, so even two cores can run two files.
-const maxWorkers = Math.max(2, availableParallelism() - 1);
+// `npm test` runs the projects host, release and lab. `npm run test:long` runs those whose names start with "long-".
+// A new test file belongs to `npm test` unless it is listed here.
+const longHostTests = [
+  "test/bench/harness.test.ts",
+  "test/bridge/faults.test.ts",
+  "test/cli/large-file.test.ts",
+  "test/faults/**/*.test.ts",
+];
+const longLabTests = [
+  "test/lab/{faults,faults-memlock,file,doctor,discover,fabric}.test.ts",
+  "test/lab/{library,library-sanitized}.test.ts",
+  "test/lab/{probe,raw,bench}.test.ts",
+  "test/lab/{service,start}.test.ts",
+];
+
+const onHost = {
+  // These tests mostly wait for other processes, so even two cores can run two files.
+  maxWorkers: Math.max(2, availableParallelism() - 1),
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+};
+
+const inLab = {
+  globalSetup: "test/support/lab-setup.ts",
+  // The files share one lab, and the lab needs every core.
+  fileParallelism: false,
+  sequence: { groupOrder: 2 },
+  testTimeout: 600_000,
+  hookTimeout: 600_000,
+  expect: { poll: { timeout: 180_000, interval: 500 } },
+};
+
+const projects = [
+  {
+    ...onHost,
+    name: "host",
+    include: ["test/**/*.test.ts"],
+    exclude: ["test/{lab,package,release}/**", ...longHostTests],
+  },
+  {
+    ...onHost,
+    name: "release",
+    include: ["test/release/**/*.test.ts"],
+    globalSetup: "test/release/setup.ts",
+  },
+  { ...inLab, name: "lab", include: ["test/lab/**/*.test.ts"], exclude: longLabTests },
+  { ...onHost, name: "long-host", include: longHostTests },
+  {
+    name: "long-package",
+    include: ["test/package/**/*.test.ts"],
+    // Compilers take every core, so these run after the host's tests.
+    sequence: { groupOrder: 1 },
+    testTimeout: 900_000,
+    hookTimeout: 900_000,
+  },
+  { ...inLab, name: "long-lab", include: longLabTests },
+];
 
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
     sequence: { sequencer: SystemdLast },
-    projects: [
-      {
-        test: {
-          name: "host",
-          include: ["test/**/*.test.ts"],
-          exclude: ["test/lab/**", "test/package/**", "test/release/**"],
-          maxWorkers,
-          testTimeout: 120_000,
-          hookTimeout: 120_000,
-        },
-      },
-      {
-        test: {
-          name: "release",
-          include: ["test/release/**/*.test.ts"],
-          globalSetup: "test/release/setup.ts",
-          maxWorkers,
-          testTimeout: 120_000,
-          hookTimeout: 120_000,
-        },
-      },
-      {
-        test: {
-          name: "package",
-          include: ["test/package/**/*.test.ts"],
-          // Compilers take every core, so these run after the others.
-          sequence: { groupOrder: 1 },
-          testTimeout: 900_000,
-          hookTimeout: 900_000,
-        },
-      },
-      {
-        test: {
-          name: "lab",
-          include: ["test/lab/**/*.test.ts"],
-          globalSetup: "test/support/lab-setup.ts",
-          // The files share one lab, and the lab needs every core.
-          fileParallelism: false,
-          sequence: { groupOrder: 2 },
-          testTimeout: 600_000,
-          hookTimeout: 600_000,
-          expect: { poll: { timeout: 180_000, interval: 500 } },
-        },
-      },
-    ],
+    projects: projects.map((test) => ({ test })),
   },
 });

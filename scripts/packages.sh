@@ -1,6 +1,6 @@
 # The system packages that each job needs. Sourced by the other scripts.
 
-# job, the command or file that shows it is there, its name for apt, its name for dnf
+# The columns are the job, a command or file that shows the package is installed, and its names for apt and dnf.
 package_table() {
   cat <<'TABLE'
 build  cmake                            cmake              cmake
@@ -60,7 +60,7 @@ print_install_commands() {
   echo "  sudo dnf install ${for_dnf[*]}"
 }
 
-# Installs what the named jobs lack, as root or through a sudo that asks no password. Else prints how, and fails.
+# Installs what the named jobs lack, as root or through a sudo that asks no password. Otherwise it prints how, and fails.
 install_packages() {
   have_packages "$@" && return
   local as_root=(env DEBIAN_FRONTEND=noninteractive)
