@@ -10,7 +10,7 @@ import type {
   RpcError,
 } from "../protocol/api/methods.js";
 import { escapeControls } from "../text/display.js";
-import { jsonString } from "../text/json-string.js";
+import { jsonString } from "../text/json.js";
 import { Callers } from "./callers.js";
 
 export type Call = <M extends Method>(method: M, params: Params<M>) => Promise<Result<M>>;

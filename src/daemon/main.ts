@@ -3,9 +3,9 @@ import { version } from "../version.js";
 import { describeConfig } from "./config/describe.js";
 import { type Flags, helpText, parseFlags } from "./config/flags.js";
 import { type Config, loadConfig } from "./config/load.js";
-import { checkPlaces, preparePlaces } from "./config/places.js";
-import { goesToJournal, priorityPrefix } from "./process/journal.js";
+import { checkPaths, preparePaths } from "./config/paths.js";
 import { Signals } from "./process/signals.js";
+import { goesToJournal, priorityPrefix } from "./process/systemd.js";
 
 /** Resolves once the text has left, or its reader has. */
 function print(stream: NodeJS.WriteStream, text: string): Promise<unknown> {
@@ -15,18 +15,18 @@ function print(stream: NodeJS.WriteStream, text: string): Promise<unknown> {
 /** The store, the links and the logger are loaded only by a process that serves. */
 async function serve(flags: Flags, config: Config, onReady?: () => unknown): Promise<void> {
   const signals = new Signals();
-  const unbuilt = (await import("./system/unbuilt.js")).explainUnbuilt();
-  if (unbuilt) throw new Error(unbuilt);
+  const addonProblem = (await import("./system/native-check.js")).diagnoseNativeAddons();
+  if (addonProblem) throw new Error(addonProblem);
   await (await import("./process/serve.js")).serve(flags, config, signals, onReady);
 }
 
 async function serveDetached(): Promise<void> {
-  const parent = new (await import("./process/detach.js")).Parent();
-  const { flags, config } = await parent.handover();
+  const parent = new (await import("./process/detach.js")).ParentChannel();
+  const { flags, config } = await parent.receiveStartupData();
   try {
-    await serve(flags, config, () => parent.ready());
+    await serve(flags, config, () => parent.reportReady());
   } catch (error) {
-    await parent.failed(error);
+    await parent.reportFailure(error);
     throw error;
   }
 }
@@ -37,10 +37,10 @@ async function run(flags: Flags): Promise<unknown> {
   const config = await loadConfig(flags);
   if (flags.action === "run") return serve(flags, config);
   if (flags.action === "check") {
-    checkPlaces(config.settings);
+    checkPaths(config.settings);
     return print(process.stdout, describeConfig(config));
   }
-  preparePlaces(config.settings);
+  preparePaths(config.settings);
   await (await import("./process/detach.js")).detach({ flags, config });
   return print(process.stdout, "");
 }

@@ -1,31 +1,38 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: finding control characters is this file's job
 
-/** Colours and erase-in-line: what job logs are full of, and what reads best when left out. */
-const styling = /\x1b\[[0-9;:]*[mK]/g;
-/** C0, DEL, C1, the Unicode line breaks, and every mark that changes the direction of text. */
-const active = /[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+import { ChatError } from "../errors.js";
 
-function visible(character: string): string {
+/** Colour and erase-in-line sequences. Job logs are full of them, and read best without them. */
+const styleSequences = /\x1b\[[0-9;:]*[mK]/g;
+/** What a terminal would act on: C0, DEL, C1, Unicode line breaks, and marks that change the direction of text. */
+const controlCharacters = /[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+
+function escapeCharacter(character: string): string {
   const code = character.charCodeAt(0);
   if (code < 0x20 || code === 0x7f) return `^${String.fromCharCode(code ^ 0x40)}`;
   return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
 }
 
-/** One line that a terminal only prints. For names, and for anything quoted in an error. */
+/** Returns one line that is safe to print on a terminal. Use it for names, and for anything shown in an error. */
 export function escapeControls(text: string): string {
-  return text.replace(active, visible);
+  return text.replace(controlCharacters, escapeCharacter);
 }
 
-/** A message as inert lines. Of a progress bar redrawn with bare CRs, the last state stays. */
+/** Splits a message into lines that are safe to print. A progress bar redrawn with bare CRs shows its last state. */
 export function readableLines(text: string): string[] {
   return text
-    .replace(styling, "")
+    .replace(styleSequences, "")
     .split("\n")
     .map((line) => line.split("\r").findLast((state) => state !== "") ?? "")
     .map((line) => line.split("\t").map(escapeControls).join("\t"));
 }
 
-/** A user's words inside an error message: short, inert and in quotes. */
+/** Quotes a user's input for an error message, shortened and safe to print. */
 export function quoted(text: string): string {
   return `"${escapeControls(text.length > 80 ? `${text.slice(0, 80).replace(/\p{Cs}$/u, "")}…` : text)}"`;
+}
+
+/** The error for a value that cannot be read. `problem` continues the sentence, as in "is not a path". */
+export function invalidValue(text: string, problem: string): ChatError {
+  return new ChatError("invalid", `${quoted(text)} ${problem}.`);
 }

@@ -2,8 +2,7 @@ import { filesize } from "filesize";
 import parseFilesize from "filesize-parser";
 import parseMs, { type StringValue } from "ms";
 import prettyMs from "pretty-ms";
-import { ChatError } from "../errors.js";
-import { quoted } from "./display.js";
+import { invalidValue } from "./display.js";
 
 /** The size parser is lenient: without this check it would read `1,024` as one byte, and accept bits. */
 const sizePattern = /^\d{0,16}\.?\d{1,16} ?([kmgt]i?)?b?$/;
@@ -13,7 +12,7 @@ export function parseDurationMs(text: string): number {
   const duration = text.trim().replace(/\d$/, "$&s");
   const ms = /^[\d.]/.test(duration) ? Math.round(parseMs(duration as StringValue)) : Number.NaN;
   if (Number.isSafeInteger(ms)) return ms;
-  throw new ChatError("invalid", `${quoted(text)} is not a duration: write 500ms, 30s, 5m, 2h or 7d.`);
+  throw invalidValue(text, "is not a duration: write 500ms, 30s, 5m, 2h or 7d");
 }
 
 /** Reads a size in any letter case. `500MB` counts in thousands, while `2GiB` and `2g` count in 1,024s. */
@@ -23,7 +22,7 @@ export function parseSizeBytes(text: string): number {
   // The final b is left out, because the parser can take it to mean bits.
   const bytes = sizePattern.test(size) ? parseFilesize(size.replace(/b$/, ""), { base }) : Number.NaN;
   if (Number.isSafeInteger(bytes)) return bytes;
-  throw new ChatError("invalid", `${quoted(text)} is not a size: write 4096, 500MB or 2GiB.`);
+  throw invalidValue(text, "is not a size: write 4096, 500MB or 2GiB");
 }
 
 export function formatBytes(bytes: number): string {

@@ -3,7 +3,7 @@ import { levelOf, targetOf } from "../../src/cli/commands/mail.js";
 import { makeFilter } from "../../src/cli/shared/message-filter.js";
 import { summarise } from "../../src/cli/shared/round-trips.js";
 import { parseInstant } from "../../src/cli/shared/times.js";
-import { safeName } from "../../src/text/file-name.js";
+import { safeName } from "../../src/text/files.js";
 
 vi.stubEnv("TZ", "Europe/Berlin");
 afterAll(() => vi.unstubAllEnvs());

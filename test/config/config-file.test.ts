@@ -31,7 +31,7 @@ test.each([
   expect((await loadToml(save(clean))).settings).toEqual((await load(flags.split(" "))).settings);
 });
 
-test("a flag replaces the file's value, and its opposite", async () => {
+test("a flag replaces the file's value, and a setting that conflicts with it", async () => {
   const keyFile = fileWith(key);
   const { settings } = await loadToml(clean, "--peer", "other", "--no-listen", "--key-file", keyFile);
   expect(settings).toMatchObject({
@@ -58,7 +58,7 @@ test.each([
   ['peers = "a"', 'Unknown key "peers". Did you mean peer?'],
   ['KEY_FILE = "a"', 'Unknown key "KEY_FILE". Did you mean key-file?'],
   ["toString = 1", 'Unknown key "toString"'],
-  ["detach = true", "detach is no setting"],
+  ["detach = true", "detach cannot be set in this file"],
   ['[daemon]\npeer = "a"', 'This file has no sections: remove "[daemon]"'],
   ["peer = gpu01", 'Text needs quotes: write peer = "gpu01"'],
   ["retain = 30d", 'Text needs quotes: write retain = "30d"'],
@@ -71,12 +71,12 @@ test.each([
   ['--peer "a"', "A key has no dashes in front"],
   ["; note", "A comment starts with #"],
   ["```toml", "This is a code fence"],
-  ['name = "b"', "A key may stand only once"],
+  ['name = "b"', "A key may appear only once"],
   ['transport = ["tcp"]', "transport takes one string"],
   ['peer = [["a"]]', "peer takes a string or a list"],
   ['peer = "gpu[2-1]"', 'peer: "gpu[2-1]" has the range 2-1'],
   [`peer = ${"[".repeat(100_000)}`, "This is not TOML"],
-])("the slip %.30j gets its line and its cause", async (line, cause) => {
+])("the mistake %.30j is reported with its line and its cause", async (line, cause) => {
   await expect(loadToml(`name = "a"\n${line}\n`)).rejects.toThrow(`config.toml:2: ${cause}`);
 });
 

@@ -35,5 +35,7 @@ export const savedAs: [string, (text: string) => string | Buffer][] = [
   ["a Latin-1 comment", (text) => Buffer.from(`# f\xfcr alle\n${text}`, "latin1")],
   ["UTF-16", (text) => Buffer.from(`\ufeff${text.replaceAll("\n", "\r\n")}`, "utf16le")],
   ["UTF-16 with no BOM", (text) => Buffer.from(text, "utf16le")],
+  ["big-endian UTF-16 with no BOM", (text) => Buffer.from(text, "utf16le").swap16()],
+  ["UTF-16 with CRLF and no BOM", (text) => Buffer.from(text.replaceAll("\n", "\r\n"), "utf16le")],
   ["big-endian UTF-16", (text) => Buffer.from(`\ufeff${text}`, "utf16le").swap16()],
 ];

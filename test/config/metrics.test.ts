@@ -49,7 +49,7 @@ test("metrics follow links, queues and messages, and the manual names each", asy
     });
 });
 
-test("other requests are turned away, and the daemon goes on", async () => {
+test("other requests are refused, and the daemon keeps running", async () => {
   const port = await freePort();
   await startNode({ keys: "local", args: ["--metrics", `127.0.0.1:${port}`] });
   const url = `http://127.0.0.1:${port}`;
@@ -61,8 +61,8 @@ test("other requests are turned away, and the daemon goes on", async () => {
 
 test("a metrics port that is taken stops the start, and says so", async () => {
   const port = await freePort();
-  const squatter = createServer().listen(port, "127.0.0.1");
-  cleanUp(() => squatter.close());
+  const otherServer = createServer().listen(port, "127.0.0.1");
+  cleanUp(() => otherServer.close());
   const node = await startNode({ keys: "local", start: false, args: ["--metrics", `127.0.0.1:${port}`] });
   await expect(node.start()).rejects.toThrow(/Cannot serve metrics on 127.0.0.1:\d+: address already in use/);
   expect((await node.process.exited).status).toBe(1);
@@ -90,9 +90,9 @@ test("port counters get a series each, and one that the adapter lacks gets none"
   ]);
 });
 
-test("the loop's watcher sees a stall, and does not wake a sleeping loop", async () => {
+test("the event loop monitor sees a stall, and does not wake a sleeping loop", async () => {
   const script = `
-    import { watchLoopTurns } from "./dist/src/daemon/metrics/loop-turns.js";
+    import { watchLoopTurns } from "./dist/src/daemon/metrics/event-loop.js";
     const turns = [];
     watchLoopTurns((ms) => turns.push(ms));
     setTimeout(() => { for (const end = performance.now() + 100; performance.now() < end; ); }, 100);

@@ -32,7 +32,7 @@ async function adopt(state: string) {
   return { client, status };
 }
 
-test("SIGHUP links to a new peer, and says what waits for a restart", async () => {
+test("SIGHUP links to a new peer, and says what needs a restart", async () => {
   const [one, two] = (await startCluster(2, { topology: "none" })).nodes;
   writeFileSync(one.configFile, `peer = "${two.address}"\nretain = "1d"\n`);
   expect(await one.reload()).toMatchObject({ event: "reloaded", peers: 1, keys: 1 });
@@ -61,7 +61,7 @@ test("a reload never turns encryption off", async () => {
   fileWith(newKey(), { dir, name: "cluster.key" });
   const node = await startNode({ keys: "local", args: ["--no-listen"], env: { RDMA_CHAT_CONFIG_DIR: dir } });
   writeFileSync(node.configFile, "insecure = true\n");
-  expect((await node.reload()).error).toBe("Going from a key to --insecure takes a restart.");
+  expect((await node.reload()).error).toBe("Changing from a key to --insecure needs a restart.");
   expect((await node.call("status", {})).security).toBe("key");
 });
 
@@ -132,7 +132,7 @@ test("in the journal each line has its priority, and only there", async () => {
   await shell("daemon", tempDir(), env).waitFor(/^\{.*"event":"ready"/m);
 });
 
-test("systemd hears of readiness, peers, reloads, the watchdog and the end", async () => {
+test("systemd is notified of readiness, peers, reloads, the watchdog and the stop", async () => {
   const path = join(tempDir(), "notify");
   const systemd = new Program("socat", ["-u", `UNIX-RECV:${path}`, "-"]);
   await until(() => statSync(path));

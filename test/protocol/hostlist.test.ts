@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ChatError } from "../../src/errors.js";
 import { limits } from "../../src/limits.js";
-import { formatHostPort } from "../../src/text/host-port.js";
-import { expandHostlist, parseHostPort, parseHostPorts } from "../../src/text/hostlist.js";
+import { formatHostPort, parseHostPort } from "../../src/text/host-port.js";
+import { expandHostlist, parseHostPorts } from "../../src/text/hostlist.js";
 
 const seeded = { seed: 7471, numRuns: 300 };
 

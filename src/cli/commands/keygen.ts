@@ -3,7 +3,7 @@ import { closeSync, fsyncSync, mkdirSync, openSync, rmSync, writeFileSync } from
 import { dirname } from "node:path";
 import { codeOf } from "../../errors.js";
 import { quoted } from "../../text/display.js";
-import { fileError } from "../../text/file-errors.js";
+import { fileError } from "../../text/files.js";
 import { usageError } from "../shared/arguments.js";
 import { defineCommand } from "../shared/command.js";
 

@@ -4,7 +4,7 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { codeOf } from "../../errors.js";
 import { defaultConfigFile } from "../../protocol/api/default-paths.js";
 import { escapeControls } from "../../text/display.js";
-import { fileError } from "../../text/file-errors.js";
+import { fileError } from "../../text/files.js";
 import { usageError } from "../shared/arguments.js";
 import { defineCommand } from "../shared/command.js";
 import { print } from "../shared/output.js";

@@ -4,7 +4,7 @@ import type { Client } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { quoted } from "../../text/display.js";
-import { fileError } from "../../text/file-errors.js";
+import { fileError } from "../../text/files.js";
 import { formatBytes } from "../../text/units.js";
 import { usageError } from "../shared/arguments.js";
 import { ProgressBar } from "../shared/progress-bar.js";

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import type { NatsAccess } from "../../integrations/nats/nats.js";
 import { quoted } from "../../text/display.js";
-import { fileError } from "../../text/file-errors.js";
+import { fileError } from "../../text/files.js";
 import { usageError } from "./arguments.js";
 import type { OptionValues } from "./command.js";
 

@@ -5,8 +5,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { codeOf } from "../../errors.js";
 import { quoted } from "../../text/display.js";
-import { fileError } from "../../text/file-errors.js";
-import { safeName } from "../../text/file-name.js";
+import { fileError, safeName } from "../../text/files.js";
 import { usageError } from "./arguments.js";
 
 function taken(path: string): Error {

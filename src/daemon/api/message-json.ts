@@ -1,5 +1,5 @@
 import type { Message } from "../../protocol/model/message.js";
-import { jsonString } from "../../text/json-string.js";
+import { jsonString } from "../../text/json.js";
 
 const plainFields = 8;
 

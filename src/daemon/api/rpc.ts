@@ -4,7 +4,7 @@ import { limits } from "../../limits.js";
 import { type Method, methods, type RpcError } from "../../protocol/api/methods.js";
 import type { Message } from "../../protocol/model/message.js";
 import { escapeControls, quoted } from "../../text/display.js";
-import { nestsTooDeep } from "../../text/json-nesting.js";
+import { nestsTooDeep } from "../../text/json.js";
 import { nearest } from "../../text/nearest.js";
 import { messageJson } from "./message-json.js";
 

@@ -4,8 +4,8 @@ import { ChatError } from "../../errors.js";
 import { defaultConfigFile } from "../../protocol/api/default-paths.js";
 import { quoted } from "../../text/display.js";
 import { nearest } from "../../text/nearest.js";
+import { withLocation } from "./errors.js";
 import { isOptionName, type Option, options, parsePath, readValues, type Values } from "./options.js";
-import { at } from "./text-file.js";
 
 /** The command line, with every path made absolute. */
 export interface Flags {
@@ -88,7 +88,7 @@ export function parseFlags(args: string[]): Flags {
   );
   return {
     action: (["help", "version", "check", "detach"] as const).find((name) => given.has(name)) ?? "run",
-    configFile: config === undefined ? null : at("--config", () => parsePath(config, ".")),
+    configFile: config === undefined ? null : withLocation("--config", () => parsePath(config, ".")),
     configDir: resolve(process.env.RDMA_CHAT_CONFIG_DIR || dirname(defaultConfigFile)),
     values: readValues(new Map(settings), ".", (name) => `--${name}`),
   };

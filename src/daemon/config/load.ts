@@ -4,17 +4,17 @@ import { ChatError } from "../../errors.js";
 import { defaultPort, limits } from "../../limits.js";
 import { parseNodeName } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
-import type { HostPort } from "../../text/host-port.js";
-import { uniqueHostPorts } from "../../text/hostlist.js";
+import { type HostPort, uniqueHostPorts } from "../../text/host-port.js";
 import { parseDurationMs, parseSizeBytes } from "../../text/units.js";
 import { parseConfigFile } from "./config-file.js";
+import { configError, withLocation } from "./errors.js";
 import type { Flags } from "./flags.js";
-import { defaultKeyPath, readKeys } from "./key-file.js";
+import { defaultKeyPath, keyFileName, readKeys } from "./key-file.js";
 import { overlay, type Values } from "./options.js";
+import { choosePaths } from "./paths.js";
 import { parsePeersFile } from "./peers-file.js";
-import { choosePlaces } from "./places.js";
 import type { Security, Settings } from "./settings.js";
-import { at, failedWith, type Piped, type ReadText, rememberingPipes } from "./text-file.js";
+import { createTextReader, failedWith, type PipeCache, type ReadText } from "./text-file.js";
 
 /** The daemon's settings, and those of the process around it. */
 export interface Config {
@@ -23,7 +23,7 @@ export interface Config {
   logLevel: Values["log-level"];
   /** The files that were read. */
   files: { config: string | null; peers: string | null; key: string | null };
-  piped: Piped;
+  pipeCache: PipeCache;
 }
 
 async function readConfigFile(
@@ -34,9 +34,11 @@ async function readConfigFile(
   try {
     return [parseConfigFile((await read(path, "config file")).text, path), path];
   } catch (error) {
-    // A default that this user may not read is the service's, and no reason to stop their own daemon.
-    const absent = process.env.INVOCATION_ID && process.env.NOTIFY_SOCKET ? ["ENOENT"] : ["ENOENT", "EACCES"];
-    if (configFile === null && failedWith(error, ...absent)) return [{}, null];
+    // If an ordinary user cannot read the default file, it belongs to the service, and their own daemon
+    // starts without it. Under systemd the same failure is an error.
+    const underSystemd = process.env.INVOCATION_ID && process.env.NOTIFY_SOCKET;
+    const ignored = underSystemd ? ["ENOENT"] : ["ENOENT", "EACCES"];
+    if (configFile === null && failedWith(error, ...ignored)) return [{}, null];
     throw error;
   }
 }
@@ -48,7 +50,10 @@ async function readPeers(
   const listed = path ? parsePeersFile((await read(path, "peers file")).text, path) : [];
   const peers = uniqueHostPorts([...peer, ...listed]);
   if (peers.length <= limits.nodes) return peers;
-  throw new ChatError("too_large", `There are more than ${limits.nodes} peers. Name a few hubs instead.`);
+  throw new ChatError(
+    "too_large",
+    `There are more than ${limits.nodes} peers. List only a few hub nodes as peers instead.`,
+  );
 }
 
 async function readSecurity(
@@ -66,20 +71,21 @@ async function readSecurity(
   });
   if (keys.length > 0) return [{ mode: "key", keys }, path];
   if (!wantsLinks) return [{ mode: "local" }, null];
-  throw new ChatError(
-    "invalid",
-    `Links to other nodes need a cluster key. Make one with: rdma-chat keygen ${escapeControls(join(configDir, "cluster.key"))}\n` +
-      "Copy it to every node. --key-file names another place, and --insecure goes without.",
+  throw configError(
+    `Links to other nodes need a cluster key. Make one with: rdma-chat keygen ${escapeControls(join(configDir, keyFileName))}\n` +
+      "Then copy it to every node. Use --key-file if the key is somewhere else, or --insecure to run without one.",
   );
 }
 
-function ownName(): string {
-  return at("Give this node a name with --name", () => parseNodeName(hostname().split(".", 1)[0] ?? ""));
+function defaultNodeName(): string {
+  return withLocation("Give this node a name with --name", () =>
+    parseNodeName(hostname().split(".", 1)[0] ?? ""),
+  );
 }
 
-/** Merges flags, config file and defaults, and reads the files that they name. Changes nothing. */
-export async function loadConfig(flags: Flags, piped: Piped = new Map()): Promise<Config> {
-  const read = rememberingPipes(piped);
+/** Merges the flags, the config file and the defaults, and reads the files that they name. It writes nothing. */
+export async function loadConfig(flags: Flags, pipeCache: PipeCache = new Map()): Promise<Config> {
+  const read = createTextReader(pipeCache);
   const [fromFile, configFile] = await readConfigFile(flags, read);
   const values = overlay(fromFile, flags.values);
   const peers = await readPeers(values, read);
@@ -87,14 +93,14 @@ export async function loadConfig(flags: Flags, piped: Piped = new Map()): Promis
   const addresses = values.listen?.length ? values.listen : [{ host: "", port: defaultPort }];
   return {
     settings: {
-      node: values.name ?? ownName(),
+      node: values.name ?? defaultNodeName(),
       listen: values["no-listen"] || security.mode === "local" ? [] : uniqueHostPorts(addresses),
       peers,
       discover: values.discover ?? false,
       security,
       transport: values.transport ?? "auto",
       tos: values.tos ?? null,
-      ...choosePlaces(values),
+      ...choosePaths(values),
       retainMs: values.retain ?? parseDurationMs("30d"),
       retainBytes: values["retain-size"] ?? parseSizeBytes("1GiB"),
       retainFileBytes: values["retain-files"] ?? parseSizeBytes("8GiB"),
@@ -103,6 +109,6 @@ export async function loadConfig(flags: Flags, piped: Piped = new Map()): Promis
     metrics: values.metrics ?? null,
     logLevel: values["log-level"] ?? "info",
     files: { config: configFile, peers: values["peers-file"] ?? null, key: keyFile },
-    piped,
+    pipeCache,
   };
 }

@@ -1,29 +1,24 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { ChatError } from "../../errors.js";
 import { defaultPort } from "../../limits.js";
 import { isUserName, parseNodeName } from "../../protocol/model/names.js";
-import { quoted } from "../../text/display.js";
-import type { HostPort } from "../../text/host-port.js";
-import { parseHostPort, parseHostPorts } from "../../text/hostlist.js";
+import { invalidValue } from "../../text/display.js";
+import { type HostPort, parseHostPort } from "../../text/host-port.js";
+import { parseHostPorts } from "../../text/hostlist.js";
 import { parseDurationMs, parseSizeBytes } from "../../text/units.js";
-import { at } from "./text-file.js";
+import { configError, withLocation } from "./errors.js";
 
-/** A flag, which is also a key of the config file. */
+/** A setting, which is both a flag and a key of the config file. */
 export interface Option<T> {
-  /** What the help calls its value. A switch has none. */
+  /** The placeholder for its value in the help, such as FILE. A switch has none. */
   value?: string;
   help: string;
   repeatable?: true;
-  /** Gets every value given. Relative paths start at `folder`. */
+  /** Parses all the values that were given, in order. Relative paths are resolved against `folder`. */
   read(texts: string[], folder: string): T;
 }
 
 type Parser<T> = (text: string, folder: string) => T;
-
-function refuse(text: string, why: string): never {
-  throw new ChatError("invalid", `${quoted(text)} ${why}.`);
-}
 
 function toggle(help: string): Option<boolean> {
   return { help, read: (texts) => texts.at(-1) === "true" };
@@ -39,77 +34,105 @@ function many<T>(value: string, parse: Parser<T[]>, help: string): Option<T[]> {
 }
 
 function oneOf<const T extends string>(...choices: T[]): Parser<T> {
-  return (text) =>
-    choices.find((choice) => choice === text.toLowerCase()) ??
-    refuse(text, `is not one of ${choices.join(", ")}`);
+  return (text) => {
+    const choice = choices.find((choice) => choice === text.toLowerCase());
+    if (!choice) throw invalidValue(text, `is not one of ${choices.join(", ")}`);
+    return choice;
+  };
 }
 
 export function parsePath(text: string, folder: string): string {
-  if (text === "" || text.includes("\0")) refuse(text, "is not a path");
-  if (text.includes("\ufffd")) refuse(text, "has bytes that are not UTF-8");
+  if (text === "" || text.includes("\0")) throw invalidValue(text, "is not a path");
+  if (text.includes("\ufffd")) throw invalidValue(text, "has bytes that are not UTF-8");
   return text.startsWith("~/") ? join(homedir(), text.slice(2)) : resolve(folder, text);
 }
 
-function parseOwnAddress(text: string): HostPort {
-  if (/^\d+$/.test(text)) refuse(text, `has no address: write ADDR:${text}, or :${text} for every address`);
-  if (text === "") refuse(text, "names no address");
+function parseLocalAddress(text: string): HostPort {
+  if (/^\d+$/.test(text))
+    throw invalidValue(text, `has no address: write ADDR:${text}, or :${text} for every address`);
+  if (text === "") throw invalidValue(text, "names no address");
   return parseHostPort(text.replace(/^\*(?=:|$)/, ""), 0);
 }
 
 function parseListen(list: string): HostPort[] {
   return list
     .split(/[\s,]+/)
-    .map(parseOwnAddress)
+    .map(parseLocalAddress)
     .map(({ host, port }) => ({ host, port: port || defaultPort }));
 }
 
 function parseMetrics(text: string): HostPort {
-  const endpoint = parseOwnAddress(text);
-  return endpoint.port ? endpoint : refuse(text, "needs a port, as in 127.0.0.1:9471");
+  const address = parseLocalAddress(text);
+  if (!address.port) throw invalidValue(text, "needs a port, as in 127.0.0.1:9471");
+  return address;
 }
 
 function parseTos(text: string): number {
-  const tos = /^(0|[1-9]\d*|0x[\da-f]+)$/i.test(text) ? Number(text) : 256;
-  return tos <= 255 ? tos : refuse(text, "is not a number from 0 to 255");
+  if (/^(0|[1-9]\d*|0x[\da-f]+)$/i.test(text) && Number(text) <= 255) return Number(text);
+  throw invalidValue(text, "is not a number from 0 to 255");
 }
 
 function parseUser(text: string): string[] {
-  return isUserName(text) && !text.includes(",") ? [text] : refuse(text, "is not one user's name");
+  if (isUserName(text) && !text.includes(",")) return [text];
+  throw invalidValue(text, "is not one user's name");
 }
 
-/** Elsewhere 0 often means "no limit". Here it would erase the store. */
+/** In other programs 0 often means "no limit". Here it would erase the store, so it is refused. */
 function aboveZero(parse: Parser<number>, example: string): Parser<number> {
-  return (text, folder) =>
-    parse(text, folder) || refuse(text, `would keep nothing: to keep everything, write ${example}`);
+  return (text, folder) => {
+    const amount = parse(text, folder);
+    if (amount === 0) throw invalidValue(text, `would keep nothing: to keep everything, write ${example}`);
+    return amount;
+  };
 }
 
-const parseAge = aboveZero(parseDurationMs, "36500d");
-const parseRoom = aboveZero(parseSizeBytes, "1000TiB");
+const parseRetentionAge = aboveZero(parseDurationMs, "36500d");
+const parseRetentionSize = aboveZero(parseSizeBytes, "1000TiB");
 const parseLogLevel = oneOf("trace", "debug", "info", "warn", "error", "fatal", "silent");
 
 export const options = {
-  name: one("NODE", parseNodeName, "this node's name (the short host name)"),
-  listen: many("ADDR[:PORT]", parseListen, "an address, interface or RDMA device to use (all, port 7471)"),
-  "no-listen": toggle("dial peers, but accept no links"),
+  name: one("NODE", parseNodeName, "this node's name (default: the short host name)"),
+  listen: many(
+    "ADDR[:PORT]",
+    parseListen,
+    "use this address, interface or RDMA device (default: all, on port 7471)",
+  ),
+  "no-listen": toggle("connect to peers, but accept no incoming links"),
   peer: many(
     "HOSTS[:PORT]",
     (list) => parseHostPorts(list, defaultPort),
-    "a name, address or Slurm hostlist",
+    "link to these nodes: names, addresses or a Slurm hostlist",
   ),
-  "peers-file": one("FILE", parsePath, "peers, one a line; an MPI host file will do"),
+  "peers-file": one(
+    "FILE",
+    parsePath,
+    "read more peers from a file with one per line, such as an MPI host file",
+  ),
   discover: toggle("find peers by RDMA multicast"),
-  "key-file": one("FILE", parsePath, "the cluster key (/etc/rdma-chat/cluster.key)"),
-  insecure: toggle("link with anyone, unencrypted"),
-  transport: one("auto|rdma|tcp", oneOf("auto", "rdma", "tcp"), "what links run over (auto)"),
-  tos: one("N", parseTos, "the type of service of RDMA links, 0 to 255"),
-  "state-dir": one("DIR", parsePath, "where messages and files are kept"),
-  socket: one("PATH", parsePath, "where rdma-chat finds this daemon"),
-  retain: one("AGE", parseAge, "how long messages are kept (30d)"),
-  "retain-size": one("SIZE", parseRoom, "how much room messages may take (1GiB)"),
-  "retain-files": one("SIZE", parseRoom, "how much room files may take (8GiB)"),
-  "import-user": many("USER", parseUser, "a user who may run a bridge"),
+  "key-file": one(
+    "FILE",
+    parsePath,
+    "read the cluster key from this file (default: /etc/rdma-chat/cluster.key)",
+  ),
+  insecure: toggle("use no key: links are not encrypted, and anyone can join"),
+  transport: one(
+    "auto|rdma|tcp",
+    oneOf("auto", "rdma", "tcp"),
+    "the transport for links (default: auto, which prefers RDMA)",
+  ),
+  tos: one("N", parseTos, "the type of service for RDMA links, from 0 to 255"),
+  "state-dir": one("DIR", parsePath, "keep messages and files in this folder"),
+  socket: one("PATH", parsePath, "listen for rdma-chat and other clients on this unix socket"),
+  retain: one("AGE", parseRetentionAge, "keep messages for this long (default: 30d)"),
+  "retain-size": one("SIZE", parseRetentionSize, "the most disk space that messages may use (default: 1GiB)"),
+  "retain-files": one("SIZE", parseRetentionSize, "the most disk space that files may use (default: 8GiB)"),
+  "import-user": many("USER", parseUser, "allow this user to run a bridge"),
   metrics: one("ADDR:PORT", parseMetrics, "serve Prometheus metrics at /metrics"),
-  "log-level": one("LEVEL", parseLogLevel, "trace, debug, info, warn, error, fatal or silent (info)"),
+  "log-level": one(
+    "LEVEL",
+    parseLogLevel,
+    "trace, debug, info, warn, error, fatal or silent (default: info)",
+  ),
 };
 
 export type OptionName = keyof typeof options;
@@ -120,35 +143,38 @@ export function isOptionName(name: string): name is OptionName {
   return Object.hasOwn(options, name);
 }
 
-/** Pairs of a setting and the switch that rules it out. */
-const opposites = [
+/** Each pair is a setting and the switch that conflicts with it. */
+const conflicts = [
   ["listen", "no-listen"],
   ["key-file", "insecure"],
 ] as const;
 
-/** Reads what one source gave. `place` words where a setting stands, for errors. */
+/** Parses the settings from one source. `locate` says where a setting was written, for error messages. */
 export function readValues(
   given: Map<OptionName, string[]>,
   folder: string,
-  place: (name: OptionName) => string,
+  locate: (name: OptionName) => string,
 ): Partial<Values> {
   const values: Partial<Values> = Object.fromEntries(
-    [...given].map(([name, texts]) => [name, at(place(name), () => options[name].read(texts, folder))]),
+    [...given].map(([name, texts]) => [
+      name,
+      withLocation(locate(name), () => options[name].read(texts, folder)),
+    ]),
   );
-  for (const [name, opposite] of opposites) {
-    if (values[name]?.length && values[opposite]) {
-      throw new ChatError("invalid", `${place(opposite)} cannot go with ${name}: leave one of them out.`);
+  for (const [name, conflicting] of conflicts) {
+    if (values[name]?.length && values[conflicting]) {
+      throw configError(`${locate(conflicting)} cannot be used with ${name}. Leave one of them out.`);
     }
   }
   return values;
 }
 
-/** A flag replaces the file's value, and the file's opposite of it. */
+/** A flag replaces the config file's value, and also removes a setting of the file that conflicts with it. */
 export function overlay(file: Partial<Values>, flags: Partial<Values>): Partial<Values> {
   const merged = { ...file, ...flags };
-  for (const [name, opposite] of opposites) {
-    if (flags[name]) delete merged[opposite];
-    if (flags[opposite]) delete merged[name];
+  for (const [name, conflicting] of conflicts) {
+    if (flags[name]) delete merged[conflicting];
+    if (flags[conflicting]) delete merged[name];
   }
   return merged;
 }

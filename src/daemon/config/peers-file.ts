@@ -3,21 +3,22 @@ import { defaultPort, limits } from "../../limits.js";
 import { escapeControls } from "../../text/display.js";
 import type { HostPort } from "../../text/host-port.js";
 import { parseHostPorts } from "../../text/hostlist.js";
-import { at, contentLines } from "./text-file.js";
+import { withLocation } from "./errors.js";
+import { contentLines } from "./text-file.js";
 
-/** Up to the first space that is neither in brackets nor next to a comma. */
+/** The field ends at the first space that is neither in brackets nor next to a comma. */
 function firstField(line: string): string {
   return /^(?:\[[^\]]*\]?|\s*,\s*|\S)+/.exec(line)?.[0] ?? "";
 }
 
-/** MPI's `host:4` counts slots, and Hydra's `host:4:ifhn=...` goes on from there. Open MPI allows `user@host`. */
-function hostsOf(field: string): string {
+/** Removes what MPI adds to a host: the slot count in `host:4`, Hydra's `host:4:ifhn=...`, and Open MPI's `user@`. */
+function stripMpiSyntax(field: string): string {
   const isBareIpv6 = /^(?:[0-9a-f:]*::|(?:[0-9a-f]{1,4}:){7})[0-9a-f:.]*(?:%[\w.-]+)?$/i.test(field);
   if (isBareIpv6) return field;
   return field.replace(/^[^@]+@/, "").replace(/(\[[^\]]*\]?)|:\d+(?::[a-z]+=[^,]*)?(?=\s*,|$)/g, "$1");
 }
 
-/** The hosts of a host file, each once, on the default port. */
+/** Lists the hosts in a host file, without repeats. All of them get the default port. */
 export function parsePeersFile(text: string, path: string): HostPort[] {
   const hosts = new Set<string>();
   // PBS and LSF repeat a host once for each of its cores.
@@ -27,8 +28,8 @@ export function parsePeersFile(text: string, path: string): HostPort[] {
     const field = firstField(content.slice(0, limits.configLineLength));
     if (seen.has(field)) continue;
     seen.add(field);
-    const found = at(`${path}:${number}`, () => {
-      if (field.length < limits.configLineLength) return parseHostPorts(hostsOf(field), defaultPort);
+    const found = withLocation(`${path}:${number}`, () => {
+      if (field.length < limits.configLineLength) return parseHostPorts(stripMpiSyntax(field), defaultPort);
       throw new ChatError("too_large", `The line is longer than ${limits.configLineLength} characters.`);
     });
     for (const { host } of found) hosts.add(host);

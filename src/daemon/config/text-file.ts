@@ -1,45 +1,30 @@
 import { constants } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
-import { getSystemErrorMap } from "node:util";
-import { ChatError, codeOf, messageOf } from "../../errors.js";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { ChatError, codeOf } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { escapeControls } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";
+import { describeSystemError } from "./errors.js";
 
 export interface TextFile {
-  /** With no BOM, and LF between lines. */
+  /** The text has no byte-order mark, and its lines end in LF. */
   text: string;
   mode: number;
 }
 
-/** A system error in words, without the code and path that Node wraps it in. */
-export function reasonOf(error: unknown): string {
-  const errno = error instanceof Error && "errno" in error ? Number(error.errno) : 0;
-  return getSystemErrorMap().get(errno)?.[1] ?? messageOf(error);
-}
-
-/** Puts the place in front of a refusal, such as a file and line. */
-export function at<T>(place: string, read: () => T): T {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof ChatError)
-      throw new ChatError(error.code, `${escapeControls(place)}: ${error.message}`);
-    throw error;
-  }
-}
-
 function decode(bytes: Buffer): string {
-  // Windows tools save UTF-16, with a BOM or without. These files start with ASCII, whose other half is 0.
-  const [first, second] = bytes;
-  const little = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
-  const big = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
-  const text = new TextDecoder(little ? "utf-16le" : big ? "utf-16be" : "utf-8").decode(bytes);
-  // `cat` leaves the BOM of each later file at the start of a line.
-  return text.replace(/\r\n?/g, "\n").replace(/^\ufeff+/gm, "");
+  return (
+    legacyHookDecode(bytes)
+      // UTF-16 without a byte-order mark decodes as UTF-8, with a NUL beside each ASCII character.
+      .replaceAll("\0", "")
+      .replace(/\r\n?/g, "\n")
+      // Joining files with `cat` leaves each later file's byte-order mark at the start of a line.
+      .replace(/^\ufeff+/gm, "")
+  );
 }
 
-/** Reads to the end or just past the limit. A pipe, as in `<(scontrol show hostnames)`, has no size to ask for. */
+/** Reads to the end, or just past the limit. The size cannot be checked first, because the file may be a pipe. */
 async function readBounded(file: FileHandle): Promise<Buffer> {
   const chunks: Buffer[] = [];
   for (let total = 0; total <= limits.configFileBytes; ) {
@@ -51,9 +36,9 @@ async function readBounded(file: FileHandle): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** A failure to read has the system's code in `data.cause`. */
-export async function readTextFile(path: string, what: string): Promise<TextFile> {
-  const named = `${what} ${escapeControls(path)}`;
+/** `description` names the file in errors, as in "key file". Use `failedWith` to learn why a read failed. */
+async function readTextFile(path: string, description: string): Promise<TextFile> {
+  const label = `${description} ${escapeControls(path)}`;
   let file: FileHandle | undefined;
   let bytes: Buffer;
   let mode: number;
@@ -62,35 +47,39 @@ export async function readTextFile(path: string, what: string): Promise<TextFile
     ({ mode } = await file.stat());
     bytes = await readBounded(file);
   } catch (error) {
-    const reason = codeOf(error) === "EISDIR" ? "it is a folder" : reasonOf(error);
-    throw new ChatError("invalid", `Cannot read the ${named}: ${reason}.`, { cause: codeOf(error) });
+    const reason = codeOf(error) === "EISDIR" ? "it is a folder" : describeSystemError(error);
+    throw new ChatError("invalid", `Cannot read the ${label}: ${reason}.`, { cause: codeOf(error) });
   } finally {
     await file?.close();
   }
   if (bytes.length > limits.configFileBytes) {
-    throw new ChatError("too_large", `The ${named} is larger than ${formatBytes(limits.configFileBytes)}.`);
+    throw new ChatError("too_large", `The ${label} is larger than ${formatBytes(limits.configFileBytes)}.`);
   }
   return { text: decode(bytes), mode };
 }
 
 export type ReadText = typeof readTextFile;
-/** What came through pipes, by path. */
-export type Piped = Map<string, TextFile>;
+/** The text that was read from pipes, by path. */
+export type PipeCache = Map<string, TextFile>;
 
-/** A pipe gives its text once. Read again, it would seem empty or never end, so a reload gets the same text. */
-export function rememberingPipes(piped: Piped): ReadText {
-  return async (path, what) => {
-    const file = piped.get(path) ?? (await readTextFile(path, what));
-    if ((file.mode & constants.S_IFMT) !== constants.S_IFREG) piped.set(path, file);
+/**
+ * A pipe such as `<(scontrol show hostnames)` can be read only once: a second read would find it empty or
+ * never end. The reader that this returns therefore gives a reload the same text as the first time.
+ */
+export function createTextReader(pipeCache: PipeCache): ReadText {
+  return async (path, description) => {
+    const file = pipeCache.get(path) ?? (await readTextFile(path, description));
+    if ((file.mode & constants.S_IFMT) !== constants.S_IFREG) pipeCache.set(path, file);
     return file;
   };
 }
 
+/** Whether a file could not be read because of one of these system errors, such as ENOENT. */
 export function failedWith(error: unknown, ...codes: string[]): boolean {
   return error instanceof ChatError && codes.includes(String(error.data.cause));
 }
 
-/** The lines that say something, each without its `#` comment and outer spaces. */
+/** Strips `#` comments and outer spaces, and returns the lines that are left with their line numbers. */
 export function contentLines(text: string): { number: number; content: string }[] {
   return text
     .split("\n")

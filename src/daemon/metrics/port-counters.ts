@@ -1,15 +1,15 @@
 import { type PortSample, sampleCounters } from "../../fabric/inventory/counters.js";
 import type { PortCounters } from "../../protocol/api/results.js";
 
-const FRESH_FOR_MS = 500;
+const maxAgeMs = 500;
 
-/** Callers share a reading, so that no number of them keeps the adapter busy. */
+/** Lets callers share one recent reading, so that the adapter is not kept busy however many of them ask. */
 export function sharedReadings(sample: () => Promise<PortSample[]>): () => Promise<PortCounters[]> {
   let reading: Promise<PortCounters[]> | undefined;
   let startedMs = 0;
   let pending = false;
   return () => {
-    if (reading && (pending || performance.now() - startedMs < FRESH_FOR_MS)) return reading;
+    if (reading && (pending || performance.now() - startedMs < maxAgeMs)) return reading;
     startedMs = performance.now();
     pending = true;
     reading = sample()
@@ -21,5 +21,5 @@ export function sharedReadings(sample: () => Promise<PortSample[]>): () => Promi
   };
 }
 
-/** Every RDMA port's counters, at most half a second old. Empty on a machine with no device. */
+/** Returns every RDMA port's counters, at most half a second old. The list is empty if there is no device. */
 export const portCounters = sharedReadings(sampleCounters);

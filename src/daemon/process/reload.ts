@@ -1,22 +1,63 @@
-import { ChatError } from "../../errors.js";
-import { settingsInForce } from "../config/describe.js";
-import type { Config } from "../config/load.js";
+import type { Logger } from "pino";
+import { messageOf } from "../../errors.js";
+import { effectiveSettings } from "../config/describe.js";
+import { configError } from "../config/errors.js";
+import type { Flags } from "../config/flags.js";
+import { type Config, loadConfig } from "../config/load.js";
+import type { Settings } from "../config/settings.js";
 
-const reloadable = ["peer", "key-file", "log-level"];
-const securityWords = { key: "a key", insecure: "--insecure", local: "no key" };
+interface Reloadable {
+  reload(settings: Settings): Promise<void>;
+}
 
-/** What of a freshly read config a running daemon takes, and the changed settings that wait for a restart. */
-export function planReload(running: Config, fresh: Config): { config: Config; needRestart: string[] } {
+const reloadableSettings = ["peer", "key-file", "log-level"];
+const securityLabels = { key: "a key", insecure: "--insecure", local: "no key" };
+
+/** Takes from `fresh` what a running daemon can apply, and lists the changed settings that need a restart. */
+function planReload(running: Config, fresh: Config): { config: Config; needRestart: string[] } {
   const { peers, security } = fresh.settings;
   const { mode } = running.settings.security;
   if (security.mode !== mode) {
-    const change = `from ${securityWords[mode]} to ${securityWords[security.mode]}`;
-    throw new ChatError("invalid", `Going ${change} takes a restart.`);
+    throw configError(
+      `Changing from ${securityLabels[mode]} to ${securityLabels[security.mode]} needs a restart.`,
+    );
   }
-  const before = new Map(Object.entries(settingsInForce(running)));
-  const needRestart = Object.entries(settingsInForce(fresh))
-    .filter(([name, value]) => !reloadable.includes(name) && String(value) !== String(before.get(name)))
+  const before = new Map(Object.entries(effectiveSettings(running)));
+  const needRestart = Object.entries(effectiveSettings(fresh))
+    .filter(
+      ([name, value]) => !reloadableSettings.includes(name) && String(value) !== String(before.get(name)),
+    )
     .map(([name]) => name);
   const settings = { ...running.settings, peers, security };
   return { config: { ...running, settings, logLevel: fresh.logLevel, files: fresh.files }, needRestart };
+}
+
+/** Reads the files again, and returns the config that applies afterwards. If a file is bad, nothing changes. */
+export async function reload(
+  daemon: Reloadable,
+  flags: Flags,
+  running: Config,
+  logger: Logger,
+): Promise<Config> {
+  try {
+    const { config, needRestart } = planReload(running, await loadConfig(flags, running.pipeCache));
+    const { peers, security } = config.settings;
+    await daemon.reload(config.settings);
+    logger.level = config.logLevel;
+    if (needRestart.length > 0) {
+      logger.warn(
+        { event: "restart-needed", settings: needRestart },
+        "Some changed settings apply only after a restart",
+      );
+    }
+    const keys = security.mode === "key" ? security.keys.length : 0;
+    logger.info({ event: "reloaded", peers: peers.length, keys }, "Reloaded peers and keys");
+    return config;
+  } catch (error) {
+    logger.error(
+      { event: "reload-failed", error: messageOf(error) },
+      "Could not reload, so the previous settings still apply",
+    );
+    return running;
+  }
 }

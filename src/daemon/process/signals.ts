@@ -1,13 +1,13 @@
-export type Request = "stop" | "reload";
+type SignalRequest = "stop" | "reload";
 
 /**
- * Signals as a queue of requests, so that one which comes during start-up or a reload waits its turn.
- * Make it first of all: until then a SIGHUP is fatal.
+ * Queues signals, so that one that arrives during start-up or a reload is handled afterwards.
+ * Create it as early as possible: until it exists, a SIGHUP kills the process.
  */
 export class Signals {
-  private readonly waiting = new Set<Request>();
+  private readonly pending = new Set<SignalRequest>();
   private wake = () => {};
-  /** Settles on the first request to stop, for work that need not be finished then. */
+  /** Resolves on the first request to stop. Race it against work that a stop may abandon. */
   readonly stopped: Promise<void>;
 
   constructor() {
@@ -21,23 +21,23 @@ export class Signals {
       // A second Ctrl-C ends the process at once.
       process.once("SIGINT", stop);
     });
-    // Node would open its debugger to every local user, and Slurm jobs are often sent this signal.
+    // On SIGUSR1 Node would open its debugger to every local user, and Slurm jobs often receive that signal.
     process.on("SIGUSR1", () => {});
   }
 
-  private add(request: Request): void {
-    this.waiting.add(request);
+  private add(request: SignalRequest): void {
+    this.pending.add(request);
     this.wake();
   }
 
-  async next(): Promise<Request> {
-    if (this.waiting.size === 0) {
+  async next(): Promise<SignalRequest> {
+    if (this.pending.size === 0) {
       await new Promise<void>((resolve) => {
         this.wake = resolve;
       });
     }
-    if (this.waiting.has("stop")) return "stop";
-    this.waiting.clear();
+    if (this.pending.has("stop")) return "stop";
+    this.pending.clear();
     return "reload";
   }
 }

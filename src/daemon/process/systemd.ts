@@ -1,11 +1,24 @@
+import { fstatSync } from "node:fs";
 import type { Peer } from "../../protocol/api/results.js";
 import type { Settings } from "../config/settings.js";
 import { notifySystemd } from "../system/host.js";
 
-/** Links come up in bursts, and one status line will do for a burst. */
+/** Links come up in bursts, and this delay lets a whole burst share one status update. */
 const statusDelayMs = 250;
 
-export function statusLine({ node, security }: Settings, peers: Peer[]): string {
+/** Child processes inherit JOURNAL_STREAM even when their output goes elsewhere, so compare it with the stream. */
+export function goesToJournal(fd: number): boolean {
+  if (!process.env.JOURNAL_STREAM) return false;
+  const { dev, ino } = fstatSync(fd, { bigint: true });
+  return process.env.JOURNAL_STREAM === `${dev}:${ino}`;
+}
+
+/** Converts a pino level to a syslog priority, as the line prefix that the journal reads and removes. */
+export function priorityPrefix(level: number): string {
+  return `<${level >= 60 ? 2 : level >= 50 ? 3 : level >= 40 ? 4 : level >= 30 ? 6 : 7}>`;
+}
+
+export function statusLine({ node, security }: Pick<Settings, "node" | "security">, peers: Peer[]): string {
   if (security.mode === "local") return `${node}: no cluster key, so serving this node only`;
   if (peers.length === 0) return `${node}: no peers yet`;
   const up = peers.filter(({ state }) => state === "up");
@@ -13,16 +26,16 @@ export function statusLine({ node, security }: Settings, peers: Peer[]): string 
   return `${node}: ${up.length} of ${peers.length} peers up, ${onRdma} on RDMA, ${up.length - onRdma} on TCP`;
 }
 
-/** Tells systemd how the daemon is. Outside systemd it does nothing, and sets no timer. */
-export class Systemd {
-  private shown = "";
-  private pending: NodeJS.Timeout | undefined;
+/** Reports the daemon's state to systemd. Outside systemd it does nothing and sets no timer. */
+export class SystemdNotifier {
+  private lastStatus = "";
+  private statusTimer: NodeJS.Timeout | undefined;
   private isStopping = false;
 
   constructor(private readonly status: () => string) {}
 
-  /** From a timer, so that a stuck event loop gets the daemon restarted. */
-  feedWatchdog(): void {
+  /** The keep-alive comes from a timer, so systemd restarts the daemon if its event loop is stuck. */
+  startWatchdog(): void {
     const { WATCHDOG_USEC, WATCHDOG_PID = process.pid } = process.env;
     const periodMs = Math.min(Number(WATCHDOG_USEC) / 1000 / 3, 3_600_000);
     if (!(periodMs > 0) || Number(WATCHDOG_PID) !== process.pid) return;
@@ -31,17 +44,17 @@ export class Systemd {
 
   ready(): void {
     if (!process.env.NOTIFY_SOCKET || this.isStopping) return;
-    this.shown = this.status();
-    notifySystemd(`READY=1\nSTATUS=${this.shown}`);
+    this.lastStatus = this.status();
+    notifySystemd(`READY=1\nSTATUS=${this.lastStatus}`);
   }
 
   statusChanged(): void {
     if (!process.env.NOTIFY_SOCKET) return;
-    this.pending ??= setTimeout(() => {
-      this.pending = undefined;
-      const line = this.isStopping ? this.shown : this.status();
-      if (line !== this.shown) notifySystemd(`STATUS=${line}`);
-      this.shown = line;
+    this.statusTimer ??= setTimeout(() => {
+      this.statusTimer = undefined;
+      const line = this.isStopping ? this.lastStatus : this.status();
+      if (line !== this.lastStatus) notifySystemd(`STATUS=${line}`);
+      this.lastStatus = line;
     }, statusDelayMs).unref();
   }
 
@@ -51,6 +64,6 @@ export class Systemd {
 
   stopping(): void {
     this.isStopping = true;
-    notifySystemd("STOPPING=1\nSTATUS=Handing messages over to peers");
+    notifySystemd("STOPPING=1\nSTATUS=Sending the remaining messages to peers");
   }
 }

@@ -17,12 +17,16 @@ interface HostAddon {
 
 let loaded: HostAddon | undefined;
 
-function addon(): HostAddon {
-  if (loaded) return loaded;
+/** Throws the module loader's own error if the addon is missing or was built for another machine. */
+export function loadHostAddon(): HostAddon {
   const folder = process.env.RDMA_CHAT_NATIVE_DIR;
+  return createRequire(import.meta.url)(folder ? resolve(folder, "host.node") : "#native/host.node");
+}
+
+function addon(): HostAddon {
   try {
-    loaded = createRequire(import.meta.url)(folder ? resolve(folder, "host.node") : "#native/host.node");
-    return loaded as HostAddon;
+    loaded ??= loadHostAddon();
+    return loaded;
   } catch (cause) {
     throw new Error("The native part of rdma-chat is not built for this machine. Run `npm run setup`.", {
       cause,
@@ -30,29 +34,29 @@ function addon(): HostAddon {
   }
 }
 
-/** Who is at the other end of a connected unix socket, as the kernel saw it at connect time. */
+/** Identifies the process at the other end of a unix socket, as the kernel saw it when it connected. */
 export function peerCredentials(fd: number): PeerCredentials {
   return addon().peerCredentials(fd);
 }
 
-/** The login name of a uid through NSS, or null if it has none. Rejects if the directory cannot be asked. */
+/** Looks up a uid's login name through NSS. Returns null if it has none, and rejects if the lookup fails. */
 export async function userName(uid: number): Promise<string | null> {
-  // Anything else would wrap around in C, and 2^32 would be root.
+  // A number outside 32 bits would wrap around in C, where 2^32 would become root.
   return uid >>> 0 === uid ? addon().userName(uid) : null;
 }
 
-/** The uid of a login name through NSS, or null if there is no such user. */
+/** Looks up a login name's uid through NSS. Returns null if there is no such user. */
 export async function userId(name: string): Promise<number | null> {
   // C would stop reading at the NUL, and find another user.
   return name.includes("\0") ? null : addon().userId(name);
 }
 
-/** Takes an exclusive flock, held until the fd closes. False if someone else holds it. */
+/** Takes an exclusive flock, held until the fd closes. Returns false if another process holds it. */
 export function tryLock(fd: number): boolean {
   return addon().tryLock(fd);
 }
 
-/** Tells systemd a state such as `READY=1`. Best effort, and nothing at all outside systemd. */
+/** Sends systemd a state such as `READY=1`. Failures are ignored, and outside systemd it does nothing. */
 export function notifySystemd(state: string): void {
   const path = process.env.NOTIFY_SOCKET;
   if (path) addon().sendDatagram(path, state);

@@ -2,8 +2,14 @@ import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync 
 import { join } from "node:path";
 import { ChatError, messageOf } from "../../errors.js";
 import { escapeControls } from "../../text/display.js";
-import type { Settings } from "../config/settings.js";
 import { tryLock } from "./host.js";
+
+/** The node and socket are written into the lock file, so that a second daemon can name the first. */
+interface LockOwner {
+  stateDir: string;
+  node: string;
+  socket: string;
+}
 
 function openLockFile(path: string): number {
   try {
@@ -13,8 +19,8 @@ function openLockFile(path: string): number {
   }
 }
 
-/** Makes this the state's one daemon, until the returned function is called or the process ends in any way. */
-export function lockState({ stateDir, socket, node }: Settings): () => void {
+/** Keeps other daemons out of the state folder, until the returned function is called or the process ends. */
+export function lockState({ stateDir, socket, node }: LockOwner): () => void {
   const fd = openLockFile(join(stateDir, "lock"));
   if (!tryLock(fd)) {
     const holder = escapeControls(readFileSync(fd, "utf8").trim().slice(0, 300)) || "just starting";
@@ -27,7 +33,7 @@ export function lockState({ stateDir, socket, node }: Settings): () => void {
   try {
     ftruncateSync(fd, writeSync(fd, `pid ${process.pid}, node ${node}, socket ${socket}\n`, 0));
   } catch {
-    // On a full disk the lock holds all the same.
+    // The disk may be full. The lock still holds without the description.
   }
   return () => closeSync(fd);
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { levelSchema, type Message } from "../../protocol/model/message.js";
-import { nestsTooDeep } from "../../text/json-nesting.js";
+import { nestsTooDeep } from "../../text/json.js";
 import { formatBytes } from "../../text/units.js";
 
 const id = z.string().min(1).max(128);

@@ -1,7 +1,6 @@
 export const serviceStateDir = "/var/lib/rdma-chat";
 export const serviceSocket = "/run/rdma-chat/daemon.sock";
 export const defaultConfigFile = "/etc/rdma-chat/config.toml";
-export const defaultKeyFile = "/etc/rdma-chat/cluster.key";
 
 /**
  * Homes are often on NFS, and batch jobs inherit a runtime folder that does not exist, so an ordinary

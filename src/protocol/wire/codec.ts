@@ -1,5 +1,5 @@
 import { limits } from "../../limits.js";
-import { nestsTooDeep } from "../../text/json-nesting.js";
+import { nestsTooDeep } from "../../text/json.js";
 import type { Entry } from "../model/entry.js";
 import { isId } from "../model/ids.js";
 import { type EntriesFrame, type Frame, frameSchemas } from "./frames.js";

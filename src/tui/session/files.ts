@@ -5,8 +5,7 @@ import { basename, extname, join, resolve } from "node:path";
 import type { Client } from "../../client/index.js";
 import { ChatError, codeOf } from "../../errors.js";
 import { quoted } from "../../text/display.js";
-import { fileError } from "../../text/file-errors.js";
-import { safeName } from "../../text/file-name.js";
+import { fileError, safeName } from "../../text/files.js";
 
 export interface Transfer {
   signal: AbortSignal;

@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { choosePlaces } from "../../src/daemon/config/places.js";
+import { choosePaths } from "../../src/daemon/config/paths.js";
 import { userStateDir } from "../../src/protocol/api/default-paths.js";
 import {
   canSwitchUser,
@@ -46,8 +46,8 @@ test.each([
   ["a user with --state-dir", { "state-dir": "/s" }, 1000, {}, ["/s", "/s/daemon.sock", false]],
   ["root with --state-dir", { "state-dir": "/s" }, 0, {}, ["/s", "/s/daemon.sock", true]],
   ["the service with a state-dir", { "state-dir": "/s" }, 61_234, unit, ["/s", service[1], true]],
-])("%s gets the right places", (_, values, uid, env, [stateDir, socket, socketOpen]) => {
-  expect(choosePlaces(values, uid, env)).toEqual({ stateDir, socket, socketOpen });
+])("%s gets the right paths", (_, values, uid, env, [stateDir, socket, socketOpen]) => {
+  expect(choosePaths(values, uid, env)).toEqual({ stateDir, socket, socketOpen });
 });
 
 test("a state folder open to all, a file in its place, and a file in the socket's place are refused", async () => {

@@ -1,11 +1,12 @@
 import { accessSync, constants } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { messageOf } from "../../errors.js";
+import { loadHostAddon } from "./host.js";
 
 const require = createRequire(import.meta.url);
 
-function failureOf(attempt: () => unknown): string | null {
+function errorMessageFrom(attempt: () => unknown): string | null {
   try {
     attempt();
     return null;
@@ -16,15 +17,14 @@ function failureOf(attempt: () => unknown): string | null {
 
 function setupCommand(): string {
   const root = dirname(require.resolve("rdma-chat/package.json"));
-  const sudo = failureOf(() => accessSync(root, constants.W_OK)) ? "sudo " : "";
+  const sudo = errorMessageFrom(() => accessSync(root, constants.W_OK)) ? "sudo " : "";
   return `${sudo}npm run setup --prefix '${root.replaceAll("'", `'\\''`)}'`;
 }
 
-/** Why the compiled parts that every daemon needs do not load, and what to do. Null if they do. */
-export function explainUnbuilt(): string | null {
-  const folder = process.env.RDMA_CHAT_NATIVE_DIR;
-  const failure = failureOf(() => {
-    require(folder ? resolve(folder, "host.node") : "#native/host.node");
+/** Tries the native addons that every daemon needs. Returns null if they load, or else the cause and the fix. */
+export function diagnoseNativeAddons(): string | null {
+  const failure = errorMessageFrom(() => {
+    loadHostAddon();
     // SQLite's addon is loaded by the first database, not by the import.
     new (require("better-sqlite3"))(":memory:").close();
   });
