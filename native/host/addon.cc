@@ -16,7 +16,7 @@
 
 namespace {
 
-// An entry with a long GECOS field can outgrow any first guess; no sane one outgrows this.
+// A passwd entry with a long GECOS field can outgrow the first buffer. No sane entry is larger than this.
 constexpr size_t kMaxPasswdBytes = 1 << 20;
 
 Napi::Error systemError(Napi::Env env, const char* call, int number) {

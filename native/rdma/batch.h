@@ -3,7 +3,7 @@
 
 // The records that cross to and from JavaScript in shared arrays. src/rdma/endpoint.ts mirrors them.
 
-// Entries in a completion queue and in either array, so one crossing can carry all that a queue holds.
+// The size of a completion queue and of both arrays, so that one call can pass on everything that a queue holds.
 constexpr uint32_t kBatchEntries = 2048;
 
 enum Operation : uint32_t { kReceive, kSend, kRead, kWrite };

@@ -28,7 +28,7 @@ class Bridge : Reactor::Listener {
   std::shared_ptr<Pages> work_;
   std::shared_ptr<Pages> completions_;
   std::optional<Reactor> reactor_;
-  // Never signalled: it is the one handle whose reference keeps the process alive.
+  // This handle is never signalled. It exists because its reference is what keeps the process alive.
   uv_async_t anchor_{};
   napi_async_cleanup_hook_handle cleanup_ = nullptr;
 };

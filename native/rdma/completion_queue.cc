@@ -18,7 +18,7 @@ CompletionQueue::CompletionQueue(ibv_comp_channel* channel, uint32_t capacity)
 }
 
 CompletionQueue::~CompletionQueue() {
-  // Destroying waits for ever for an event that was taken and not acknowledged.
+  // Destroying a queue blocks for ever if an event was taken and not acknowledged.
   ibv_ack_cq_events(cq_, unacknowledged_);
   ibv_destroy_cq(cq_);
 }

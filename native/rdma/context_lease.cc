@@ -28,7 +28,7 @@ void replaceWithNull(int commandFd, int asyncFd) {
   close(null);
 }
 
-// True if there is nothing left to remember.
+// Returns true if the entry is no longer needed.
 bool release(int commandFd, const Held& held) {
   if (held.leases > 0) return false;
   struct stat file;

@@ -5,7 +5,8 @@
 #include <cstring>
 
 namespace {
-// Adapters pin their completion queues. Under this limit a queue is only as large as its one user needs.
+// Adapters pin their completion queues. Below this memlock limit, each queue pair gets a queue of just the size that it
+// needs.
 constexpr double kMemlockForSharedQueues = 4 << 20;
 
 // Soft-iWARP's provider takes the mmap offset 0x90000 to mean failure. The kernel hands out the lowest free
@@ -46,7 +47,7 @@ void Device::unwatch() {
   asyncPoller_.reset();
 }
 
-// Soft-iWARP cannot resize a queue, so a full one gets a sibling on the same channel.
+// Soft-iWARP cannot resize a queue, so when one is full another is created on the same channel.
 std::shared_ptr<CompletionQueue> Device::reserve(uint32_t entries) {
   uint32_t largest = std::min<uint32_t>(kBatchEntries, limits_.max_cqe);
   require("queue depth", entries <= largest);

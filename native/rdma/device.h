@@ -20,7 +20,7 @@ class Device {
   ibv_context* context() const { return context_; }
   const ibv_device_attr& limits() const { return limits_; }
 
-  // A queue in which `entries` are reserved for the caller.
+  // Returns a queue in which `entries` are reserved for the caller.
   std::shared_ptr<CompletionQueue> reserve(uint32_t entries);
   // Queues stay at their index, so a caller can walk them while JavaScript adds and drops some.
   size_t queueCount() const { return queues_.size(); }

@@ -81,7 +81,7 @@ void Endpoint::keepHandshake(Handshake handshake) {
   handshake_ = std::move(handshake);
 }
 
-// INIT again, because only now is it known whether the other side may READ.
+// The queue pair goes through INIT again, because only now is it known whether the other side may READ.
 void Endpoint::makeReady() {
   for (ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) queuePair().follow(id(), state, handshake_);
 }
@@ -144,7 +144,7 @@ void Endpoint::noteEvent(rdma_cm_event_type type) {
   if (type == RDMA_CM_EVENT_ESTABLISHED && id_->qp && !isIwarp()) queuePair_->shortenRnrDelay();
 }
 
-// Data overtook the last packet of the handshake, which may have been lost.
+// Called when data arrives before the last packet of the handshake, which may have been lost.
 void Endpoint::noteFirstPacket() {
   if (id_ && !isIwarp()) rdma_notify(id_.get(), IBV_EVENT_COMM_EST);
 }

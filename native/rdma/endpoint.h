@@ -36,7 +36,7 @@ class Endpoint {
 
   void noteEvent(rdma_cm_event_type type);
   void noteFirstPacket();
-  // The errno of a connect that failed in the background, once; otherwise 0.
+  // Returns the errno of a connect that failed in the background, and clears it. Returns 0 if there is none.
   int takeConnectError();
   // On iWARP, destroying an id blocks until its connect has an outcome.
   bool isBusy() const { return background_ || awaitingOutcome_; }
@@ -47,7 +47,8 @@ class Endpoint {
   void makeReady();
 
   uint32_t number_;
-  // Destroyed last to first. librdmacm may close the context along with the id, so all else goes before it.
+  // Members are destroyed last to first. librdmacm may close the context along with the id, so everything else is
+  // destroyed before the id.
   std::optional<ContextLease> lease_;
   OwnedId id_;
   std::shared_ptr<Device> device_;

@@ -1,7 +1,7 @@
 #pragma once
 #include <cerrno>
 
-// A call that failed. The glue turns it into a JavaScript error, and the library finds the words.
+// A call that failed. addon.cc turns it into a JavaScript error, and src/rdma/error-messages.ts writes the message.
 struct Failure {
   const char* call;
   int number;

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include "failure.h"
 
-// Zeroed, page-aligned memory outside V8's heap: registering it hides whole pages from fork().
-// JavaScript's Buffer and the memory region share it, so neither can outlive it.
+// Zeroed, page-aligned memory outside V8's heap. It has pages to itself because registering memory hides whole pages
+// from fork(). JavaScript's Buffer and the memory region share ownership, so neither can outlive it.
 class Pages {
  public:
   explicit Pages(size_t size) : size_(size) {

@@ -93,7 +93,7 @@ void QueuePair::follow(rdma_cm_id* id, ibv_qp_state state, const Handshake& ours
   modify(attributes, state, mask);
 }
 
-// Only a matter of speed, so a device that refuses is left as it is.
+// This only affects speed, so it does not matter if the device refuses.
 void QueuePair::shortenRnrDelay() {
   ibv_qp_attr attributes{};
   attributes.min_rnr_timer = kRnrDelay;
@@ -114,7 +114,7 @@ const Region& QueuePair::region(uint32_t key) const {
   return found->second;
 }
 
-// A failure must be heard: the caller is about to trust that the peer is locked out.
+// A failure must be reported, because the caller is about to trust that the peer is locked out.
 void QueuePair::deregister(uint32_t key) {
   checkResult("ibv_dereg_mr", ibv_dereg_mr(region(key).mr.get()));
   static_cast<void>(regions_.extract(key).mapped().mr.release());
@@ -162,7 +162,7 @@ void QueuePair::post(const Work* work, uint32_t count) {
     ibv_send_wr& request = sends_.emplace_back();
     request.wr_id = id;
     request.sg_list = &pieces_[i];
-    // Some adapters read a piece of length 0 as 2 GiB, but a READ on iWARP has to name exactly one.
+    // Some adapters treat a scatter/gather entry of length 0 as 2 GiB, but a READ on iWARP must have exactly one entry.
     bool iwarp = qp_->context->device->transport_type == IBV_TRANSPORT_IWARP;
     request.num_sge = work[i].length > 0 || (iwarp && work[i].operation == kRead) ? 1 : 0;
     describeSend(work[i], request);

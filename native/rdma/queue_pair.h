@@ -45,14 +45,14 @@ struct Region {
 // A queue pair with a protection domain of its own, so that its peer can reach no other's memory.
 class QueuePair {
  public:
-  // With an id, rdma_cm moves the queue pair through its states. Without, the methods below do.
+  // With an id, rdma_cm moves the queue pair through its states. Without one, the methods below do that.
   QueuePair(uint32_t endpoint, std::shared_ptr<Device> device, rdma_cm_id* id, const QueuePairShape& shape);
   ~QueuePair();
 
   uint32_t number() const { return qp_->qp_num; }
   void initialize(uint8_t port, uint32_t qkey);
   void pair(const Pairing& pairing);
-  // Moves to `state` with what rdma_cm has agreed, but with our own retry counts and no more READs than ours.
+  // Moves to `state` with the attributes that rdma_cm agreed, but keeps our own retry counts and READ limits.
   void follow(rdma_cm_id* id, ibv_qp_state state, const Handshake& ours);
   void shortenRnrDelay();
 

@@ -4,10 +4,10 @@
 
 namespace {
 
-// The channel is level-triggered, so what is left over wakes the loop again after others had their turn.
+// The channel is level-triggered, so any remaining events wake the loop again after other work has had a turn.
 constexpr int kCmEventsPerWake = 16;
 
-// Unique across worker threads, which share each context's async events.
+// Endpoint numbers are unique across worker threads, because the threads share each context's async events.
 std::atomic<uint32_t> lastEndpoint{0};
 
 uint32_t numberOf(rdma_cm_id* id) { return uint32_t(reinterpret_cast<uintptr_t>(id->context)); }
@@ -85,7 +85,7 @@ void Reactor::close(uint32_t number) {
 std::optional<Event> Reactor::takeCmEvent() {
   rdma_cm_event* taken;
   if (rdma_get_cm_event(channel_.get(), &taken) != 0) return std::nullopt;
-  // Destroying an id waits for ever for an unacknowledged event, so none leaves this function.
+  // Destroying an id blocks for ever on an unacknowledged event, so each event is acknowledged before this returns.
   Owned<rdma_cm_event, rdma_ack_cm_event> source(taken);
   bool isRequest = source->event == RDMA_CM_EVENT_CONNECT_REQUEST;
   Event event{numberOf(isRequest ? source->listen_id : source->id),
@@ -129,7 +129,7 @@ void Reactor::onCmEvents() {
   }
 }
 
-// Events and completions are not ordered. What arrived before the end of a connection is handed over first.
+// Events and completions have no order between them, so data that arrived before a disconnect is delivered first.
 void Reactor::deliver(const Event& event) {
   auto found = endpoints_.find(event.endpoint);
   if (found == endpoints_.end()) return close(event.request);
@@ -150,7 +150,7 @@ void Reactor::drain(const std::weak_ptr<Device>& weak) {
 }
 
 void Reactor::onCompletionEvent(const std::weak_ptr<Device>& weak, bool healthy) {
-  // Polling needs no system call, but taking the event and re-arming do: an answer leaves before both.
+  // Polling needs no system call, but taking the event and re-arming do. Polling first lets a reply leave sooner.
   drain(weak);
   if (auto device = weak.lock()) healthy = healthy && device->takeCompletionEvent();
   // Whatever completed before the queue was armed raises no event.

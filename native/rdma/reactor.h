@@ -37,7 +37,7 @@ class Reactor {
   void createQueuePair(Endpoint& endpoint, const QueuePairShape& shape);
   void connect(Endpoint& endpoint, Handshake handshake) { endpoint.connect(std::move(handshake), doorbell_); }
   void close(uint32_t number);
-  // For when a device file has disappeared: rdma_cm tells only the ids that are bound to the device.
+  // Call this when a device file has disappeared. rdma_cm itself notifies only the ids that are bound to the device.
   void noticeRemovedDevices();
 
  private:
@@ -64,6 +64,6 @@ class Reactor {
   std::optional<Poller> channelPoller_;
   std::map<ibv_context*, std::weak_ptr<Device>> devices_;
   Endpoints endpoints_;
-  // Closed by JavaScript, but too busy to be destroyed without blocking.
+  // Endpoints that JavaScript has closed, but that cannot be destroyed yet without blocking.
   Endpoints abandoned_;
 };

@@ -1,18 +1,18 @@
 import { EventEmitter } from "node:events";
 import { type AddressInfo, isIP } from "node:net";
 import type { NativeEvent } from "./addon.js";
-import { integer, portNumber, text } from "./arguments.js";
-import { explain, explainBind, explainEvent, formatEndpoint } from "./causes.js";
-import { addressesOf, isWildcard } from "./dial.js";
+import { checkInteger, checkPort, checkString } from "./arguments.js";
+import { isWildcard, lookupAddresses } from "./dial.js";
 import { Endpoint } from "./endpoint.js";
+import { bindError, eventError, formatHostPort, toRdmaError } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
 
 const BACKLOG = 1024;
 
 export interface ListenOptions {
-  /** 0, the default, takes any free port. */
+  /** The default, 0, takes any free port. */
   port?: number;
-  /** Default: every address of every RDMA device, also of those added later. */
+  /** By default it listens on every address of every RDMA device, including devices added later. */
   host?: string;
 }
 
@@ -24,20 +24,20 @@ export function addressInfo(address: string, port: number): AddressInfo {
 export abstract class Acceptor extends EventEmitter {
   #endpoints: Endpoint[] = [];
   #address: AddressInfo | null = null;
-  /** Stands for the current call of listen(), so that one which was closed meanwhile does nothing. */
-  #run: object | undefined;
+  /** Identifies the current call of listen(), so that a call overtaken by close() does nothing. */
+  #listenToken: object | undefined;
   #closePending = false;
   #referenced = true;
   readonly #tos: number | undefined;
 
   constructor(tos: number | undefined) {
     super();
-    this.#tos = tos === undefined ? undefined : integer("tos", tos, 0, 255);
+    this.#tos = tos === undefined ? undefined : checkInteger("tos", tos, 0, 255);
   }
 
-  /** Must accept, reject or close the endpoint. */
+  /** Handles a connection request. It must accept, reject or close the endpoint. */
   protected abstract onRequest(endpoint: Endpoint, request: NativeEvent): void;
-  /** Called when listening stops. */
+  /** Drops the requests that are still unanswered when listening stops. */
   protected abstract dropUnanswered(): void;
   /** While this is true, 'close' waits for `closeIfIdle`. */
   protected abstract isBusy(): boolean;
@@ -57,33 +57,33 @@ export abstract class Acceptor extends EventEmitter {
       typeof first === "object" && first !== null
         ? first
         : { port: first, host: typeof second === "function" ? undefined : second };
-    const port = portNumber(options.port ?? 0, 0);
-    const host = text("host", options.host ?? "::");
-    if (this.#run) throw new RdmaError("EINVAL", "The server is already listening. Close it first.");
+    const port = checkPort(options.port ?? 0, 0);
+    const host = checkString("host", options.host ?? "::");
+    if (this.#listenToken) throw new RdmaError("EINVAL", "The server is already listening. Close it first.");
     const onListening = typeof second === "function" ? second : third;
     if (onListening) this.once("listening", onListening);
-    const run = {};
-    this.#run = run;
-    // Emitting from a tick of its own makes a listener's exception an uncaught one, as in node:net.
-    const announce = (event: string, ...values: unknown[]) =>
+    const token = {};
+    this.#listenToken = token;
+    // Emitting outside the promise makes a listener's exception an uncaught one, as in node:net.
+    const emitLater = (event: string, ...values: unknown[]) =>
       process.nextTick(() => this.emit(event, ...values));
-    addressesOf(host)
+    lookupAddresses(host)
       .then((addresses) => {
-        if (this.#run !== run) return;
+        if (this.#listenToken !== token) return;
         this.#bindFirst(addresses, port);
-        announce("listening");
+        emitLater("listening");
       })
       .catch((error: unknown) => {
-        if (this.#run !== run) return;
+        if (this.#listenToken !== token) return;
         this.#stop();
-        announce("error", explain(error));
+        emitLater("error", toRdmaError(error));
       });
     return this;
   }
 
   /** Stops accepting. 'close' follows once the connections that the server tracks have ended. */
   close(onClose?: (error?: Error) => void): this {
-    if (!this.#run && !this.#closePending) {
+    if (!this.#listenToken && !this.#closePending) {
       if (onClose) process.nextTick(onClose, new RdmaError("ECLOSED", "The server is not listening."));
       return this;
     }
@@ -108,14 +108,14 @@ export abstract class Acceptor extends EventEmitter {
     process.nextTick(() => this.emit("close"));
   }
 
-  #setRef(wanted: boolean): this {
-    this.#referenced = wanted;
-    for (const endpoint of this.#endpoints) endpoint.setRef(wanted);
+  #setRef(referenced: boolean): this {
+    this.#referenced = referenced;
+    for (const endpoint of this.#endpoints) endpoint.setRef(referenced);
     return this;
   }
 
   #stop(): void {
-    this.#run = undefined;
+    this.#listenToken = undefined;
     this.#address = null;
     this.dropUnanswered();
     for (const endpoint of this.#endpoints.splice(0)) endpoint.close();
@@ -123,7 +123,8 @@ export abstract class Acceptor extends EventEmitter {
 
   #bindFirst([address, next, ...rest]: [string, ...string[]], port: number): void {
     if (address === "::") {
-      // One id for each family: on iWARP a dual-stack id cannot tell which device an IPv4 request came by.
+      // Each address family gets its own id, because on iWARP a dual-stack id cannot tell which device an
+      // IPv4 request arrived on.
       const ipv4 = this.#bind("0.0.0.0", port);
       try {
         this.#address = this.#bind("::", ipv4.port);
@@ -151,7 +152,7 @@ export abstract class Acceptor extends EventEmitter {
       });
     } catch (error) {
       endpoint.close();
-      throw explainBind(error, address, port);
+      throw bindError(error, address, port);
     }
     endpoint.setRef(this.#referenced);
     endpoint.onEvent = (event) => this.#onEvent(event);
@@ -162,12 +163,12 @@ export abstract class Acceptor extends EventEmitter {
   #onEvent(event: NativeEvent): void {
     if (event.type !== "CONNECT_REQUEST") {
       this.close();
-      this.emit("error", explainEvent(event, "the listener"));
+      this.emit("error", eventError(event, "the listener"));
       return;
     }
     const endpoint = new Endpoint(event.request);
     const { remoteAddress, remotePort } = endpoint.route();
-    endpoint.peer = formatEndpoint(remoteAddress, remotePort);
+    endpoint.peer = formatHostPort(remoteAddress, remotePort);
     this.onRequest(endpoint, event);
   }
 }

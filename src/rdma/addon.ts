@@ -3,7 +3,10 @@ import { dirname, resolve } from "node:path";
 import type { DeviceInfo } from "./devices.js";
 import { RdmaError } from "./errors.js";
 
-/** A CM event by its name without the prefix, or DEVICE_FATAL or QP_ERROR for an async event. */
+/**
+ * An event from the addon. `type` is the name of an rdma_cm event without its prefix, or DEVICE_FATAL or
+ * QP_ERROR for an asynchronous event of the device.
+ */
 export interface NativeEvent {
   endpoint: number;
   type: string;
@@ -13,7 +16,7 @@ export interface NativeEvent {
   request: number;
   initiatorDepth: number;
   responderResources: number;
-  /** With the next two, where to send after a MULTICAST_JOIN. */
+  /** After a MULTICAST_JOIN, `path`, `queuePair` and `qkey` say where to send. */
   path: number;
   queuePair: number;
   qkey: number;
@@ -30,7 +33,7 @@ export interface Route {
   iwarp: boolean;
 }
 
-/** A plain queue pair keeps its own retry counts, where a stream's takes what the other side asks for. */
+/** A plain queue pair keeps its own retry counts. A stream's uses those that the other side asks for. */
 export type QueuePairKind = "stream" | "plain" | "datagram";
 
 export interface NativeRegion {
@@ -40,7 +43,7 @@ export interface NativeRegion {
   buffer: Buffer;
 }
 
-export type Handshake = [
+export type ConnectionParams = [
   privateData: Buffer,
   retryCount: number,
   rnrRetryCount: number,
@@ -75,7 +78,7 @@ export interface Addon {
     onEvent: (event: NativeEvent) => void,
     onCompletions: (count: number) => void,
   ): { work: Buffer; completions: Buffer };
-  keepAlive(wanted: boolean): void;
+  keepAlive(referenced: boolean): void;
   memlockBytes(): number;
   countDevices(): number;
   listDevices(): DeviceInfo[];
@@ -91,8 +94,8 @@ export interface Addon {
   listen(endpoint: number, backlog: number): void;
   resolveAddress(endpoint: number, from: string | null, to: string, port: number, timeoutMs: number): void;
   resolveRoute(endpoint: number, timeoutMs: number): void;
-  connect(endpoint: number, ...handshake: Handshake): void;
-  accept(endpoint: number, ...handshake: Handshake): void;
+  connect(endpoint: number, ...params: ConnectionParams): void;
+  accept(endpoint: number, ...params: ConnectionParams): void;
   reject(endpoint: number, privateData: Buffer): void;
   join(endpoint: number, group: string): void;
 

@@ -6,7 +6,7 @@ export const DEVICE_FILES = "/dev/infiniband";
 
 export type Availability = { ok: true } | { ok: false; code: UnavailableCode; message: string };
 
-function namesIn(folder: string): string[] {
+function listFolder(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch {
@@ -14,7 +14,7 @@ function namesIn(folder: string): string[] {
   }
 }
 
-function refusal(name: string): string | undefined {
+function accessError(name: string): string | undefined {
   try {
     accessSync(`${DEVICE_FILES}/${name}`, constants.R_OK | constants.W_OK);
     return undefined;
@@ -25,15 +25,16 @@ function refusal(name: string): string | undefined {
 
 let providerFound = false;
 
-/** Throws unless RDMA can be used. It comes first because librdmacm waits 5 s for a missing device file. */
+/** Throws unless RDMA can be used. Call it before librdmacm, which waits 5 s for a missing device file. */
 export function requireRdma(): void {
   try {
     addon();
   } catch (error) {
-    // A build without RDMA is said first: no device would help it. Missing libraries are normal without a device.
+    // A build without RDMA is reported first, because adding a device would not help. Missing libraries are
+    // normal on a machine without a device, so they are reported later.
     if ((error as RdmaError).code === "ENOTBUILT") throw error;
   }
-  const devices = namesIn("/sys/class/infiniband");
+  const devices = listFolder("/sys/class/infiniband");
   if (devices.length === 0) {
     throw new RdmaError(
       "ENODEV",
@@ -41,16 +42,16 @@ export function requireRdma(): void {
         "`sudo rdma link add rxe0 type rxe netdev INTERFACE`.",
     );
   }
-  const manager = refusal("rdma_cm");
-  const verbs = namesIn(DEVICE_FILES).filter((name) => name.startsWith("uverbs"));
-  if (manager === "ENOENT" || (manager === undefined && verbs.length === 0)) {
+  const cmError = accessError("rdma_cm");
+  const verbsFiles = listFolder(DEVICE_FILES).filter((name) => name.startsWith("uverbs"));
+  if (cmError === "ENOENT" || (cmError === undefined && verbsFiles.length === 0)) {
     throw new RdmaError(
       "ENODEVFILE",
-      `${DEVICE_FILES}/${manager ? "rdma_cm" : "uverbs*"} is missing. Run \`sudo modprobe -a rdma_ucm ib_uverbs\`; ` +
-        `a container needs \`--device ${DEVICE_FILES}\`.`,
+      `${DEVICE_FILES}/${cmError ? "rdma_cm" : "uverbs*"} is missing. Run \`sudo modprobe -a rdma_ucm ib_uverbs\`. ` +
+        `A container needs \`--device ${DEVICE_FILES}\`.`,
     );
   }
-  if (manager !== undefined || verbs.every(refusal)) {
+  if (cmError !== undefined || verbsFiles.every(accessError)) {
     throw new RdmaError(
       "EACCES",
       `This user has no permission to open ${DEVICE_FILES}. Install rdma-core, whose udev rules allow it, ` +

@@ -1,20 +1,22 @@
-// Plain rdma_cm connections: no header, no credits, nothing on the wire but what the caller sends.
+// Plain rdma_cm connections. They add no header and no credits, so the wire carries only what the caller
+// sends.
 import { Acceptor, refuse } from "./acceptor.js";
 import type { NativeEvent, Route } from "./addon.js";
-import { bytes, portNumber, record } from "./arguments.js";
-import { timeoutError } from "./causes.js";
-import { Attempt, DEFAULT_TIMEOUT_MS, type RouteOptions, shakeHands } from "./dial.js";
+import { checkBytes, checkObject, checkPort } from "./arguments.js";
+import { ConnectAttempt, connectOrAccept, DEFAULT_TIMEOUT_MS, type RouteOptions } from "./dial.js";
 import type { Endpoint } from "./endpoint.js";
+import { timeoutError } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
 import {
-  messageLimitOf,
+  checkMessageLimit,
+  checkReliability,
   type QueueOptions,
   QueuePair,
   type ReliabilityOptions,
-  reliabilityOf,
 } from "./queue-pair.js";
 
-// What InfiniBand's CM leaves for the caller. iWARP would take more, but programs should run on both.
+// This is the room that InfiniBand's CM leaves for the caller. iWARP allows more, but programs should run on
+// both.
 const PRIVATE_DATA_BYTES = { connect: 56, accept: 196, reject: 148 };
 const MAX_UNANSWERED = 256;
 const ANSWER_TIMEOUT_MS = 3 * DEFAULT_TIMEOUT_MS;
@@ -47,14 +49,14 @@ export class Connection extends QueuePair {
     request?: NativeEvent,
   ): Promise<Connection> {
     const role = request ? "accept" : "connect";
-    const wanted = reliabilityOf(options);
+    const reliability = checkReliability(options);
     const connection = new Connection(endpoint, options);
-    shakeHands(endpoint, role, wanted.ackTimeout, [
-      privateDataOf(options.privateData, role),
-      wanted.retryCount,
-      wanted.rnrRetryCount,
-      Math.min(wanted.initiatorDepth, request?.initiatorDepth ?? Infinity),
-      Math.min(wanted.responderResources, request?.responderResources ?? Infinity),
+    connectOrAccept(endpoint, role, reliability.ackTimeout, [
+      checkPrivateData(options.privateData, role),
+      reliability.retryCount,
+      reliability.rnrRetryCount,
+      Math.min(reliability.initiatorDepth, request?.initiatorDepth ?? Infinity),
+      Math.min(reliability.responderResources, request?.responderResources ?? Infinity),
     ]);
     const event = await endpoint.expect("ESTABLISHED");
     connection.privateData = (request ?? event).privateData;
@@ -65,19 +67,22 @@ export class Connection extends QueuePair {
   }
 }
 
-function privateDataOf(data: Uint8Array | string | undefined, role: keyof typeof PRIVATE_DATA_BYTES): Buffer {
-  return bytes("privateData", data ?? "", PRIVATE_DATA_BYTES[role]);
+function checkPrivateData(
+  data: Uint8Array | string | undefined,
+  role: keyof typeof PRIVATE_DATA_BYTES,
+): Buffer {
+  return checkBytes("privateData", data ?? "", PRIVATE_DATA_BYTES[role]);
 }
 
 function checkOptions(options: AcceptOptions, role: "connect" | "accept"): void {
-  messageLimitOf(record("options", options));
-  reliabilityOf(options);
-  privateDataOf(options.privateData, role);
+  checkMessageLimit(checkObject("options", options));
+  checkReliability(options);
+  checkPrivateData(options.privateData, role);
 }
 
 /** Connects to any rdma_cm listener. A refusal rejects with code EREJECTED and the refuser's `privateData`. */
 export async function openConnection(options: OpenOptions): Promise<Connection> {
-  const attempt = new Attempt(options, portNumber(options?.port, 1));
+  const attempt = new ConnectAttempt(options, checkPort(options?.port, 1));
   checkOptions(options, "connect");
   return attempt.run("connected", async (endpoint) => {
     await attempt.resolveRoute(endpoint);
@@ -85,7 +90,7 @@ export async function openConnection(options: OpenOptions): Promise<Connection> 
   });
 }
 
-/** Someone wants to connect. A request that is not answered within 30 s is refused. */
+/** An incoming request to connect. It is refused if it is not answered within 30 s. */
 export class ConnectionRequest {
   readonly route: Route;
   /** It may be padded with zeros. */
@@ -113,7 +118,7 @@ export class ConnectionRequest {
 
   async accept(options: AcceptOptions = {}): Promise<Connection> {
     checkOptions(options, "accept");
-    if (this.#answered) throw new RdmaError("EINVAL", "The request has been answered already.");
+    if (this.#answered) throw new RdmaError("EINVAL", "The request has already been answered.");
     this.#answered = true;
     try {
       return await Connection[establish](this.#endpoint, options, this.#event);
@@ -127,7 +132,7 @@ export class ConnectionRequest {
 
   /** Refuses, with at most 148 bytes that say why. Does nothing if the request has been answered. */
   reject(privateData?: Uint8Array | string): void {
-    const data = privateDataOf(privateData, "reject");
+    const data = checkPrivateData(privateData, "reject");
     if (this.#answered) return;
     this.#answered = true;
     refuse(this.#endpoint, data);
@@ -137,23 +142,23 @@ export class ConnectionRequest {
 
 /** Listens for plain connections, and emits 'request'. Closing it leaves accepted connections open. */
 export class Listener extends Acceptor {
-  readonly #unsettled = new Set<ConnectionRequest>();
+  readonly #pending = new Set<ConnectionRequest>();
 
   protected override onRequest(endpoint: Endpoint, event: NativeEvent): void {
-    if (this.#unsettled.size >= MAX_UNANSWERED || this.listenerCount("request") === 0) {
+    if (this.#pending.size >= MAX_UNANSWERED || this.listenerCount("request") === 0) {
       refuse(endpoint, Buffer.alloc(0));
       return;
     }
     const request: ConnectionRequest = new ConnectionRequest(endpoint, event, () =>
-      this.#unsettled.delete(request),
+      this.#pending.delete(request),
     );
-    this.#unsettled.add(request);
+    this.#pending.add(request);
     this.emit("request", request);
   }
 
   protected override dropUnanswered(): void {
-    // Later, so that a server for one client may close its listener and then accept.
-    const requests = [...this.#unsettled];
+    // The refusal is deferred, so that a server for one client can close its listener and then accept.
+    const requests = [...this.#pending];
     setImmediate(() => {
       for (const request of requests) request.reject();
     });
@@ -168,6 +173,6 @@ export function createListener(
   onRequest?: (request: ConnectionRequest) => void,
   options: { tos?: number } = {},
 ): Listener {
-  const listener = new Listener(record("options", options).tos);
+  const listener = new Listener(checkObject("options", options).tos);
   return onRequest ? listener.on("request", onRequest) : listener;
 }

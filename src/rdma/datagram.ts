@@ -1,17 +1,17 @@
-// Unreliable datagrams (UD): one packet each, which may be lost, to any queue pair or to a multicast group.
+// Unreliable datagrams (UD). Each is one packet, sent to a queue pair or a multicast group, and may be lost.
 import { isIP, SocketAddress } from "node:net";
 import type { Route } from "./addon.js";
-import { bytes, integer, text } from "./arguments.js";
+import { checkBytes, checkInteger, checkString } from "./arguments.js";
 import { type ChosenPort, choosePort, type PortChoice } from "./devices.js";
-import { Attempt, isWildcard, type RouteOptions } from "./dial.js";
+import { ConnectAttempt, isWildcard, type RouteOptions } from "./dial.js";
 import { type Destination, type Endpoint, SEND } from "./endpoint.js";
 import { RdmaError } from "./errors.js";
-import { type FabricAddress, openPort, type PathOptions, pathTo, qpnOf } from "./manual.js";
-import { type Arrival, type DepthOptions, WorkQueue } from "./work-queue.js";
+import { checkQpn, type FabricAddress, openPort, type PathOptions, pathTo } from "./manual.js";
+import { type DepthOptions, type ReceiveCompletion, WorkQueue } from "./work-queue.js";
 
 /** Every UD receive starts with room for the global route header. */
 const GRH_BYTES = 40;
-/** rdma_cm's queue key, so that the default talks to queue pairs that it made. */
+/** This is rdma_cm's queue key, so by default we can talk to the queue pairs that rdma_cm makes. */
 const DEFAULT_QKEY = 0x01234567;
 const MAX_PATHS = 4096;
 
@@ -21,7 +21,10 @@ export interface Datagram {
   from: FabricAddress;
 }
 
-/** For IPv4 on RoCE v2, the header's last 20 bytes are an IPv4 header; else it has the shape of an IPv6 one. */
+/**
+ * Reads the sender's GID from a global route header. For IPv4 on RoCE v2, the last 20 bytes are an IPv4
+ * header. Otherwise the whole header is laid out as in IPv6.
+ */
 export function sourceGid(header: Buffer): string {
   let sum = 0;
   for (let at = 20; at < GRH_BYTES; at += 2) sum += header.readUInt16BE(at);
@@ -52,12 +55,12 @@ abstract class DatagramQueue extends WorkQueue<Datagram> {
   protected sendTo(data: Uint8Array | string, destination: Destination): Promise<void> {
     return this.submit({
       operation: SEND,
-      data: bytes("The datagram", data, this.maxMessageBytes),
+      data: checkBytes("The datagram", data, this.maxMessageBytes),
       destination,
     });
   }
 
-  protected override decode(slot: Buffer, { qpn, lid, hasGrh }: Arrival): Datagram {
+  protected override decode(slot: Buffer, { qpn, lid, hasGrh }: ReceiveCompletion): Datagram {
     const gid = hasGrh && slot.length >= GRH_BYTES ? sourceGid(slot) : null;
     return { data: Buffer.from(slot.subarray(GRH_BYTES)), from: { lid, gid, qpn } };
   }
@@ -78,7 +81,7 @@ export class DatagramQueuePair extends DatagramQueue {
 
   constructor(endpoint: Endpoint, port: ChosenPort, options: DatagramOptions) {
     // A key with its top bit set is privileged.
-    const qkey = integer("qkey", options.qkey ?? DEFAULT_QKEY, 0, 2 ** 31 - 1);
+    const qkey = checkInteger("qkey", options.qkey ?? DEFAULT_QKEY, 0, 2 ** 31 - 1);
     super(endpoint, port, options, () =>
       endpoint.call((native, id) => native.initialize(id, port.port.port, qkey)),
     );
@@ -91,7 +94,7 @@ export class DatagramQueuePair extends DatagramQueue {
 
   /** Resolves when the datagram has left, whether or not it arrives. */
   async send(data: Uint8Array | string, to: FabricAddress): Promise<void> {
-    const qpn = qpnOf(to);
+    const qpn = checkQpn(to);
     await this.sendTo(data, [this.#pathTo(to), qpn, this.#qkey]);
   }
 
@@ -101,7 +104,10 @@ export class DatagramQueuePair extends DatagramQueue {
     if (known !== undefined) return known;
     if (this.#paths.size === MAX_PATHS) {
       if (!this.idle)
-        throw new RdmaError("ENOBUFS", `Sends to ${MAX_PATHS} hosts are unfinished. Await them first.`);
+        throw new RdmaError(
+          "ENOBUFS",
+          `Sends to ${MAX_PATHS} hosts are still in progress. Await them before you send to another host.`,
+        );
       this.endpoint.call((native, id) => native.clearPaths(id));
       this.#paths.clear();
     }
@@ -149,10 +155,10 @@ export async function joinMulticast(options: MulticastOptions): Promise<Multicas
   if (typeof group !== "string" || !isIP(group) || !/^(2(2[4-9]|3\d)\.|ff[\da-f]{2}:)/i.test(group)) {
     throw new RdmaError("EINVAL", "group must be a multicast IP address, such as 239.255.74.71.");
   }
-  if (isWildcard(text("localAddress", options.localAddress))) {
+  if (isWildcard(checkString("localAddress", options.localAddress))) {
     throw new RdmaError("EINVAL", "localAddress must be the address of one RDMA interface.");
   }
-  return new Attempt({ ...options, host: group }, 0).run("datagram", async (endpoint) => {
+  return new ConnectAttempt({ ...options, host: group }, 0).run("datagram", async (endpoint) => {
     const route = endpoint.route();
     if (route.iwarp)
       throw new RdmaError("ENOTSUP", `${route.device} is an iWARP device, which has no multicast.`);

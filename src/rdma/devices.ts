@@ -1,6 +1,6 @@
 import { addon } from "./addon.js";
 import { requireRdma } from "./availability.js";
-import { explained } from "./causes.js";
+import { withRdmaErrors } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
 
 export interface GidInfo {
@@ -35,7 +35,7 @@ export interface DeviceInfo {
 /** The devices that this process can open. Throws, with the reason, if RDMA is not available. */
 export function listDevices(): DeviceInfo[] {
   requireRdma();
-  return explained(() => addon().listDevices());
+  return withRdmaErrors(() => addon().listDevices());
 }
 
 export interface PortChoice {

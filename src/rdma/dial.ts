@@ -1,11 +1,11 @@
-// The active side of rdma_cm: from a name to an established connection, within one deadline.
+// The connecting side of rdma_cm. It gets from a host name to an established connection within one deadline.
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
-import type { Handshake, Route } from "./addon.js";
-import { abortSignal, integer, text } from "./arguments.js";
+import type { ConnectionParams, Route } from "./addon.js";
+import { checkInteger, checkSignal, checkString } from "./arguments.js";
 import { requireRdma } from "./availability.js";
-import { explainBind, formatEndpoint, loopbackError, notRdmaError, timeoutError } from "./causes.js";
 import { Endpoint } from "./endpoint.js";
+import { bindError, formatHostPort, loopbackError, notRdmaError, timeoutError } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
@@ -18,24 +18,24 @@ export interface RouteOptions {
   localAddress?: string;
   /** The IP type of service (DSCP × 4), which selects the traffic class. */
   tos?: number;
-  /** For the whole attempt, name look-up included. Default: 10,000. */
+  /** The time limit for the whole attempt, including the name look-up. Default: 10,000. */
   timeoutMs?: number;
   signal?: AbortSignal;
 }
 
 function checkRouteOptions(options: RouteOptions): void {
-  text("host", options?.host);
-  if (options.localAddress !== undefined) text("localAddress", options.localAddress);
-  abortSignal(options.signal);
-  if (options.tos !== undefined) integer("tos", options.tos, 0, 255);
-  integer("timeoutMs", options.timeoutMs ?? DEFAULT_TIMEOUT_MS, 1, 2 ** 31 - 1);
+  checkString("host", options?.host);
+  if (options.localAddress !== undefined) checkString("localAddress", options.localAddress);
+  checkSignal(options.signal);
+  if (options.tos !== undefined) checkInteger("tos", options.tos, 0, 255);
+  checkInteger("timeoutMs", options.timeoutMs ?? DEFAULT_TIMEOUT_MS, 1, 2 ** 31 - 1);
 }
 
 const isLoopback = (address: string) => /^((::ffff:)?127\.|::1$)/i.test(address);
 export const isWildcard = (address: string) => address === "0.0.0.0" || address === "::";
 
 /** The addresses of a name that RDMA could use. */
-export async function addressesOf(host: string): Promise<[string, ...string[]]> {
+export async function lookupAddresses(host: string): Promise<[string, ...string[]]> {
   let found = [host];
   if (!isIP(host)) {
     try {
@@ -50,8 +50,8 @@ export async function addressesOf(host: string): Promise<[string, ...string[]]> 
   return [first, ...rest];
 }
 
-/** One try at reaching a host. When it fails, times out or is cancelled, its endpoint is closed. */
-export class Attempt {
+/** One attempt to reach a host. When it fails, times out or is cancelled, its endpoint is closed. */
+export class ConnectAttempt {
   #endpoint: Endpoint | undefined;
   #failure: RdmaError | undefined;
   #reject: ((error: RdmaError) => void) | undefined;
@@ -69,7 +69,7 @@ export class Attempt {
   /** Resolves the address, and then runs `steps` under the same deadline. */
   async run<T>(kind: "connected" | "datagram", steps: (endpoint: Endpoint) => Promise<T>): Promise<T> {
     const { host, signal } = this.options;
-    const peer = formatEndpoint(host, this.port);
+    const peer = formatHostPort(host, this.port);
     const abort = () =>
       this.cancel(
         new RdmaError("ABORT_ERR", `Connecting to ${peer} was cancelled.`, { cause: signal?.reason }),
@@ -98,9 +98,9 @@ export class Attempt {
     this.#endpoint?.close(reason);
   }
 
-  setRef(wanted: boolean): void {
-    this.#referenced = wanted;
-    this.#endpoint?.setRef(wanted);
+  setRef(referenced: boolean): void {
+    this.#referenced = referenced;
+    this.#endpoint?.setRef(referenced);
   }
 
   async resolveRoute(endpoint: Endpoint): Promise<void> {
@@ -108,19 +108,19 @@ export class Attempt {
     await endpoint.expect("ROUTE_RESOLVED");
   }
 
-  /** Less than the whole deadline, so that the step's own, more exact, error is the one reported. */
+  /** A step gets less than the whole deadline, so that its own, more exact error is the one reported. */
   #stepTimeoutMs(): number {
     return Math.min(5000, Math.ceil(this.#timeoutMs / 2));
   }
 
-  /** A name may have addresses on several networks: the first that RDMA reaches is taken. */
+  /** A name may have addresses on several networks. This takes the first one that RDMA can reach. */
   async #resolveAddress(kind: "connected" | "datagram"): Promise<Endpoint> {
     const { host, localAddress } = this.options;
     requireRdma();
     const sources =
-      localAddress === undefined || isWildcard(localAddress) ? [] : await addressesOf(localAddress);
+      localAddress === undefined || isWildcard(localAddress) ? [] : await lookupAddresses(localAddress);
     let failure: unknown;
-    for (const address of await addressesOf(host)) {
+    for (const address of await lookupAddresses(host)) {
       if (this.#failure) throw this.#failure;
       if (isWildcard(address)) throw loopbackError(address);
       const source = sources.find((candidate) => isIP(candidate) === isIP(address)) ?? null;
@@ -144,16 +144,16 @@ export class Attempt {
     const endpoint = Endpoint.withId(kind);
     this.#endpoint = endpoint;
     endpoint.setRef(this.#referenced);
-    endpoint.peer = formatEndpoint(host, this.port) + (address === host ? "" : ` (${address})`);
+    endpoint.peer = formatHostPort(host, this.port) + (address === host ? "" : ` (${address})`);
     try {
       endpoint.call((native, id) => {
         if (tos !== undefined) native.setOption(id, "tos", tos);
-        // A multicast group has no neighbour to resolve: binding alone ties the id to its device.
+        // A multicast group has no neighbour to resolve, and binding is enough to tie the id to its device.
         if (kind === "datagram") native.bind(id, source ?? "", 0);
         else native.resolveAddress(id, source, address, this.port, this.#stepTimeoutMs());
       });
     } catch (error) {
-      if (source !== null) throw explainBind(error, source, 0);
+      if (source !== null) throw bindError(error, source, 0);
       throw (error as RdmaError).code === "ENODEV"
         ? notRdmaError(`The interface that leads to ${host}`)
         : error;
@@ -164,23 +164,23 @@ export class Attempt {
 }
 
 /** Sends the request or the acceptance. Receives must already be posted. */
-export function shakeHands(
+export function connectOrAccept(
   endpoint: Endpoint,
   role: "connect" | "accept",
   ackTimeout: number,
-  handshake: Handshake,
+  params: ConnectionParams,
 ): void {
   try {
     endpoint.call((native, id) => native.setOption(id, "ackTimeout", ackTimeout));
   } catch {
     // Kernels before 5.1 lack the option, and work without it.
   }
-  endpoint.call((native, id) => native[role](id, ...handshake));
+  endpoint.call((native, id) => native[role](id, ...params));
 }
 
-/** Which local device and address RDMA would use to reach a host. Nothing is sent to any port. */
+/** Finds the local device and address that RDMA would use to reach a host. Nothing is sent to any port. */
 export async function resolveRoute(options: RouteOptions): Promise<Omit<Route, "localPort" | "remotePort">> {
-  const attempt = new Attempt(options, 0);
+  const attempt = new ConnectAttempt(options, 0);
   return attempt.run("connected", async (endpoint) => {
     await attempt.resolveRoute(endpoint);
     const { localPort: _local, remotePort: _remote, ...route } = endpoint.route();

@@ -1,7 +1,8 @@
+import assert from "node:assert";
 import { watch } from "node:fs";
 import { type Addon, addon, type NativeEvent, type NativeRegion, type Route } from "./addon.js";
 import { DEVICE_FILES, requireRdma } from "./availability.js";
-import { closedError, explain, explainEvent, explained } from "./causes.js";
+import { closedError, eventError, toRdmaError, withRdmaErrors } from "./error-messages.js";
 import type { RdmaError } from "./errors.js";
 
 // These mirror native/rdma/batch.h.
@@ -12,23 +13,32 @@ export const WRITE = 3;
 const WORK_WORDS = 9;
 const COMPLETION_WORDS = 7;
 
-/** The three words of a work request that say where it goes: remote memory, or a datagram's path. */
+/** The three words of a work request that say where it goes, which is remote memory or a datagram's path. */
 export type Destination = readonly [number, number, number];
 
-/** Takes the completions of one endpoint. */
+/** Receives the completions of one endpoint. */
 export interface CompletionSink {
-  /** Only takes note. It must not call the user, who could disturb the rest of the batch. */
-  note(tag: number, status: number, length: number, qpn: number, lid: number, hasGrh: boolean): void;
-  /** Acts on what was noted, once per batch. */
-  settle(): void;
+  /** Records one completion. It must not call user code, which could overwrite the rest of the batch. */
+  recordCompletion(
+    tag: number,
+    status: number,
+    length: number,
+    qpn: number,
+    lid: number,
+    hasGrh: boolean,
+  ): void;
+  /** Acts on the recorded completions. It is called once for each batch. */
+  processCompletions(): void;
 }
 
 const endpoints = new Map<number, Endpoint>();
-const keepingAlive = new Set<Endpoint>();
+const referencedEndpoints = new Set<Endpoint>();
 let native: Addon;
 let work: Uint32Array;
 let completions: Uint32Array;
+/** How many work requests the shared batch holds, and the id of the endpoint that staged them. */
 let staged = 0;
+let stagedBy = 0;
 let watchingDevices = false;
 
 function onCompletions(count: number): void {
@@ -36,7 +46,7 @@ function onCompletions(count: number): void {
   for (let at = 0; at < count * COMPLETION_WORDS; at += COMPLETION_WORDS) {
     const endpoint = endpoints.get(completions[at] as number);
     if (!endpoint?.sink) continue;
-    endpoint.sink.note(
+    endpoint.sink.recordCompletion(
       completions[at + 1] as number,
       completions[at + 2] as number,
       completions[at + 3] as number,
@@ -44,13 +54,13 @@ function onCompletions(count: number): void {
       completions[at + 5] as number,
       completions[at + 6] === 1,
     );
-    if (!endpoint.unsettled) touched.push(endpoint);
-    endpoint.unsettled = true;
+    if (!endpoint.hasNewCompletions) touched.push(endpoint);
+    endpoint.hasNewCompletions = true;
   }
   for (const endpoint of touched) {
-    endpoint.unsettled = false;
+    endpoint.hasNewCompletions = false;
     try {
-      endpoint.sink?.settle();
+      endpoint.sink?.processCompletions();
     } catch (error) {
       // One connection's listener threw. The others still get their share of the batch.
       process.nextTick(() => {
@@ -71,7 +81,10 @@ function start(): void {
   if (!watchingDevices) watchDevices();
 }
 
-/** The only sign that a software device is being removed while no rdma_cm id is bound to it. */
+/**
+ * Watches the device files. While no rdma_cm id is bound to a software device, the disappearance of its file
+ * is the only sign that it is being removed.
+ */
 function watchDevices(): void {
   try {
     watch(DEVICE_FILES, { persistent: false }, () => native.noticeRemovedDevices()).on("error", () => {
@@ -79,22 +92,22 @@ function watchDevices(): void {
     });
     watchingDevices = true;
   } catch {
-    // Out of inotify watches: connections still hear of a removal from rdma_cm.
+    // There may be no inotify watches left. Connections still learn of a removal from rdma_cm.
   }
 }
 
 /** One native object (a listener, a connection or a queue pair), and the events that come for it. */
 export class Endpoint {
-  /** The other side, in error messages. */
+  /** How error messages name the other side. */
   peer = "the other side";
   sink: CompletionSink | undefined;
-  unsettled = false;
-  /** Known once `route` has been asked, which every connection does. */
+  hasNewCompletions = false;
+  /** This is set by `route`, which every connection calls. */
   iwarp = false;
   /** Gets the events that nobody is waiting for. By default any of them ends the endpoint. */
-  onEvent = (event: NativeEvent): void => this.close(explainEvent(event, this.peer));
+  onEvent = (event: NativeEvent): void => this.close(eventError(event, this.peer));
   #awaited: { type: string; resolve(event: NativeEvent): void; reject(error: RdmaError): void } | undefined;
-  #closedBy: RdmaError | true | undefined;
+  #closeReason: RdmaError | true | undefined;
 
   constructor(readonly id: number) {
     endpoints.set(id, this);
@@ -102,31 +115,33 @@ export class Endpoint {
   }
 
   static withId(kind: "connected" | "datagram"): Endpoint {
-    return explained(() => {
+    return withRdmaErrors(() => {
       start();
       return new Endpoint(native.createId(kind === "datagram"));
     });
   }
 
   static onDevice(name: string): Endpoint {
-    return explained(() => {
+    return withRdmaErrors(() => {
       start();
       return new Endpoint(native.openDevice(name));
     });
   }
 
   get closed(): boolean {
-    return this.#closedBy !== undefined;
+    return this.#closeReason !== undefined;
   }
 
-  /** Calls the addon about this endpoint. */
+  /**
+   * Calls the addon with this endpoint's id. It throws an RdmaError if the call fails or the endpoint is
+   * closed.
+   */
   call<T>(action: (native: Addon, id: number) => T): T {
-    if (this.#closedBy) throw this.#reason();
-    return explained(() => action(native, this.id));
+    if (this.#closeReason) throw this.#closeError();
+    return withRdmaErrors(() => action(native, this.id));
   }
 
-  /** Closes the endpoint if `action` throws. */
-  guard<T>(action: () => T): T {
+  closeOnError<T>(action: () => T): T {
     try {
       return action();
     } catch (thrown) {
@@ -145,10 +160,10 @@ export class Endpoint {
     return this.call((native, id) => native.register(id, sizeBytes, remoteRead, remoteWrite));
   }
 
-  /** Waits for one event. Any other closes the endpoint, and rejects with its meaning. */
+  /** Waits for an event of this type. Any other event closes the endpoint, and the promise rejects. */
   expect(type: string): Promise<NativeEvent> {
     return new Promise((resolve, reject) => {
-      if (this.#closedBy) reject(this.#reason());
+      if (this.#closeReason) reject(this.#closeError());
       else this.#awaited = { type, resolve, reject };
     });
   }
@@ -157,14 +172,17 @@ export class Endpoint {
     const awaited = this.#awaited;
     if (event.type === "TIMEWAIT_EXIT") return;
     if (!awaited) this.onEvent(event);
-    else if (event.type !== awaited.type) this.close(explainEvent(event, this.peer));
+    else if (event.type !== awaited.type) this.close(eventError(event, this.peer));
     else {
       this.#awaited = undefined;
       awaited.resolve(event);
     }
   }
 
-  /** Adds a work request to the batch, which all endpoints share: `post` must follow before any user code. */
+  /**
+   * Adds a work request to the batch. All endpoints share the batch, so call `post` before any user code
+   * runs.
+   */
   stage(
     operation: number,
     signalled: boolean,
@@ -174,7 +192,11 @@ export class Endpoint {
     length: number,
     destination?: Destination,
   ): void {
-    const at = staged++ * WORK_WORDS;
+    const at = staged * WORK_WORDS;
+    assert(staged === 0 || stagedBy === this.id, "The batch holds the work of one endpoint at a time.");
+    assert(at < work.length, "The batch has room for a full send queue and a full receive queue.");
+    staged++;
+    stagedBy = this.id;
     work[at] = operation;
     work[at + 1] = signalled ? 1 : 0;
     work[at + 2] = tag;
@@ -188,30 +210,31 @@ export class Endpoint {
     const count = staged;
     if (count === 0) return;
     staged = 0;
+    assert(stagedBy === this.id, "An endpoint posts only the work that it staged.");
     try {
       native.post(this.id, count);
     } catch (thrown) {
-      throw explain(thrown);
+      throw toRdmaError(thrown);
     }
   }
 
-  setRef(wanted: boolean): void {
-    if (wanted && !this.#closedBy) keepingAlive.add(this);
-    else keepingAlive.delete(this);
-    native.keepAlive(keepingAlive.size > 0);
+  setRef(referenced: boolean): void {
+    if (referenced && !this.#closeReason) referencedEndpoints.add(this);
+    else referencedEndpoints.delete(this);
+    native.keepAlive(referencedEndpoints.size > 0);
   }
 
   /** Disconnects and frees everything at once. */
   close(reason?: RdmaError): void {
-    if (this.#closedBy) return;
-    this.#closedBy = reason ?? true;
+    if (this.#closeReason) return;
+    this.#closeReason = reason ?? true;
     endpoints.delete(this.id);
     native.close(this.id);
     this.setRef(false);
-    this.#awaited?.reject(this.#reason());
+    this.#awaited?.reject(this.#closeError());
   }
 
-  #reason(): RdmaError {
-    return typeof this.#closedBy === "object" ? this.#closedBy : closedError();
+  #closeError(): RdmaError {
+    return typeof this.#closeReason === "object" ? this.#closeReason : closedError();
   }
 }

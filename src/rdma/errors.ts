@@ -32,7 +32,7 @@ export interface RdmaErrorDetails {
   cause?: unknown;
   /** The librdmacm or libibverbs call that failed. */
   syscall?: string;
-  /** Negative, as in Node's own errors. */
+  /** The number is negative, as in Node's own errors. */
   errno?: number;
   /** The status of the CM event or of the work completion. */
   status?: number;
@@ -40,7 +40,7 @@ export interface RdmaErrorDetails {
   privateData?: Buffer;
 }
 
-/** Every failure of the library: `code` is stable, and the message says the cause and the remedy. */
+/** The library's only error type. `code` is stable, and the message gives the cause and then the remedy. */
 export class RdmaError extends Error {
   override readonly name = "RdmaError";
   readonly code: RdmaErrorCode | (string & {});

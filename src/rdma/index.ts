@@ -24,7 +24,6 @@ export {
 export { type DeviceInfo, type GidInfo, listDevices, type PortChoice, type PortInfo } from "./devices.js";
 export { type RouteOptions, resolveRoute } from "./dial.js";
 export { RdmaError, type RdmaErrorCode, type UnavailableCode } from "./errors.js";
-export type { StreamOptions } from "./greeting.js";
 export {
   createQueuePair,
   type FabricAddress,
@@ -36,3 +35,4 @@ export type { Access, MemoryRegion, RemoteMemory, Span } from "./memory.js";
 export type { QueueOptions, QueuePair, ReliabilityOptions } from "./queue-pair.js";
 export { createServer, type Drop, Server, type ServerOptions } from "./server.js";
 export { type ConnectOptions, connect, Socket } from "./socket.js";
+export type { StreamOptions } from "./stream-handshake.js";

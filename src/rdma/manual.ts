@@ -1,12 +1,12 @@
-// Queue pairs without rdma_cm: the two sides swap their addresses over any channel.
+// Queue pairs that are connected without rdma_cm. The two sides exchange their addresses over any channel.
 import { randomInt } from "node:crypto";
 import { isIPv6 } from "node:net";
 import type { Path } from "./addon.js";
-import { integer, record } from "./arguments.js";
+import { checkInteger, checkObject } from "./arguments.js";
 import { type ChosenPort, choosePort, type PortChoice } from "./devices.js";
 import { Endpoint } from "./endpoint.js";
 import { RdmaError } from "./errors.js";
-import { type QueueOptions, QueuePair, type ReliabilityOptions, reliabilityOf } from "./queue-pair.js";
+import { checkReliability, type QueueOptions, QueuePair, type ReliabilityOptions } from "./queue-pair.js";
 
 const MAX_24_BITS = 2 ** 24 - 1;
 const MTUS = [256, 512, 1024, 2048, 4096];
@@ -14,7 +14,7 @@ const MTUS = [256, 512, 1024, 2048, 4096];
 /** Where a queue pair is. InfiniBand needs the LID, RoCE the GID. */
 export interface FabricAddress {
   lid: number;
-  /** Written as an IPv6 address; null for none. */
+  /** The GID is written as an IPv6 address, or is null if there is none. */
   gid: string | null;
   qpn: number;
 }
@@ -30,36 +30,36 @@ export interface PathOptions {
 }
 
 export interface PairOptions extends ReliabilityOptions, PathOptions {
-  /** In bytes, and the same on both sides. Default: the port's active MTU. */
+  /** The MTU in bytes, which must be the same on both sides. Default: the port's active MTU. */
   mtu?: number;
 }
 
-export function qpnOf(remote: FabricAddress): number {
-  return integer("qpn", remote?.qpn, 0, MAX_24_BITS);
+export function checkQpn(remote: FabricAddress): number {
+  return checkInteger("qpn", remote?.qpn, 0, MAX_24_BITS);
 }
 
 export function pathTo(from: ChosenPort, remote: FabricAddress, options: PathOptions): Path {
-  // Stock tools write a GID of zeros for none.
+  // The rdma-core tools write a GID of zeros when they have none.
   const gid = remote.gid == null || /^[0:]+$/.test(remote.gid) ? null : remote.gid;
   if (gid !== null && !isIPv6(gid)) throw new RdmaError("EINVAL", "gid must be written as an IPv6 address.");
   if (gid === null && from.port.linkLayer === "Ethernet") {
     throw new RdmaError(
       "EINVAL",
-      "RoCE needs the other side's GID. Give it a GID index (`-g` in stock tools).",
+      "RoCE needs the other side's GID. Give it a GID index (`-g` in the rdma-core tools).",
     );
   }
   return [
     from.port.port,
-    integer("lid", remote.lid ?? 0, 0, 0xffff),
+    checkInteger("lid", remote.lid ?? 0, 0, 0xffff),
     gid,
     from.gid?.index ?? 0,
-    integer("tos", options.tos ?? 0, 0, 255),
-    integer("serviceLevel", options.serviceLevel ?? 0, 0, 15),
+    checkInteger("tos", options.tos ?? 0, 0, 255),
+    checkInteger("serviceLevel", options.serviceLevel ?? 0, 0, 15),
   ];
 }
 
 export function openPort<T>(choice: PortChoice, make: (endpoint: Endpoint, port: ChosenPort) => T): T {
-  const port = choosePort(record("options", choice));
+  const port = choosePort(checkObject("options", choice));
   if (port.device.iwarp) {
     throw new RdmaError(
       "ENOTSUP",
@@ -67,7 +67,7 @@ export function openPort<T>(choice: PortChoice, make: (endpoint: Endpoint, port:
     );
   }
   const endpoint = Endpoint.onDevice(port.device.name);
-  return endpoint.guard(() => make(endpoint, port));
+  return endpoint.closeOnError(() => make(endpoint, port));
 }
 
 /** An RC queue pair that starts in INIT with its receives posted. It is not told when the other side leaves. */
@@ -90,13 +90,13 @@ export class ManualQueuePair extends QueuePair {
     };
   }
 
-  /** Moves through RTR to RTS. Operations asked for earlier start now. */
+  /** Moves the queue pair through RTR to RTS, and starts the operations that were waiting. */
   connect(remote: QueuePairAddress, options: PairOptions = {}): void {
-    if (this.#connected) throw new RdmaError("EINVAL", "The queue pair is connected already.");
-    const qpn = qpnOf(remote);
-    const psn = integer("psn", remote.psn, 0, MAX_24_BITS);
-    const path = pathTo(this.#port, remote, record("options", options));
-    const wanted = reliabilityOf(options);
+    if (this.#connected) throw new RdmaError("EINVAL", "The queue pair is already connected.");
+    const qpn = checkQpn(remote);
+    const psn = checkInteger("psn", remote.psn, 0, MAX_24_BITS);
+    const path = pathTo(this.#port, remote, checkObject("options", options));
+    const reliability = checkReliability(options);
     const { activeMtu } = this.#port.port;
     const mtu = options.mtu ?? activeMtu;
     if (!MTUS.includes(mtu) || mtu > activeMtu) {
@@ -111,11 +111,11 @@ export class ManualQueuePair extends QueuePair {
         psn,
         this.local.psn,
         mtu,
-        wanted.ackTimeout,
-        wanted.retryCount,
-        wanted.rnrRetryCount,
-        wanted.initiatorDepth,
-        wanted.responderResources,
+        reliability.ackTimeout,
+        reliability.retryCount,
+        reliability.rnrRetryCount,
+        reliability.initiatorDepth,
+        reliability.responderResources,
       ),
     );
     this.#connected = true;

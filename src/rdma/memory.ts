@@ -1,11 +1,11 @@
 import type { NativeRegion } from "./addon.js";
-import { integer, record } from "./arguments.js";
+import { checkInteger, checkObject } from "./arguments.js";
 import type { Destination, Endpoint } from "./endpoint.js";
 import { RdmaError } from "./errors.js";
 
 export const MAX_REGION_BYTES = 2 ** 31 - 1;
 
-/** What the other side may do to a region. By default nothing. */
+/** What the other side may do to a region. By default it may do nothing. */
 export interface Access {
   remoteRead?: boolean;
   remoteWrite?: boolean;
@@ -60,15 +60,15 @@ export class MemoryRegion implements RemoteMemory {
   }
 }
 
-export function spanOf(region: MemoryRegion, span: Span): Required<Span> {
+export function checkSpan(region: MemoryRegion, span: Span): Required<Span> {
   if (!(region instanceof MemoryRegion))
     throw new RdmaError("EINVAL", "Local memory must come from register().");
   const size = region.buffer.length;
-  const offset = integer("offset", record("span", span).offset ?? 0, 0, size);
-  return { offset, length: integer("length", span.length ?? size - offset, 0, size - offset) };
+  const offset = checkInteger("offset", checkObject("span", span).offset ?? 0, 0, size);
+  return { offset, length: checkInteger("length", span.length ?? size - offset, 0, size - offset) };
 }
 
-export function destinationOf(remote: RemoteMemory): Destination {
+export function remoteDestination(remote: RemoteMemory): Destination {
   const address = remote?.address;
   if (typeof address !== "bigint" || BigInt.asUintN(64, address) !== address) {
     throw new RdmaError("EINVAL", "The remote address must be a bigint of at most 64 bits.");
@@ -76,6 +76,6 @@ export function destinationOf(remote: RemoteMemory): Destination {
   return [
     Number(address & 0xffffffffn),
     Number(address >> 32n),
-    integer("rkey", remote.rkey, 0, 2 ** 32 - 1),
+    checkInteger("rkey", remote.rkey, 0, 2 ** 32 - 1),
   ];
 }

@@ -1,70 +1,77 @@
-import { bytes, integer, record } from "./arguments.js";
+import { checkBytes, checkInteger, checkObject } from "./arguments.js";
 import { DEFAULT_ACK_TIMEOUT } from "./dial.js";
 import { type Endpoint, READ, SEND, WRITE } from "./endpoint.js";
 import {
   type Access,
-  destinationOf,
+  checkSpan,
   keyFor,
   MAX_REGION_BYTES,
   MemoryRegion,
   type RemoteMemory,
+  remoteDestination,
   type Span,
-  spanOf,
 } from "./memory.js";
-import { type DepthOptions, depthsOf, WorkQueue } from "./work-queue.js";
+import { checkDepths, type DepthOptions, WorkQueue } from "./work-queue.js";
 
 export interface QueueOptions extends DepthOptions {
-  /** The size of every send and receive buffer. A larger message from the other side is fatal. Default: 4,096. */
+  /**
+   * The size of every send and receive buffer. A larger message from the other side ends the connection.
+   * Default: 4,096.
+   */
   maxMessageBytes?: number;
 }
 
 export interface ReliabilityOptions {
-  /** Retransmissions before giving up, 0 to 7. Default: 7. */
+  /** How often to retransmit before giving up, from 0 to 7. Default: 7. */
   retryCount?: number;
-  /** Retries when the receiver has no buffer, 0 to 6, or 7 for no end. Default: 7. */
+  /** How often to retry when the receiver has no buffer, from 0 to 6, or 7 for no limit. Default: 7. */
   rnrRetryCount?: number;
   /** A packet is sent again after 4.096 µs × 2^ackTimeout. Default: 14. */
   ackTimeout?: number;
-  /** READs that this side may have outstanding. Default: 16, or what the device and the other side allow. */
+  /**
+   * How many READs this side may have outstanding. Default: 16, or what the device and the other side allow.
+   */
   initiatorDepth?: number;
-  /** READs that the other side may have outstanding. Default: likewise. */
+  /** How many READs the other side may have outstanding. The default is as for `initiatorDepth`. */
   responderResources?: number;
 }
 
-export function reliabilityOf(options: ReliabilityOptions): Required<ReliabilityOptions> {
+export function checkReliability(options: ReliabilityOptions): Required<ReliabilityOptions> {
   return {
-    retryCount: integer("retryCount", options.retryCount ?? 7, 0, 7),
-    rnrRetryCount: integer("rnrRetryCount", options.rnrRetryCount ?? 7, 0, 7),
-    ackTimeout: integer("ackTimeout", options.ackTimeout ?? DEFAULT_ACK_TIMEOUT, 0, 31),
-    initiatorDepth: integer("initiatorDepth", options.initiatorDepth ?? 16, 0, 254),
-    responderResources: integer("responderResources", options.responderResources ?? 16, 0, 254),
+    retryCount: checkInteger("retryCount", options.retryCount ?? 7, 0, 7),
+    rnrRetryCount: checkInteger("rnrRetryCount", options.rnrRetryCount ?? 7, 0, 7),
+    ackTimeout: checkInteger("ackTimeout", options.ackTimeout ?? DEFAULT_ACK_TIMEOUT, 0, 31),
+    initiatorDepth: checkInteger("initiatorDepth", options.initiatorDepth ?? 16, 0, 254),
+    responderResources: checkInteger("responderResources", options.responderResources ?? 16, 0, 254),
   };
 }
 
-export function messageLimitOf(options: QueueOptions): number {
-  const { sendDepth, receiveDepth } = depthsOf(options);
-  const most = Math.floor(MAX_REGION_BYTES / (sendDepth + receiveDepth));
-  return integer("maxMessageBytes", options.maxMessageBytes ?? 4096, 1, most);
+export function checkMessageLimit(options: QueueOptions): number {
+  const { sendDepth, receiveDepth } = checkDepths(options);
+  const max = Math.floor(MAX_REGION_BYTES / (sendDepth + receiveDepth));
+  return checkInteger("maxMessageBytes", options.maxMessageBytes ?? 4096, 1, max);
 }
 
-/** A reliable connected (RC) queue pair. Operations run in the order asked, and one that fails ends it. */
+/** A reliable connected (RC) queue pair. Operations run in order, and a failed one closes the queue pair. */
 export abstract class QueuePair extends WorkQueue<Buffer> {
   readonly maxMessageBytes: number;
 
   protected constructor(endpoint: Endpoint, options: QueueOptions, prepare?: () => void) {
-    super(endpoint, "plain", messageLimitOf(options), options, prepare);
-    this.maxMessageBytes = messageLimitOf(options);
+    super(endpoint, "plain", checkMessageLimit(options), options, prepare);
+    this.maxMessageBytes = checkMessageLimit(options);
   }
 
-  /** One SEND of exactly these bytes. Resolves when the other side's adapter has it, read or not. */
+  /**
+   * Sends exactly these bytes as one SEND. Resolves when the other side's adapter has them, even if unread.
+   */
   async send(data: Uint8Array | string): Promise<void> {
-    await this.submit({ operation: SEND, data: bytes("The message", data, this.maxMessageBytes) });
+    await this.submit({ operation: SEND, data: checkBytes("The message", data, this.maxMessageBytes) });
   }
 
   /** Allocates zeroed, pinned memory. */
   register(sizeBytes: number, access: Access = {}): MemoryRegion {
-    const size = integer("sizeBytes", sizeBytes, 1, MAX_REGION_BYTES);
-    const { remoteRead, remoteWrite } = record("access", access);
+    const size = checkInteger("sizeBytes", sizeBytes, 1, MAX_REGION_BYTES);
+    const { remoteRead, remoteWrite } = checkObject("access", access);
     const region = this.endpoint.register(size, remoteRead === true, remoteWrite === true);
     return new MemoryRegion(this.endpoint, region);
   }
@@ -84,7 +91,7 @@ export abstract class QueuePair extends WorkQueue<Buffer> {
   }
 
   async #transfer(operation: number, local: MemoryRegion, remote: RemoteMemory, span: Span): Promise<void> {
-    const memory = { ...spanOf(local, span), key: () => local[keyFor](this.endpoint) };
-    await this.submit({ operation, memory, destination: destinationOf(remote) });
+    const memory = { ...checkSpan(local, span), key: () => local[keyFor](this.endpoint) };
+    await this.submit({ operation, memory, destination: remoteDestination(remote) });
   }
 }

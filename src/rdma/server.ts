@@ -1,14 +1,14 @@
 import { Acceptor, refuse } from "./acceptor.js";
 import type { NativeEvent, Route } from "./addon.js";
-import { record } from "./arguments.js";
+import { checkObject } from "./arguments.js";
 import { DEFAULT_TIMEOUT_MS } from "./dial.js";
 import type { Endpoint } from "./endpoint.js";
 import { RdmaError } from "./errors.js";
-import { checkStreamOptions, offerRing, type StreamOptions } from "./greeting.js";
 import { attach, Socket } from "./socket.js";
+import { checkStreamOptions, offerRing, type StreamOptions } from "./stream-handshake.js";
 import { encodeRefusal, type Geometry, parseGreeting } from "./wire.js";
 
-/** Each unfinished handshake pins a ring, so strangers may hold only this many, and only for a while. */
+/** Each unfinished handshake pins a ring, so their number and their duration are both limited. */
 const MAX_HANDSHAKES = 256;
 const HANDSHAKE_TIMEOUT_MS = 3 * DEFAULT_TIMEOUT_MS;
 
@@ -17,7 +17,7 @@ export interface ServerOptions extends StreamOptions {
   tos?: number;
 }
 
-/** A request that the server turned away. */
+/** A request that the server refused. */
 export interface Drop extends Route {
   error: RdmaError;
 }
@@ -31,7 +31,7 @@ export class Server extends Acceptor {
   readonly #connections = new Set<Socket>();
 
   constructor(options: ServerOptions = {}) {
-    super(record("options", options).tos);
+    super(checkObject("options", options).tos);
     checkStreamOptions(options);
     this.#options = { ...options };
   }
@@ -40,7 +40,7 @@ export class Server extends Acceptor {
     const route = endpoint.route();
     const greeting = parseGreeting(request.privateData);
     try {
-      // A later version is answered with this one, which its sender is expected to speak too.
+      // A client with a later version is answered with this version, which it is expected to speak too.
       if (greeting.kind !== "offer") {
         throw new RdmaError("EPROTO", `${endpoint.peer} does not speak the RDMA stream protocol.`);
       }

@@ -2,12 +2,12 @@ import type { AddressInfo } from "node:net";
 import { Duplex } from "node:stream";
 import { addressInfo } from "./acceptor.js";
 import type { Route } from "./addon.js";
-import { integer, portNumber } from "./arguments.js";
-import { closedError } from "./causes.js";
-import { Attempt, type RouteOptions } from "./dial.js";
+import { checkInteger, checkPort } from "./arguments.js";
+import { ConnectAttempt, type RouteOptions } from "./dial.js";
+import { closedError } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
-import { checkStreamOptions, dialStream, type StreamOptions } from "./greeting.js";
 import type { Ring, RingOwner } from "./ring.js";
+import { checkStreamOptions, connectStream, type StreamOptions } from "./stream-handshake.js";
 import { DATA, type Geometry } from "./wire.js";
 
 const HIGH_WATER_BYTES = 64 * 1024;
@@ -20,8 +20,8 @@ export interface ConnectOptions extends RouteOptions, StreamOptions {
   port: number;
 }
 
-/** The ways in which a socket is started, which are not for users. */
-export const dialOut = Symbol("dialOut");
+/** These methods start a socket. They are keyed by symbols to keep them out of the public API. */
+export const startConnect = Symbol("startConnect");
 export const attach = Symbol("attach");
 
 /** A byte stream over one RC queue pair, used like net.Socket. Made by `connect` or by a server. */
@@ -36,11 +36,11 @@ export class Socket extends Duplex {
   /** The local RDMA device, such as `mlx5_0`. */
   device: string | undefined;
 
-  #attempt: Attempt | undefined;
+  #attempt: ConnectAttempt | undefined;
   #ring: Ring | undefined;
   #referenced = true;
   #idleTimer: NodeJS.Timeout | undefined;
-  #reads = 0;
+  #readCalls = 0;
   #endPushed = false;
 
   /** The write that is waiting for credits. */
@@ -49,9 +49,9 @@ export class Socket extends Duplex {
   #offset = 0;
   #onWritten: Callback | undefined;
   #onEnded: Callback | undefined;
-  #onLingered: (() => void) | undefined;
-  /** Something will flush the ring before the event loop goes on. */
-  #flushIsDue = false;
+  #finishDestroy: (() => void) | undefined;
+  /** True if the ring is certain to be flushed before the event loop continues. */
+  #flushScheduled = false;
   #sentThisTurn = false;
 
   constructor({ allowHalfOpen = false }: StreamOptions = {}) {
@@ -72,7 +72,7 @@ export class Socket extends Duplex {
 
   /** Emits 'timeout' after this long without traffic, and leaves the socket open. 0 turns it off. */
   setTimeout(timeoutMs: number, onTimeout?: () => void): this {
-    integer("timeoutMs", timeoutMs, 0, 2 ** 31 - 1);
+    checkInteger("timeoutMs", timeoutMs, 0, 2 ** 31 - 1);
     clearTimeout(this.#idleTimer);
     this.#idleTimer = undefined;
     if (timeoutMs === 0 || this.destroyed) return this;
@@ -80,23 +80,26 @@ export class Socket extends Duplex {
     return onTimeout ? this.once("timeout", onTimeout) : this;
   }
 
-  /** For code written against node:net. No write is ever delayed past the current turn of the event loop. */
+  /**
+   * Does nothing, and exists for code written for node:net. No write waits beyond the current turn of the
+   * event loop.
+   */
   setNoDelay(_noDelay?: boolean): this {
     return this;
   }
 
-  [dialOut](options: ConnectOptions): void {
-    const attempt = new Attempt(options, portNumber(options.port, 1));
+  [startConnect](options: ConnectOptions): void {
+    const attempt = new ConnectAttempt(options, checkPort(options.port, 1));
     this.#attempt = attempt;
     this.connecting = true;
-    dialStream(attempt, options).then(
+    connectStream(attempt, options).then(
       ([ring, peer]) => {
         if (this.destroyed) return;
         this[attach](ring, peer, ring.endpoint.route());
         // On iWARP the connecting side must send first, so the server waits for this message.
-        ring.open(DATA);
+        ring.queueMessage(DATA);
         ring.flush();
-        process.nextTick(() => this.#announce());
+        process.nextTick(() => this.#emitConnect());
       },
       (error: Error) => this.destroy(error),
     );
@@ -111,7 +114,7 @@ export class Socket extends Duplex {
     ring.endpoint.setRef(this.#referenced);
     const owner: RingOwner = {
       onProgress: (data) => this.#onProgress(ring, data),
-      onHangUp: (error) => this.#onHangUp(error),
+      onClose: (error) => this.#onClose(error),
     };
     if (onFirstMessage) {
       const { onProgress } = owner;
@@ -128,17 +131,17 @@ export class Socket extends Duplex {
   }
 
   override _read(): void {
-    this.#reads++;
-    if (!this.#ring?.holding) return;
-    this.#ring.holding = false;
-    if (!this.#flushIsDue) this.#ring.flush();
+    this.#readCalls++;
+    if (!this.#ring?.creditsPaused) return;
+    this.#ring.creditsPaused = false;
+    if (!this.#flushScheduled) this.#ring.flush();
   }
 
   override _write(chunk: Buffer, _encoding: BufferEncoding, callback: Callback): void {
     const ring = this.#ring;
     const offset = ring && !ring.endpoint.closed ? ring.append(chunk, 0) : 0;
     this.bytesWritten += offset;
-    if (offset < chunk.length) this.#queue([{ chunk }], offset, callback);
+    if (offset < chunk.length) this.#queueWrite([{ chunk }], offset, callback);
     else {
       this.#send();
       callback();
@@ -146,12 +149,12 @@ export class Socket extends Duplex {
   }
 
   override _writev(chunks: { chunk: Buffer }[], callback: Callback): void {
-    this.#queue(chunks, 0, callback);
+    this.#queueWrite(chunks, 0, callback);
   }
 
   override _final(callback: Callback): void {
     this.#onEnded = callback;
-    this.#pump();
+    this.#continueWrite();
   }
 
   override _destroy(error: Error | null, callback: Callback): void {
@@ -164,7 +167,7 @@ export class Socket extends Duplex {
     if (waiting) process.nextTick(waiting, error ?? closedError());
     const ring = this.#ring;
     const finish = () => {
-      this.#onLingered = undefined;
+      this.#finishDestroy = undefined;
       ring?.endpoint.close();
       callback(error);
     };
@@ -174,41 +177,41 @@ export class Socket extends Duplex {
       return;
     }
     const timer = setTimeout(finish, LINGER_MS).unref();
-    this.#onLingered = () => {
+    this.#finishDestroy = () => {
       clearTimeout(timer);
       finish();
     };
-    ring.holding = true;
+    ring.creditsPaused = true;
     ring.fence();
     ring.flush();
   }
 
-  #announce(): void {
+  #emitConnect(): void {
     if (this.destroyed) return;
     this.connecting = false;
-    this.#pump();
+    this.#continueWrite();
     this.emit("connect");
     this.emit("ready");
-    this.#ring?.settle();
+    this.#ring?.processCompletions();
   }
 
-  #setRef(wanted: boolean): this {
-    this.#referenced = wanted;
-    this.#attempt?.setRef(wanted);
-    this.#ring?.endpoint.setRef(wanted);
+  #setRef(referenced: boolean): this {
+    this.#referenced = referenced;
+    this.#attempt?.setRef(referenced);
+    this.#ring?.endpoint.setRef(referenced);
     return this;
   }
 
-  #queue(chunks: readonly { chunk: Buffer }[], offset: number, callback: Callback): void {
+  #queueWrite(chunks: readonly { chunk: Buffer }[], offset: number, callback: Callback): void {
     this.#chunks = chunks;
     this.#index = 0;
     this.#offset = offset;
     this.#onWritten = callback;
-    this.#pump();
+    this.#continueWrite();
   }
 
-  /** Moves the waiting write, or the end, as far as credits allow. */
-  #pump(): void {
+  /** Continues the waiting write, or the end of the stream, as far as the credits allow. */
+  #continueWrite(): void {
     const ring = this.#ring;
     const callback = this.#onWritten ?? this.#onEnded;
     if (!ring || !callback) return;
@@ -218,13 +221,16 @@ export class Socket extends Duplex {
       this.#send();
       if (!ring.endConfirmed && !ring.endpoint.closed) return;
     } else if (ring.endpoint.closed) {
-      error = new RdmaError("EPIPE", `${ring.endpoint.peer} closed the connection before all was written.`);
+      error = new RdmaError(
+        "EPIPE",
+        `${ring.endpoint.peer} closed the connection before all the data was written.`,
+      );
     } else {
       const complete = this.#copyChunks(ring);
       this.#send();
       if (!complete) return;
     }
-    // A failed post destroys the socket, which has then answered the callback.
+    // A failed post destroys the socket, and `_destroy` has then called the callback.
     if (this.destroyed) return;
     this.#onWritten = this.#onEnded = undefined;
     this.#chunks = [];
@@ -242,18 +248,21 @@ export class Socket extends Duplex {
     return true;
   }
 
-  /** The first write of a turn leaves at once, for latency. The rest share SENDs, and leave when it ends. */
+  /**
+   * The first write in a turn of the event loop is sent at once, for low latency. Later writes share SENDs,
+   * and are sent when the turn ends.
+   */
   #send(): void {
     if (this.#sentThisTurn) return;
     this.#sentThisTurn = true;
     this.#ring?.flush();
-    if (this.#flushIsDue) return;
-    this.#flushIsDue = true;
+    if (this.#flushScheduled) return;
+    this.#flushScheduled = true;
     process.nextTick(this.#endTurn);
   }
 
   readonly #endTurn = (): void => {
-    this.#flushIsDue = this.#sentThisTurn = false;
+    this.#flushScheduled = this.#sentThisTurn = false;
     this.#idleTimer?.refresh();
     this.#ring?.flush();
   };
@@ -262,20 +271,20 @@ export class Socket extends Duplex {
     if (this.destroyed) {
       ring.fence();
       ring.flush();
-      if (ring.idle) this.#onLingered?.();
+      if (ring.idle) this.#finishDestroy?.();
       return;
     }
-    this.#flushIsDue = true;
+    this.#flushScheduled = true;
     try {
       if (data) {
         this.bytesRead += data.length;
-        const reads = this.#reads;
-        if (!this.push(data) && reads === this.#reads) ring.holding = true;
+        const readCalls = this.#readCalls;
+        if (!this.push(data) && readCalls === this.#readCalls) ring.creditsPaused = true;
       }
       if (ring.endReceived) this.#pushEnd();
-      // A backlog has no use for the early send: full messages serve it better.
+      // A backlog is better served by full messages, so the early send is skipped.
       this.#sentThisTurn = true;
-      this.#pump();
+      this.#continueWrite();
     } finally {
       this.#endTurn();
     }
@@ -285,22 +294,22 @@ export class Socket extends Duplex {
     if (this.#endPushed) return;
     this.#endPushed = true;
     this.push(null);
-    // Lets 'end' fire on a socket that nobody reads, if nothing is left in it.
+    // This lets 'end' fire on a socket that nobody reads, if its buffer is empty.
     this.read(0);
   }
 
-  /** Like TCP, a peer that exits or is killed reads as the end of the stream. */
-  #onHangUp(error: RdmaError | undefined): void {
-    if (this.destroyed) this.#onLingered?.();
+  /** As in TCP, a peer that exits or is killed looks like the end of the stream. */
+  #onClose(error: RdmaError | undefined): void {
+    if (this.destroyed) this.#finishDestroy?.();
     else if (error) this.destroy(error);
     else {
       this.#pushEnd();
-      this.#pump();
+      this.#continueWrite();
     }
   }
 }
 
-/** Opens a stream. Writes made before 'connect' are sent after it; failure is an 'error' with an RdmaError. */
+/** Opens a stream. Writes made before 'connect' are sent after it. A failure is emitted as an 'error'. */
 export function connect(options: ConnectOptions, onConnect?: () => void): Socket;
 export function connect(port: number, host: string, onConnect?: () => void): Socket;
 export function connect(
@@ -313,6 +322,6 @@ export function connect(
   checkStreamOptions(options);
   const socket = new Socket(options);
   if (onConnect) socket.once("connect", onConnect);
-  socket[dialOut](options);
+  socket[startConnect](options);
   return socket;
 }

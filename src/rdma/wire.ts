@@ -1,4 +1,5 @@
-// The stream protocol's bytes: what private data says, and the header of each SEND. docs/library.md has the layout.
+// The encoding of the stream protocol: its private data and the header of each SEND. docs/library.md has the
+// layout.
 
 const MAGIC = 0x52444353;
 export const VERSION = 1;
@@ -13,8 +14,9 @@ export const END = 2;
 export const END_SEEN = 4;
 
 /**
- * Slots kept for messages without DATA. Two return credits: each returns at least half the window, which the
- * other side cannot spend again before it has reposted their slots. One is for END_SEEN, one for the last fence.
+ * Slots reserved for messages without DATA, which cost no credit. Two are for messages that return credits.
+ * Two are enough because each returns at least half the window, and the other side cannot spend those credits
+ * before it has reposted the slot. One is for END_SEEN, and one for the fence that comes last.
  */
 export const SPARE_SLOTS = 4;
 
@@ -39,7 +41,7 @@ export type Greeting =
   | { kind: "refusal"; reason: Refusal }
   | { kind: "foreign" };
 
-function greeting(refusal: number, { slots, slotBytes }: Geometry): Buffer {
+function encodeGreeting(refusal: number, { slots, slotBytes }: Geometry): Buffer {
   const data = Buffer.alloc(OFFER_BYTES);
   data.writeUInt32BE(MAGIC, 0);
   data.writeUInt8(VERSION, 4);
@@ -50,11 +52,11 @@ function greeting(refusal: number, { slots, slotBytes }: Geometry): Buffer {
 }
 
 export function encodeOffer(geometry: Geometry): Buffer {
-  return greeting(0, geometry);
+  return encodeGreeting(0, geometry);
 }
 
 export function encodeRefusal(reason: Refusal): Buffer {
-  return greeting(REFUSALS.indexOf(reason) + 1, { slots: 0, slotBytes: 0 });
+  return encodeGreeting(REFUSALS.indexOf(reason) + 1, { slots: 0, slotBytes: 0 });
 }
 
 /** Private data may be absent, padded with zeros, or another program's. */
@@ -65,13 +67,13 @@ export function parseGreeting(data: Buffer): Greeting {
   const version = data.readUInt8(4);
   const slots = data.readUInt16BE(6);
   const slotBytes = data.readUInt32BE(8);
-  const sane =
+  const valid =
     version > 0 &&
     slots >= MIN_SLOTS &&
     slots <= MAX_SLOTS &&
     slotBytes >= MIN_SLOT_BYTES &&
     slotBytes <= MAX_SLOT_BYTES;
-  return sane ? { kind: "offer", version, geometry: { slots, slotBytes } } : { kind: "foreign" };
+  return valid ? { kind: "offer", version, geometry: { slots, slotBytes } } : { kind: "foreign" };
 }
 
 export function writeHeader(memory: Uint8Array, at: number, flags: number, credits: number): void {
@@ -81,7 +83,10 @@ export function writeHeader(memory: Uint8Array, at: number, flags: number, credi
   memory[at + 3] = credits;
 }
 
-/** The header of a message of `length` bytes, packed in a number to spare an allocation; -1 if malformed. */
+/**
+ * Parses the header of a message of `length` bytes. Returns it packed in a number, which saves an allocation,
+ * or -1 if it is malformed.
+ */
 export function parseHeader(memory: Uint8Array, at: number, length: number): number {
   if (length < HEADER_BYTES || at + length > memory.length) return -1;
   const flags = memory[at] as number;
@@ -93,7 +98,7 @@ export function parseHeader(memory: Uint8Array, at: number, length: number): num
 export const flagsOf = (header: number) => header >> 16;
 export const creditsOf = (header: number) => header & 0xffff;
 
-/** 16 slots, or more of 64 KiB each. Whole KiB fill RoCE's packets. */
+/** Divides a ring into 16 slots, or into more once each is 64 KiB. Slots of whole KiB fill RoCE's packets. */
 export function geometryOf(ringSizeBytes: number): Geometry {
   const unit = ringSizeBytes < 16 * 1024 ? 512 : 1024;
   const slotBytes = Math.min(64 * 1024, Math.floor(ringSizeBytes / 16 / unit) * unit);

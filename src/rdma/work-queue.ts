@@ -1,7 +1,8 @@
+import assert from "node:assert";
 import type { NativeEvent, NativeRegion, QueuePairKind } from "./addon.js";
-import { integer } from "./arguments.js";
-import { closedError, explainCompletion, explainEvent, FLUSHED, meansPeerLeft } from "./causes.js";
+import { checkInteger } from "./arguments.js";
 import { type Destination, type Endpoint, RECEIVE, SEND } from "./endpoint.js";
+import { closedError, completionError, eventError, FLUSHED, isDisconnectError } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
 
 const SEND_TAG = 0x10000;
@@ -13,16 +14,16 @@ const UNFINISHED =
   "One side closed the queue pair before the operation finished. On iWARP, a refused READ or WRITE closes it too.";
 
 export interface DepthOptions {
-  /** Operations on the wire at once; more wait their turn. Default: 16. */
+  /** How many operations may be in flight at once. Further ones wait. Default: 16. */
   sendDepth?: number;
-  /** Messages that can arrive before `receive` takes any. Default: 16. */
+  /** How many messages can arrive before `receive` takes any. Default: 16. */
   receiveDepth?: number;
 }
 
-export function depthsOf({ sendDepth = 16, receiveDepth = 16 }: DepthOptions): Required<DepthOptions> {
+export function checkDepths({ sendDepth = 16, receiveDepth = 16 }: DepthOptions): Required<DepthOptions> {
   return {
-    sendDepth: integer("sendDepth", sendDepth, 1, MAX_DEPTH),
-    receiveDepth: integer("receiveDepth", receiveDepth, 1, MAX_DEPTH),
+    sendDepth: checkInteger("sendDepth", sendDepth, 1, MAX_DEPTH),
+    receiveDepth: checkInteger("receiveDepth", receiveDepth, 1, MAX_DEPTH),
   };
 }
 
@@ -40,7 +41,7 @@ interface Operation extends Work {
   reject(error: unknown): void;
 }
 
-export interface Arrival {
+export interface ReceiveCompletion {
   slot: number;
   length: number;
   qpn: number;
@@ -48,25 +49,31 @@ export interface Arrival {
   hasGrh: boolean;
 }
 
-/** What all plain queue pairs share: operations as promises, and received messages taken one at a time. */
+/**
+ * The base of all plain queue pairs. It runs operations as promises, and hands out messages one at a time.
+ */
 export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
   /** The local queue pair number. */
   readonly qpn: number;
-  /** Resolves when everything is freed: with the error that ended it, or with null if either side closed. */
+  /**
+   * Resolves when everything is freed, with the error that ended the queue pair or null if either side closed
+   * it.
+   */
   readonly closed: Promise<RdmaError | null>;
 
   readonly #slots: NativeRegion;
   readonly #depths: Required<DepthOptions>;
   readonly #waiting: Operation[] = [];
   readonly #posted: Operation[] = [];
-  readonly #arrivals: Arrival[] = [];
+  readonly #received: ReceiveCompletion[] = [];
   readonly #receivers: { resolve(message: Message | null): void; reject(error: RdmaError): void }[] = [];
   #nextSlot = 0;
   #failedStatus = 0;
   #started = false;
   #closeTimer: NodeJS.Timeout | undefined;
-  #outcome: RdmaError | null | undefined;
-  #announceClosed!: (outcome: RdmaError | null) => void;
+  /** This is undefined while the queue pair is open, and null after either side closed it without an error. */
+  #closeReason: RdmaError | null | undefined;
+  #resolveClosed!: (closeReason: RdmaError | null) => void;
 
   /** `prepare` runs between making the queue pair and posting its receives. */
   protected constructor(
@@ -76,7 +83,7 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
     options: DepthOptions,
     prepare?: () => void,
   ) {
-    this.#depths = depthsOf(options);
+    this.#depths = checkDepths(options);
     const { sendDepth, receiveDepth } = this.#depths;
     this.qpn = endpoint.call((native, id) => native.createQueuePair(id, kind, sendDepth, receiveDepth));
     prepare?.();
@@ -84,24 +91,27 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
     for (let slot = 0; slot < receiveDepth; slot++) this.#stageReceive(slot);
     endpoint.post();
     this.closed = new Promise((resolve) => {
-      this.#announceClosed = resolve;
+      this.#resolveClosed = resolve;
     });
     endpoint.sink = {
-      note: (tag, status, length, qpn, lid, hasGrh) => {
+      recordCompletion: (tag, status, length, qpn, lid, hasGrh) => {
         if (status !== 0) {
           if (this.#failedStatus === 0 || this.#failedStatus === FLUSHED) this.#failedStatus = status;
         } else if (tag === SEND_TAG) this.#posted.shift()?.resolve();
-        else this.#arrivals.push({ slot: tag, length, qpn, lid, hasGrh });
+        else this.#received.push({ slot: tag, length, qpn, lid, hasGrh });
       },
-      settle: () => this.#settle(),
+      processCompletions: () => this.#processCompletions(),
     };
     endpoint.onEvent = (event) => this.#onEvent(event);
   }
 
   /** Copies a message out of its slot. */
-  protected abstract decode(slot: Buffer, arrival: Arrival): Message;
+  protected abstract decode(slot: Buffer, completion: ReceiveCompletion): Message;
 
-  /** The next message. After the last one: null if either side closed, else it rejects with the reason. */
+  /**
+   * Resolves with the next message. After the last one, it resolves with null if either side closed the queue
+   * pair, and otherwise rejects with the reason.
+   */
   receive(): Promise<Message | null> {
     return new Promise((resolve, reject) => {
       this.#receivers.push({ resolve, reject });
@@ -113,9 +123,9 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
     for (let message = await this.receive(); message !== null; message = await this.receive()) yield message;
   }
 
-  /** Lets the operations already asked for finish, for up to 10 s, and then frees everything. */
+  /** Lets pending operations finish, for up to 10 s, and then frees everything. */
   async close(): Promise<void> {
-    if (this.#outcome === undefined)
+    if (this.#closeReason === undefined)
       this.#closeTimer ??= setTimeout(() => this.destroy(), CLOSE_TIMEOUT_MS).unref();
     if (!this.#started || this.idle) this.destroy();
     await this.closed;
@@ -140,27 +150,34 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
     return this.#waiting.length + this.#posted.length === 0;
   }
 
-  /** Until this is called operations wait, and a flush is left for the CM event to explain. */
+  /**
+   * Until this is called, operations wait, and flushed work is ignored because the CM event explains it
+   * better.
+   */
   protected start(): void {
+    assert(!this.#started, "A work queue is started only once.");
     this.#started = true;
-    this.#settle();
+    this.#processCompletions();
   }
 
   protected submit(work: Work): Promise<void> {
     return new Promise((resolve, reject) => {
-      if (this.#outcome !== undefined || this.#closeTimer) throw this.#outcome ?? closedError();
+      if (this.#closeReason !== undefined || this.#closeTimer) throw this.#closeReason ?? closedError();
       if (this.#waiting.length >= MAX_WAITING) {
-        throw new RdmaError("ENOBUFS", `${MAX_WAITING} operations are waiting already. Await some of them.`);
+        throw new RdmaError(
+          "ENOBUFS",
+          `${MAX_WAITING} operations are already waiting. Await some of them before you start more.`,
+        );
       }
-      const waits = !this.#started || this.#posted.length === this.#depths.sendDepth;
+      const mustWait = !this.#started || this.#posted.length === this.#depths.sendDepth;
       // The caller may reuse its buffer as soon as the call returns.
-      const data = waits && work.data ? Buffer.from(work.data) : work.data;
+      const data = mustWait && work.data ? Buffer.from(work.data) : work.data;
       this.#waiting.push({ ...work, data, resolve, reject });
-      this.#pump();
+      this.#postWaiting();
     });
   }
 
-  #pump(): void {
+  #postWaiting(): void {
     while (this.#started && this.#posted.length < this.#depths.sendDepth) {
       const operation = this.#waiting.shift();
       if (!operation) break;
@@ -175,6 +192,7 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
   }
 
   #stage({ operation, data, memory, destination }: Operation): void {
+    assert(this.#posted.length < this.#depths.sendDepth, "A send slot is not reused before it completes.");
     if (memory) {
       this.endpoint.stage(operation, true, SEND_TAG, memory.key(), memory.offset, memory.length, destination);
       return;
@@ -193,50 +211,50 @@ export abstract class WorkQueue<Message> implements AsyncIterable<Message> {
     try {
       this.endpoint.post();
     } catch (error) {
-      if (!meansPeerLeft(error)) this.#finish(error as RdmaError);
+      if (!isDisconnectError(error)) this.#finish(error as RdmaError);
     }
   }
 
   /** A slot is reposted only when its message is taken, so a slow reader holds the sender back. */
   #deliver(): void {
     while (this.#receivers.length > 0) {
-      const arrival = this.#arrivals.shift();
-      if (!arrival && this.#outcome === undefined) break;
+      const completion = this.#received.shift();
+      if (!completion && this.#closeReason === undefined) break;
       const receiver = this.#receivers.shift();
-      if (arrival) {
-        const at = arrival.slot * this.slotBytes;
-        receiver?.resolve(this.decode(this.#slots.buffer.subarray(at, at + arrival.length), arrival));
-        if (this.#outcome === undefined && this.#failedStatus === 0) this.#stageReceive(arrival.slot);
-      } else if (this.#outcome) receiver?.reject(this.#outcome);
+      if (completion) {
+        const at = completion.slot * this.slotBytes;
+        receiver?.resolve(this.decode(this.#slots.buffer.subarray(at, at + completion.length), completion));
+        if (this.#closeReason === undefined && this.#failedStatus === 0) this.#stageReceive(completion.slot);
+      } else if (this.#closeReason) receiver?.reject(this.#closeReason);
       else receiver?.resolve(null);
     }
     this.#post();
   }
 
-  #settle(): void {
-    if (!this.#started || this.#outcome !== undefined) return;
+  #processCompletions(): void {
+    if (!this.#started || this.#closeReason !== undefined) return;
     if (this.#failedStatus !== 0) {
-      this.#finish(explainCompletion(this.#failedStatus, this.endpoint.iwarp) ?? null);
+      this.#finish(completionError(this.#failedStatus, this.endpoint.iwarp) ?? null);
       return;
     }
     this.#deliver();
-    this.#pump();
+    this.#postWaiting();
     if (this.#closeTimer && this.idle) this.destroy();
   }
 
   #onEvent(event: NativeEvent): void {
     if (event.type === "ESTABLISHED") return;
-    this.#finish(event.type === "DISCONNECTED" ? null : explainEvent(event, this.endpoint.peer));
+    this.#finish(event.type === "DISCONNECTED" ? null : eventError(event, this.endpoint.peer));
   }
 
-  #finish(outcome: RdmaError | null): void {
-    if (this.#outcome !== undefined) return;
-    this.#outcome = outcome;
+  #finish(closeReason: RdmaError | null): void {
+    if (this.#closeReason !== undefined) return;
+    this.#closeReason = closeReason;
     clearTimeout(this.#closeTimer);
-    this.endpoint.close(outcome ?? undefined);
-    const reason = outcome ?? new RdmaError("ECLOSED", UNFINISHED);
+    this.endpoint.close(closeReason ?? undefined);
+    const reason = closeReason ?? new RdmaError("ECLOSED", UNFINISHED);
     for (const operation of [...this.#posted.splice(0), ...this.#waiting.splice(0)]) operation.reject(reason);
     this.#deliver();
-    this.#announceClosed(outcome);
+    this.#resolveClosed(closeReason);
   }
 }

@@ -12,7 +12,7 @@ export const MEMLOCK_REMEDY =
   "Raise it with `ulimit -l unlimited`, with `memlock` in /etc/security/limits.conf, " +
   "or with LimitMEMLOCK=infinity for a systemd service.";
 
-export function formatEndpoint(address: string, port: number): string {
+export function formatHostPort(address: string, port: number): string {
   if (port === 0) return address;
   return isIPv6(address) ? `[${address}]:${port}` : `${address}:${port}`;
 }
@@ -29,20 +29,20 @@ export function loopbackError(host: string): RdmaError {
   return new RdmaError(
     "ELOOPBACK",
     `${host} is a loopback address, which RDMA cannot use. Use the address of the RDMA interface, ` +
-      "also for this machine itself: `rdma link` names the interface.",
+      "even to reach this machine. `rdma link` names the interface.",
   );
 }
 
 export function notRdmaError(what: string, details?: RdmaErrorDetails): RdmaError {
   return new RdmaError(
     "ENOTRDMA",
-    `${what} has no RDMA device. Use an address on the RDMA network: \`rdma link\` names its interfaces.`,
+    `${what} has no RDMA device. Use an address on the RDMA network. \`rdma link\` names its interfaces.`,
     details,
   );
 }
 
-/** Explains what a call of the addon threw. */
-export function explain(thrown: unknown): RdmaError {
+/** Converts an error that the addon threw. */
+export function toRdmaError(thrown: unknown): RdmaError {
   if (thrown instanceof RdmaError) return thrown;
   const { syscall, errno, message } = thrown as NodeJS.ErrnoException;
   if (syscall === undefined || errno === undefined)
@@ -54,23 +54,26 @@ export function explain(thrown: unknown): RdmaError {
     return new RdmaError("EMEMLOCK", `${limit} is too low to pin more memory. ${MEMLOCK_REMEDY}`, details);
   }
   if (syscall === "queue depth") {
-    return new RdmaError("EINVAL", "The device cannot make queues this deep: ask for fewer slots.");
+    return new RdmaError(
+      "EINVAL",
+      "The device cannot make queues this deep. Ask for a smaller depth or ring.",
+    );
   }
   return new RdmaError(code, `${syscall} failed: ${message} (${code}).`, details);
 }
 
-/** Runs calls of the addon, and explains what they throw. */
-export function explained<T>(action: () => T): T {
+/** Runs calls of the addon, and converts any error that they throw. */
+export function withRdmaErrors<T>(action: () => T): T {
   try {
     return action();
   } catch (thrown) {
-    throw explain(thrown);
+    throw toRdmaError(thrown);
   }
 }
 
 /** Explains a failure to bind or listen on a local address. */
-export function explainBind(thrown: unknown, address: string, port: number): RdmaError {
-  const error = explain(thrown);
+export function bindError(thrown: unknown, address: string, port: number): RdmaError {
+  const error = toRdmaError(thrown);
   const details = { syscall: error.syscall, errno: error.errno };
   switch (error.code) {
     case "ENODEV":
@@ -78,14 +81,14 @@ export function explainBind(thrown: unknown, address: string, port: number): Rdm
     case "EADDRNOTAVAIL":
       return new RdmaError(
         error.code,
-        `${address} is not an address of this machine: see \`ip address\`.`,
+        `${address} is not an address of this machine. \`ip address\` lists them.`,
         details,
       );
     case "EADDRINUSE":
       return new RdmaError(
         error.code,
         `Another program is using RDMA port ${port} (on iWARP, a TCP listener counts too). ` +
-          "Stop it or choose another port: `rdma resource show cm_id` names it.",
+          "Stop it, or choose another port. `rdma resource show cm_id` names the program.",
         details,
       );
     case "EACCES":
@@ -105,7 +108,7 @@ export function timeoutError(peer: string, waited: string, details?: RdmaErrorDe
 }
 
 /** Explains an event that ends a connection or an attempt at one. `peer` names the other side. */
-export function explainEvent(event: NativeEvent, peer: string): RdmaError {
+export function eventError(event: NativeEvent, peer: string): RdmaError {
   const { type, status, privateData } = event;
   const reason = errnoName(status);
   if (type === "DEVICE_REMOVAL" || type === "DEVICE_FATAL") {
@@ -113,21 +116,25 @@ export function explainEvent(event: NativeEvent, peer: string): RdmaError {
     return new RdmaError("EDEVICEREMOVED", `The RDMA device ${what}. \`rdma link\` shows when it is back.`);
   }
   if (type === "ADDR_CHANGE") {
-    return new RdmaError("EDEVICEREMOVED", "The local address moved to another RDMA device. Start again.");
+    return new RdmaError(
+      "EDEVICEREMOVED",
+      "The local address moved to another RDMA device. Connect or listen again.",
+    );
   }
   if (type === "QP_ERROR") {
-    const message = `The connection with ${peer} broke: it asked for something that is not allowed, or the device failed.`;
+    const message = `The connection with ${peer} broke, because it asked for something that is not allowed, or the device failed.`;
     return new RdmaError("ECONNRESET", message, { status });
   }
   if (type === "ADDR_ERROR" && (reason === "ENODEV" || reason === "EADDRNOTAVAIL")) {
     return notRdmaError(`The interface that leads to ${peer}`, { status });
   }
   if (type === "ADDR_ERROR" || reason === "EHOSTUNREACH" || reason === "ENETUNREACH") {
-    const why = reason === "ENETUNREACH" ? "there is no route to it" : "no host answers at that address";
-    const message = `${peer} cannot be reached: ${why}. Check the address, the cable and \`ip route\`.`;
+    const problem = reason === "ENETUNREACH" ? "there is no route to it" : "no host answers at that address";
+    const message = `${peer} cannot be reached: ${problem}. Check the address, the cable and \`ip route\`.`;
     return new RdmaError("EHOSTUNREACH", message, { status });
   }
-  // iWARP has one status for both kinds of refusal, but the kernel's own comes back from rdma_connect itself.
+  // iWARP uses one status for a refusal by the program and by the kernel. The kernel's is returned by
+  // rdma_connect itself, so an event always means the program.
   if (type === "REJECTED" && (status === REJECT_BY_PROGRAM || status < 0)) {
     return new RdmaError("EREJECTED", `${peer} refused the connection.`, { status, privateData });
   }
@@ -144,8 +151,8 @@ export function explainEvent(event: NativeEvent, peer: string): RdmaError {
   return new RdmaError("ECONNRESET", `The connection with ${peer} ended early (${detail}).`, { status });
 }
 
-/** Soft-iWARP refuses posts once the other side has left, before the event that says so has been read. */
-export function meansPeerLeft(postError: unknown): boolean {
+/** Once the other side has left, soft-iWARP refuses posts, even before the disconnect event has been read. */
+export function isDisconnectError(postError: unknown): boolean {
   return ["ENOTCONN", "ECONNRESET"].includes((postError as RdmaError).code);
 }
 
@@ -155,28 +162,37 @@ export const FLUSHED = 5;
 /** Soft-iWARP's status for a send that met a closed TCP connection. */
 const LOCAL_OPERATION_ERROR = 2;
 
-/** Explains the status of a failed work completion; undefined if it only says that the other side left. */
-export function explainCompletion(status: number, iwarp: boolean): RdmaError | undefined {
+// The other values of libibverbs' `enum ibv_wc_status` that have a message of their own.
+const LOCAL_LENGTH_ERROR = 1;
+const REMOTE_INVALID_REQUEST = 9;
+const REMOTE_ACCESS_ERROR = 10;
+const RETRIES_EXCEEDED = 12;
+const RNR_RETRIES_EXCEEDED = 13;
+
+/** Explains a failed work completion. Returns undefined if the status only means that the other side left. */
+export function completionError(status: number, iwarp: boolean): RdmaError | undefined {
   if (status === FLUSHED || (iwarp && status === LOCAL_OPERATION_ERROR)) return undefined;
-  const fail = (code: string, message: string) =>
-    new RdmaError(code, `${message} (${addon().statusText(status)}).`, { status });
+  const fail = (code: string, cause: string, remedy = "") =>
+    new RdmaError(code, `${cause} (${addon().statusText(status)}). ${remedy}`.trimEnd(), { status });
   switch (status) {
-    case 1:
-      return fail("EMSGSIZE", "A message was larger than the receive buffer: raise maxMessageBytes");
-    case 9:
-      return fail("EREMOTEACCESS", "The other side refused the request: too large for it, or not allowed");
-    case 10:
+    case LOCAL_LENGTH_ERROR:
+      return fail("EMSGSIZE", "A message was larger than the receive buffer", "Raise maxMessageBytes.");
+    case REMOTE_INVALID_REQUEST:
+      return fail("EREMOTEACCESS", "The other side refused the request as too large or not allowed");
+    case REMOTE_ACCESS_ERROR:
       return fail(
         "EREMOTEACCESS",
-        "The remote memory is not registered for this: check address, length and rkey",
+        "The remote memory is not registered for this operation",
+        "Check the address, the length and the rkey.",
       );
-    case 12:
+    case RETRIES_EXCEEDED:
       return fail(
         "ETIMEDOUT",
-        "The other side stopped answering: check the cable, and that the MTUs are equal",
+        "The other side stopped answering",
+        "Check the cable, and that the MTUs are equal.",
       );
-    case 13:
-      return fail("ERNR", "The other side had no receive buffer ready: send more slowly");
+    case RNR_RETRIES_EXCEEDED:
+      return fail("ERNR", "The other side had no receive buffer ready", "Send more slowly.");
     default:
       return fail("EIO", "An RDMA operation failed");
   }
