@@ -78,7 +78,7 @@ test("a node ignores its own announcements, but not another node of its name", a
   expect(heard).toEqual([{ ...other, node: self.node }]);
 });
 
-test("of a flood, 200 datagrams a second are read", async () => {
+test("during a flood, only 200 datagrams a second are read", async () => {
   const { heard, arrive } = beacon();
   for (let count = 0; count < 1000; count++) arrive(other);
   await vi.advanceTimersByTimeAsync(999);

@@ -21,7 +21,7 @@ test.each([
   ["demo --between 192.0.2.1", "takes two"],
   ["demo 192.0.2.1 192.0.2.2", "go with --between"],
   ["raw 192.0.2.1 listen --pace soon", "not a duration"],
-])("`%s` is exit 2", async (line, text) => {
+])("`%s` exits 2", async (line, text) => {
   expect(await run(line).exited).toMatchObject({
     status: 2,
     stdout: "",

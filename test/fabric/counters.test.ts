@@ -45,7 +45,7 @@ test.each([
   ["a reset", 1000n, 5n, 20],
   ["a reset of 64 bits", 2n ** 40n, 5n, 20],
   ["a value beyond a double's precision", 2n ** 60n, 2n ** 60n + 1n, 4],
-])("a rise is right across %s", async (_, before, after, bytes) => {
+])("an increase is correct across %s", async (_, before, after, bytes) => {
   const machine = adapter({ port_xmit_data: before });
   const first = await sample(machine);
   const second = await sample(machine.counters("mlx5_0", { port_xmit_data: after }));
@@ -88,7 +88,7 @@ test("the command adds up PFC pauses from ethtool, and leaves out their duration
     expect(stdout).toMatch(line);
 });
 
-test("--watch gives each rise once, with its rate", async () => {
+test("--watch reports each increase once, with its rate", async () => {
   const machine = adapter({ port_xmit_packets: 100 });
   const watch = counters(machine, ["--watch", "--interval", "100ms", "--json"]);
   await watch.waitFor(/\n/);
@@ -104,7 +104,7 @@ test("--watch gives each rise once, with its rate", async () => {
   expect(risen[0].perSecond).toBeLessThan(600);
 });
 
-test("no device is exit 1, and an unknown one exit 2 that names the others", async () => {
+test("it exits 1 without a device, and for an unknown device exits 2 and lists the known ones", async () => {
   expect(await counters(new FakeMachine(), []).exited).toMatchObject({
     status: 1,
     stderr: expect.stringContaining("no RDMA device"),

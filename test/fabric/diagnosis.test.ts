@@ -11,7 +11,7 @@ const healthy = (machine = new FakeMachine()) => machine.roce("mlx5_0", "ens1", 
 
 const portFaults: [string, (machine: FakeMachine) => unknown, string, string][] = [
   [
-    "an interface switched off",
+    "a disabled interface",
     (m) => m.roce("mlx5_0", "ens1", null, { state: "down", flags: "0x1002" }),
     "port-down",
     "ip link set ens1 up",
@@ -47,12 +47,17 @@ const portFaults: [string, (machine: FakeMachine) => unknown, string, string][] 
   ],
 ];
 
-test.each(portFaults)("%s is named by doctor, and as the cause of a failed link", (_, make, code, remedy) => {
-  const machine = new FakeMachine();
-  make(machine);
-  expect(portsOf(machine)).toMatchObject([{ status: "fail", code, remedy: expect.stringContaining(remedy) }]);
-  expect(diagnose(new RdmaError("EHOSTUNREACH", "No route."), "gpu02", machine).code).toBe(code);
-});
+test.each(portFaults)(
+  "%s is reported by doctor, and given as the cause of a failed link",
+  (_, make, code, remedy) => {
+    const machine = new FakeMachine();
+    make(machine);
+    expect(portsOf(machine)).toMatchObject([
+      { status: "fail", code, remedy: expect.stringContaining(remedy) },
+    ]);
+    expect(diagnose(new RdmaError("EHOSTUNREACH", "No route."), "gpu02", machine).code).toBe(code);
+  },
+);
 
 test("a spare port that is down is only a warning", () => {
   const machine = healthy().roce("mlx5_1", "ens2", null, { state: "down" });
@@ -75,7 +80,7 @@ test("no RoCE v2 GID is a warning, and explains a peer that does not answer", ()
   expect(diagnose(new RdmaError("ECONNREFUSED", "Nobody."), "gpu02", machine).code).toBe("nobody-listening");
 });
 
-test("a name on the management network is answered with the RDMA network's prefix", () => {
+test("for a name on the management network, the remedy shows the RDMA network's prefix", () => {
   expect(explainFailure(new RdmaError("ENOTRDMA", "No device."), "gpu02", healthy())).toMatch(
     /gpu02 resolves .* management network.*192\.0\.2\.1\/24 on ens1/,
   );
@@ -94,7 +99,7 @@ test.each([
   ]);
 });
 
-test("a missing device file is the module's fault until sysfs lists the file, and then the container's", () => {
+test("a missing device file is blamed on the module, or on the container if sysfs lists the file", () => {
   const machine = healthy();
   const access = () =>
     checkAccess({ ok: false, code: "ENODEVFILE", message: "" }, readPorts(machine), [], machine);
@@ -127,9 +132,9 @@ describe("the daemon's memlock", () => {
     ["unlimited", {}, "ok", "unlimited"],
     [8 << 20, {}, "ok", "8 MiB"],
     [1 << 20, {}, "warn", "1 MiB"],
-    [65_536, {}, "fail", "64 KiB: too low for its 3 peers"],
+    [65_536, {}, "fail", "64 KiB, which is too low for its 3 peers"],
     [0, root, "ok", "unlimited"],
-    [0, { ...root, uid_map: "0 1000 1" }, "fail", "0 KiB"],
+    [0, { ...root, uid_map: "0 1000 1" }, "fail", "is 0 B,"],
     ["unlimited", { cmdline: "sshd" }, "warn", "cannot be seen"],
   ])("of %s with %j is %s", (limit, files, status, text) => {
     expect(checkDaemon(daemon, proc(limit, files))).toMatchObject([
@@ -138,8 +143,8 @@ describe("the daemon's memlock", () => {
   });
 
   test("does not hide that the daemon cannot open a device that the shell can", () => {
-    const shutOut = { ...daemon, rdma: { available: false, error: "No permission." } };
-    expect(checkDaemon(shutOut, proc("unlimited"))[0]).toMatchObject({
+    const withoutRdma = { ...daemon, rdma: { available: false, error: "No permission." } };
+    expect(checkDaemon(withoutRdma, proc("unlimited"))[0]).toMatchObject({
       status: "fail",
       code: "daemon-without-rdma",
     });

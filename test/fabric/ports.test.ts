@@ -51,7 +51,7 @@ test("devices come in the order of their numbers", () => {
   ]);
 });
 
-test("a whole reading finds a GID beyond a long run of empty slots", () => {
+test("reading the whole table finds a GID beyond a long run of empty slots", () => {
   const machine = new FakeMachine().port("mlx5_0", {
     gids: [...Array(40).fill(null), ["::ffff:192.0.2.1", "RoCE v2"]],
   });

@@ -21,7 +21,7 @@ describe("raw's lines", () => {
     expect(await texts(`${full}\r`, "\n", `${full}y\n`)).toEqual([`${full}\0`, `${full}\0`, "y\0"]);
   });
 
-  test("mean leaving only if quit is the whole line", async () => {
+  test("quit only if quit is the whole line", async () => {
     expect((await texts(`${"x".repeat(1023)}quit\nquit now\nquit\n`)).slice(1)).toEqual([
       "quit\0",
       "quit now\0",

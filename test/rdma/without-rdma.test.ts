@@ -26,7 +26,7 @@ test("without the development files the host addon is built, and the library say
   expect(stdout).toContain(`--prefix '${process.cwd()}'`);
 });
 
-test.skipIf(hasDevice)("without a device every way in says so, and how to make one", async () => {
+test.skipIf(hasDevice)("without a device every entry point says so, and says how to make one", async () => {
   const missing = { code: "ENODEV", message: expect.stringContaining("rdma link add") };
   expect(rdma.availability()).toEqual({ ok: false, ...missing });
   for (const emitter of [

@@ -1,7 +1,8 @@
-// Why a program cannot open any RDMA device. The library says what is missing; sysfs adds why.
+// Finds out why a program cannot open any RDMA device. The library reports what is missing, and sysfs shows
+// why.
 import { existsSync } from "node:fs";
-import { attribute, entries, type Machine } from "../inventory/sysfs.js";
-import type { Fault } from "./port-faults.js";
+import { listFolder, type Machine, readAttribute } from "../inventory/sysfs.js";
+import type { Fault } from "./finding.js";
 
 /** Every network adapter of this vendor can do RDMA. Other vendors' ids cover plain Ethernet too. */
 const MELLANOX = "0x15b3";
@@ -16,8 +17,8 @@ const rdmaModules = new Map([
 ]);
 
 function adapterWithoutDriver({ sysfs }: Machine): { slot: string; module: string } | undefined {
-  for (const slot of entries(`${sysfs}/bus/pci/devices`)) {
-    const read = (name: string) => attribute(`${sysfs}/bus/pci/devices/${slot}/${name}`) ?? "";
+  for (const slot of listFolder(`${sysfs}/bus/pci/devices`)) {
+    const read = (name: string) => readAttribute(`${sysfs}/bus/pci/devices/${slot}/${name}`) ?? "";
     if (!read("class").startsWith("0x02")) continue;
     const driver = /^DRIVER=(.*)$/m.exec(read("uevent"))?.[1] ?? "";
     const module = rdmaModules.get(driver) ?? (read("vendor") === MELLANOX ? "mlx5_ib" : undefined);
@@ -32,7 +33,7 @@ export function noDeviceFault(machine: Machine): Fault {
     return {
       code: "no-device",
       cause: `This machine has no RDMA device, though the adapter at PCI ${adapter.slot} may offer one.`,
-      remedy: `Load its RDMA driver: \`sudo modprobe ${adapter.module}\`. If it is loaded, \`sudo dmesg\` says what stopped it.`,
+      remedy: `Load its RDMA driver: \`sudo modprobe ${adapter.module}\`. If it is already loaded, \`sudo dmesg\` shows why it failed.`,
     };
   }
   const [netdev = "INTERFACE"] = Object.keys(machine.interfaces()).filter(
@@ -48,7 +49,7 @@ export function noDeviceFault(machine: Machine): Fault {
 /** The kernel lists a device file in sysfs whether or not /dev shows it. */
 export function deviceFileFault({ sysfs }: Machine): Fault {
   const unloaded = [
-    ...(entries(`${sysfs}/class/infiniband_verbs`).some((name) => name.startsWith("uverbs"))
+    ...(listFolder(`${sysfs}/class/infiniband_verbs`).some((name) => name.startsWith("uverbs"))
       ? []
       : ["ib_uverbs"]),
     ...(existsSync(`${sysfs}/class/misc/rdma_cm`) ? [] : ["rdma_ucm"]),
@@ -64,7 +65,6 @@ export function deviceFileFault({ sysfs }: Machine): Fault {
     code: "no-device-file",
     cause:
       "The kernel offers RDMA, but its files in /dev/infiniband are missing here, as in a container or a sandboxed service.",
-    remedy:
-      "Start the container with `--device /dev/infiniband`; in a systemd unit, leave out PrivateDevices.",
+    remedy: "Start the container with `--device /dev/infiniband`. In a systemd unit, remove PrivateDevices.",
   };
 }

@@ -1,27 +1,33 @@
-// What `doctor` says to a daemon: 8 bytes each way, then 64 KiB each way. It needs no key and reveals nothing.
+// The exchange between `doctor` and a daemon: 8 bytes each way, then 64 KiB each way. It needs no key and
+// reveals nothing.
 import type { Duplex } from "node:stream";
 import { createServer, type Server, type Socket } from "../../rdma/index.js";
 
 export const CHECK_GREETING = Buffer.from("RDMACHT?");
-/** Many packets of the largest MTU. It goes both ways, since a wrong MTU may drop only one. */
+/**
+ * This fills many packets of the largest MTU. It is sent both ways, since a wrong MTU may affect only one.
+ */
 export const FILLER_BYTES = 65_536;
-const MAX_CALLERS = 64;
-const CALLER_TIMEOUT_MS = 60_000;
+const MAX_CLIENTS = 64;
+const CLIENT_TIMEOUT_MS = 60_000;
 
 /** Answers a stream whose greeting has been read. `rest` is what was read beyond it. */
 export function answerCheck(stream: Duplex, rest: Buffer = Buffer.alloc(0)): void {
-  let awaited = FILLER_BYTES;
-  const take = (chunk: Buffer) => {
-    if (awaited < chunk.length) stream.destroy();
-    awaited -= chunk.length;
-    if (awaited === 0 && chunk.length > 0) stream.end(Buffer.alloc(FILLER_BYTES));
+  let remainingBytes = FILLER_BYTES;
+  const consume = (chunk: Buffer) => {
+    if (remainingBytes < chunk.length) stream.destroy();
+    remainingBytes -= chunk.length;
+    if (remainingBytes === 0 && chunk.length > 0) stream.end(Buffer.alloc(FILLER_BYTES));
   };
   stream.on("error", () => stream.destroy()).write(CHECK_GREETING);
-  take(rest);
-  stream.on("data", take).resume();
+  consume(rest);
+  stream.on("data", consume).resume();
 }
 
-/** Gives the next `size` bytes; "ended" or "silent" if the other side closes or says nothing first. */
+/**
+ * Reads at least `size` bytes. Gives "ended" if the other side closes first, or "silent" if the time runs
+ * out.
+ */
 export function readReply(
   socket: Socket,
   size: number,
@@ -53,12 +59,12 @@ export const isGreeting = (reply: Buffer | string) =>
 /** Answers checks as a daemon does. The caller makes it listen. */
 export function createCheckServer(onCheck?: (socket: Socket) => void, tos?: number): Server {
   const server = createServer({ tos }, async (socket) => {
-    socket.on("error", () => {}).setTimeout(CALLER_TIMEOUT_MS, () => socket.destroy());
-    const greeting = await readReply(socket, CHECK_GREETING.length, CALLER_TIMEOUT_MS).catch(() => "ended");
+    socket.on("error", () => {}).setTimeout(CLIENT_TIMEOUT_MS, () => socket.destroy());
+    const greeting = await readReply(socket, CHECK_GREETING.length, CLIENT_TIMEOUT_MS).catch(() => "ended");
     if (!isGreeting(greeting)) return void socket.destroy();
     answerCheck(socket);
     onCheck?.(socket);
   });
-  server.maxConnections = MAX_CALLERS;
+  server.maxConnections = MAX_CLIENTS;
   return server;
 }

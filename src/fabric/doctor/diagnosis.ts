@@ -1,17 +1,18 @@
-// The library knows which call failed. This adds what the state of the machine says about why.
+// Explains RDMA failures. The library knows which call failed, and the state of the machine often shows why.
 import { isIP } from "node:net";
 import { addressesOfPort } from "../inventory/interfaces.js";
 import { type Port, readPorts } from "../inventory/ports.js";
-import { entries, localMachine, type Machine, netAttribute } from "../inventory/sysfs.js";
+import { listFolder, localMachine, type Machine, readNetAttribute } from "../inventory/sysfs.js";
 import { deviceFileFault, noDeviceFault } from "./access-faults.js";
-import { type Fault, gidFault, portFault } from "./port-faults.js";
+import type { Fault } from "./finding.js";
+import { gidFault, portFault } from "./port-faults.js";
 
 const RETRIES_EXCEEDED = 12;
 
-/** Failures that a port which is down, or lacks an address or a GID, also produces. */
-const ambiguous = ["ENOTRDMA", "EHOSTUNREACH", "ENETUNREACH", "ENETDOWN", "ETIMEDOUT", "EADDRNOTAVAIL"];
+/** These errors can also be caused by a local port that is down, or that lacks an address or a GID. */
+const ambiguousCodes = ["ENOTRDMA", "EHOSTUNREACH", "ENETUNREACH", "ENETDOWN", "ETIMEDOUT", "EADDRNOTAVAIL"];
 
-const libraryCodes: Record<string, string> = {
+const faultCodes: Record<string, string> = {
   EACCES: "no-permission",
   EADDRINUSE: "port-in-use",
   ECONNREFUSED: "nobody-listening",
@@ -32,12 +33,12 @@ const libraryCodes: Record<string, string> = {
 type Failure = Error & { code?: string; status?: number; syscall?: string };
 
 /** The library's messages give the cause in one sentence, and then the remedy. */
-function asReported({ code = "", message }: Failure): Fault {
+function faultFromError({ code = "", message }: Failure): Fault {
   const [, cause = message, remedy = ""] = /^(.*?\.) (.*)$/s.exec(message) ?? [];
-  return { code: libraryCodes[code] ?? "failed", cause, remedy };
+  return { code: faultCodes[code] ?? "failed", cause, remedy };
 }
 
-function wrongNetwork(host: string, usable: Port[], machine: Machine): Fault {
+function wrongNetworkFault(host: string, usable: Port[], machine: Machine): Fault {
   const networks = usable
     .flatMap((port) => addressesOfPort(port, machine).slice(0, 1))
     .slice(0, 4)
@@ -50,37 +51,39 @@ function wrongNetwork(host: string, usable: Port[], machine: Machine): Fault {
   };
 }
 
-/** What to do when small packets arrive and full ones do not. */
+/** The remedy for a path that carries small packets and drops full-size ones. */
 export function mtuRemedy(netdev: string | undefined, machine: Machine): string {
-  const mtu = netdev && netAttribute(machine, netdev, "mtu");
+  const mtu = netdev && readNetAttribute(machine, netdev, "mtu");
   const here = mtu ? ` (${netdev} here has ${mtu})` : "";
-  return `Give both nodes and the switches between them one MTU${here}: \`sudo ip link set INTERFACE mtu BYTES\`.`;
+  return `Set the same MTU on both nodes and on the switches between them${here}. On a node, run \`sudo ip link set INTERFACE mtu BYTES\`.`;
 }
 
-/** The likeliest cause of a failed listen (`host` is null), connect or link. */
+/**
+ * Finds the likeliest cause of a failure to listen, connect or keep a link. `host` is null for a listener.
+ */
 export function diagnose(error: unknown, host: string | null, machine: Machine = localMachine): Fault {
   const failure: Failure = error instanceof Error ? error : new Error(String(error));
-  const reported = asReported(failure);
+  const reported = faultFromError(failure);
   if (failure.code === "ENODEVFILE") return deviceFileFault(machine);
-  if (failure.code === "ENODEV" && entries(`${machine.sysfs}/class/infiniband`).length === 0)
+  if (failure.code === "ENODEV" && listFolder(`${machine.sysfs}/class/infiniband`).length === 0)
     return noDeviceFault(machine);
-  if (!ambiguous.includes(failure.code ?? "")) return reported;
+  if (!ambiguousCodes.includes(failure.code ?? "")) return reported;
 
   const ports = readPorts(machine);
   const usable = ports.filter((port) => portFault(port, machine) === null);
-  const nearest = ports.find(({ state }) => state === "active") ?? ports[0];
-  if (usable.length === 0) return (nearest && portFault(nearest, machine)) ?? reported;
+  const likeliest = ports.find(({ state }) => state === "active") ?? ports[0];
+  if (usable.length === 0) return (likeliest && portFault(likeliest, machine)) ?? reported;
 
   const [gid, ...otherGids] = usable.map((port) => gidFault(port, machine));
   if (gid && otherGids.every(Boolean)) return gid;
-  // With a system call named, it was the local address that had no device.
+  // If the error names a system call, the address without a device was the local one, not the host's.
   if (failure.code === "ENOTRDMA" && host !== null && failure.syscall === undefined)
-    return wrongNetwork(host, usable, machine);
+    return wrongNetworkFault(host, usable, machine);
   if (failure.code === "ETIMEDOUT" && failure.status === RETRIES_EXCEEDED) {
     return {
       code: "no-answer",
-      cause: `${host ?? "The other side"} stopped acknowledging packets: it is down, the cable is out, or the MTUs differ.`,
-      remedy: `\`rdma-chat doctor ${host ?? "HOST"}\` tells which.`,
+      cause: `${host ?? "The other side"} stopped acknowledging packets. It may be down, a cable may be unplugged, or the MTUs may differ.`,
+      remedy: `Run \`rdma-chat doctor ${host ?? "HOST"}\` to find out which.`,
     };
   }
   return reported;

@@ -1,16 +1,16 @@
-// The order of `doctor`'s checks. Nothing is sent until the local ones show that it could work.
+// Runs `doctor`'s checks in order. Nothing is sent until the local checks show that RDMA could work.
 import { availability, type DeviceInfo, listDevices } from "../../rdma/index.js";
 import { addressesOfPort } from "../inventory/interfaces.js";
 import { readPorts } from "../inventory/ports.js";
-import { attribute, localMachine } from "../inventory/sysfs.js";
+import { localMachine, readAttribute } from "../inventory/sysfs.js";
 import { checkAccess, checkPorts } from "./check-local.js";
 import { checkHost, checkSelf, type PathOptions } from "./check-path.js";
 import { diagnose } from "./diagnosis.js";
-import { type Finding, faulty, fine } from "./finding.js";
-import { judgeMemlock, memlockOf } from "./memlock.js";
+import { type Finding, faultFinding, okFinding } from "./finding.js";
+import { checkMemlock, readMemlockLimit } from "./memlock.js";
 import { portFault } from "./port-faults.js";
 
-/** What a running daemon says of itself. */
+/** The part of a running daemon's status that `doctor` reads. */
 export interface DaemonStatus {
   pid: number;
   transport: string;
@@ -22,7 +22,7 @@ export function checkDaemon({ pid, transport, peers, rdma }: DaemonStatus, proc 
   if (transport === "tcp") {
     const cause = "The daemon runs with `--transport tcp`, so it never uses RDMA.";
     return [
-      faulty(
+      faultFinding(
         "daemon",
         { code: "daemon-on-tcp", cause, remedy: "Restart it with `--transport auto`." },
         "warn",
@@ -32,18 +32,18 @@ export function checkDaemon({ pid, transport, peers, rdma }: DaemonStatus, proc 
   const findings: Finding[] = [];
   if (!rdma.available) {
     const cause = `The daemon cannot use RDMA. ${rdma.error ?? ""}`.trim();
-    findings.push(faulty("daemon", { code: "daemon-without-rdma", cause, remedy: "" }));
+    findings.push(faultFinding("daemon", { code: "daemon-without-rdma", cause, remedy: "" }));
   }
-  // From another pid namespace, the number is some other process's.
-  const visible = attribute(`${proc}/${pid}/cmdline`)?.includes("rdma-chatd");
-  const bytes = visible ? memlockOf(`${proc}/${pid}`) : null;
-  if (bytes !== null) return [...findings, judgeMemlock("daemon", bytes, Math.max(1, peers.total))];
-  const cause = `The daemon's process (${pid}) cannot be seen from here, nor its memlock limit.`;
+  // Seen from another pid namespace, the daemon's pid belongs to some other process.
+  const visible = readAttribute(`${proc}/${pid}/cmdline`)?.includes("rdma-chatd");
+  const bytes = visible ? readMemlockLimit(`${proc}/${pid}`) : null;
+  if (bytes !== null) return [...findings, checkMemlock("daemon", bytes, Math.max(1, peers.total))];
+  const cause = `The daemon's process (${pid}) cannot be seen from here, so its memlock limit was not checked.`;
   const remedy = "Run `rdma-chat doctor` as root, in the daemon's container if it has one.";
-  return [...findings, faulty("daemon", { code: "daemon-hidden", cause, remedy }, "warn")];
+  return [...findings, faultFinding("daemon", { code: "daemon-hidden", cause, remedy }, "warn")];
 }
 
-function lookAround(): { findings: Finding[]; addresses: string[] } {
+function checkLocalMachine(): { findings: Finding[]; addresses: string[] } {
   const ports = readPorts(localMachine, "whole");
   const state = availability();
   let opened: DeviceInfo[] = [];
@@ -51,12 +51,12 @@ function lookAround(): { findings: Finding[]; addresses: string[] } {
   try {
     if (state.ok) opened = listDevices();
   } catch (error) {
-    access = faulty("access", diagnose(error, null));
+    access = faultFinding("access", diagnose(error, null));
   }
   const findings = checkPorts(ports, opened, localMachine);
   if (ports.length > 0) findings.push(access ?? checkAccess(state, ports, opened, localMachine));
-  const memlock = memlockOf("/proc/self");
-  if (memlock !== null) findings.push(judgeMemlock("shell", memlock));
+  const memlock = readMemlockLimit("/proc/self");
+  if (memlock !== null) findings.push(checkMemlock("shell", memlock));
   const addresses = ports
     .filter(
       (port) => opened.some(({ name }) => name === port.device) && portFault(port, localMachine) === null,
@@ -67,24 +67,28 @@ function lookAround(): { findings: Finding[]; addresses: string[] } {
 
 export interface DoctorOptions {
   timeoutMs: number;
-  /** The daemon's facts, or why there are none. `absent`: there is simply no daemon, which is no fault. */
+  /**
+   * Fetches the daemon's status, or the reason why it cannot. `absent` means that no daemon runs, which is
+   * not a fault.
+   */
   daemon(): Promise<DaemonStatus | { absent: boolean; reason: string }>;
   remote?: Omit<PathOptions, "timeoutMs">;
 }
 
 export async function* runDoctor({ timeoutMs, daemon, remote }: DoctorOptions): AsyncGenerator<Finding> {
-  const { findings, addresses } = lookAround();
+  const { findings, addresses } = checkLocalMachine();
   yield* findings;
-  const facts = await daemon();
-  if ("pid" in facts) yield* checkDaemon(facts);
-  else if (facts.absent) yield fine("daemon", "No daemon runs here, so there is none to check.");
-  else yield faulty("daemon", { code: "daemon-silent", cause: facts.reason, remedy: "" }, "warn");
+  const daemonStatus = await daemon();
+  if ("pid" in daemonStatus) yield* checkDaemon(daemonStatus);
+  else if (daemonStatus.absent) yield okFinding("daemon", "No daemon runs here, so there is none to check.");
+  else
+    yield faultFinding("daemon", { code: "daemon-silent", cause: daemonStatus.reason, remedy: "" }, "warn");
   if (findings.some(({ status }) => status === "fail")) return;
 
-  const own: Finding[] = [];
-  for (const address of addresses) own.push(await checkSelf(address, timeoutMs));
-  const works = own.some(({ status }) => status === "ok");
-  for (const finding of own)
-    yield works && finding.status === "fail" ? { ...finding, status: "warn" } : finding;
+  const selfChecks: Finding[] = [];
+  for (const address of addresses) selfChecks.push(await checkSelf(address, timeoutMs));
+  const anyWorks = selfChecks.some(({ status }) => status === "ok");
+  for (const finding of selfChecks)
+    yield anyWorks && finding.status === "fail" ? { ...finding, status: "warn" } : finding;
   if (remote) yield* checkHost({ ...remote, timeoutMs });
 }

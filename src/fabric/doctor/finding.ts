@@ -1,8 +1,14 @@
-import type { Fault } from "./port-faults.js";
+/** Something that is wrong, and what to do about it. */
+export interface Fault {
+  /** Scripts match this code, so it must not change. */
+  code: string;
+  cause: string;
+  remedy: string;
+}
 
 /** One line of `doctor`'s report. */
 export interface Finding {
-  /** What was examined. Stable, for scripts. */
+  /** The name of the check. Scripts match it, so it must not change. */
   check:
     | "device"
     | "port"
@@ -15,13 +21,13 @@ export interface Finding {
     | "small"
     | "full"
     | "loss";
-  /** `fail`: RDMA cannot work. `warn`: it can, with a handicap. */
+  /** `fail` means that RDMA cannot work, and `warn` that it can work but something needs attention. */
   status: "ok" | "warn" | "fail";
-  /** Names the fault; null if there is none. Stable, for scripts. */
+  /** The fault's code, or null if there is no fault. */
   code: string | null;
   text: string;
   remedy: string | null;
-  /** The facts of a `port` check. */
+  /** Only a `port` check has these details. */
   port?: PortDetails;
 }
 
@@ -31,16 +37,20 @@ export interface PortDetails {
   kind: string;
   state: string;
   rate: string | null;
-  /** The RDMA MTU in force. Null if the device cannot be opened. */
+  /** The active RDMA MTU, or null if the device cannot be opened. */
   mtu: number | null;
   interfaces: { name: string; mtu: number | null; addresses: string[] }[];
   gids: { index: number; gid: string; type: string | null; netdev: string | null }[];
 }
 
-export function fine(check: Finding["check"], text: string): Finding {
+export function okFinding(check: Finding["check"], text: string): Finding {
   return { check, status: "ok", code: null, text, remedy: null };
 }
 
-export function faulty(check: Finding["check"], fault: Fault, status: "warn" | "fail" = "fail"): Finding {
+export function faultFinding(
+  check: Finding["check"],
+  fault: Fault,
+  status: "warn" | "fail" = "fail",
+): Finding {
   return { check, status, code: fault.code, text: fault.cause, remedy: fault.remedy || null };
 }

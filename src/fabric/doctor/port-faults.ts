@@ -1,14 +1,9 @@
+// Finds out why an RDMA port cannot carry connections.
 import { addressOfGid } from "../inventory/gid.js";
 import { addressesOfPort } from "../inventory/interfaces.js";
 import { type Port, portName } from "../inventory/ports.js";
-import { type Machine, netAttribute } from "../inventory/sysfs.js";
-
-export interface Fault {
-  /** Stable, for scripts. */
-  code: string;
-  cause: string;
-  remedy: string;
-}
+import { type Machine, readNetAttribute } from "../inventory/sysfs.js";
+import type { Fault } from "./finding.js";
 
 const IFF_UP = 1;
 
@@ -30,38 +25,38 @@ function linkFault(port: Port, machine: Machine): Fault | null {
       remedy:
         port.physicalState === "Disabled"
           ? `Enable it: \`sudo ibportstate -C ${port.device} -P ${port.port} -D 0 ${port.port} enable\`.`
-          : `Check the cable and the switch port; \`ibstat ${port.device}\` shows when the link is up.`,
+          : `Check the cable and the switch port. \`ibstat ${port.device}\` shows when the link is up.`,
     };
   }
   if (port.state === "active") return null;
-  if (netdev && isSwitchedOff(machine, netdev)) return switchedOff("port-down", `${name} is down`, netdev);
+  if (netdev && isAdminDown(machine, netdev)) return adminDownFault("port-down", `${name} is down`, netdev);
   return {
     code: "port-down",
-    cause: `${name} is down: ${netdev ?? "it"} has no link.`,
-    remedy: "Check the cable and the switch port; `rdma link` shows when the link is up.",
+    cause: `${name} is down, because ${netdev ?? "it"} has no link.`,
+    remedy: "Check the cable and the switch port. `rdma link` shows when the link is up.",
   };
 }
 
-function isSwitchedOff(machine: Machine, netdev: string): boolean {
-  return (Number(netAttribute(machine, netdev, "flags") ?? IFF_UP) & IFF_UP) === 0;
+function isAdminDown(machine: Machine, netdev: string): boolean {
+  return (Number(readNetAttribute(machine, netdev, "flags") ?? IFF_UP) & IFF_UP) === 0;
 }
 
-function switchedOff(code: string, what: string, netdev: string): Fault {
+function adminDownFault(code: string, what: string, netdev: string): Fault {
   return {
     code,
-    cause: `${what}, because ${netdev} is switched off.`,
+    cause: `${what}, because ${netdev} is disabled.`,
     remedy: `Run \`sudo ip link set ${netdev} up\`.`,
   };
 }
 
 function addressFault(port: Port, machine: Machine): Fault | null {
   const name = portName(port);
-  const netdev = port.netdevs.find((netdev) => netAttribute(machine, netdev, "master/ifindex") === null);
+  const netdev = port.netdevs.find((netdev) => readNetAttribute(machine, netdev, "master/ifindex") === null);
   if (addressesOfPort(port, machine).length > 0) return null;
   if (netdev === undefined && port.kind === "InfiniBand") {
     return {
       code: "no-ipoib",
-      cause: `${name} has no IPoIB interface, and connections are made by IP address.`,
+      cause: `${name} has no IPoIB interface, which it needs because connections are made by IP address.`,
       remedy:
         "Run `sudo modprobe ib_ipoib`, then `sudo ip address add ADDRESS/PREFIX dev ib0` and `sudo ip link set ib0 up`.",
     };
@@ -73,15 +68,15 @@ function addressFault(port: Port, machine: Machine): Fault | null {
       remedy: "Give the container the host's network (`--network host`), or an interface of the adapter.",
     };
   }
-  if (isSwitchedOff(machine, netdev)) return switchedOff("no-address", `${name} has no IP address`, netdev);
+  if (isAdminDown(machine, netdev)) return adminDownFault("no-address", `${name} has no IP address`, netdev);
   return {
     code: "no-address",
-    cause: `${name} has no IP address on ${netdev}, and connections are made by IP address.`,
+    cause: `${name} has no IP address on ${netdev}, which it needs because connections are made by IP address.`,
     remedy: `Run \`sudo ip address add ADDRESS/PREFIX dev ${netdev}\`.`,
   };
 }
 
-/** The first reason why the port cannot carry a connection. */
+/** Returns the first reason why the port cannot carry a connection, or null if it can. */
 export function portFault(port: Port, machine: Machine): Fault | null {
   if (port.kind === "other") {
     return {
@@ -93,7 +88,9 @@ export function portFault(port: Port, machine: Machine): Fault | null {
   return linkFault(port, machine) ?? addressFault(port, machine);
 }
 
-/** Such a port still reaches RoCE v1 neighbours on its own Ethernet segment, and nobody else. */
+/**
+ * Finds a RoCE port with no RoCE v2 GID. It can reach only RoCE v1 neighbours on its own Ethernet segment.
+ */
 export function gidFault(port: Port, machine: Machine): Fault | null {
   const addresses = addressesOfPort(port, machine);
   const [first] = addresses;
@@ -102,9 +99,9 @@ export function gidFault(port: Port, machine: Machine): Fault | null {
   if (addresses.some(({ address }) => routable.includes(address))) return null;
   return {
     code: "no-roce-v2",
-    cause: `${portName(port)} has no RoCE v2 GID for ${first.address}, so RoCE v2 peers and routers are out of reach.`,
+    cause: `${portName(port)} has no RoCE v2 GID for ${first.address}, so it cannot reach RoCE v2 peers or cross a router.`,
     remedy:
-      "Turn RoCE v2 on in the adapter's driver, or have the GID made again: " +
+      "Enable RoCE v2 in the adapter's driver, or restart the interface to recreate the GID: " +
       `\`sudo ip link set ${first.netdev} down && sudo ip link set ${first.netdev} up\`.`,
   };
 }

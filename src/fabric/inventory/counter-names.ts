@@ -1,11 +1,14 @@
 export interface CounterKind {
-  /** Stable, for scripts. */
+  /** Scripts match this name, so it must not change. */
   name: string;
   label: string;
   unit: "bytes" | "packets" | "events";
-  /** Whether a rise is a sign of loss or congestion. */
+  /** Whether an increase is a sign of loss or congestion. */
   trouble: boolean;
-  /** Each driver's names for it. The first list of which the port has any is added up. */
+  /**
+   * One list of counter names for each driver. The value is the sum of the first list that the port has any
+   * of.
+   */
   sources: (string | RegExp)[][];
 }
 

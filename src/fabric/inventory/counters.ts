@@ -1,11 +1,11 @@
+import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { type CounterKind, counterKinds, wordCounters } from "./counter-names.js";
-import { ethtoolCounters } from "./ethtool.js";
 import { type Port, readPorts } from "./ports.js";
-import { entries, localMachine, type Machine } from "./sysfs.js";
+import { listFolder, localMachine, type Machine } from "./sysfs.js";
 
 export interface Counter extends Omit<CounterKind, "sources"> {
-  /** Null where the adapter has no such counter. */
+  /** The value is null if the adapter has no such counter. */
   value: number | null;
 }
 
@@ -15,15 +15,15 @@ export interface PortSample {
   netdev: string | null;
   state: string;
   counters: Counter[];
-  /** The driver's own names and values, which rates need because each wraps by itself. */
+  /** The driver's own counters. Deltas are computed from these, because each one wraps separately. */
   raw: Map<string, bigint>;
 }
 
 export interface SampleOptions {
   machine?: Machine;
-  /** Which ports. Default: all. */
+  /** Chooses the ports to read. By default all are read. */
   filter?: (port: Port) => boolean;
-  /** Also read the counters that have no plain name. */
+  /** Also reads the driver's counters that have no common name. */
   allDriverCounters?: boolean;
 }
 
@@ -31,16 +31,36 @@ const knownSources = counterKinds.flatMap(({ sources }) => sources.flat());
 const matches = (source: string | RegExp, name: string) =>
   typeof source === "string" ? source === name : source.test(name);
 
-/** One at a time and off the main thread: on real adapters each read is a command to the firmware. */
-async function readRaw(port: Port, allDriverCounters: boolean): Promise<Map<string, bigint>> {
+const ETHTOOL_TIMEOUT_MS = 2000;
+
+/**
+ * Reads the Ethernet port's counters, such as PFC pauses, which only ethtool has. Empty if ethtool is
+ * missing.
+ */
+export function ethtoolCounters(netdev: string): Promise<[string, bigint][]> {
+  const env = { PATH: `${process.env.PATH ?? "/usr/bin"}:/usr/sbin:/sbin` };
+  return new Promise<[string, bigint][]>((resolve) => {
+    execFile("ethtool", ["-S", netdev], { env, timeout: ETHTOOL_TIMEOUT_MS, maxBuffer: 2 ** 23 }, (_, text) =>
+      resolve(
+        [...text.matchAll(/^\s*(\S+): (\d+)$/gm)].map(([, name = "", value = ""]) => [name, BigInt(value)]),
+      ),
+    );
+  }).catch(() => []);
+}
+
+/**
+ * Reads the counters one at a time and off the main thread, because on a real adapter each read is a firmware
+ * command.
+ */
+async function readDriverCounters(port: Port, allDriverCounters: boolean): Promise<Map<string, bigint>> {
   const [netdev] = port.netdevs;
   const ethernet = netdev && port.kind !== "InfiniBand" ? await ethtoolCounters(netdev) : [];
   const raw = new Map(
     ethernet.filter(([name]) => knownSources.some((source) => source instanceof RegExp && source.test(name))),
   );
   for (const folder of [`${port.folder}/counters`, `${port.folder}/hw_counters`]) {
-    for (const name of entries(folder)) {
-      // `lifespan` is a setting: how long the kernel caches the rest.
+    for (const name of listFolder(folder)) {
+      // `lifespan` is not a counter. It sets how long the kernel caches the others.
       if (name === "lifespan" || !(allDriverCounters || knownSources.includes(name))) continue;
       const text = await readFile(`${folder}/${name}`, "utf8").catch(() => "");
       if (/^\d+\s*$/.test(text)) raw.set(name, BigInt(text));
@@ -49,7 +69,7 @@ async function readRaw(port: Port, allDriverCounters: boolean): Promise<Map<stri
   return raw;
 }
 
-function named(raw: Map<string, bigint>): Counter[] {
+function toNamedCounters(raw: Map<string, bigint>): Counter[] {
   return counterKinds.map(({ sources, ...kind }) => {
     const parts = sources
       .map((list) => [...raw].filter(([name]) => list.some((source) => matches(source, name))))
@@ -71,24 +91,24 @@ export function sampleCounters({
   return Promise.all(
     ports.map(async (source) => {
       const { device, port, state, netdevs } = source;
-      const raw = await readRaw(source, allDriverCounters === true);
-      return { device, port, netdev: netdevs[0] ?? null, state, counters: named(raw), raw };
+      const raw = await readDriverCounters(source, allDriverCounters === true);
+      return { device, port, netdev: netdevs[0] ?? null, state, counters: toNamedCounters(raw), raw };
     }),
   );
 }
 
-/** A fall from the top half of 32 bits is a wrap. After any other, the counter was reset. */
-function rise(before: bigint, after: bigint): bigint {
+/** A decrease from the top half of the 32-bit range is taken as a wrap, and any other as a reset. */
+function delta(before: bigint, after: bigint): bigint {
   if (after >= before) return after - before;
   return before >> 31n === 1n ? after + 2n ** 32n - before : after;
 }
 
-/** How far each counter of a port rose between two samples. */
+/** Returns how much each of a port's counters increased between two samples. */
 export function counterDeltas(before: PortSample, after: PortSample): PortSample {
   const raw = new Map<string, bigint>();
   for (const [name, value] of after.raw) {
     const earlier = before.raw.get(name);
-    if (earlier !== undefined) raw.set(name, rise(earlier, value));
+    if (earlier !== undefined) raw.set(name, delta(earlier, value));
   }
-  return { ...after, raw, counters: named(raw) };
+  return { ...after, raw, counters: toNamedCounters(raw) };
 }

@@ -1,6 +1,18 @@
+// GIDs, the 128-bit addresses of RDMA ports: their notations, and a port's table of them.
 import { SocketAddress } from "node:net";
+import { readAttribute } from "./sysfs.js";
 
-/** 32 hex digits as an IPv6 address: `::ffff:192.0.2.1` where it holds an IPv4 one. */
+export interface Gid {
+  index: number;
+  gid: string;
+  /** As the kernel spells it: `RoCE v2` or `IB/RoCE v1`. */
+  type: string | null;
+  netdev: string | null;
+}
+
+/**
+ * Writes 32 hex digits as an IPv6 address. A GID that holds an IPv4 address looks like `::ffff:192.0.2.1`.
+ */
 export function gidFromHex(hex: string): string {
   return new SocketAddress({ address: hex.replace(/(.{4})(?!$)/g, "$1:"), family: "ipv6" }).address;
 }
@@ -23,4 +35,24 @@ export function gidToHex(gid: string): string {
 /** The IP address that a RoCE GID stands for. */
 export function addressOfGid(gid: string): string {
   return gid.replace(/^::ffff:(?=\d+\.)/, "");
+}
+
+/** The hex digits of a GID or a hardware address from sysfs. */
+export const hexDigits = (text: string | null) => text?.replaceAll(":", "") ?? "";
+
+/** Reads a port's GID table, and stops after `maxEmptyRun` unused slots in a row. */
+export function readGids(folder: string, maxEmptyRun: number): Gid[] {
+  const gids: Gid[] = [];
+  for (let index = 0; index - (gids.at(-1)?.index ?? -1) <= maxEmptyRun; index++) {
+    const hex = hexDigits(readAttribute(`${folder}/gids/${index}`));
+    // An unused InfiniBand slot may still show the subnet prefix.
+    if (!/^[0-9a-f]{32}$/.test(hex) || /^(0000|fe80)0{28}$/.test(hex)) continue;
+    gids.push({
+      index,
+      gid: gidFromHex(hex),
+      type: readAttribute(`${folder}/gid_attrs/types/${index}`),
+      netdev: readAttribute(`${folder}/gid_attrs/ndevs/${index}`) || null,
+    });
+  }
+  return gids;
 }

@@ -1,6 +1,6 @@
 import { isIPv4 } from "node:net";
 import { type Port, readPorts } from "./ports.js";
-import { entries, type InterfaceAddress, localMachine, type Machine } from "./sysfs.js";
+import { type InterfaceAddress, listFolder, localMachine, type Machine } from "./sysfs.js";
 
 export interface RdmaInterface {
   device: string;
@@ -8,7 +8,7 @@ export interface RdmaInterface {
   netdev: string;
   iwarp: boolean;
   active: boolean;
-  /** IPv4 first, and none that is link-local. */
+  /** IPv4 addresses come first, and link-local ones are left out. */
   addresses: string[];
 }
 
@@ -16,10 +16,10 @@ export interface PortAddress extends InterfaceAddress {
   netdev: string;
 }
 
-type Table = ReturnType<Machine["interfaces"]>;
+type InterfaceTable = ReturnType<Machine["interfaces"]>;
 
 /** Leaves out fe80:: addresses, which mean nothing without a zone. `eth0:1` is a label on eth0. */
-function addressesOn(table: Table, netdevs: string[]): PortAddress[] {
+function addressesOn(table: InterfaceTable, netdevs: string[]): PortAddress[] {
   return netdevs
     .flatMap((netdev) =>
       Object.entries(table)
@@ -32,12 +32,15 @@ function addressesOn(table: Table, netdevs: string[]): PortAddress[] {
 
 const isSelfAssigned = (address: string) => address.startsWith("169.254.");
 
-/** Every address that rdma_cm can use on the port. Two machines on one cable often have only 169.254 ones. */
+/**
+ * Lists every address that rdma_cm can use on the port. That includes 169.254 addresses, because two machines
+ * on one cable often have no others.
+ */
 export function addressesOfPort(port: Port, machine: Machine = localMachine): PortAddress[] {
   return addressesOn(machine.interfaces(), port.netdevs);
 }
 
-/** One entry for each interface of each RDMA port. Cheap enough to call every few seconds. */
+/** Lists each interface of each RDMA port. It is cheap enough to call every few seconds. */
 export function rdmaInterfaces(machine: Machine = localMachine): RdmaInterface[] {
   const ports = readPorts(machine);
   const table = ports.length > 0 ? machine.interfaces() : {};
@@ -55,11 +58,11 @@ export function rdmaInterfaces(machine: Machine = localMachine): RdmaInterface[]
   );
 }
 
-/** The addresses of an interface (`ib0`) or an RDMA device (`mlx5_0`); null if the name is neither. */
+/** The addresses of an interface (`ib0`) or an RDMA device (`mlx5_0`), or null if the name is neither. */
 export function localAddressesOf(name: string, machine: Machine = localMachine): string[] | null {
   const table = machine.interfaces();
   let netdevs = [name];
-  if (!Object.hasOwn(table, name) && !entries(`${machine.sysfs}/class/net`).includes(name)) {
+  if (!Object.hasOwn(table, name) && !listFolder(`${machine.sysfs}/class/net`).includes(name)) {
     const ports = readPorts(machine).filter(({ device }) => device === name);
     if (ports.length === 0) return null;
     netdevs = [...new Set(ports.flatMap((port) => port.netdevs))];

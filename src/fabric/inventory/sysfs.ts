@@ -6,7 +6,7 @@ export interface InterfaceAddress {
   cidr: string | null;
 }
 
-/** Where the facts about a machine come from. Tests write their own. */
+/** The sources of information about a machine. Tests supply a fake one. */
 export interface Machine {
   sysfs: string;
   interfaces(): Record<string, InterfaceAddress[] | undefined>;
@@ -25,8 +25,11 @@ export const localMachine: Machine = {
   },
 };
 
-/** Null if it cannot be read: devices come and go, and drivers refuse attributes that do not apply. */
-export function attribute(path: string): string | null {
+/**
+ * Returns null if the file cannot be read. Devices come and go, and drivers refuse attributes that do not
+ * apply.
+ */
+export function readAttribute(path: string): string | null {
   try {
     return readFileSync(path, "utf8").trim();
   } catch {
@@ -34,8 +37,11 @@ export function attribute(path: string): string | null {
   }
 }
 
-/** Sorted with numbers by value. `localeCompare` would load ICU's tables for this. */
-export function entries(folder: string): string[] {
+/**
+ * Lists a folder, with numbers in names sorted by value. It avoids `localeCompare`, which would load ICU's
+ * tables.
+ */
+export function listFolder(folder: string): string[] {
   const padded = (name: string) => name.replace(/\d+/g, (digits) => digits.padStart(10, "0"));
   try {
     return readdirSync(folder).sort((a, b) => (padded(a) < padded(b) ? -1 : 1));
@@ -44,6 +50,6 @@ export function entries(folder: string): string[] {
   }
 }
 
-export function netAttribute(machine: Machine, netdev: string, name: string): string | null {
-  return attribute(`${machine.sysfs}/class/net/${netdev}/${name}`);
+export function readNetAttribute(machine: Machine, netdev: string, name: string): string | null {
+  return readAttribute(`${machine.sysfs}/class/net/${netdev}/${name}`);
 }

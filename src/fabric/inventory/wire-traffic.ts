@@ -1,9 +1,9 @@
-// Whether traffic between two local ports went over the cable. The kernel or the adapter may short-cut it.
+// Finds out whether traffic between two local ports used the cable. The kernel or the adapter may loop it
+// back.
 import { existsSync } from "node:fs";
-import { sampleCounters } from "./counters.js";
-import { ethtoolCounters } from "./ethtool.js";
+import { ethtoolCounters, sampleCounters } from "./counters.js";
 import { type Port, portName } from "./ports.js";
-import { entries, localMachine, type Machine, netAttribute } from "./sysfs.js";
+import { listFolder, localMachine, type Machine, readNetAttribute } from "./sysfs.js";
 
 export interface WireBytes {
   sent: number;
@@ -11,18 +11,21 @@ export interface WireBytes {
 }
 
 export interface LeftHostResult {
-  /** Null if the counters cannot tell. */
+  /** This is null if the counters cannot tell. */
   leftHost: boolean | null;
   text: string;
 }
 
-/** The physical port's own counts, as mlx5 and ice name them. */
+/** The physical port's byte counters, as mlx5 and ice name them. */
 const physicalNames = [
   ["tx_bytes_phy", "rx_bytes_phy"],
   ["tx_bytes.nic", "rx_bytes.nic"],
 ] as const;
 
-/** Bytes that passed the connector. An Ethernet adapter's RDMA counters will not do: they may include loopback. */
+/**
+ * Reads how many bytes have passed the port's connector. It avoids an Ethernet adapter's RDMA counters,
+ * because they may include loopback traffic.
+ */
 export async function readWireBytes(port: Port, machine: Machine = localMachine): Promise<WireBytes | null> {
   const pair = (sent: unknown, received: unknown) =>
     sent == null || received == null ? null : { sent: Number(sent), received: Number(received) };
@@ -36,8 +39,8 @@ export async function readWireBytes(port: Port, machine: Machine = localMachine)
   const folder = `${machine.sysfs}/class/infiniband/${port.device}`;
   if (existsSync(`${folder}/parent`) || /^(rxe|siw)/.test(port.device))
     return pair(
-      netAttribute(machine, netdev, "statistics/tx_bytes"),
-      netAttribute(machine, netdev, "statistics/rx_bytes"),
+      readNetAttribute(machine, netdev, "statistics/tx_bytes"),
+      readNetAttribute(machine, netdev, "statistics/rx_bytes"),
     );
   const counters = new Map(await ethtoolCounters(netdev));
   return (
@@ -46,9 +49,11 @@ export async function readWireBytes(port: Port, machine: Machine = localMachine)
   );
 }
 
-/** Such as a veth: neither hardware, nor a bond or VLAN on top of any. */
+/**
+ * True for an interface such as a veth, which is neither hardware nor a bond or VLAN on another interface.
+ */
 function isVirtual({ netdevs: [netdev] }: Port, machine: Machine): boolean {
-  return !entries(`${machine.sysfs}/class/net/${netdev}`).some(
+  return !listFolder(`${machine.sysfs}/class/net/${netdev}`).some(
     (name) => name === "device" || name.startsWith("lower_"),
   );
 }
@@ -59,28 +64,31 @@ export interface WireReadings {
   after: WireBytes | null;
 }
 
-/** `bytes` went each way between the two readings. */
+/** Decides whether the `bytes` that were sent each way between the two readings left this host. */
 export function checkLeftHost(
   ends: [WireReadings, WireReadings],
   bytes: number,
   machine: Machine = localMachine,
 ): LeftHostResult {
   const [first, second] = ends.map(({ port }) => portName(port));
-  const stayed = (why: string) => ({ leftHost: false, text: `The traffic never left this host: ${why}.` });
-  if (first === second) return stayed(`both addresses are on ${first}`);
+  const stayedLocal = (reason: string) => ({
+    leftHost: false,
+    text: `The traffic never left this host: ${reason}.`,
+  });
+  if (first === second) return stayedLocal(`both addresses are on ${first}`);
   const virtual = ends.find(({ port }) => isVirtual(port, machine));
-  if (virtual) return stayed(`${virtual.port.netdevs[0]} is a virtual interface`);
+  if (virtual) return stayedLocal(`${virtual.port.netdevs[0]} is a virtual interface`);
   const carried = ends.map(({ before, after }) =>
     before && after ? Math.min(after.sent - before.sent, after.received - before.received) >= bytes : null,
   );
   if (carried.includes(false))
-    return stayed(
-      "the ports did not carry it, so it was looped back inside. docs/fabric.md has the routing rules that prevent that",
+    return stayedLocal(
+      "the ports did not count it, so it was looped back internally. docs/fabric.md has the routing rules that prevent that",
     );
   if (carried.includes(null))
     return {
       leftHost: null,
-      text: "These adapters' counters do not tell whether the traffic left this host. Is ethtool installed?",
+      text: "These adapters' counters do not show whether the traffic left this host. Check that ethtool is installed.",
     };
   return {
     leftHost: true,

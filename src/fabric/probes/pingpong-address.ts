@@ -17,10 +17,13 @@ export function decodeAddress(message: Buffer): QueuePairAddress | null {
   return { lid, qpn, psn, gid: gid === "::" ? null : gid };
 }
 
-const kindOf = (gid: string) =>
+const gidFamily = (gid: string) =>
   gid.startsWith("::ffff:") ? "ipv4" : gid.startsWith("fe80:") ? "link" : "ipv6";
 
-/** The active port that has the TCP connection's local address, or else the first, as stock tools take. */
+/**
+ * Chooses the active port that has the TCP connection's local address, or else the first, as the rdma-core
+ * tools do.
+ */
 function likelyPort(devices: DeviceInfo[], choice: PortChoice, address: string) {
   const ports = devices
     .filter(({ name, iwarp }) => !iwarp && name === (choice.device ?? name))
@@ -29,7 +32,9 @@ function likelyPort(devices: DeviceInfo[], choice: PortChoice, address: string) 
   return ports.find(({ gids }) => gids.some(({ gid }) => addressOfGid(gid) === address)) ?? ports[0];
 }
 
-/** Completes the user's choice. Both ends need GIDs of one kind, and IPv4 on RoCE v2 is the usual one. */
+/**
+ * Fills in whatever the user did not choose. Both ends need GIDs of the same kind, usually IPv4 on RoCE v2.
+ */
 export function chooseGid(
   devices: DeviceInfo[],
   choice: PortChoice,
@@ -41,11 +46,11 @@ export function chooseGid(
   if (!port) return choice;
   const rank = ({ gid, type }: GidInfo) =>
     [
-      kindOf(gid) === (remoteGid ? kindOf(remoteGid) : "ipv4"),
+      gidFamily(gid) === (remoteGid ? gidFamily(remoteGid) : "ipv4"),
       type === "RoCE v2",
       addressOfGid(gid) === address,
-      kindOf(gid) !== "link",
-    ].reduce((sum, merit) => 2 * sum + Number(merit), 0);
+      gidFamily(gid) !== "link",
+    ].reduce((sum, preferred) => 2 * sum + Number(preferred), 0);
   // On InfiniBand the LID is enough, unless the other side uses a GID.
   const best =
     port.linkLayer === "InfiniBand" && !remoteGid

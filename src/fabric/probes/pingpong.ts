@@ -1,4 +1,5 @@
-// Either end of stock `ibv_rc_pingpong`: addresses swapped over TCP, then SENDs to and fro.
+// Plays either end of rdma-core's `ibv_rc_pingpong`. The ends exchange addresses over TCP, and then take
+// turns to SEND.
 import { once } from "node:events";
 import { connect, createServer, type Socket } from "node:net";
 import {
@@ -11,18 +12,21 @@ import {
 } from "../../rdma/index.js";
 import { addressOfGid } from "../inventory/gid.js";
 import { ADDRESS_BYTES, chooseGid, decodeAddress, encodeAddress } from "./pingpong-address.js";
-import { ProbeError, type ProbeOptions, type ProbeResult, Stopwatch, waitLimit } from "./probe.js";
+import { clientWaitSignal, ExchangeTimer, ProbeError, type ProbeOptions, type ProbeResult } from "./probe.js";
 
 export const PINGPONG = { port: 18_515, count: 1000, sizeBytes: 4096, maxBytes: 16 * 2 ** 20, mtu: 1024 };
 const DONE = Buffer.from("done\0");
 
-/** How a queue pair fails when the two sides' settings differ, which the exchange of addresses does not tell. */
-const MISMATCHES = ["EMSGSIZE", "EREMOTEACCESS", "ETIMEDOUT", "ECONNRESET", "EIO"];
+/**
+ * The errors that a queue pair gives when the two sides' settings differ. The address exchange cannot detect
+ * that.
+ */
+const MISMATCH_CODES = ["EMSGSIZE", "EREMOTEACCESS", "ETIMEDOUT", "ECONNRESET", "EIO"];
 
 const NEEDS_GID = "On RoCE, ibv_rc_pingpong needs a GID index (`-g N`), which `ibv_devinfo -v` lists.";
 
-const mustMatch = ({ count, sizeBytes, mtu }: PingpongOptions) =>
-  `Check the cable, and that both sides have \`-n ${count} -s ${sizeBytes} -m ${mtu}\` and GIDs of one kind (\`-g\`).`;
+const mismatchRemedy = ({ count, sizeBytes, mtu }: PingpongOptions) =>
+  `Check the cable, and that both sides have \`-n ${count} -s ${sizeBytes} -m ${mtu}\` and GIDs of the same kind (\`-g\`).`;
 
 export interface PingpongOptions extends ProbeOptions, PortChoice {
   mtu: number;
@@ -45,13 +49,13 @@ async function openChannel(options: PingpongOptions): Promise<Socket> {
         );
       throw new ProbeError(
         "failed",
-        `There is no TCP connection to ${host} port ${port} (${code}). Check the name, and start \`ibv_rc_pingpong\` there first.`,
+        `Cannot connect over TCP to ${host} port ${port} (${code}). Check the name, and start \`ibv_rc_pingpong\` there first.`,
       );
     }
   }
   const server = createServer().listen({ port, host: localAddress }, options.onListening);
   try {
-    const [socket] = await once(server, "connection", { signal: waitLimit(options) });
+    const [socket] = await once(server, "connection", { signal: clientWaitSignal(options) });
     return (socket as Socket).on("error", () => {});
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
@@ -65,7 +69,7 @@ async function openChannel(options: PingpongOptions): Promise<Socket> {
   }
 }
 
-async function read(channel: Socket, size: number): Promise<Buffer> {
+async function readBytes(channel: Socket, size: number): Promise<Buffer> {
   let message = Buffer.alloc(0);
   try {
     for await (const chunk of channel.iterator({ destroyOnReturn: false })) {
@@ -73,13 +77,16 @@ async function read(channel: Socket, size: number): Promise<Buffer> {
       if (message.length >= size) return message;
     }
   } catch {
-    // A reset says no more than an end does.
+    // A reset is reported in the same way as an early end.
   }
-  throw new ProbeError("failed", `The other side hung up while addresses were swapped. ${NEEDS_GID}`);
+  throw new ProbeError(
+    "failed",
+    `The other side disconnected during the exchange of addresses. ${NEEDS_GID}`,
+  );
 }
 
 async function readAddress(channel: Socket): Promise<QueuePairAddress> {
-  const address = decodeAddress(await read(channel, ADDRESS_BYTES));
+  const address = decodeAddress(await readBytes(channel, ADDRESS_BYTES));
   if (address) return address;
   throw new ProbeError(
     "failed",
@@ -87,23 +94,23 @@ async function readAddress(channel: Socket): Promise<QueuePairAddress> {
   );
 }
 
-async function rally(
+async function runExchanges(
   pair: ManualQueuePair,
-  watch: Stopwatch,
+  timer: ExchangeTimer,
   { host, count, sizeBytes }: PingpongOptions,
 ): Promise<void> {
-  const ball = Buffer.alloc(sizeBytes, "rdma-chat ");
+  const payload = Buffer.alloc(sizeBytes, "rdma-chat ");
   let sent = Promise.resolve();
   // A failed SEND ends the queue pair, and the next `receive` reports that.
   const send = () => {
-    sent = pair.send(ball);
+    sent = pair.send(payload);
     sent.catch(() => {});
   };
-  if (host !== null) watch.start();
-  while (watch.exchanges < count) {
+  if (host !== null) timer.start();
+  while (timer.exchanges < count) {
     if (host !== null) send();
     if ((await pair.receive()) === null) return;
-    watch.lap();
+    timer.lap();
     if (host === null) send();
   }
   await sent;
@@ -114,7 +121,7 @@ export async function probePingpong(options: PingpongOptions): Promise<ProbeResu
   const devices = listDevices();
   const open = (choice: PortChoice) =>
     createQueuePair({ ...choice, maxMessageBytes: sizeBytes, sendDepth: 2, receiveDepth: 2 });
-  // A wrong device or too little memlock is better heard of now than when the other side has come.
+  // A trial queue pair reveals a wrong device or a low memlock limit now, before we wait for the other side.
   open(chooseGid(devices, options, options.localAddress ?? "")).destroy();
 
   const channel = await openChannel(options);
@@ -124,35 +131,35 @@ export async function probePingpong(options: PingpongOptions): Promise<ProbeResu
     channel.destroy();
     pair?.destroy();
   };
-  const watch = new Stopwatch(timeoutMs, end);
+  const timer = new ExchangeTimer(timeoutMs, end);
   try {
-    const first = host === null ? await readAddress(channel) : undefined;
-    pair = open(chooseGid(devices, options, channel.localAddress ?? "", first?.gid));
-    if (first && !first.gid && !first.lid)
+    const clientAddress = host === null ? await readAddress(channel) : undefined;
+    pair = open(chooseGid(devices, options, channel.localAddress ?? "", clientAddress?.gid));
+    if (clientAddress && !clientAddress.gid && !clientAddress.lid)
       throw new ProbeError("failed", `${peer} gave no address. ${NEEDS_GID}`);
-    if (first) pair.connect(first, { mtu, tos });
+    if (clientAddress) pair.connect(clientAddress, { mtu, tos });
     channel.write(encodeAddress(pair.local));
-    if (first) await read(channel, DONE.length);
+    if (clientAddress) await readBytes(channel, DONE.length);
     else {
       pair.connect(await readAddress(channel), { mtu, tos });
       channel.write(DONE);
     }
-    await rally(pair, watch, options);
-    if (!watch.expired) return { peer, device: pair.device, ...watch.measurement(sizeBytes) };
+    await runExchanges(pair, timer, options);
+    if (!timer.expired) return { peer, device: pair.device, ...timer.measurement(sizeBytes) };
   } catch (error) {
-    if (!watch.expired) {
-      if (!(error instanceof RdmaError) || !MISMATCHES.includes(error.code)) throw error;
+    if (!timer.expired) {
+      if (!(error instanceof RdmaError) || !MISMATCH_CODES.includes(error.code)) throw error;
       throw new ProbeError(
         "failed",
-        `The exchange with ${peer} broke after ${watch.exchanges} of ${count}. ${mustMatch(options)}`,
+        `The exchange with ${peer} failed after ${timer.exchanges} of ${count} round trips. ${mismatchRemedy(options)}`,
       );
     }
   } finally {
-    watch.stop();
+    timer.stop();
     end();
   }
   throw new ProbeError(
     "timeout",
-    `${peer} fell silent after ${watch.exchanges} of ${count} exchanges. ${mustMatch(options)}`,
+    `${peer} stopped answering after ${timer.exchanges} of ${count} exchanges. ${mismatchRemedy(options)}`,
   );
 }

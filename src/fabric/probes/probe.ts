@@ -1,4 +1,4 @@
-// What the probes share: one clock for latency, rate and silence.
+// What the probes share: their options and results, the timing of exchanges, and waiting for one client.
 import { createHistogram } from "node:perf_hooks";
 import {
   type AcceptOptions,
@@ -19,14 +19,14 @@ export class ProbeError extends Error {
 }
 
 export interface ProbeOptions {
-  /** Null for the server. */
+  /** The server to connect to, or null to be the server. */
   host: string | null;
   port: number;
   localAddress?: string;
   count: number;
   sizeBytes: number;
   tos?: number;
-  /** How long the other side may stay silent once it is there. */
+  /** How long the other side may stay silent after it has connected. */
   timeoutMs: number;
   /** How long a server waits for its client. Default: for ever. */
   waitMs?: number;
@@ -36,12 +36,12 @@ export interface ProbeOptions {
 export interface Measurement {
   exchanges: number;
   sizeBytes: number;
-  /** Of one whole exchange. Null if there were too few to time. */
+  /** The times are those of one whole exchange. They are null if there were too few exchanges to time. */
   minUs: number | null;
   medianUs: number | null;
   p99Us: number | null;
   exchangesPerSecond: number | null;
-  /** Payload, both directions together. */
+  /** This counts the payload in both directions together. */
   bytesPerSecond: number | null;
 }
 
@@ -50,10 +50,12 @@ export interface ProbeResult extends Measurement {
   device: string;
 }
 
-/** Times exchanges in constant memory, since a stock client may run for ever. */
-export class Stopwatch {
+/**
+ * Times exchanges in constant memory, since an rdma-core client may run for ever. It also detects silence.
+ */
+export class ExchangeTimer {
   exchanges = 0;
-  /** The other side was silent for too long, and `onSilence` has been called. */
+  /** True once the other side has been silent for too long and `onSilence` has been called. */
   expired = false;
   readonly #histogram = createHistogram();
   readonly #timer: NodeJS.Timeout;
@@ -104,7 +106,7 @@ export class Stopwatch {
 }
 
 /** A signal that ends a server's wait for its client. */
-export function waitLimit({ waitMs }: ProbeOptions): AbortSignal | undefined {
+export function clientWaitSignal({ waitMs }: ProbeOptions): AbortSignal | undefined {
   return waitMs === undefined ? undefined : AbortSignal.timeout(waitMs);
 }
 
