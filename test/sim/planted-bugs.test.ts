@@ -15,22 +15,22 @@ const bugs = [
   {
     bug: "a message with a once-key is forwarded before its fsync",
     file: "committer.js",
-    right: "if (heldFrom >= 0)",
+    right: "if (firstKeyed >= 0)",
     wrong: "if (false)",
     broken: "once",
   },
   {
     bug: "a stamp trusts the clock",
     file: "committer.js",
-    right: "this.highestStamp + 1",
+    right: "this.#highestStamp + 1",
     wrong: "0",
     broken: "replies",
   },
   {
     bug: "a sender's newest log is served first",
     file: "feed-sender.js",
-    right: "subscription.feed.logs.find(",
-    wrong: "subscription.feed.logs.findLast(",
+    right: "feed.logs.find(",
+    wrong: "feed.logs.findLast(",
     broken: "order",
   },
   {
@@ -41,17 +41,17 @@ const bugs = [
     broken: "gaps",
   },
   {
-    bug: "a held message is never let go",
+    bug: "a held message is never forwarded",
     file: "replica.js",
-    right: "this.#feedSender.wake(log.feed)",
+    right: "this.#feedSender.forwardFromStore(log.feed)",
     wrong: "{}",
     broken: "delivered|idle",
   },
   {
     bug: "a stuck peer is sent everything",
     file: "feed-sender.js",
-    right: "inStep && fits",
-    wrong: "inStep",
+    right: "caughtUp && fits",
+    wrong: "caughtUp",
     broken: "bounded",
   },
 ];

@@ -1,125 +1,93 @@
+import assert from "node:assert";
 import { limits } from "../../limits.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
 import { ProtocolError } from "../../protocol/wire/codec.js";
-import type { Neighbour, Subscription } from "./neighbour.js";
+import type { StoredLog } from "./environment.js";
+import { type Feed, Log } from "./log.js";
 
-/** A log, and how far this node has come with it. durable <= offered <= head <= staged. */
-export class Log implements LogInfo {
-  readonly id: string;
-  readonly origin: string;
-  readonly dest: string | null;
-  readonly born: number;
-  /** Accepted, and waiting for the next commit. */
-  staged = 0;
-  head = 0;
-  /** May be forwarded. It lags while a once-key waits for its fsync. */
-  offered = 0;
-  durable = 0;
-  floor = 0;
-  delivered = 0;
-  /** The end of the last gap that this start skipped. */
-  skipped = 0;
-  /** This start writes it, so no peer can add to it. */
-  open = false;
-  /** Neighbours that were ahead when they last spoke of it. */
-  ahead: Set<Neighbour> | null = null;
+const emptyLog = { head: 0, floor: 0, delivered: 0 };
 
-  constructor(
-    info: LogInfo,
-    readonly feed: Feed,
-    /** Its place in the catalog. */
-    readonly index: number,
-  ) {
-    this.id = info.id;
-    this.origin = info.origin;
-    this.dest = info.dest;
-    this.born = info.born;
-  }
-
-  get info(): LogInfo {
-    return { id: this.id, origin: this.origin, dest: this.dest, born: this.born };
-  }
-}
-
-/** One origin's logs for one audience, oldest first. They are taken from one neighbour at a time. */
-export class Feed {
-  readonly logs: Log[] = [];
-  subscribers: Map<Neighbour, Subscription> | null = null;
-  source: Neighbour | null = null;
-  /** Names the present subscription, so that frames of an earlier one are known for stale. */
-  token = 0;
-  /** Where the feed has been waiting, and since when. */
-  waiting: { log: Log; staged: number; since: number } | null = null;
-  /** After leaving a stalled source, the origin is not preferred again until then. */
-  settledUntil = 0;
-
-  constructor(
-    readonly origin: string,
-    readonly dest: string | null,
-  ) {}
-}
-
-/** Every log that this node has, or has heard of. */
+/** Every log that this node has or has heard of, grouped into feeds. */
 export class Catalog {
-  readonly logs = new Map<string, Log>();
-  readonly #feeds = new Map<string, Feed>();
+  readonly #logs = new Map<string, Log>();
+  readonly #feeds = new Map<string, Feed & { logs: Log[] }>();
 
-  constructor(readonly node: string) {}
+  constructor(
+    readonly node: string,
+    storedLogs: readonly StoredLog[],
+  ) {
+    for (const stored of storedLogs) this.#add(stored, false);
+  }
 
-  /** A log for one node is shared by its two ends alone. */
-  sharedWith(peer: string, { origin, dest }: Pick<LogInfo, "origin" | "dest">): boolean {
-    return (
-      dest === null || (origin === this.node && dest === peer) || (origin === peer && dest === this.node)
-    );
+  get logs(): ReadonlyMap<string, Log> {
+    return this.#logs;
   }
 
   get feeds(): Iterable<Feed> {
     return this.#feeds.values();
   }
 
+  /** Whether `peer` may know of a log. A log with a destination is shared only by its origin and that node. */
+  isSharedWith(peer: string, { origin, dest }: Pick<LogInfo, "origin" | "dest">): boolean {
+    return (
+      dest === null || (origin === this.node && dest === peer) || (origin === peer && dest === this.node)
+    );
+  }
+
   findFeed(origin: string, dest: string | null): Feed | undefined {
     return this.#feeds.get(feedKey(origin, dest));
   }
 
-  feed(origin: string, dest: string | null): Feed {
-    let feed = this.findFeed(origin, dest);
-    if (!feed) {
-      feed = new Feed(origin, dest);
-      this.#feeds.set(feedKey(origin, dest), feed);
-    }
+  ensureFeed(origin: string, dest: string | null): Feed {
+    return this.#ensureFeed(origin, dest);
+  }
+
+  /** Adds a new log for this run of the daemon to write. */
+  openLog({ id, origin, dest, born }: LogInfo): Log {
+    assert(origin === this.node, "A daemon writes only logs whose origin is its own node.");
+    return this.#add({ id, origin, dest, born, ...emptyLog }, true);
+  }
+
+  /** Finds or adds a feed that a peer has named. Throws a ProtocolError if the peer may not name it. */
+  acceptFeed(peer: string, origin: string, dest: string | null): Feed {
+    if (!this.isSharedWith(peer, { origin, dest }))
+      throw new ProtocolError("a frame names a log that is private to two other nodes");
+    const feed = this.findFeed(origin, dest);
+    if (!feed) checkLogLimit(this.#feeds.size);
+    return feed ?? this.#ensureFeed(origin, dest);
+  }
+
+  /** Finds or adds a log that a peer has named. Throws a ProtocolError if the peer may not name it. */
+  acceptLog(peer: string, { id, origin, dest, born }: LogInfo): Log {
+    const feed = this.acceptFeed(peer, origin, dest);
+    const log = this.#logs.get(id);
+    if (log && log.feed !== feed)
+      throw new ProtocolError("a frame gives a known log a different origin or destination");
+    if (!log) checkLogLimit(this.#logs.size);
+    return log ?? this.#add({ id, origin, dest, born, ...emptyLog }, false);
+  }
+
+  #ensureFeed(origin: string, dest: string | null): Feed & { logs: Log[] } {
+    const key = feedKey(origin, dest);
+    const feed = this.#feeds.get(key) ?? { origin, dest, logs: [] };
+    this.#feeds.set(key, feed);
     return feed;
   }
 
-  add(info: LogInfo): Log {
-    const log = new Log(info, this.feed(info.origin, info.dest), this.logs.size);
-    const { logs } = log.feed;
-    const older = (other: Log) => other.born < log.born || (other.born === log.born && other.id < log.id);
-    logs.splice(logs.findLastIndex(older) + 1, 0, log);
-    this.logs.set(log.id, log);
+  #add(stored: StoredLog, writable: boolean): Log {
+    assert(!this.#logs.has(stored.id), "A log must be added to the catalog only once.");
+    const feed = this.#ensureFeed(stored.origin, stored.dest);
+    const log = new Log(stored, feed, this.#logs.size, writable);
+    const isOlder = (other: Log) => other.born < log.born || (other.born === log.born && other.id < log.id);
+    feed.logs.splice(feed.logs.findLastIndex(isOlder) + 1, 0, log);
+    this.#logs.set(log.id, log);
     return log;
   }
+}
 
-  /** The feed that a peer speaks of. */
-  admitFeed(peer: string, origin: string, dest: string | null): Feed {
-    if (!this.sharedWith(peer, { origin, dest }))
-      throw new ProtocolError("it named a log of two other nodes");
-    const feed = this.findFeed(origin, dest);
-    if (!feed) this.#checkRoom(this.#feeds.size);
-    return feed ?? this.feed(origin, dest);
-  }
-
-  /** The log that a peer speaks of. */
-  admit(peer: string, info: LogInfo): Log {
-    const feed = this.admitFeed(peer, info.origin, info.dest);
-    const log = this.logs.get(info.id);
-    if (log && log.feed !== feed) throw new ProtocolError("it gave a known log another origin");
-    if (!log) this.#checkRoom(this.logs.size);
-    return log ?? this.add(info);
-  }
-
-  #checkRoom(size: number): void {
-    if (size >= limits.logs) throw new ProtocolError(`it named more than ${limits.logs} logs`);
-  }
+function checkLogLimit(count: number): void {
+  if (count >= limits.logs)
+    throw new ProtocolError(`a frame names more logs than the limit of ${limits.logs}`);
 }
 
 function feedKey(origin: string, dest: string | null): string {

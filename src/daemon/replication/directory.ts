@@ -2,9 +2,10 @@ import { limits } from "../../limits.js";
 import type { Person } from "../../protocol/api/results.js";
 import type { NodeRecord } from "../../protocol/wire/frames.js";
 import type { Cancel, Clock } from "./environment.js";
-import type { Neighbour, Neighbours } from "./neighbour.js";
+import type { LinkedPeer, LinkedPeers } from "./linked-peer.js";
 
-export type Announcement = Pick<NodeRecord, "tcp" | "rdma" | "people">;
+/** The fields of its own record that a node can change. */
+export type OwnRecordFields = Pick<NodeRecord, "tcp" | "rdma" | "people">;
 
 export interface DirectoryEvents {
   /** A node's record is new or has changed. */
@@ -12,160 +13,170 @@ export interface DirectoryEvents {
   peopleChanged(): void;
 }
 
-interface Heard {
+interface KnownRecord {
   record: NodeRecord;
-  /** When its node made it, by this node's steady clock. */
+  /** When the record's node made it, by this node's monotonic clock. */
   madeAt: number;
-  /** Its people count as present. */
+  /** Whether the people in the record count as present. */
   fresh: boolean;
 }
 
 const gossipDelayMs = 100;
-/** Only a node with people present repeats itself, so an idle cluster is silent. */
+/** Only a node with people present repeats its record, so that an idle cluster is silent. */
 const refreshMs = 30_000;
 const expiryMs = 3 * refreshMs;
-const recordsPerFrame = 128;
-/** A restart with a slower clock outbids its former self once. Only a live namesake answers back. */
-const roundsForNamesake = 2;
-const namesakeMs = 300_000;
+const maxRecordsPerFrame = 128;
+/**
+ * A node that restarts with a slower clock has to overtake its own old record, which is one conflict. Only
+ * another live node with the same name overtakes it in turn, and so causes a second.
+ */
+const conflictsForDuplicate = 2;
+const conflictMemoryMs = 300_000;
 
-/** Two starts of a node can reach one version, and all nodes must then prefer the same record. */
-function compare(one: NodeRecord, other: NodeRecord): number {
+/** Two runs of a daemon can reach the same version, so the start id breaks the tie alike on every node. */
+function compareRecords(one: NodeRecord, other: NodeRecord): number {
   return one.version - other.version || Number(one.start > other.start) - Number(one.start < other.start);
 }
 
 /** Gossips each node's addresses and who is present on it. The highest version of a record wins. */
 export class Directory {
-  readonly #heard = new Map<string, Heard>();
-  /** Records to pass on, with the neighbours that have them already. */
-  #pending = new Map<string, Neighbour[]>();
-  #own: NodeRecord;
-  #refreshTimer: Cancel | null = null;
-  #expiryTimer: Cancel | null = null;
-  #rivalry = { rounds: 0, at: 0 };
+  readonly #records = new Map<string, KnownRecord>();
+  /** The nodes whose records are waiting to be gossiped, each with the peers that have the record already. */
+  #pending = new Map<string, LinkedPeer[]>();
+  #ownRecord: NodeRecord;
+  #cancelRefresh: Cancel | null = null;
+  #cancelExpiryCheck: Cancel | null = null;
+  #nameConflicts = { count: 0, at: 0 };
 
   constructor(
     node: string,
     start: string,
-    private readonly neighbours: Neighbours,
+    private readonly peers: LinkedPeers,
     private readonly clock: Clock,
     private readonly events: DirectoryEvents,
   ) {
-    this.#own = { node, start, version: 0, tcp: [], rdma: [], people: [], ageMs: 0 };
+    this.#ownRecord = { node, start, version: 0, tcp: [], rdma: [], people: [], ageMs: 0 };
     this.#publish(0);
   }
 
-  /** Another live node goes by this one's name. */
+  /** Whether another live node has the same name as this one. */
   get hasDuplicateName(): boolean {
-    return this.#rivalry.rounds >= roundsForNamesake && this.clock.elapsed() - this.#rivalry.at < namesakeMs;
+    return (
+      this.#nameConflicts.count >= conflictsForDuplicate &&
+      this.clock.elapsed() - this.#nameConflicts.at < conflictMemoryMs
+    );
   }
 
   get people(): Person[] {
-    return [...this.#heard.values()]
+    return [...this.#records.values()]
       .filter(({ fresh }) => fresh)
       .flatMap(({ record }) => record.people.map((user) => ({ user, node: record.node })));
   }
 
-  announce(change: Partial<Announcement>): void {
-    const next = { ...this.#own, ...change };
-    if (JSON.stringify(next) === JSON.stringify(this.#own)) return;
-    this.#own = next;
+  announce(change: Partial<OwnRecordFields>): void {
+    const next = { ...this.#ownRecord, ...change };
+    if (JSON.stringify(next) === JSON.stringify(this.#ownRecord)) return;
+    this.#ownRecord = next;
     this.#publish(0);
     if (change.people) this.events.peopleChanged();
   }
 
-  introduceTo(neighbour: Neighbour): void {
-    this.#tell(neighbour, this.#aged(this.#heard.keys()));
+  onLinkUp(peer: LinkedPeer): void {
+    this.#sendRecords(peer, this.#withCurrentAge(this.#records.keys()));
   }
 
-  onDown({ node }: Neighbour): void {
-    const heard = this.#heard.get(node);
-    if (!heard?.fresh) return;
-    heard.fresh = false;
-    if (heard.record.people.length > 0) this.events.peopleChanged();
+  onLinkDown({ node }: LinkedPeer): void {
+    const known = this.#records.get(node);
+    if (!known?.fresh) return;
+    known.fresh = false;
+    if (known.record.people.length > 0) this.events.peopleChanged();
   }
 
-  onRecords(from: Neighbour, records: readonly NodeRecord[]): void {
+  onRecords(from: LinkedPeer, records: readonly NodeRecord[]): void {
     for (const record of records) {
-      if (record.node === this.#own.node) {
-        this.#defendName(record);
+      if (record.node === this.#ownRecord.node) {
+        this.#onOwnName(record);
         continue;
       }
-      const before = this.#heard.get(record.node);
-      const newer = before ? compare(record, before.record) : 1;
-      if (newer === 0) this.#pending.get(record.node)?.push(from);
-      if (newer < 0 || (newer === 0 && record.node !== from.node)) continue;
-      if (!before && this.#heard.size >= limits.nodes) continue;
+      const before = this.#records.get(record.node);
+      const comparison = before ? compareRecords(record, before.record) : 1;
+      if (comparison === 0) this.#pending.get(record.node)?.push(from);
+      // A record that is known already counts again only from its own node, which is then known to be back.
+      if (comparison < 0 || (comparison === 0 && record.node !== from.node)) continue;
+      if (!before && this.#records.size >= limits.nodes) continue;
 
       const fresh = record.ageMs < expiryMs;
-      this.#heard.set(record.node, { record, madeAt: this.clock.elapsed() - record.ageMs, fresh });
-      if (newer > 0) this.#gossip(record.node, [from]);
+      this.#records.set(record.node, { record, madeAt: this.clock.elapsed() - record.ageMs, fresh });
+      if (comparison > 0) this.#gossip(record.node, [from]);
       this.events.nodeUpdated(record);
-      const shown = before?.fresh ? before.record.people : [];
-      if (String(shown) !== String(fresh ? record.people : [])) this.events.peopleChanged();
-      if (fresh && record.people.length > 0) this.#watchExpiry();
+      const presentBefore = before?.fresh ? before.record.people : [];
+      if (String(presentBefore) !== String(fresh ? record.people : [])) this.events.peopleChanged();
+      if (fresh && record.people.length > 0) this.#scheduleExpiryCheck();
     }
   }
 
-  #defendName(rival: NodeRecord): void {
-    if (rival.start === this.#own.start || rival.version < this.#own.version) return;
+  /** Overtakes a record that has this node's name but comes from another run, and counts the conflict. */
+  #onOwnName(record: NodeRecord): void {
+    if (record.start === this.#ownRecord.start || record.version < this.#ownRecord.version) return;
     const now = this.clock.elapsed();
-    const rounds = now - this.#rivalry.at < namesakeMs ? this.#rivalry.rounds : 0;
-    if (rounds > roundsForNamesake) return;
-    if (rival.version <= this.#own.version + 1) this.#rivalry = { rounds: rounds + 1, at: now };
-    this.#publish(rival.version, 0);
+    const count = now - this.#nameConflicts.at < conflictMemoryMs ? this.#nameConflicts.count : 0;
+    if (count > conflictsForDuplicate) return;
+    if (record.version <= this.#ownRecord.version + 1) this.#nameConflicts = { count: count + 1, at: now };
+    this.#publish(record.version, 0);
   }
 
+  /** Gossips this node's record with a new version, which is higher than `above`. */
   #publish(above: number, now = this.clock.now()): void {
-    const record = { ...this.#own, version: Math.max(now, this.#own.version + 1, above + 1) };
-    this.#own = record;
-    this.#heard.set(record.node, { record, madeAt: this.clock.elapsed(), fresh: true });
+    const record = { ...this.#ownRecord, version: Math.max(now, this.#ownRecord.version + 1, above + 1) };
+    this.#ownRecord = record;
+    this.#records.set(record.node, { record, madeAt: this.clock.elapsed(), fresh: true });
     this.#gossip(record.node, []);
-    this.#refreshTimer?.();
-    this.#refreshTimer =
+    this.#cancelRefresh?.();
+    this.#cancelRefresh =
       record.people.length > 0 ? this.clock.after(refreshMs, () => this.#publish(0)) : null;
   }
 
-  #watchExpiry(): void {
-    this.#expiryTimer ??= this.clock.after(refreshMs, () => {
-      this.#expiryTimer = null;
-      for (const heard of this.#heard.values()) {
-        if (!heard.fresh || heard.record.people.length === 0 || heard.record === this.#own) continue;
-        heard.fresh = this.clock.elapsed() - heard.madeAt < expiryMs;
-        if (heard.fresh) this.#watchExpiry();
+  #scheduleExpiryCheck(): void {
+    this.#cancelExpiryCheck ??= this.clock.after(refreshMs, () => {
+      this.#cancelExpiryCheck = null;
+      for (const known of this.#records.values()) {
+        if (!known.fresh || known.record.people.length === 0 || known.record === this.#ownRecord) continue;
+        known.fresh = this.clock.elapsed() - known.madeAt < expiryMs;
+        if (known.fresh) this.#scheduleExpiryCheck();
         else this.events.peopleChanged();
       }
     });
   }
 
-  #gossip(node: string, knowers: Neighbour[]): void {
+  #gossip(node: string, informedPeers: LinkedPeer[]): void {
     if (this.#pending.size === 0) this.clock.after(gossipDelayMs, () => this.#flush());
-    this.#pending.set(node, knowers);
+    this.#pending.set(node, informedPeers);
   }
 
   #flush(): void {
     const pending = this.#pending;
     this.#pending = new Map();
-    const records = this.#aged(pending.keys());
-    for (const neighbour of this.neighbours.values()) {
-      const news = records.filter(({ node }) => !pending.get(node)?.includes(neighbour));
-      this.#tell(neighbour, news);
+    const records = this.#withCurrentAge(pending.keys());
+    for (const peer of this.peers.values()) {
+      const unsent = records.filter(({ node }) => !pending.get(node)?.includes(peer));
+      this.#sendRecords(peer, unsent);
     }
   }
 
-  #aged(nodes: Iterable<string>): NodeRecord[] {
+  /** Returns the nodes' records with `ageMs` brought up to date. An expired record stays expired. */
+  #withCurrentAge(nodes: Iterable<string>): NodeRecord[] {
     const now = this.clock.elapsed();
     return [...nodes].flatMap((node) => {
-      const heard = this.#heard.get(node);
-      return heard
-        ? { ...heard.record, ageMs: Math.max(heard.fresh ? 0 : expiryMs, Math.round(now - heard.madeAt)) }
+      const known = this.#records.get(node);
+      return known
+        ? { ...known.record, ageMs: Math.max(known.fresh ? 0 : expiryMs, Math.round(now - known.madeAt)) }
         : [];
     });
   }
 
-  #tell(neighbour: Neighbour, records: NodeRecord[]): void {
-    for (let at = 0; at < records.length; at += recordsPerFrame) {
-      neighbour.sink.send({ t: "nodes", records: records.slice(at, at + recordsPerFrame) });
+  #sendRecords(peer: LinkedPeer, records: NodeRecord[]): void {
+    for (let first = 0; first < records.length; first += maxRecordsPerFrame) {
+      peer.sink.send({ t: "nodes", records: records.slice(first, first + maxRecordsPerFrame) });
     }
   }
 }

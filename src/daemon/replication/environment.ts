@@ -1,67 +1,72 @@
+// Replication does no I/O. These interfaces are all that it knows of the outside world, and the daemon and
+// the simulator each implement them.
 import type { Entry, LogInfo } from "../../protocol/model/entry.js";
 import type { Frame } from "../../protocol/wire/frames.js";
-
-// All that the replication core knows of the world. The daemon and the simulator each supply it.
 
 export type Cancel = () => void;
 
 export interface Clock {
   /** Wall-clock milliseconds, which may be wrong and may jump. */
   now(): number;
-  /** Milliseconds that only go forward. */
+  /** Monotonic milliseconds. */
   elapsed(): number;
   after(ms: number, run: () => void): Cancel;
-  /** Runs once the input at hand is dealt with, which is what makes batches. */
+  /** Runs after the input that has already arrived is handled, like `setImmediate`. This is how batches form. */
   defer(run: () => void): void;
 }
 
 export interface OnceKey {
   key: string;
   expires: number;
-  /** Kept past `expires` for as long as its message is stored. */
+  /** If true, the key outlives `expires` for as long as its message is stored. */
   lasting: boolean;
 }
 
 /** Consecutive entries of one log. */
 export interface Segment {
   log: LogInfo;
-  /** Of the first entry. */
+  /** The sequence number of the first entry. */
   seq: number;
   entries: Entry[];
 }
 
+/** What one transaction writes. */
 export interface Batch {
   segments: Segment[];
-  /** Heads that jump over entries which no peer can supply. */
+  /** Each moves a log's head to `through`, past `missed` entries that no peer can supply. */
   skips: { log: LogInfo; through: number; missed: number }[];
   onceKeys: (OnceKey & { id: string })[];
 }
 
 export interface StoredLog extends LogInfo {
   head: number;
-  /** Entries up to here are pruned. */
+  /** The entries up to here have been pruned. */
   floor: number;
-  /** For this node's logs: how far some other node is known to have it. */
+  /** For this node's own logs, the last entry that some other node is known to have. */
   delivered: number;
 }
 
 export interface LogStore {
-  /** Everything that it reports is durable. */
+  /** Returns what is stored at startup, all of which must already be durable. */
   load(): { logs: StoredLog[]; highestStamp: number };
-  /** All or nothing; throws for nothing. Returns the arrival position of the first entry. The rest follow on. */
+  /**
+   * Writes the whole batch or none of it, and throws if nothing was written.
+   * Returns the position of the first entry. The other entries take the positions after it.
+   */
   commit(batch: Batch): number;
   /** Calls back once everything committed before the call would survive a power cut. */
   sync(done: () => void): void;
-  /** The first stored run in (after, through], cut at about `mostBytes`; null if none is stored. */
-  read(log: string, after: number, through: number, mostBytes: number): Omit<Segment, "log"> | null;
-  /** The id of the message that used this once-key, if the key still holds. */
+  /** Returns the first stored segment in (after, through], cut at about `maxBytes`, or null if there is none. */
+  read(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null;
+  /** Returns the id of the message that used this once-key, or null if the key is unused or has expired. */
   findOnce(key: string, now: number): string | null;
-  /** A hint, which may be lost in a crash. */
+  /** Saves `StoredLog.delivered`. It is only a hint, so it may be lost in a crash. */
   noteDelivered(log: string, seq: number): void;
 }
 
+/** The sending half of a link. */
 export interface FrameSink {
   send(frame: Frame): void;
-  /** Bytes written and not yet taken by the transport. */
+  /** The bytes that were sent and that the transport has not taken yet. */
   readonly backlogBytes: number;
 }

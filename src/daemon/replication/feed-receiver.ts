@@ -1,206 +1,257 @@
+import assert from "node:assert";
 import type { EntriesFrame, FrameOf } from "../../protocol/wire/frames.js";
-import type { Catalog, Feed, Log } from "./catalog.js";
+import type { Catalog } from "./catalog.js";
 import type { Committer } from "./committer.js";
 import type { Cancel, Clock } from "./environment.js";
-import type { Neighbour, Neighbours } from "./neighbour.js";
+import type { LinkedPeer, LinkedPeers } from "./linked-peer.js";
+import type { Feed, Log } from "./log.js";
 
 export interface FeedReceiverTuning {
-  /** How long a source may give nothing while another neighbour is ahead. */
+  /** How long a feed's source may send nothing while another peer is ahead, before it is replaced. */
   stallMs: number;
-  /** How long links get to come up before a gap counts as past filling. It outlasts the longest redial. */
+  /** How long links get to come up before a gap is skipped. It is longer than the longest delay between dials. */
   gapGraceMs: number;
 }
 
-/** Chooses the one neighbour that each feed is taken from, and accepts its entries. */
+/** Where this node gets one feed from. */
+interface InboundFeed {
+  readonly feed: Feed;
+  source: LinkedPeer | null;
+  /** Identifies the current `want`, so that frames which answer an earlier one can be ignored. */
+  token: number;
+  /** The point in the feed after which entries are expected, and since when none has come. */
+  waiting: { log: Log; staged: number; since: number } | null;
+  /** After a stalled source is replaced, the feed does not move back to its origin before this time. */
+  keepSourceUntil: number;
+}
+
+/** What this node receives over one link. */
+interface InboundLink {
+  readonly feedsByToken: Map<number, InboundFeed>;
+  lastEntriesAt: number;
+}
+
+/** Chooses the one peer that each feed comes from, and passes the feed's entries to the committer. */
 export class FeedReceiver {
-  readonly #dirty = new Set<Feed>();
-  /** Feeds to look at again as time passes. While there are none, no timer runs. */
-  readonly #watched = new Set<Feed>();
-  #timer: Cancel | null = null;
+  readonly #feeds = new Map<Feed, InboundFeed>();
+  readonly #links = new Map<LinkedPeer, InboundLink>();
+  /** For each log that this node is behind on, the peers that were ahead when they last mentioned it. */
+  readonly #peersAhead = new Map<Log, Set<LinkedPeer>>();
+  /** Feeds to review once the current input has been handled. */
+  readonly #dirty = new Set<InboundFeed>();
+  /** Feeds to review again as time passes. While there are none, no timer runs. */
+  readonly #unsettled = new Set<InboundFeed>();
+  #cancelReview: Cancel | null = null;
   #lastToken = 0;
+  /** After a failed commit, no feed is requested before this time. */
   #pausedUntil = 0;
 
   constructor(
     private readonly catalog: Catalog,
-    private readonly neighbours: Neighbours,
-    private readonly committer: Committer,
+    private readonly peers: LinkedPeers,
+    private readonly committer: Pick<Committer, "stage" | "skip">,
     private readonly clock: Clock,
     private readonly tuning: FeedReceiverTuning,
   ) {}
 
-  /** The neighbour's head or floor of this log has changed. */
-  onNews(neighbour: Neighbour, log: Log): void {
-    if (log.open || !isAhead(neighbour, log)) return;
-    log.ahead ??= new Set();
-    log.ahead.add(neighbour);
-    this.#reconsider(log.feed);
+  onLinkUp(peer: LinkedPeer): void {
+    this.#links.set(peer, { feedsByToken: new Map(), lastEntriesAt: 0 });
   }
 
-  /** Subscribes before there is anything to take, so that a first message costs no round trip. */
-  onIntroduced({ node }: Neighbour): void {
-    this.#reconsider(this.catalog.feed(node, null));
-    this.#reconsider(this.catalog.feed(node, this.catalog.node));
+  onLinkDown(peer: LinkedPeer): void {
+    for (const inbound of this.#linkTo(peer).feedsByToken.values()) this.#restart(inbound);
+    this.#links.delete(peer);
   }
 
-  onDown(neighbour: Neighbour): void {
-    for (const feed of neighbour.sources.values()) {
-      this.#take(feed, null);
-      this.#reconsider(feed);
-    }
+  /** The peer's head or floor of this log has changed. */
+  onPeerProgress(peer: LinkedPeer, log: Log): void {
+    if (log.writable || !isAhead(peer, log)) return;
+    this.#peersAhead.set(log, (this.#peersAhead.get(log) ?? new Set()).add(peer));
+    this.#scheduleReview(this.#inbound(log.feed));
   }
 
-  onEntries(neighbour: Neighbour, frame: EntriesFrame): void {
-    if (frame.mark > 0) neighbour.sink.send({ t: "taken", mark: frame.mark });
-    neighbour.lastEntriesAt = this.clock.elapsed();
-    const feed = neighbour.sources.get(frame.token);
-    if (!feed) return;
+  /** Requests the peer's own feeds even if they are empty, so that its first message costs no round trip. */
+  onHeadsComplete({ node }: LinkedPeer): void {
+    for (const dest of [null, this.catalog.node])
+      this.#scheduleReview(this.#inbound(this.catalog.ensureFeed(node, dest)));
+  }
+
+  onEntries(peer: LinkedPeer, frame: EntriesFrame): void {
+    if (frame.mark > 0) peer.sink.send({ t: "taken", mark: frame.mark });
+    const link = this.#linkTo(peer);
+    link.lastEntriesAt = this.clock.elapsed();
+    const inbound = link.feedsByToken.get(frame.token);
+    if (!inbound) return;
+    const { origin, dest } = inbound.feed;
     const known = this.catalog.logs.get(frame.log);
     const log =
-      known?.feed === feed
+      known?.feed === inbound.feed
         ? known
-        : this.catalog.admit(neighbour.node, {
-            id: frame.log,
-            origin: feed.origin,
-            dest: feed.dest,
-            born: frame.born,
-          });
-    if (log.open) return;
+        : this.catalog.acceptLog(peer.node, { id: frame.log, origin, dest, born: frame.born });
+    if (log.writable) return;
     const overlap = log.staged + 1 - frame.seq;
-    if (overlap < 0) this.#restart(feed);
-    else if (overlap < frame.entries.length)
-      this.committer.stage(log, frame.entries.slice(overlap), neighbour);
+    if (overlap < 0) this.#restart(inbound);
+    else if (overlap < frame.entries.length) this.committer.stage(log, frame.entries.slice(overlap), peer);
   }
 
-  onGap(neighbour: Neighbour, { token, log: info, through }: FrameOf<"gap">): void {
-    const feed = neighbour.sources.get(token);
-    if (!feed) return;
-    const log = this.catalog.admit(neighbour.node, info);
-    neighbour.lacks.set(log, through);
-    this.onNews(neighbour, log);
-    this.#restart(feed);
+  onGap(peer: LinkedPeer, { token, log: info, through }: FrameOf<"gap">): void {
+    const inbound = this.#linkTo(peer).feedsByToken.get(token);
+    if (!inbound) return;
+    const log = this.catalog.acceptLog(peer.node, info);
+    peer.setFloor(log, through);
+    this.onPeerProgress(peer, log);
+    this.#restart(inbound);
   }
 
-  /** What was staged is lost, so whatever is in flight would not follow on. */
+  /** The staged entries are lost, so those in flight would leave a hole. Each feed is requested afresh. */
   onCommitFailed(logs: Iterable<Log>): void {
     for (const log of logs) {
       this.#pausedUntil = this.clock.elapsed() + this.tuning.stallMs;
-      for (const neighbour of this.neighbours.values()) {
-        // It may well have the lost entries, which came before the gap that it told of.
-        neighbour.lacks.set(log, 0);
-        this.onNews(neighbour, log);
+      for (const peer of this.peers.values()) {
+        // The lost entries came before any gap that the peer reported, so it may still have them.
+        peer.setFloor(log, 0);
+        this.onPeerProgress(peer, log);
       }
-      this.#restart(log.feed);
+      this.#restart(this.#inbound(log.feed));
     }
   }
 
-  #restart(feed: Feed): void {
-    this.#take(feed, null);
-    this.#reconsider(feed);
+  #linkTo(peer: LinkedPeer): InboundLink {
+    const link = this.#links.get(peer);
+    assert(link, "Only a linked peer can be the source of a feed.");
+    return link;
   }
 
-  #reconsider(feed: Feed): void {
-    if (this.#dirty.size === 0) this.clock.defer(() => this.#decide(this.#dirty));
-    this.#dirty.add(feed);
+  #inbound(feed: Feed): InboundFeed {
+    let inbound = this.#feeds.get(feed);
+    if (!inbound) {
+      inbound = { feed, source: null, token: 0, waiting: null, keepSourceUntil: 0 };
+      this.#feeds.set(feed, inbound);
+    }
+    return inbound;
   }
 
-  #decide(feeds: Set<Feed>): void {
-    const list = [...feeds];
+  #restart(inbound: InboundFeed): void {
+    this.#setSource(inbound, null);
+    this.#scheduleReview(inbound);
+  }
+
+  #scheduleReview(inbound: InboundFeed): void {
+    if (this.#dirty.size === 0) this.clock.defer(() => this.#review(this.#dirty));
+    this.#dirty.add(inbound);
+  }
+
+  #review(feeds: Set<InboundFeed>): void {
+    const due = [...feeds];
     feeds.clear();
     const now = this.clock.elapsed();
-    for (const feed of list) {
-      if (now >= this.#pausedUntil && this.#choose(feed, now)) this.#watched.delete(feed);
-      else this.#watched.add(feed);
+    for (const inbound of due) {
+      if (now >= this.#pausedUntil && this.#chooseSource(inbound, now)) this.#unsettled.delete(inbound);
+      else this.#unsettled.add(inbound);
     }
-    if (this.#watched.size === 0 || this.#timer) return;
-    this.#timer = this.clock.after(this.tuning.stallMs / 4, () => {
-      this.#timer = null;
-      this.#decide(this.#watched);
+    if (this.#unsettled.size === 0 || this.#cancelReview) return;
+    this.#cancelReview = this.clock.after(this.tuning.stallMs / 4, () => {
+      this.#cancelReview = null;
+      this.#review(this.#unsettled);
     });
   }
 
-  /** Returns whether the feed is at rest. */
-  #choose(feed: Feed, now: number): boolean {
-    const linked = this.neighbours.get(feed.origin);
-    const origin = linked?.introduced ? linked : null;
-    const preferred = now >= feed.settledUntil || !feed.source ? origin : null;
+  /** Returns whether the feed is settled: no peer is ahead, and it comes from its origin if that is linked. */
+  #chooseSource(inbound: InboundFeed, now: number): boolean {
+    const { feed } = inbound;
+    const linkedOrigin = this.peers.get(feed.origin);
+    const origin = linkedOrigin?.headsComplete ? linkedOrigin : null;
+    const preferred = now >= inbound.keepSourceUntil || !inbound.source ? origin : null;
 
-    for (let log = neededLog(feed); log; log = neededLog(feed)) {
-      const able = [...(log.ahead ?? [])].filter((neighbour) => neighbour.lackOf(log) <= log.staged);
-      if (able.length > 0) {
-        this.#chooseAmong(able, log, preferred, now);
+    for (let behind = this.#oldestLogBehind(feed); behind; behind = this.#oldestLogBehind(feed)) {
+      const { log, ahead } = behind;
+      const suppliers = ahead.filter((peer) => peer.floorOf(log) <= log.staged);
+      if (suppliers.length > 0) {
+        this.#chooseSupplier(inbound, log, suppliers, preferred, now);
         return false;
       }
-      this.#take(feed, null);
-      if (!this.#skip(log, now)) return false;
+      this.#setSource(inbound, null);
+      if (!this.#trySkipGap(log, ahead, now)) return false;
     }
 
-    feed.waiting = null;
-    // A node takes its own earlier logs back after a restore, and then has no need of an echo.
-    if (feed.origin === this.catalog.node) this.#take(feed, null);
-    else if (preferred) this.#take(feed, preferred);
-    return !origin || feed.source === origin;
+    inbound.waiting = null;
+    // After a restore a node fetches its own earlier logs. Once it has them, it needs no echo of its new entries.
+    if (feed.origin === this.catalog.node) this.#setSource(inbound, null);
+    else if (preferred) this.#setSource(inbound, preferred);
+    return !origin || inbound.source === origin;
   }
 
-  #chooseAmong(able: Neighbour[], log: Log, preferred: Neighbour | null, now: number): void {
-    const { feed } = log;
-    if (feed.waiting?.log !== log || feed.waiting.staged !== log.staged) {
-      feed.waiting = { log, staged: log.staged, since: now };
+  /** Finds the feed's oldest log of which some peers have more. It forgets peers that are not ahead any more. */
+  #oldestLogBehind(feed: Feed): { log: Log; ahead: LinkedPeer[] } | null {
+    for (const log of feed.logs) {
+      const ahead = this.#peersAhead.get(log);
+      if (!ahead) continue;
+      for (const peer of ahead) if (!isAhead(peer, log)) ahead.delete(peer);
+      if (ahead.size > 0) return { log, ahead: [...ahead] };
+      this.#peersAhead.delete(log);
     }
-    const { source } = feed;
-    const others = able.filter((neighbour) => neighbour !== source);
-    // Turning through the choices spreads feeds over the hubs, and gets past several stalled ones.
-    const other = others[this.#lastToken % others.length];
-    if (!other) return;
-    if (preferred && others.includes(preferred)) this.#take(feed, preferred);
-    else if (!source) this.#take(feed, other);
+    return null;
+  }
+
+  /** `suppliers` are the peers that have the next entry of `log`. */
+  #chooseSupplier(
+    inbound: InboundFeed,
+    log: Log,
+    suppliers: LinkedPeer[],
+    preferred: LinkedPeer | null,
+    now: number,
+  ): void {
+    if (inbound.waiting?.log !== log || inbound.waiting.staged !== log.staged) {
+      inbound.waiting = { log, staged: log.staged, since: now };
+    }
+    const { source, waiting } = inbound;
+    const alternatives = suppliers.filter((peer) => peer !== source);
+    // Rotating through the alternatives spreads feeds over the hubs, and gets past several stalled ones.
+    const alternative = alternatives[this.#lastToken % alternatives.length];
+    if (!alternative) return;
+    if (preferred && alternatives.includes(preferred)) this.#setSource(inbound, preferred);
+    else if (!source) this.#setSource(inbound, alternative);
     else {
-      // A source that has the entries and is busy with other feeds will come to this one.
-      const busyAt = able.includes(source) ? source.lastEntriesAt : 0;
-      if (now - Math.max(feed.waiting.since, busyAt) < this.tuning.stallMs) return;
-      feed.settledUntil = now + 4 * this.tuning.stallMs;
-      this.#take(feed, other);
+      // A source that has the entries and is busy sending other feeds has not stalled.
+      const activeAt = suppliers.includes(source) ? this.#linkTo(source).lastEntriesAt : 0;
+      if (now - Math.max(waiting.since, activeAt) < this.tuning.stallMs) return;
+      inbound.keepSourceUntil = now + 4 * this.tuning.stallMs;
+      this.#setSource(inbound, alternative);
     }
-    feed.waiting.since = now;
+    waiting.since = now;
   }
 
-  /** Every neighbour that is ahead has pruned what comes next. Returns whether the gap was skipped. */
-  #skip(log: Log, now: number): boolean {
-    const young = (neighbour: Neighbour) => now - neighbour.upAt < this.tuning.gapGraceMs;
-    const ahead = [...(log.ahead ?? [])];
-    // A log for one node has no second source to wait for.
-    if (log.dest === null && ahead.every(young)) return false;
-    for (const neighbour of this.neighbours.values())
-      if (!neighbour.introduced && young(neighbour)) return false;
-    this.committer.skip(log, Math.min(...ahead.map((neighbour) => neighbour.lackOf(log))));
+  /**
+   * Every peer in `ahead` has pruned the next entry. This skips as little as possible, unless a link that is
+   * still coming up might fill the gap. Returns whether it skipped.
+   */
+  #trySkipGap(log: Log, ahead: LinkedPeer[], now: number): boolean {
+    const isNewLink = (peer: LinkedPeer) => now - peer.linkedAt < this.tuning.gapGraceMs;
+    // A log with a destination has no second source to wait for.
+    if (log.dest === null && ahead.every(isNewLink)) return false;
+    for (const peer of this.peers.values()) if (!peer.headsComplete && isNewLink(peer)) return false;
+    this.committer.skip(log, Math.min(...ahead.map((peer) => peer.floorOf(log))));
     return true;
   }
 
-  #take(feed: Feed, source: Neighbour | null): void {
-    if (feed.source === source) return;
-    if (feed.source) {
-      feed.source.sources.delete(feed.token);
-      if (!feed.source.gone) feed.source.sink.send({ t: "unwant", token: feed.token });
+  #setSource(inbound: InboundFeed, source: LinkedPeer | null): void {
+    const { feed, source: previous } = inbound;
+    if (previous === source) return;
+    if (previous) {
+      this.#linkTo(previous).feedsByToken.delete(inbound.token);
+      if (previous.linked) previous.sink.send({ t: "unwant", token: inbound.token });
     }
-    feed.source = source;
+    inbound.source = source;
     if (!source) return;
-    feed.token = ++this.#lastToken;
-    source.sources.set(feed.token, feed);
+    inbound.token = ++this.#lastToken;
+    this.#linkTo(source).feedsByToken.set(inbound.token, inbound);
     const have = feed.logs
       .filter((log) => log.staged > 0)
       .map((log): [string, number] => [log.id, log.staged]);
-    source.sink.send({ t: "want", token: feed.token, origin: feed.origin, dest: feed.dest, have });
+    source.sink.send({ t: "want", token: inbound.token, origin: feed.origin, dest: feed.dest, have });
   }
 }
 
-function isAhead(neighbour: Neighbour, log: Log): boolean {
-  return !neighbour.gone && Math.max(neighbour.headOf(log), neighbour.lackOf(log)) > log.staged;
-}
-
-/** The oldest log of which a neighbour has more. It leaves only such neighbours in that log's `ahead`. */
-function neededLog(feed: Feed): Log | undefined {
-  return feed.logs.find((log) => {
-    for (const neighbour of log.ahead ?? []) if (!isAhead(neighbour, log)) log.ahead?.delete(neighbour);
-    if (log.ahead?.size === 0) log.ahead = null;
-    return log.ahead !== null;
-  });
+function isAhead(peer: LinkedPeer, log: Log): boolean {
+  return peer.linked && Math.max(peer.headOf(log), peer.floorOf(log)) > log.staged;
 }

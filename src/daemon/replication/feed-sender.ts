@@ -1,129 +1,180 @@
+import assert from "node:assert";
 import { type Entry, entryBytes } from "../../protocol/model/entry.js";
 import type { FrameOf } from "../../protocol/wire/frames.js";
-import type { Catalog, Feed, Log } from "./catalog.js";
+import type { Catalog } from "./catalog.js";
 import type { LogStore } from "./environment.js";
-import type { Neighbour, Subscription } from "./neighbour.js";
+import type { LinkedPeer } from "./linked-peer.js";
+import { type Feed, type Log, SeqByLog } from "./log.js";
 
 export interface FeedSenderTuning {
-  /** One frame of catch-up. */
+  /** The size of one frame of catch-up. */
   chunkBytes: number;
-  /** Catch-up in flight on a link. It is small because chat queues behind it, in buffers that are not ours. */
+  /** How much catch-up may be in flight on a link. It is small because chat queues behind it in the transport. */
   bulkWindowBytes: number;
-  /** Past this, new messages wait in the store too, so a stuck peer costs no memory. */
+  /** With this much in flight, new entries wait in the store too, so that a stuck peer costs no memory. */
   liveWindowBytes: number;
 }
 
-/** Serves neighbours' subscriptions: straight from the commit while they keep up, else from the store. */
+/** A peer's `want`: its request for a feed's entries, stored and future. It lasts until an `unwant` or a `gap`. */
+interface FeedRequest {
+  readonly link: OutboundLink;
+  readonly feed: Feed;
+  readonly token: number;
+}
+
+/** What this node sends over one link. */
+interface OutboundLink {
+  readonly peer: LinkedPeer;
+  readonly requestsByToken: Map<number, FeedRequest>;
+  /** The requests that have to be served from the store, in the order of their turns. */
+  readonly lagging: Set<FeedRequest>;
+  /** The last entry of each log that was sent under the current request for its feed. */
+  readonly sent: SeqByLog;
+  sentBytes: number;
+  /** What `sentBytes` was when a frame last carried a `mark`, which asks for an acknowledgement. */
+  markedBytes: number;
+  acknowledgedBytes: number;
+}
+
+/** Sends peers the feeds that they request: straight from the commit while they keep up, or else from the store. */
 export class FeedSender {
+  readonly #links = new Map<LinkedPeer, OutboundLink>();
+  readonly #requestsByFeed = new Map<Feed, Map<OutboundLink, FeedRequest>>();
+
   constructor(
     private readonly catalog: Catalog,
-    private readonly logStore: LogStore,
+    private readonly logStore: Pick<LogStore, "read">,
     private readonly tuning: FeedSenderTuning,
   ) {}
 
-  onWant(neighbour: Neighbour, { token, origin, dest, have }: FrameOf<"want">): void {
-    const feed = this.catalog.admitFeed(neighbour.node, origin, dest);
-    this.onUnwant(neighbour, token);
-    const earlier = feed.subscribers?.get(neighbour);
-    if (earlier) this.onUnwant(neighbour, earlier.token);
-    const starts = new Map(have);
-    for (const log of feed.logs) neighbour.sent.set(log, starts.get(log.id) ?? 0);
-    const subscription = { neighbour, feed, token };
-    neighbour.subscriptions.set(token, subscription);
-    feed.subscribers ??= new Map();
-    feed.subscribers.set(neighbour, subscription);
-    neighbour.lagging.add(subscription);
-    this.#pump(neighbour);
+  onLinkUp(peer: LinkedPeer): void {
+    this.#links.set(peer, {
+      peer,
+      requestsByToken: new Map(),
+      lagging: new Set(),
+      sent: new SeqByLog(),
+      sentBytes: 0,
+      markedBytes: 0,
+      acknowledgedBytes: 0,
+    });
   }
 
-  onUnwant(neighbour: Neighbour, token: number): void {
-    const subscription = neighbour.subscriptions.get(token);
-    if (!subscription) return;
-    neighbour.subscriptions.delete(token);
-    neighbour.lagging.delete(subscription);
-    subscription.feed.subscribers?.delete(neighbour);
+  onLinkDown(peer: LinkedPeer): void {
+    for (const request of this.#linkTo(peer).requestsByToken.values()) this.#cancel(request);
+    this.#links.delete(peer);
   }
 
-  onTaken(neighbour: Neighbour, mark: number): void {
-    neighbour.takenBytes = Math.min(mark, neighbour.sentBytes);
-    this.#pump(neighbour);
+  onWant(peer: LinkedPeer, { token, origin, dest, have }: FrameOf<"want">): void {
+    const feed = this.catalog.acceptFeed(peer.node, origin, dest);
+    const link = this.#linkTo(peer);
+    const requests = this.#requestsByFeed.get(feed) ?? new Map<OutboundLink, FeedRequest>();
+    this.#requestsByFeed.set(feed, requests);
+    // The request replaces any earlier one with the same token, or for the same feed.
+    this.#cancel(link.requestsByToken.get(token));
+    this.#cancel(requests.get(link));
+    const seqsHeld = new Map(have);
+    for (const log of feed.logs) link.sent.set(log, seqsHeld.get(log.id) ?? 0);
+    const request = { link, feed, token };
+    link.requestsByToken.set(token, request);
+    requests.set(link, request);
+    this.#serveFromStore(request);
   }
 
-  onDown(neighbour: Neighbour): void {
-    for (const token of neighbour.subscriptions.keys()) this.onUnwant(neighbour, token);
+  onUnwant(peer: LinkedPeer, token: number): void {
+    this.#cancel(this.#linkTo(peer).requestsByToken.get(token));
   }
 
-  /** Passes on entries that were just committed. `from` is the neighbour that brought them. */
-  forward(log: Log, seq: number, entries: readonly Entry[], from: Neighbour | null): void {
-    const { subscribers } = log.feed;
-    if (!subscribers) return;
+  onTaken(peer: LinkedPeer, mark: number): void {
+    const link = this.#linkTo(peer);
+    link.acknowledgedBytes = Math.min(mark, link.sentBytes);
+    this.#sendCatchUp(link);
+  }
+
+  /** Passes on entries that were just committed. `from` is the peer that sent them, which needs no copy. */
+  forward(log: Log, seq: number, entries: readonly Entry[], from: LinkedPeer | null): void {
+    const requests = this.#requestsByFeed.get(log.feed);
+    if (!requests) return;
     const { bulkWindowBytes, liveWindowBytes } = this.tuning;
     const last = seq + entries.length - 1;
     const bytes = sizeOf(entries);
-    for (const subscription of subscribers.values()) {
-      const { neighbour } = subscription;
-      const sent = position(subscription, log);
+    for (const request of requests.values()) {
+      const { link } = request;
+      const sent = sentThrough(link, log);
       if (sent >= last) continue;
-      const inStep = sent === seq - 1 && !neighbour.lagging.has(subscription);
-      const fits = bytes <= bulkWindowBytes && inFlightBytes(neighbour) < liveWindowBytes;
-      if (inStep && neighbour === from) neighbour.sent.set(log, last);
-      else if (inStep && fits) this.#send(subscription, log, seq, entries, bytes);
-      else this.#serveFromStore(subscription);
+      const caughtUp = sent === seq - 1 && !link.lagging.has(request);
+      const fits = bytes <= bulkWindowBytes && inFlightBytes(link) < liveWindowBytes;
+      if (caughtUp && link.peer === from) link.sent.set(log, last);
+      else if (caughtUp && fits) this.#send(request, log, seq, entries, bytes);
+      else this.#serveFromStore(request);
     }
   }
 
-  /** More of the feed is on offer than `forward` was told of. */
-  wake(feed: Feed): void {
-    for (const subscription of feed.subscribers?.values() ?? []) this.#serveFromStore(subscription);
+  /** Sends whatever the feed has on offer that did not pass through `forward`. */
+  forwardFromStore(feed: Feed): void {
+    for (const request of this.#requestsByFeed.get(feed)?.values() ?? []) this.#serveFromStore(request);
   }
 
-  #serveFromStore(subscription: Subscription): void {
-    subscription.neighbour.lagging.add(subscription);
-    this.#pump(subscription.neighbour);
+  #linkTo(peer: LinkedPeer): OutboundLink {
+    const link = this.#links.get(peer);
+    assert(link, "Feeds are sent only to a linked peer.");
+    return link;
   }
 
-  #pump(neighbour: Neighbour): void {
-    // A subscription with more to come is added again, so the loop gives each a turn.
-    for (const subscription of neighbour.lagging) {
-      if (inFlightBytes(neighbour) >= this.tuning.bulkWindowBytes) return;
-      neighbour.lagging.delete(subscription);
-      const log = nextLog(subscription);
+  #cancel(request: FeedRequest | undefined): void {
+    if (!request) return;
+    const { link, feed, token } = request;
+    link.requestsByToken.delete(token);
+    link.lagging.delete(request);
+    this.#requestsByFeed.get(feed)?.delete(link);
+  }
+
+  #serveFromStore(request: FeedRequest): void {
+    request.link.lagging.add(request);
+    this.#sendCatchUp(request.link);
+  }
+
+  #sendCatchUp(link: OutboundLink): void {
+    // A request with more to send goes back to the end of the set, so the loop serves them all in turn.
+    for (const request of link.lagging) {
+      if (inFlightBytes(link) >= this.tuning.bulkWindowBytes) return;
+      link.lagging.delete(request);
+      const log = oldestUnsentLog(request);
       if (!log) continue;
-      const { token } = subscription;
-      const after = position(subscription, log);
-      const run = this.logStore.read(log.id, after, log.offered, this.tuning.chunkBytes);
-      if (run?.seq === after + 1) {
-        this.#send(subscription, log, run.seq, run.entries, sizeOf(run.entries));
-        if (nextLog(subscription)) neighbour.lagging.add(subscription);
+      const after = sentThrough(link, log);
+      const segment = this.logStore.read(log.id, after, log.offered, this.tuning.chunkBytes);
+      if (segment?.seq === after + 1) {
+        this.#send(request, log, segment.seq, segment.entries, sizeOf(segment.entries));
+        if (oldestUnsentLog(request)) link.lagging.add(request);
       } else {
-        // Going on would break the order, and another node may still have what was pruned here.
-        this.onUnwant(neighbour, token);
-        neighbour.sink.send({ t: "gap", token, log: log.info, through: run ? run.seq - 1 : log.offered });
+        // Sending what follows would break the order, and another node may still have what was pruned here.
+        this.#cancel(request);
+        const through = segment ? segment.seq - 1 : log.offered;
+        link.peer.sink.send({ t: "gap", token: request.token, log: log.info, through });
       }
     }
   }
 
-  #send(subscription: Subscription, log: Log, seq: number, entries: readonly Entry[], bytes: number): void {
-    const { neighbour, token } = subscription;
-    neighbour.sent.set(log, seq + entries.length - 1);
-    neighbour.sentBytes += bytes;
-    const marked = neighbour.sentBytes - neighbour.markedBytes >= this.tuning.bulkWindowBytes / 4;
-    if (marked) neighbour.markedBytes = neighbour.sentBytes;
-    const mark = marked ? neighbour.sentBytes : 0;
-    neighbour.sink.send({ t: "entries", token, log: log.id, born: log.born, seq, mark, entries });
+  #send({ link, token }: FeedRequest, log: Log, seq: number, entries: readonly Entry[], bytes: number): void {
+    link.sent.set(log, seq + entries.length - 1);
+    link.sentBytes += bytes;
+    const needsMark = link.sentBytes - link.markedBytes >= this.tuning.bulkWindowBytes / 4;
+    if (needsMark) link.markedBytes = link.sentBytes;
+    const mark = needsMark ? link.sentBytes : 0;
+    link.peer.sink.send({ t: "entries", token, log: log.id, born: log.born, seq, mark, entries });
   }
 }
 
-function position({ neighbour }: Subscription, log: Log): number {
-  return Math.max(neighbour.sent.get(log), neighbour.headOf(log));
+/** The last entry of the log that the peer already has, or has been sent. */
+function sentThrough({ sent, peer }: OutboundLink, log: Log): number {
+  return Math.max(sent.get(log), peer.headOf(log));
 }
 
-function nextLog(subscription: Subscription): Log | undefined {
-  return subscription.feed.logs.find((log) => position(subscription, log) < log.offered);
+function oldestUnsentLog({ link, feed }: FeedRequest): Log | undefined {
+  return feed.logs.find((log) => sentThrough(link, log) < log.offered);
 }
 
-function inFlightBytes(neighbour: Neighbour): number {
-  return neighbour.sentBytes - neighbour.takenBytes;
+function inFlightBytes(link: OutboundLink): number {
+  return link.sentBytes - link.acknowledgedBytes;
 }
 
 function sizeOf(entries: readonly Entry[]): number {

@@ -1,36 +1,36 @@
-import type { Catalog, Log } from "./catalog.js";
+import type { Catalog } from "./catalog.js";
 import type { LogStore } from "./environment.js";
-import type { Neighbour, Neighbours } from "./neighbour.js";
+import type { LinkedPeer, LinkedPeers } from "./linked-peer.js";
+import type { Log } from "./log.js";
 
-/** What of this node's own messages has yet to reach whom. The store is the queue; this only counts. */
+/** Counts this node's own messages that have yet to reach other nodes. The queue itself is the store. */
 export class Outbox {
-  /** For a node whose link is down: its last known heads of this node's logs. */
-  readonly #remembered = new Map<string, Map<Log, number>>();
-  /** For a node not seen since the start, what was delivered by then is the best guess. */
-  readonly #atStart = new Map<Log, number>();
+  /** For each node whose link is down, its last known heads of this node's logs. */
+  readonly #lastKnownHeads = new Map<string, Map<Log, number>>();
+  /** What had been delivered when the daemon started. It is the best guess for a node that has not linked since. */
+  readonly #deliveredAtStart = new Map<Log, number>();
 
   constructor(
     private readonly catalog: Catalog,
-    private readonly neighbours: Neighbours,
-    private readonly logStore: LogStore,
+    private readonly peers: LinkedPeers,
+    private readonly logStore: Pick<LogStore, "noteDelivered">,
   ) {
     for (const log of catalog.logs.values()) {
-      if (log.origin === catalog.node) this.#atStart.set(log, log.delivered);
+      if (log.origin === catalog.node) this.#deliveredAtStart.set(log, log.delivered);
     }
   }
 
-  /** Returns whether a queued message is now delivered. */
+  /** Takes note of a peer's head. Returns whether that delivers a message which was queued. */
   onHead(log: Log, head: number): boolean {
-    if (log.origin !== this.catalog.node || head <= log.delivered) return false;
-    log.delivered = head;
+    if (log.origin !== this.catalog.node || !log.markDelivered(head)) return false;
     this.logStore.noteDelivered(log.id, head);
     return true;
   }
 
-  onDown(neighbour: Neighbour): void {
-    if (!neighbour.introduced) return;
-    const heads = this.#logsFor(neighbour.node).map((log): [Log, number] => [log, neighbour.headOf(log)]);
-    this.#remembered.set(neighbour.node, new Map(heads));
+  onLinkDown(peer: LinkedPeer): void {
+    if (!peer.headsComplete) return;
+    const heads = this.#logsFor(peer.node).map((log): [Log, number] => [log, peer.headOf(log)]);
+    this.#lastKnownHeads.set(peer.node, new Map(heads));
   }
 
   isQueued(log: Log, seq: number): boolean {
@@ -38,18 +38,18 @@ export class Outbox {
     return log.origin === node && log.dest !== node && seq > log.delivered;
   }
 
+  /** Counts the messages that a node lacks. Null stands for a peer whose name is not known yet. */
   queuedFor(node: string | null): number {
-    const neighbour = node === null ? undefined : this.neighbours.get(node);
-    const heads = neighbour?.introduced
-      ? neighbour.heads
-      : (this.#remembered.get(node ?? "") ?? this.#atStart);
+    const peer = node === null ? undefined : this.peers.get(node);
+    const lastKnown = this.#lastKnownHeads.get(node ?? "") ?? this.#deliveredAtStart;
+    const headOf = (log: Log) => (peer?.headsComplete ? peer.headOf(log) : (lastKnown.get(log) ?? 0));
     return this.#logsFor(node).reduce(
-      (sum, log) => sum + Math.max(0, log.head - Math.max(log.floor, heads.get(log) ?? 0)),
+      (sum, log) => sum + Math.max(0, log.head - Math.max(log.floor, headOf(log))),
       0,
     );
   }
 
-  /** The nodes that a message of their own is waiting for, and which are therefore worth dialling. */
+  /** The nodes for which a direct message is queued. It can only go over a direct link, so they are worth dialling. */
   nodesWithQueuedMessages(): string[] {
     const nodes = [];
     for (const { origin, dest, logs } of this.catalog.feeds) {
@@ -59,18 +59,18 @@ export class Outbox {
     return nodes;
   }
 
-  /** Some message to a room or a person is on no other node. */
+  /** Whether some message to a room or a person is on no other node yet. */
   get hasUnreplicatedMessages(): boolean {
     return this.#logsFor(null).some((log) => this.#hasQueued(log));
   }
 
-  /** Every neighbour has, on disk, everything that this node could give it. */
+  /** Whether every linked peer has on disk everything that this node could send it. */
   get peersCaughtUp(): boolean {
-    for (const neighbour of this.neighbours.values()) {
-      if (!neighbour.introduced) return false;
+    for (const peer of this.peers.values()) {
+      if (!peer.headsComplete) return false;
       for (const log of this.catalog.logs.values()) {
-        const owed = log.head > log.floor && this.catalog.sharedWith(neighbour.node, log);
-        if (owed && neighbour.headOf(log) < log.head) return false;
+        const sendable = log.head > log.floor && this.catalog.isSharedWith(peer.node, log);
+        if (sendable && peer.headOf(log) < log.head) return false;
       }
     }
     return true;
@@ -80,7 +80,7 @@ export class Outbox {
     return log.head > log.floor && this.isQueued(log, log.head);
   }
 
-  #logsFor(node: string | null): Log[] {
+  #logsFor(node: string | null): readonly Log[] {
     const logs = (dest: string | null) => this.catalog.findFeed(this.catalog.node, dest)?.logs ?? [];
     return node === null ? logs(null) : [...logs(null), ...logs(node)];
   }

@@ -4,57 +4,57 @@ import type { Catalog } from "./catalog.js";
 import type { LogStore } from "./environment.js";
 import type { Path, Relay } from "./relay.js";
 
-/** Fetches a stored message's file, and calls back once it is on disk; on failure, never. */
+/** Fetches a stored message's file, and calls back once it is on disk. If the fetch fails, it never calls back. */
 export type FetchFile = (message: string, done: () => void) => void;
 
-interface Question {
+interface ReceiptRequest {
   message: string;
   log: string;
   seq: number;
   file: boolean;
-  back: Path;
+  returnPath: Path;
 }
 
-/** The asker asks again, so the oldest can go. */
-const mostQuestions = 4096;
+/** Past this limit the oldest request is dropped. That is safe, because a waiting node repeats its request. */
+const maxPendingRequests = 4096;
 
-/** Answers other nodes' waits, once the message is durable here. */
+/** Answers other nodes' `receipt?` requests, each once its message is durable here. `Waits` is the asking side. */
 export class Receipts {
-  readonly #open = new Map<string, Question>();
+  readonly #pending = new Map<string, ReceiptRequest>();
 
   constructor(
     private readonly catalog: Catalog,
-    private readonly logStore: LogStore,
+    private readonly logStore: Pick<LogStore, "read">,
     private readonly relay: Relay,
     private readonly fetchFile: FetchFile,
-    private readonly hurry: (log: string, seq: number) => void,
+    private readonly requestSync: (log: string, seq: number) => void,
   ) {
-    relay.listen((body, back) => {
-      if (body.t === "receipt?") this.#onQuestion(body, back);
+    relay.listen((body, returnPath) => {
+      if (body.t === "receipt?") this.#onRequest(body, returnPath);
     });
   }
 
   onSynced(): void {
-    for (const [key, question] of this.#open) if (this.#answer(question)) this.#open.delete(key);
+    for (const [key, request] of this.#pending) if (this.#tryAnswer(request)) this.#pending.delete(key);
   }
 
-  #onQuestion({ message, nodes, file }: BodyOf<"receipt?">, back: Path): void {
+  #onRequest({ message, nodes, file }: BodyOf<"receipt?">, returnPath: Path): void {
     const id = parseMessageId(message);
     if (!id || (nodes && !nodes.includes(this.catalog.node))) return;
-    const question = { ...id, message, file, back };
-    if (this.#answer(question)) return;
-    this.hurry(id.log, id.seq);
-    this.#open.set(`${back.at(-1)} ${message}`, question);
-    const [oldest] = this.#open.keys();
-    if (oldest && this.#open.size > mostQuestions) this.#open.delete(oldest);
+    const request = { ...id, message, file, returnPath };
+    if (this.#tryAnswer(request)) return;
+    this.requestSync(id.log, id.seq);
+    this.#pending.set(`${returnPath.at(-1)} ${message}`, request);
+    const [oldest] = this.#pending.keys();
+    if (oldest && this.#pending.size > maxPendingRequests) this.#pending.delete(oldest);
   }
 
-  /** Returns whether the question is dealt with. */
-  #answer({ message, log, seq, file, back }: Question): boolean {
+  /** Returns false if the message is not durable yet, so that the request has to be kept. */
+  #tryAnswer({ message, log, seq, file, returnPath }: ReceiptRequest): boolean {
     if ((this.catalog.logs.get(log)?.durable ?? 0) < seq) return false;
-    // The head also passes messages that were skipped.
+    // A log's head also moves past skipped messages, and those get no receipt.
     if (!this.logStore.read(log, seq - 1, seq, 1)) return true;
-    const send = () => this.relay.send(back, { t: "receipt", message });
+    const send = () => this.relay.send(returnPath, { t: "receipt", message });
     if (file) this.fetchFile(message, send);
     else send();
     return true;

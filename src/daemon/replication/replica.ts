@@ -1,18 +1,19 @@
 import type { Frame, FrameOf } from "../../protocol/wire/frames.js";
-import { Catalog, type Log } from "./catalog.js";
+import { Catalog } from "./catalog.js";
 import { Committer, type CommitterTuning, type Draft, type Outcome } from "./committer.js";
 import { Directory, type DirectoryEvents } from "./directory.js";
 import type { Clock, FrameSink, LogStore, Segment } from "./environment.js";
 import { FeedReceiver, type FeedReceiverTuning } from "./feed-receiver.js";
 import { FeedSender, type FeedSenderTuning } from "./feed-sender.js";
-import { HeadsAnnouncer, type HeadsTuning } from "./heads.js";
-import { Neighbour } from "./neighbour.js";
+import { HeadsAnnouncer, type HeadsAnnouncerTuning } from "./heads-announcer.js";
+import { LinkedPeer } from "./linked-peer.js";
+import type { Log } from "./log.js";
 import { Outbox } from "./outbox.js";
 import { type FetchFile, Receipts } from "./receipts.js";
 import { Relay } from "./relay.js";
 import { Waits } from "./waits.js";
 
-export type Tuning = CommitterTuning & HeadsTuning & FeedReceiverTuning & FeedSenderTuning;
+export type Tuning = CommitterTuning & HeadsAnnouncerTuning & FeedReceiverTuning & FeedSenderTuning;
 
 export const defaultTuning: Tuning = {
   remoteSyncDelayMs: 50,
@@ -26,7 +27,7 @@ export const defaultTuning: Tuning = {
 };
 
 export interface ReplicaEvents extends DirectoryEvents {
-  /** Entries are in the store from `position` on, and may be shown. */
+  /** These entries are in the store, the first of them at `position`, and may be shown. */
   committed(segments: readonly Segment[], position: number): void;
   commitFailed(error: unknown): void;
   /** A message that was queued is now on another node. */
@@ -36,6 +37,7 @@ export interface ReplicaEvents extends DirectoryEvents {
 
 export interface ReplicaOptions {
   node: string;
+  /** A random id for this run of the daemon. */
   start: string;
   logStore: LogStore;
   clock: Clock;
@@ -44,45 +46,38 @@ export interface ReplicaOptions {
   tuning?: Partial<Tuning>;
 }
 
-/** The replication core of one node. It does no I/O: frames and drafts come in, calls on its ports go out. */
+/**
+ * One node's side of replication, and the way into this folder. It does no I/O: frames and drafts come in, and
+ * it calls the interfaces in environment.ts.
+ */
 export class Replica {
   readonly catalog: Catalog;
   readonly relay: Relay;
   readonly waits: Waits;
   readonly directory: Directory;
   readonly outbox: Outbox;
-  readonly #neighbours = new Map<string, Neighbour>();
+  readonly #peers = new Map<string, LinkedPeer>();
   readonly #committer: Committer;
   readonly #feedReceiver: FeedReceiver;
   readonly #feedSender: FeedSender;
-  readonly #heads: HeadsAnnouncer;
+  readonly #headsAnnouncer: HeadsAnnouncer;
 
   constructor(private readonly options: ReplicaOptions) {
     const { node, start, logStore, clock, newId, events } = options;
     const tuning = { ...defaultTuning, ...options.tuning };
-    const neighbours = this.#neighbours;
-    const catalog = new Catalog(node);
+    const peers = this.#peers;
     const { logs, highestStamp } = logStore.load();
-    for (const { head, floor, delivered, ...info } of logs) {
-      Object.assign(catalog.add(info), {
-        staged: head,
-        head,
-        offered: head,
-        durable: head,
-        floor,
-        delivered,
-      });
-    }
+    const catalog = new Catalog(node, logs);
 
     this.catalog = catalog;
-    this.relay = new Relay(node, start, neighbours);
-    this.waits = new Waits(node, neighbours, this.relay, clock);
-    this.directory = new Directory(node, start, neighbours, clock, events);
-    this.outbox = new Outbox(catalog, neighbours, logStore);
+    this.relay = new Relay(node, start, peers);
+    this.waits = new Waits(node, peers, this.relay, clock);
+    this.directory = new Directory(node, start, peers, clock, events);
+    this.outbox = new Outbox(catalog, peers, logStore);
     this.#feedSender = new FeedSender(catalog, logStore, tuning);
-    this.#heads = new HeadsAnnouncer(catalog, neighbours, clock, tuning);
+    this.#headsAnnouncer = new HeadsAnnouncer(catalog, peers, clock, tuning);
     const receipts = new Receipts(catalog, logStore, this.relay, events.fetchFile, (log, seq) =>
-      this.#committer.hurry(log, seq),
+      this.#committer.requestSync(log, seq),
     );
     this.#committer = new Committer(
       catalog,
@@ -91,10 +86,10 @@ export class Replica {
       newId,
       {
         offered: (log, seq, entries, from) => this.#feedSender.forward(log, seq, entries, from),
-        released: (log) => this.#feedSender.wake(log.feed),
+        offeredFromStore: (log) => this.#feedSender.forwardFromStore(log.feed),
         committed: events.committed,
         synced: (synced) => {
-          this.#heads.onSynced(synced);
+          this.#headsAnnouncer.onSynced(synced);
           receipts.onSynced();
         },
         failed: (lost, error) => {
@@ -103,92 +98,92 @@ export class Replica {
         },
       },
       tuning,
+      highestStamp,
     );
-    this.#committer.highestStamp = highestStamp;
-    this.#feedReceiver = new FeedReceiver(catalog, neighbours, this.#committer, clock, tuning);
+    this.#feedReceiver = new FeedReceiver(catalog, peers, this.#committer, clock, tuning);
   }
 
-  /** Nothing waits for a commit or an fsync. */
+  /** Whether nothing is waiting for a commit or an fsync. */
   get idle(): boolean {
     return this.#committer.idle;
   }
 
-  /** Drafts keep their order. `done` is called after the fsync. */
+  /** Appends a draft to this node's log, in the order of the calls. `done` is called after the fsync, or on failure. */
   publish(draft: Draft, done: (outcome: Outcome) => void): void {
     this.#committer.publish(draft, done);
   }
 
-  /** Commits what is gathered, so that a read sees it. */
+  /** Commits what has been gathered at once, so that a read sees it. */
   flush(): void {
     this.#committer.flush();
   }
 
   onPruned(log: string, floor: number): void {
-    const pruned = this.catalog.logs.get(log);
-    if (pruned) pruned.floor = floor;
+    this.catalog.logs.get(log)?.markPruned(floor);
   }
 
   linkUp(node: string, sink: FrameSink): void {
     this.linkDown(node);
-    const neighbour = new Neighbour(node, sink, this.options.clock.elapsed());
-    this.#neighbours.set(node, neighbour);
-    this.#heads.introduceTo(neighbour);
-    this.directory.introduceTo(neighbour);
+    const peer = new LinkedPeer(node, sink, this.options.clock.elapsed());
+    this.#peers.set(node, peer);
+    this.#feedSender.onLinkUp(peer);
+    this.#feedReceiver.onLinkUp(peer);
+    this.#headsAnnouncer.onLinkUp(peer);
+    this.directory.onLinkUp(peer);
   }
 
   linkDown(node: string): void {
-    const neighbour = this.#neighbours.get(node);
-    if (!neighbour) return;
-    neighbour.gone = true;
-    this.#neighbours.delete(node);
-    this.#feedSender.onDown(neighbour);
-    this.#feedReceiver.onDown(neighbour);
-    this.outbox.onDown(neighbour);
-    this.directory.onDown(neighbour);
+    const peer = this.#peers.get(node);
+    if (!peer) return;
+    peer.markUnlinked();
+    this.#peers.delete(node);
+    this.#feedSender.onLinkDown(peer);
+    this.#feedReceiver.onLinkDown(peer);
+    this.outbox.onLinkDown(peer);
+    this.directory.onLinkDown(peer);
   }
 
-  /** Throws a ProtocolError if the link should end. */
+  /** Handles a frame from a linked peer. Throws a ProtocolError if the peer broke the protocol and its link must end. */
   receive(node: string, frame: Frame): void {
-    const neighbour = this.#neighbours.get(node);
-    if (!neighbour) return;
-    if (frame.t === "entries") this.#feedReceiver.onEntries(neighbour, frame);
-    else if (frame.t === "taken") this.#feedSender.onTaken(neighbour, frame.mark);
-    else if (frame.t === "heads") this.#onHeads(neighbour, frame);
-    else if (frame.t === "hurry") this.#committer.hurry(frame.log, frame.seq);
-    else if (frame.t === "want") this.#feedSender.onWant(neighbour, frame);
-    else if (frame.t === "unwant") this.#feedSender.onUnwant(neighbour, frame.token);
-    else if (frame.t === "gap") this.#feedReceiver.onGap(neighbour, frame);
-    else if (frame.t === "nodes") this.directory.onRecords(neighbour, frame.records);
-    else if (frame.t === "flood") this.relay.onFlood(neighbour, frame);
-    else if (frame.t === "routed") this.relay.onRouted(neighbour, frame);
+    const peer = this.#peers.get(node);
+    if (!peer) return;
+    if (frame.t === "entries") this.#feedReceiver.onEntries(peer, frame);
+    else if (frame.t === "taken") this.#feedSender.onTaken(peer, frame.mark);
+    else if (frame.t === "heads") this.#onHeads(peer, frame);
+    else if (frame.t === "hurry") this.#committer.requestSync(frame.log, frame.seq);
+    else if (frame.t === "want") this.#feedSender.onWant(peer, frame);
+    else if (frame.t === "unwant") this.#feedSender.onUnwant(peer, frame.token);
+    else if (frame.t === "gap") this.#feedReceiver.onGap(peer, frame);
+    else if (frame.t === "nodes") this.directory.onRecords(peer, frame.records);
+    else if (frame.t === "flood") this.relay.onFlood(peer, frame);
+    else if (frame.t === "routed") this.relay.onRouted(peer, frame);
   }
 
-  #onHeads(neighbour: Neighbour, { logs, known, skipped = [], all }: FrameOf<"heads">): void {
-    for (const [id, through] of skipped) this.#doubt(neighbour, this.catalog.logs.get(id), through);
+  #onHeads(peer: LinkedPeer, { logs, known, skipped = [], all }: FrameOf<"heads">): void {
+    for (const [id, through] of skipped) {
+      const log = this.catalog.logs.get(id);
+      if (log?.origin === this.catalog.node) peer.markUnverified(log, through);
+    }
     for (const info of logs) {
-      const log = this.catalog.admit(neighbour.node, info);
-      if (info.floor > neighbour.lackOf(log)) neighbour.lacks.set(log, info.floor);
-      this.#onHead(neighbour, log, info.head);
+      const log = this.catalog.acceptLog(peer.node, info);
+      if (info.floor > peer.floorOf(log)) peer.setFloor(log, info.floor);
+      this.#onHead(peer, log, info.head);
     }
     for (const [id, head] of known) {
       const log = this.catalog.logs.get(id);
-      if (log && this.catalog.sharedWith(neighbour.node, log)) this.#onHead(neighbour, log, head);
+      if (log && this.catalog.isSharedWith(peer.node, log)) this.#onHead(peer, log, head);
     }
     if (!all) return;
-    neighbour.introduced = true;
-    this.#feedReceiver.onIntroduced(neighbour);
+    peer.markHeadsComplete();
+    this.#feedReceiver.onHeadsComplete(peer);
   }
 
-  #onHead(neighbour: Neighbour, log: Log, head: number): void {
-    neighbour.heads.set(log, head);
-    // Nobody remembers what it skipped before this link.
-    if (!neighbour.introduced) this.#doubt(neighbour, log, head);
-    this.#feedReceiver.onNews(neighbour, log);
+  #onHead(peer: LinkedPeer, log: Log, head: number): void {
+    peer.setHead(log, head);
+    // A peer does not remember all that it skipped before this link, so its first heads prove nothing.
+    if (!peer.headsComplete && log.origin === this.catalog.node) peer.markUnverified(log, head);
+    this.#feedReceiver.onPeerProgress(peer, log);
     if (this.outbox.onHead(log, head)) this.options.events.delivered();
-    this.waits.onHead(neighbour, log, head);
-  }
-
-  #doubt({ unproven }: Neighbour, log: Log | undefined, through: number): void {
-    if (log?.origin === this.catalog.node) unproven.set(log.id, Math.max(through, unproven.get(log.id) ?? 0));
+    this.waits.onHead(peer, log, head);
   }
 }

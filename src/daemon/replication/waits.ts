@@ -1,12 +1,12 @@
 import type { WaitFor } from "../../protocol/api/methods.js";
 import { formatMessageId, parseMessageId } from "../../protocol/model/ids.js";
 import type { BodyOf } from "../../protocol/wire/frames.js";
-import type { Log } from "./catalog.js";
 import type { Cancel, Clock } from "./environment.js";
-import type { Neighbour, Neighbours } from "./neighbour.js";
+import type { LinkedPeer, LinkedPeers } from "./linked-peer.js";
+import type { Log } from "./log.js";
 import type { Relay } from "./relay.js";
 
-/** So many other nodes, or these. */
+/** Who must have the message: this many other nodes, or the nodes with these names. */
 export type WaitCondition = number | readonly string[];
 
 export interface WaitResult {
@@ -19,134 +19,142 @@ export interface WaitRequest {
   log: Log;
   seq: number;
   condition: WaitCondition;
-  /** The nodes must have its file too, which heads cannot tell. */
+  /** Whether the nodes must have the message's file too. */
   file: boolean;
   timeoutMs: number;
 }
 
 interface Wait extends WaitRequest {
-  have: Set<string>;
+  /** The nodes that are known to have the message on disk. */
+  confirmedBy: Set<string>;
   cancelTimeout: Cancel;
-  cancelAsking: Cancel | null;
+  cancelRetry: Cancel | null;
   done(result: WaitResult): void;
 }
 
-const firstAskAgainMs = 1000;
-const longestAskAgainMs = 8000;
+const firstRetryMs = 1000;
+const maxRetryMs = 8000;
 
-/** Waits until other nodes have a message on disk. Neighbours tell by their heads; the rest are asked. */
+/**
+ * Waits until other nodes have a message on disk. A linked peer shows that by its head where it can, and other
+ * nodes are asked for a receipt. `Receipts` is the answering side.
+ */
 export class Waits {
   readonly #byLog = new Map<string, Set<Wait>>();
-  /** How far neighbours have been asked to sync each log: once is enough for a batch of waits. */
-  readonly #hurried = new WeakMap<Log, number>();
+  /** How far peers have been asked to sync each log, so that a batch of waits asks only once. */
+  readonly #syncRequestedThrough = new WeakMap<Log, number>();
 
   constructor(
     private readonly node: string,
-    private readonly neighbours: Neighbours,
+    private readonly peers: LinkedPeers,
     private readonly relay: Relay,
     private readonly clock: Clock,
   ) {
-    relay.listen((body, back) => {
-      if (body.t === "receipt") this.#onReceipt(body.message, back.at(-1) ?? "");
+    relay.listen((body, returnPath) => {
+      if (body.t === "receipt") this.#onReceipt(body.message, returnPath.at(-1) ?? "");
     });
   }
 
-  /** What a request means at this moment, for a message to `dest`. */
+  /** Resolves a client's `wait` option for a message to `dest`. For `true`, the result depends on who is linked now. */
   waitConditionOf(waitFor: Exclude<WaitFor, false>, dest: string | null): WaitCondition {
     if (waitFor !== true) return waitFor;
     if (dest !== null) return [dest];
-    return this.neighbours.size > 0 ? [...this.neighbours.keys()] : 1;
+    return this.peers.size > 0 ? [...this.peers.keys()] : 1;
   }
 
-  /** The message must already be durable here. */
+  /** Starts a wait. The message should be durable here already, since peers are asked to sync only that far. */
   add(request: WaitRequest, done: (result: WaitResult) => void): Cancel {
     const wait: Wait = {
       ...request,
       done,
-      have: new Set(),
-      cancelAsking: null,
+      confirmedBy: new Set(),
+      cancelRetry: null,
       cancelTimeout: this.clock.after(request.timeoutMs, () => this.#finish(wait)),
     };
     this.#byLog.set(wait.log.id, (this.#byLog.get(wait.log.id) ?? new Set()).add(wait));
-    for (const neighbour of this.neighbours.values()) {
-      if (this.#headProves(neighbour, wait) && neighbour.headOf(wait.log) >= wait.seq)
-        wait.have.add(neighbour.node);
+    for (const peer of this.peers.values()) {
+      if (this.#canTrustHead(peer, wait) && peer.headOf(wait.log) >= wait.seq)
+        wait.confirmedBy.add(peer.node);
     }
-    if (this.#met(wait)) this.#finish(wait);
-    else this.#ask(wait, firstAskAgainMs);
+    if (this.#isMet(wait)) this.#finish(wait);
+    else this.#requestConfirmation(wait, firstRetryMs);
     return () => this.#remove(wait);
   }
 
-  onHead(neighbour: Neighbour, log: Log, head: number): void {
+  onHead(peer: LinkedPeer, log: Log, head: number): void {
     for (const wait of this.#byLog.get(log.id) ?? []) {
-      if (head < wait.seq || wait.have.has(neighbour.node)) continue;
-      if (this.#headProves(neighbour, wait)) this.#credit(wait, neighbour.node);
-      else this.relay.send([this.node, neighbour.node], this.#question(wait));
+      if (head < wait.seq || wait.confirmedBy.has(peer.node)) continue;
+      if (this.#canTrustHead(peer, wait)) this.#confirm(wait, peer.node);
+      else this.relay.send([this.node, peer.node], this.#receiptRequest(wait));
     }
   }
 
-  /** A head tells nothing of a file, and it passes skipped messages too. Only their origin hears of those. */
-  #headProves({ unproven }: Neighbour, { log, seq, file }: Wait): boolean {
-    return !file && log.origin === this.node && seq > (unproven.get(log.id) ?? 0);
+  /**
+   * Whether the peer's head can stand in for a receipt. A head says nothing about files. It also moves past
+   * skipped messages, and only a log's origin is told about those.
+   */
+  #canTrustHead(peer: LinkedPeer, { log, seq, file }: Wait): boolean {
+    return !file && log.origin === this.node && seq > peer.unverifiedThrough(log);
   }
 
   #onReceipt(message: string, node: string): void {
     const id = parseMessageId(message);
     if (!id) return;
-    for (const wait of this.#byLog.get(id.log) ?? []) if (wait.seq === id.seq) this.#credit(wait, node);
+    for (const wait of this.#byLog.get(id.log) ?? []) if (wait.seq === id.seq) this.#confirm(wait, node);
   }
 
-  #credit(wait: Wait, node: string): void {
-    wait.have.add(node);
-    if (this.#met(wait)) this.#finish(wait);
+  #confirm(wait: Wait, node: string): void {
+    wait.confirmedBy.add(node);
+    if (this.#isMet(wait)) this.#finish(wait);
   }
 
-  #met(wait: Wait): boolean {
-    if (typeof wait.condition === "number") return wait.have.size >= wait.condition;
-    return wait.condition.every((node) => node === this.node || wait.have.has(node));
+  #isMet(wait: Wait): boolean {
+    if (typeof wait.condition === "number") return wait.confirmedBy.size >= wait.condition;
+    return wait.condition.every((node) => node === this.node || wait.confirmedBy.has(node));
   }
 
-  #missing({ condition, have }: Wait): string[] {
-    const wanted = typeof condition === "number" ? [...this.neighbours.keys()] : condition;
-    return wanted.filter((node) => node !== this.node && !have.has(node));
+  #missing({ condition, confirmedBy }: Wait): string[] {
+    const wanted = typeof condition === "number" ? [...this.peers.keys()] : condition;
+    return wanted.filter((node) => node !== this.node && !confirmedBy.has(node));
   }
 
-  #question(wait: Wait): BodyOf<"receipt?"> {
+  #receiptRequest(wait: Wait): BodyOf<"receipt?"> {
     const nodes = typeof wait.condition === "number" ? null : this.#missing(wait);
     return { t: "receipt?", message: formatMessageId(wait.log.id, wait.seq), nodes, file: wait.file };
   }
 
-  #ask(wait: Wait, againMs: number): void {
+  #requestConfirmation(wait: Wait, retryMs: number): void {
     const missing = this.#missing(wait);
-    const linked = missing.flatMap((node) => this.neighbours.get(node) ?? []);
-    const shortfall = typeof wait.condition === "number" ? wait.condition - wait.have.size : missing.length;
-    // Where any nodes will do, those further off can stand in for a neighbour that is stuck.
-    const overdue = typeof wait.condition === "number" && againMs > firstAskAgainMs;
+    const linked = missing.flatMap((node) => this.peers.get(node) ?? []);
+    const shortfall =
+      typeof wait.condition === "number" ? wait.condition - wait.confirmedBy.size : missing.length;
+    // When any nodes will do, more distant ones can stand in for a linked peer that is stuck.
+    const overdue = typeof wait.condition === "number" && retryMs > firstRetryMs;
     if (wait.log.dest === null && (overdue || linked.length < shortfall))
-      this.relay.flood(this.#question(wait));
+      this.relay.flood(this.#receiptRequest(wait));
     else {
-      const hurry = wait.seq > (this.#hurried.get(wait.log) ?? 0);
-      this.#hurried.set(wait.log, wait.log.durable);
-      for (const neighbour of linked) {
-        if (!this.#headProves(neighbour, wait))
-          this.relay.send([this.node, neighbour.node], this.#question(wait));
-        else if (hurry) neighbour.sink.send({ t: "hurry", log: wait.log.id, seq: wait.log.durable });
+      const needsSync = wait.seq > (this.#syncRequestedThrough.get(wait.log) ?? 0);
+      this.#syncRequestedThrough.set(wait.log, wait.log.durable);
+      for (const peer of linked) {
+        if (!this.#canTrustHead(peer, wait))
+          this.relay.send([this.node, peer.node], this.#receiptRequest(wait));
+        else if (needsSync) peer.sink.send({ t: "hurry", log: wait.log.id, seq: wait.log.durable });
       }
     }
-    wait.cancelAsking = this.clock.after(againMs, () =>
-      this.#ask(wait, Math.min(2 * againMs, longestAskAgainMs)),
+    wait.cancelRetry = this.clock.after(retryMs, () =>
+      this.#requestConfirmation(wait, Math.min(2 * retryMs, maxRetryMs)),
     );
   }
 
   #finish(wait: Wait): void {
     this.#remove(wait);
-    const met = this.#met(wait);
-    wait.done({ met, nodes: [...wait.have].sort(), missing: met ? [] : this.#missing(wait).sort() });
+    const met = this.#isMet(wait);
+    wait.done({ met, nodes: [...wait.confirmedBy].sort(), missing: met ? [] : this.#missing(wait).sort() });
   }
 
   #remove(wait: Wait): void {
     wait.cancelTimeout();
-    wait.cancelAsking?.();
+    wait.cancelRetry?.();
     const waits = this.#byLog.get(wait.log.id);
     waits?.delete(wait);
     if (waits?.size === 0) this.#byLog.delete(wait.log.id);
