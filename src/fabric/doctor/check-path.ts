@@ -86,8 +86,8 @@ export async function* checkHost(options: PathOptions): AsyncGenerator<Finding> 
     all?.some(({ address }) => address === route.localAddress),
   )?.[0];
   const hostLabel = isIP(host) ? host : `${host} (${route.remoteAddress})`;
-  const localPort = portName({ device: route.device, port: route.devicePort });
-  yield okFinding("route", `${hostLabel} is reached through ${localPort}, from ${route.localAddress}.`);
+  const routePortName = portName({ device: route.device, port: route.devicePort });
+  yield okFinding("route", `${hostLabel} is reached through ${routePortName}, from ${route.localAddress}.`);
 
   const [before] = await sampleCounters({ filter: isRoutePort });
   for await (const finding of exchange(options, netdev ?? readPorts().find(isRoutePort)?.netdevs[0])) {
@@ -100,7 +100,7 @@ export async function* checkHost(options: PathOptions): AsyncGenerator<Finding> 
       ? counterDeltas(before, after).counters.filter(({ trouble, value }) => trouble && value)
       : [];
   if (increased.length === 0) return;
-  const cause = `During the check, these counters of ${localPort} rose (they cover all programs): ${increased.map(({ label, value }) => `${label} ${value}`).join(", ")}.`;
+  const cause = `During the check, these counters of ${routePortName} rose (they cover all programs): ${increased.map(({ label, value }) => `${label} ${value}`).join(", ")}.`;
   yield faultFinding(
     "loss",
     { code: "loss", cause, remedy: "Run `rdma-chat counters --watch` to see whether they keep rising." },
