@@ -1,11 +1,22 @@
 import { defineConfig } from "rolldown";
 
-// Scripts call `send` in loops, and loading its twenty ES modules takes about as long as Node's own start.
-// So it is also packed as CommonJS, from what tsc made.
+/** Commander loads node:child_process for external subcommands. We have none, and it is slow to load. */
+const withoutChildProcess = {
+  name: "without-child-process",
+  resolveId: (id, importer) =>
+    id === "node:child_process" && importer?.includes("/commander/") ? "\0unused" : null,
+  load: (id) => (id === "\0unused" ? "module.exports = {};" : null),
+};
+
+// Scripts call `send` in loops, and loading its ES modules and packages takes longer than starting Node.
+// So tsc's output for `send` is also packed as CommonJS, together with the packages that it uses.
 export default defineConfig({
   input: "dist/src/cli/main.js",
   platform: "node",
-  external: (id, importer) => importer?.endsWith("/cli/command-table.js") && !id.endsWith("/send.js"),
+  // The other commands never run from this copy.
+  external: (id, importer) =>
+    importer?.endsWith("/cli/command-table.js") && id.includes("/commands/") && !id.endsWith("/send.js"),
+  plugins: [withoutChildProcess],
   output: {
     dir: "dist/src/packed-send",
     format: "cjs",

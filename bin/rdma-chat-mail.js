@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-// For MailProg in slurm.conf, which takes a path and no arguments.
+// MailProg in slurm.conf takes a path with no arguments, so `rdma-chat mail` needs a program of its own.
 process.argv.splice(2, 0, "mail");
 require("./rdma-chat.js");

@@ -1,4 +1,4 @@
-// man-pages.js FOLDER: writes a manual page for each program and each command, from its --help.
+// man-pages.js FOLDER: writes a manual page for each program and each command, from its help.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -14,7 +14,7 @@ const roff = (text) =>
     .replaceAll("`", "\\(ga")
     .replace(/^\./, "\\&.");
 
-/** The help has headings that end in a colon, indented rows of one or two columns, and prose. */
+/** Converts one line of help: a heading that ends in a colon, an indented row of one or two columns, or prose. */
 function convert(line) {
   const [, term, meaning] = /^ {2}(\S.*?) {2,}(\S.*)$/.exec(line) ?? [];
   if (term) return `.TP\n\\fB${roff(term)}\\fR\n${roff(meaning)}`;
@@ -23,10 +23,10 @@ function convert(line) {
   return line === "" ? ".PP" : roff(line.trim());
 }
 
-function writePage(words, section, summary, related) {
+function writePage(words, section, summary, related, helpWord = "--help") {
   const [program, ...command] = words;
   const name = words.join("-");
-  const help = execFileSync(process.execPath, [`bin/${program}.js`, ...command, "--help"], {
+  const help = execFileSync(process.execPath, [`bin/${program}.js`, ...command, helpWord], {
     encoding: "utf8",
   });
   const [usage, ...paragraphs] = help.trim().split("\n\n");
@@ -45,8 +45,14 @@ function writePage(words, section, summary, related) {
 }
 
 const commandPages = Object.keys(commands).map((name) => `rdma-chat-${name}(1)`);
-writePage(["rdma-chat"], 1, "chat and messaging for RDMA clusters", [...commandPages, "rdma-chatd(8)"]);
+writePage(
+  ["rdma-chat"],
+  1,
+  "chat and messaging for RDMA clusters",
+  [...commandPages, "rdma-chatd(8)"],
+  "help",
+);
 writePage(["rdma-chatd"], 8, "the daemon of rdma-chat", ["rdma-chat(1)", "rdma-chat-service(1)"]);
 for (const [name, { summary }] of Object.entries(commands)) {
-  writePage(["rdma-chat", name], 1, summary, ["rdma-chat(1)"]);
+  writePage(["rdma-chat", name], 1, summary[0].toLowerCase() + summary.slice(1), ["rdma-chat(1)"]);
 }

@@ -1,82 +1,74 @@
 import type { Command } from "./shared/command.js";
 
-export interface TableEntry {
+export interface CommandEntry {
+  /** What the command does, as a short phrase with no full stop. */
   summary: string;
+  /** A command is loaded only when it runs, so that no command pays for another's imports. */
   load(): Promise<{ default: Command }>;
 }
 
-export const groups = ["Messages", "The cluster", "The fabric", "Set-up"] as const;
-
-const entry = (group: (typeof groups)[number], summary: string, load: TableEntry["load"]) => ({
-  group,
-  summary,
-  load,
-});
-
-/** Every command, in the order of the help. Each loads only when it is run. */
-export const commands: Record<string, ReturnType<typeof entry>> = {
-  open: entry("Messages", "open the chat window (also with no command)", () => import("./commands/open.js")),
-  send: entry("Messages", "send a message or a file", () => import("./commands/send.js")),
-  tail: entry("Messages", "follow new messages", () => import("./commands/tail.js")),
-  history: entry("Messages", "show or search stored messages", () => import("./commands/history.js")),
-  run: entry("Messages", "run a command, then say how it ended", () => import("./commands/run.js")),
-  get: entry("Messages", "fetch a message's file", () => import("./commands/get.js")),
-  delete: entry("Messages", "erase your own message", () => import("./commands/delete.js")),
-  mail: entry("Messages", "send one of Slurm's job mails as a message", () => import("./commands/mail.js")),
-
-  peers: entry(
-    "The cluster",
-    "list the links to other nodes, or wait for them",
-    () => import("./commands/peers.js"),
-  ),
-  rooms: entry("The cluster", "list rooms and your conversations", () => import("./commands/rooms.js")),
-  who: entry("The cluster", "list who is reading, and where", () => import("./commands/who.js")),
-  status: entry("The cluster", "describe this node's daemon", () => import("./commands/status.js")),
-  ping: entry("The cluster", "time round trips to a node", () => import("./commands/ping.js")),
-
-  doctor: entry(
-    "The fabric",
-    "say why RDMA does not work, here or to a host",
-    () => import("./commands/doctor.js"),
-  ),
-  counters: entry(
-    "The fabric",
-    "show the RDMA ports' traffic, loss and congestion",
-    () => import("./commands/counters.js"),
-  ),
-  probe: entry(
-    "The fabric",
-    "be the other end for stock rping or ibv_rc_pingpong",
-    () => import("./commands/probe.js"),
-  ),
-  raw: entry(
-    "The fabric",
-    "chat line by line with a plain rdma_cm program",
-    () => import("./commands/raw.js"),
-  ),
-
-  demo: entry("Set-up", "try it out, with three daemons on this machine", () => import("./commands/demo.js")),
-  keygen: entry("Set-up", "make a cluster key", () => import("./commands/keygen.js")),
-  completion: entry(
-    "Set-up",
-    "print the tab completion script for a shell",
-    () => import("./commands/completion.js"),
-  ),
-  service: entry("Set-up", "set up the systemd service", () => import("./commands/service.js")),
-  bridge: entry(
-    "Set-up",
-    "share rooms with other clusters through NATS",
-    () => import("./commands/bridge.js"),
-  ),
+/** Every command, grouped by task, in the order that the help lists them. */
+export const commandGroups: Record<string, Record<string, CommandEntry>> = {
+  "Chat in a window": {
+    open: { summary: "Open the chat window", load: () => import("./commands/open.js") },
+  },
+  "Send messages and files": {
+    send: { summary: "Send a message or a file", load: () => import("./commands/send.js") },
+    run: { summary: "Run a command and report how it ended", load: () => import("./commands/run.js") },
+    mail: { summary: "Send a Slurm job mail as a message", load: () => import("./commands/mail.js") },
+    delete: { summary: "Erase one of your own messages", load: () => import("./commands/delete.js") },
+  },
+  "Read messages and files": {
+    tail: { summary: "Print new messages as they arrive", load: () => import("./commands/tail.js") },
+    history: { summary: "Show or search stored messages", load: () => import("./commands/history.js") },
+    get: { summary: "Download a message's file", load: () => import("./commands/get.js") },
+    rooms: { summary: "List the rooms and your direct chats", load: () => import("./commands/rooms.js") },
+  },
+  "Look at the cluster": {
+    peers: { summary: "List or wait for links to other nodes", load: () => import("./commands/peers.js") },
+    who: { summary: "List who is reading, and where", load: () => import("./commands/who.js") },
+    status: { summary: "Describe this node's daemon", load: () => import("./commands/status.js") },
+    ping: { summary: "Time round trips to a node", load: () => import("./commands/ping.js") },
+  },
+  "Check the RDMA fabric": {
+    doctor: { summary: "Find out why RDMA does not work", load: () => import("./commands/doctor.js") },
+    counters: {
+      summary: "Show traffic, loss and congestion on the RDMA ports",
+      load: () => import("./commands/counters.js"),
+    },
+    probe: {
+      summary: "Test a path against the stock rping or ibv_rc_pingpong",
+      load: () => import("./commands/probe.js"),
+    },
+    raw: { summary: "Exchange lines with a plain rdma_cm program", load: () => import("./commands/raw.js") },
+  },
+  "Try it and set it up": {
+    demo: { summary: "Try it with three daemons on this machine", load: () => import("./commands/demo.js") },
+    keygen: { summary: "Create a cluster key", load: () => import("./commands/keygen.js") },
+    service: { summary: "Install the systemd service", load: () => import("./commands/service.js") },
+    completion: {
+      summary: "Print the tab completion script for a shell",
+      load: () => import("./commands/completion.js"),
+    },
+    bridge: {
+      summary: "Share rooms with other clusters through NATS",
+      load: () => import("./commands/bridge.js"),
+    },
+  },
 };
 
-export function findCommand(name: string): TableEntry | undefined {
+export const commands: Record<string, CommandEntry> = Object.assign({}, ...Object.values(commandGroups));
+
+export function findCommand(name: string): CommandEntry | undefined {
   return Object.hasOwn(commands, name) ? commands[name] : undefined;
 }
 
-/** Where the command's name stands: options such as `--socket PATH` may come before it. */
-export function commandAt(args: string[]): number {
-  let at = 0;
-  while (args[at]?.startsWith("-")) at += args[at] === "--socket" ? 2 : 1;
-  return at;
+/**
+ * Separates the command's name from the other arguments. Options may come first, as in `--socket PATH send`
+ * or `--json status`, so the name has to be found before the command's options are known.
+ */
+export function splitCommandName(args: string[]): { name: string | undefined; rest: string[] } {
+  let index = 0;
+  while (args[index]?.startsWith("-")) index += args[index] === "--socket" ? 2 : 1;
+  return { name: args[index], rest: args.toSpliced(index, 1) };
 }

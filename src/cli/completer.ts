@@ -1,77 +1,86 @@
+// Answers `rdma-chat __complete WORD...`, which the scripts in commands/completion.ts call on Tab.
 import { type Client, connect } from "../client/index.js";
-import { commandAt, commands, findCommand } from "./command-table.js";
-import { tokenize } from "./shared/arguments.js";
-import { choicesOf, commonOptions, type OptionSpecs, operandsOf } from "./shared/command.js";
+import { parseCommandLine } from "../command-line.js";
+import { commands, findCommand, splitCommandName } from "./command-table.js";
+import { type Command, choicesOf, operandsOf, optionsOf } from "./shared/command.js";
 import { print } from "./shared/output.js";
-import { answered } from "./shared/timeouts.js";
+import { withDaemonTimeout } from "./shared/timeouts.js";
 
-type Offer = "files" | "commands" | string[];
+/** A list of words, or a kind of name that the shell completes by itself. */
+type Candidates = "files" | "commands" | string[];
 
-const patienceMs = 2000;
-/** Anyone can name a room, and a shell puts a candidate on the command line as it is. */
-const harmless = /^(--[a-z-]+=)?[#@]?[\p{L}\p{N}_.:@+/-]+$/u;
+const daemonTimeoutMs = 2000;
+/** Anyone can name a room, and the shell puts a candidate on the command line unquoted. */
+const shellSafe = /^(--[a-z-]+=)?[#@]?[\p{L}\p{N}_.:@+/-]+$/u;
+/** Stands for the word being typed, to see where the parser puts it. No real argument can contain NUL. */
+const placeholder = "\0";
 
-async function namesOf(kind: string, current: string, client: Client): Promise<string[]> {
+async function fetchNames(kind: string, current: string, client: Client): Promise<string[]> {
   if (kind === "ID") return (await client.call("history", { limit: 20 })).messages.map(({ id }) => id);
   const { nodes } = await client.call("nodes", {});
   if (kind !== "TARGET" && kind !== "SENDER") return nodes;
   const [{ rooms }, { people }] = await Promise.all([client.call("rooms", {}), client.call("who", {})]);
   const [, user] = /^([^#@]+)@/.exec(current) ?? [];
   if (user) return nodes.map((node) => `${user}@${node}`);
-  const others = [...people.map(({ user }) => `@${user}`), ...nodes.map((node) => `${node}:`)];
-  if (kind === "SENDER") return others;
-  // A bare # would start a comment, so rooms go without unless the user has typed one.
-  const spell = (name: string) => (current.startsWith("#") ? name : name.replace(/^#(?=[^@:#-][^@:]*$)/, ""));
-  return [
-    ...rooms.map(({ name }) => spell(name)).filter((name) => name[0] !== "#" || current[0] === "#"),
-    ...others,
-  ];
+  const senders = [...people.map(({ user }) => `@${user}`), ...nodes.map((node) => `${node}:`)];
+  if (kind === "SENDER") return senders;
+  const names = rooms.map(({ name }) => name);
+  if (current.startsWith("#")) return [...names, ...senders];
+  // A bare # would start a shell comment, so offer only the rooms that can be written without it.
+  const bareNames = names.map((name) => name.replace(/^#(?=[^@:#-][^@:]*$)/, ""));
+  return [...bareNames.filter((name) => !name.startsWith("#")), ...senders];
 }
 
-async function valuesOf(kind: string, current: string, socket: string | undefined): Promise<Offer> {
+/** `kind` is the name that the command declares for a value or an operand, such as TARGET or PATH. */
+async function completeValue(kind: string, current: string, socket: string | undefined): Promise<Candidates> {
   if (kind === "PATH" || kind === "FILE") return "files";
   if (!/^(TARGET|ROOM|SENDER|ID|NODE|HOST|N\|HOSTS)$/.test(kind)) return choicesOf(kind) ?? [];
-  const ask = async () => namesOf(kind === "ROOM" ? "TARGET" : kind, current, await connect({ socket }));
-  return answered(ask(), patienceMs).catch(() => []);
+  const names = connect({ socket }).then((client) =>
+    fetchNames(kind === "ROOM" ? "TARGET" : kind, current, client),
+  );
+  return withDaemonTimeout(names, daemonTimeoutMs);
 }
 
-async function offerFor(before: string[], current: string): Promise<Offer> {
-  const at = commandAt(before);
+async function completeArgument(command: Command, before: string[], current: string): Promise<Candidates> {
+  const specs = optionsOf(command);
+  const { given, operands, operandsBeforeDashes } = parseCommandLine(specs, [...before, placeholder]);
+  const socket = given.get("socket")?.at(-1);
+  const [option] = [...given].find(([, values]) => values.includes(placeholder)) ?? [];
+  if (option) return completeValue(specs[option]?.value ?? "", current, socket);
+
+  const afterDashes = operandsBeforeDashes !== null;
+  const [, prefix = "", name = "", value = ""] = /^(--([a-z-]+)=)(.*)$/.exec(current) ?? [];
+  if (prefix && !afterDashes) {
+    const candidates = await completeValue(specs[name]?.value ?? "", value, socket);
+    return typeof candidates === "string" ? candidates : candidates.map((word) => prefix + word);
+  }
+  if (current.startsWith("-") && !afterDashes) return Object.keys(specs).map((name) => `--${name}`);
+
+  const declared = operandsOf(command);
+  const index = operands.length - 1;
+  const operand = declared[index] ?? declared.findLast(({ variadic }) => variadic);
+  if (operand?.name !== "COMMAND") return completeValue(operand?.name ?? "", current, socket);
+  if (!afterDashes) return ["--"];
+  return declared[index] ? "commands" : "files";
+}
+
+async function complete(before: string[], current: string): Promise<Candidates> {
   if (before.at(-1) === "--socket") return "files";
-  if (at >= before.length || before[at] === "help") {
+  const { name, rest } = splitCommandName(before);
+  if (name === undefined || name === "help") {
     return current.startsWith("-") ? ["--help", "--socket", "--version"] : Object.keys(commands);
   }
-  const command = (await findCommand(before[at] ?? "")?.load())?.default;
-  if (!command) return [];
-  const specs: OptionSpecs = { ...command.options, ...commonOptions };
-  const tokens = tokenize(specs, before.toSpliced(at, 1));
-  const options = tokens.filter((token) => token.kind === "option");
-  const socket = options.findLast(({ name }) => name === "socket")?.value;
-  const last = tokens.at(-1);
-  const awaited = last?.kind === "option" && last.value === undefined && specs[last.name]?.value;
-  if (awaited) return valuesOf(awaited, current, socket);
-
-  const ended = tokens.some(({ kind }) => kind === "option-terminator");
-  const [, flag = "", name = "", value = ""] = /^(--([a-z-]+)=)(.*)$/.exec(current) ?? [];
-  if (flag && !ended) {
-    const offer = await valuesOf(specs[name]?.value ?? "", value, socket);
-    return typeof offer === "string" ? offer : offer.map((word) => flag + word);
-  }
-  if (current.startsWith("-") && !ended) return Object.keys(specs).map((name) => `--${name}`);
-
-  const operands = operandsOf(command);
-  const index = tokens.filter(({ kind }) => kind === "positional").length;
-  const operand = operands[index] ?? operands.findLast(({ many }) => many);
-  if (operand?.name === "COMMAND") return !ended ? ["--"] : operands[index] ? "commands" : "files";
-  return valuesOf(operand?.name ?? "", current, socket);
+  const command = (await findCommand(name)?.load())?.default;
+  return command ? completeArgument(command, rest, current) : [];
 }
 
-/** For the scripts in completion.ts. The last word is the one being typed. */
+/** The last word is the one being typed. */
 export async function printCandidates(typed: string[]): Promise<void> {
   const words = typed.map((word) => word.replace(/^['"]|['"]$|\\/g, ""));
   const current = words.pop() ?? "";
-  const offer = await offerFor(words, current);
-  if (typeof offer === "string") return print(offer);
+  // With no daemon, or a mistake earlier on the line, Tab offers nothing and shows no error.
+  const candidates = await complete(words, current).catch(() => []);
+  if (typeof candidates === "string") return print(candidates);
   print("words");
-  for (const word of new Set(offer)) if (word.startsWith(current) && harmless.test(word)) print(word);
+  for (const word of new Set(candidates)) if (word.startsWith(current) && shellSafe.test(word)) print(word);
 }

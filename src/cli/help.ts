@@ -1,52 +1,70 @@
-import { commands, groups } from "./command-table.js";
-import { type Command, commonOptions, type OptionSpecs } from "./shared/command.js";
+import { formatHelp, type HelpPage, versionOption } from "../command-line.js";
+import { commandGroups } from "./command-table.js";
+import { type Command, commonOptions, optionsOf } from "./shared/command.js";
 import { paint, print } from "./shared/output.js";
 
-function section(title: string, rows: (readonly [string, string])[], least = 0): void {
-  if (rows.length === 0) return;
-  const width = Math.max(least, ...rows.map(([left]) => left.length));
-  print(`\n${paint("bold", `${title}:`)}`);
-  for (const [left, right] of rows) print(`  ${left.padEnd(width)}  ${right}`.trimEnd());
+const program = {
+  name: "rdma-chat",
+  usage: "[COMMAND] [OPTIONS]",
+  description:
+    "Chat and send messages between the nodes of an RDMA cluster.\nWith no command, it opens the chat window.",
+  options: { ...commonOptions, version: versionOption },
+};
+
+const targets: [string, string][] = [
+  ["ops, '#ops'", "A room, which is open to everyone."],
+  ["@alice", "One user, on whichever node they read."],
+  ["node2:", "Everyone on node2."],
+  ["alice@node2", "One user on one node."],
+];
+
+const exitStatuses: [string, string][] = [
+  ["0", "The command succeeded."],
+  ["1", "The command failed."],
+  ["2", "The command line or the input is wrong."],
+  ["3", "No daemon answers on the socket."],
+  ["4", "The command timed out."],
+];
+
+function printPage(page: HelpPage): void {
+  print(formatHelp(page, (title) => paint("bold", title)));
 }
 
-function optionRows(specs: OptionSpecs): [string, string][] {
-  return Object.entries(specs).map(([name, { short, value, help }]) => [
-    `${short ? `-${short}, ` : ""}--${name}${value ? ` ${value}` : ""}`,
-    help,
-  ]);
-}
-
-const targets = [
-  ["ops, '#ops'", "a room, open to everyone"],
-  ["@alice", "that user, on whichever node she reads"],
-  ["node2:", "everyone on node2"],
-  ["alice@node2", "one user there"],
-] as const;
-
+/** `rdma-chat --help` has one row for each task, so that it fits in 80 columns and 24 rows. */
 export function printOverview(): void {
-  print("Usage: rdma-chat [COMMAND] [OPTIONS]\n\nChat and messaging between the nodes of an RDMA cluster.");
-  for (const title of groups) {
-    const members = Object.entries(commands).filter(([, { group }]) => group === title);
-    section(
-      title,
-      members.map(([name, { summary }]) => [name, summary]),
-      11,
-    );
-  }
-  section("Targets", [...targets]);
-  section("Options", optionRows({ ...commonOptions, version: { short: "V", help: "show the release" } }));
-  print("\nExit status: 0 done, 1 failed, 2 bad usage or input, 3 no daemon, 4 timed out.");
-  print("`rdma-chat COMMAND --help` has each command's options and examples.");
+  const tasks = Object.entries(commandGroups).map(
+    ([task, members]) => [task, Object.keys(members).join(", ")] as const,
+  );
+  printPage({
+    ...program,
+    sections: { Commands: tasks },
+    footer:
+      "`rdma-chat help` describes each command, the targets and the exit statuses.\n" +
+      "`rdma-chat COMMAND --help` shows one command's options and examples.",
+  });
 }
 
-export function printHelp(name: string, summary: string, command: Command): void {
-  print(`Usage: rdma-chat ${name} [OPTIONS] ${command.operands ?? ""}`.trim());
-  print(`\n${summary.charAt(0).toUpperCase()}${summary.slice(1)}.`);
-  if (command.details) print(command.details);
-  if (command.operands?.includes("TARGET")) section("Targets", [...targets]);
-  section("Options", optionRows({ ...command.options, ...commonOptions }));
-  section(
-    "Examples",
-    command.examples.map((line) => [line, ""]),
-  );
+/** `rdma-chat help`, which is also the source of the main manual page. */
+export function printFullHelp(): void {
+  printPage({
+    ...program,
+    commands: Object.entries(commandGroups).flatMap(([group, members]) =>
+      Object.entries(members).map(([name, { summary }]) => ({ name, summary: `${summary}.`, group })),
+    ),
+    sections: { Targets: targets, "Exit status": exitStatuses },
+    footer: "`rdma-chat COMMAND --help` shows one command's options and examples.",
+  });
+}
+
+export function printCommandHelp(name: string, summary: string, command: Command): void {
+  printPage({
+    name: `rdma-chat ${name}`,
+    usage: `[OPTIONS] ${command.operands ?? ""}`.trim(),
+    description: `${summary}.\n\n${command.details ?? ""}`.trim(),
+    options: optionsOf(command),
+    sections: {
+      ...(command.operands?.includes("TARGET") && { Targets: targets }),
+      Examples: command.examples.map((line) => [line]),
+    },
+  });
 }

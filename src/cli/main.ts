@@ -1,46 +1,47 @@
+import { usageError } from "../command-line.js";
 import { quoted } from "../text/display.js";
 import { nearest } from "../text/nearest.js";
-import { commandAt, commands, findCommand } from "./command-table.js";
-import { parseArguments, usageError } from "./shared/arguments.js";
-import { flushed, print, report } from "./shared/output.js";
+import { version } from "../version.js";
+import { commands, findCommand, splitCommandName } from "./command-table.js";
+import { parseInvocation } from "./invocation.js";
+import { flushed, print, reportError } from "./shared/output.js";
 
-async function dispatch(args: string[]): Promise<number> {
-  if (args[0] === "__complete") {
-    await (await import("./completer.js")).printCandidates(args.slice(1));
-    return 0;
-  }
-  const at = commandAt(args);
-  const [name, rest] = [args[at], args.toSpliced(at, 1)];
-  if (name === "help") return dispatch([...rest, "--help"]);
-  if (name === undefined && (args.includes("--version") || args.includes("-V"))) {
-    print((await import("../version.js")).version);
-    return 0;
-  }
-  if (name === undefined && (args.includes("--help") || args.includes("-h"))) {
-    (await import("./help.js")).printOverview();
-    return 0;
-  }
-  const entry = findCommand(name ?? "open");
+const loadHelp = () => import("./help.js");
+
+async function runCommand(name: string, args: string[]) {
+  const entry = findCommand(name);
   if (!entry) {
-    const guess = nearest(name ?? "", Object.keys(commands));
+    const suggestion = nearest(name, Object.keys(commands));
     throw usageError(
-      `There is no command ${quoted(name ?? "")}. Did you mean ${guess}?\n\`rdma-chat --help\` lists them all.`,
+      `There is no command ${quoted(name)}. Did you mean ${suggestion}?\n\`rdma-chat --help\` lists them all.`,
     );
   }
   const command = (await entry.load()).default;
-  const invocation = parseArguments(name ?? "open", command, rest);
-  if (invocation !== "help") return (await command.run(invocation)) ?? 0;
-  (await import("./help.js")).printHelp(name ?? "open", entry.summary, command);
-  return 0;
+  const invocation = parseInvocation(name, command, args);
+  if (invocation !== "help") return command.run(invocation);
+  (await loadHelp()).printCommandHelp(name, entry.summary, command);
 }
 
-/** Runs one command line, and ends the process. */
+async function dispatch(args: string[]): ReturnType<typeof runCommand> {
+  if (args[0] === "__complete") return (await import("./completer.js")).printCandidates(args.slice(1));
+  const { name, rest } = splitCommandName(args);
+  if (name === "help") {
+    return rest.length === 0 ? (await loadHelp()).printFullHelp() : dispatch([...rest, "--help"]);
+  }
+  if (name === undefined) {
+    if (args.includes("--version") || args.includes("-V")) return print(version);
+    if (args.includes("--help") || args.includes("-h")) return (await loadHelp()).printOverview();
+  }
+  return runCommand(name ?? "open", rest);
+}
+
+/** Runs one command line and then ends the process. */
 export async function main(args: string[]): Promise<never> {
-  process.on("uncaughtException", (error) => process.exit(report(error)));
+  process.on("uncaughtException", (error) => process.exit(reportError(error)));
   const status = await dispatch(args).catch(async (error) => {
     await flushed();
-    return report(error);
+    return reportError(error);
   });
   await flushed();
-  process.exit(status);
+  process.exit(status ?? 0);
 }

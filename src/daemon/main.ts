@@ -7,12 +7,12 @@ import { checkPaths, preparePaths } from "./config/paths.js";
 import { Signals } from "./process/signals.js";
 import { goesToJournal, priorityPrefix } from "./process/systemd.js";
 
-/** Resolves once the text has left, or its reader has. */
+/** Resolves once the text has been written, or its reader has gone away. */
 function print(stream: NodeJS.WriteStream, text: string): Promise<unknown> {
   return new Promise((resolve) => stream.on("error", resolve).write(text, resolve));
 }
 
-/** The store, the links and the logger are loaded only by a process that serves. */
+/** Loads the store, the links and the logger only now, so that --help and --check stay quick. */
 async function serve(flags: Flags, config: Config, onReady?: () => unknown): Promise<void> {
   const signals = new Signals();
   const addonProblem = (await import("./system/native-check.js")).diagnoseNativeAddons();

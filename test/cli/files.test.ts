@@ -49,7 +49,7 @@ test("an empty file, a pipe and a file in /proc can be sent, and --file leaves s
   expect(await Promise.all(copies)).toEqual(["", "pipe\n", readFileSync("/proc/version", "utf8")]);
 });
 
-test("nothing is overwritten unasked, nor written through a link", async () => {
+test("get overwrites nothing without --force, and never writes through a symbolic link", async () => {
   const cwd = tempDir();
   const { id } = await share("--file", source);
   writeFileSync(join(cwd, "mine"), "mine");
@@ -88,7 +88,7 @@ test.runIf(canSwitchUser)("only a direct message's audience can get its file", a
   expect((await get("bin")).status).toBe(0);
 });
 
-test("with its holder away, get times out or is interrupted and leaves nothing; later it works", async () => {
+test("while the node with the file is down, get times out or is interrupted and leaves nothing; later it works", async () => {
   const cwd = tempDir();
   const [holder, other] = (await startCluster(2)).nodes;
   const [{ id }] = jsonLines(await holder.run(["send", "ops", "--file", source, "--json"]));
@@ -107,6 +107,7 @@ test("with its holder away, get times out or is interrupted and leaves nothing; 
 test("a terminal gets a progress bar, which is then cleared", async () => {
   const line = `rdma-chat get $(rdma-chat send files --file ${source} --json | jq -r .id)`;
   const { stdout } = await inTerminal(a, line, { cwd: tempDir() }).exited;
-  expect(stdout).toMatch(/\rsending \[#+-+\] \d+% of 1\.4 MiB.*\rsaving \[/s);
-  expect(stdout.endsWith("\r\x1b[Kdata.bin\r\n")).toBe(true);
+  const redraws = stdout.replaceAll("\x1b[1G", "\r");
+  expect(redraws).toMatch(/\rsending \[#+-+\] \d+% of 1\.4 MiB.*\rsaving \[/s);
+  expect(redraws.endsWith("\r\x1b[2Kdata.bin\r\n")).toBe(true);
 });

@@ -75,12 +75,12 @@ test("reading a room that was meant as a user or node gets a hint", async () => 
   await a.spawn(["tail", "node2"]).waitFor(/node2:/);
 });
 
-test("tail --timeout is exit 4, and a timeout of years is not at once", async () => {
+test("tail --timeout exits 4, and a timeout of years does not fire at once", async () => {
   expectFailure(await a.run(["tail", "quiet", "--count", "1", "--timeout", "200ms"]), 4, /0 of 1/);
   expect(await read(a, "tail", "many", "--all", "-c", "2200", "--timeout", "999d")).toEqual(numbers);
 });
 
-test("tail does not go on in silence when the state was wiped under it", async () => {
+test("tail fails with an explanation if the daemon's state was wiped", async () => {
   const node = await startNode();
   await node.send("#ops", "before");
   const tail = node.spawn(["tail", "--all"]);
@@ -91,7 +91,7 @@ test("tail does not go on in silence when the state was wiped under it", async (
   expectFailure(await tail.exited, 2, /from another node.*start after/);
 });
 
-test("hostile text and room names are inert in plain output, and exact in JSON", async () => {
+test("control characters in text and room names are escaped in plain output, and exact in JSON", async () => {
   const room = "#bad\x1b]0;x\x07";
   const text = "\x1b]52;c;eA==\x07\x9b2J\u202e\n2026-12-25 10:00:00 #ops root@node1: forged";
   await a.send(room, text);

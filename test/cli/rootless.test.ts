@@ -34,7 +34,7 @@ async function startJob(login) {
 }
 
 test.runIf(canSwitchUser)(
-  "a job's last message is out when run returns, though its daemon is then killed",
+  "a job's last message has been delivered when run returns, even if its daemon is then killed",
   async () => {
     const login = await startNode();
     const { user, pid, chat } = await startJob(login);

@@ -50,7 +50,7 @@ test("--tail keeps the streams apart and whole, and sends the last lines readabl
   expect((await notice()).text.split("\n").slice(1)).toEqual(["2", "100%"]);
 });
 
-test("--tail waits neither for what the command left behind, nor on a reader that has gone", async () => {
+test("--tail does not wait for the command's background processes, or for a reader that has gone", async () => {
   expect(await sh(a, "rdma-chat run --tail 1 jobs -- sh -c 'sleep 600 & echo left'")).toEqual({
     ...silent,
     stdout: "left\n",
@@ -73,7 +73,7 @@ test.each(["SIGTERM", "SIGINT", "SIGUSR1"])(
   },
 );
 
-test("death by a signal is 128 plus its number", async () => {
+test("a command killed by a signal gives 128 plus the signal's number", async () => {
   expect((await a.run(["run", "jobs", "--", "sh", "-c", "kill -9 $$"])).status).toBe(137);
   expect((await notice()).text).toMatch(/^killed by SIGKILL \(exit 137\)/);
 });

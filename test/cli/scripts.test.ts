@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from "vitest";
 import { chatBin, startNode, tempDir, until } from "../support/cluster.js";
 import { expectFailure, memoryBytes, noDaemon, sh, silent, textsOf } from "./shell.js";
 
-// The ways in which shell scripts trip over notifiers.
+// Mistakes that notification tools commonly make when shell scripts call them.
 
 let node;
 beforeAll(async () => {

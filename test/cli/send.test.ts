@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { limits } from "../../src/limits.js";
 import { canSwitchUser, startCluster, startNode, tempDir, until } from "../support/cluster.js";
-import { expectFailure, jsonLines, sh, silent, textsOf } from "./shell.js";
+import { expectFailure, inTerminal, jsonLines, sh, silent, textsOf } from "./shell.js";
 
 let a;
 let b;
@@ -30,20 +30,20 @@ test("text from Windows, piped or as an argument, equals clean text", async () =
   expect(await a.texts("#windows")).toEqual(["Grüße\n日本", "Grüße\n日本"]);
 });
 
-test("1 MiB is sent, and a byte more is exit 2", async () => {
+test("1 MiB is sent, and one byte more exits 2", async () => {
   const input = "é".repeat(limits.textBytes / 2);
   expect(await a.run(["send", "big"], { input: `${input}\n` })).toEqual(silent);
   expectFailure(await a.run(["send", "big"], { input: `${input}x` }), 2, /over 1 MiB.*--file/);
   expect((await a.texts("#big")).map((text) => text === input)).toEqual([true]);
 });
 
-test("slips in the target are exit 2 with a suggestion", async () => {
+test("a typing mistake in the target exits 2 with a suggestion", async () => {
   expectFailure(await a.run(["send", "ndoe2:", "hi"]), 2, /node2/);
   expectFailure(await a.run(["send", "root", "secret"]), 2, /@root/);
   expectFailure(await a.run(["send", "node2", "--lines"]), 2, /node2:/);
 });
 
-test("a wait that runs out is exit 4, names who is missing, and leaves the message queued", async () => {
+test("a wait that times out exits 4, names who is missing, and leaves the message queued", async () => {
   const [here, , away] = (await startCluster(3)).nodes;
   await away.stop();
   expect(await here.run(["send", "ops", "one", "--wait-for", "1"])).toEqual(silent);
@@ -63,13 +63,25 @@ test("a wait that runs out is exit 4, names who is missing, and leaves the messa
   await until(async () => (await away.texts("#ops")).includes("two"));
 });
 
-test("a stopped daemon is exit 4, not a hang", async () => {
+test("a person, but not a script, is told that the addressed node is down", async () => {
+  const [here, away] = (await startCluster(2)).nodes;
+  const typed = async (target) => await inTerminal(here, `rdma-chat send ${target} hi`).exited;
+  expect(await typed("node2:")).toEqual(silent);
+  await away.stop();
+  await until(async () => (await here.call("status", {})).peers.up === 0);
+  for (const target of ["node2:", "root@node2"])
+    expect(await typed(target)).toEqual({ ...silent, stdout: "Queued for node2, which is down.\r\n" });
+  expect(await typed("node1:")).toEqual(silent);
+  expect(await here.run(["send", "node2:", "hi"])).toEqual(silent);
+});
+
+test("a stopped daemon causes exit 4 instead of a hang", async () => {
   const node = await startNode();
   node.freeze();
   expectFailure(await node.run(["send", "ops", "hi", "--timeout", "0"]), 4, /gave no answer/);
 });
 
-test("a daemon that dies during the wait is exit 3, with a word on what became of the message", async () => {
+test("a daemon that dies during the wait causes exit 3, and the error says that the message may be stored", async () => {
   const node = await startNode();
   const sender = node.run(["send", "ops", "hi", "--wait"]);
   await until(async () => (await node.texts("#ops")).length === 1);
@@ -103,7 +115,7 @@ test.runIf(canSwitchUser)("another user's message can be neither replaced nor de
   expect(await a.texts("#mine")).toEqual(["mine"]);
 });
 
-test("--lines sends each as it arrives, and loses and doubles none across a kill -9", async () => {
+test("--lines sends each as it arrives, and neither loses nor repeats a line across a kill -9", async () => {
   const node = await startNode();
   const lines = Array.from({ length: 4000 }, (_, index) => `line ${index}`);
   const sender = node.spawn(["send", "log", "--lines", "--json"]);
@@ -136,7 +148,7 @@ test("--lines sends everything though the reader of its output has gone", async 
   expect(await a.texts("#unread")).toHaveLength(3000);
 });
 
-test("send runs from its packed copy, and loads no package and no costly built-in", async () => {
+test("send runs from its packed copy, and loads nothing from node_modules and no slow built-in module", async () => {
   const spy = join(tempDir(), "spy.cjs");
   const loaded = "[...Object.keys(require.cache), ...process.moduleLoadList].join()";
   writeFileSync(spy, `process.on("exit", () => require("fs").writeSync(1, ${loaded}));`);

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readLines, readText } from "../../src/cli/send/text.js";
+import { readLines, readText } from "../../src/cli/send/piped-text.js";
 import { limits } from "../../src/limits.js";
 
 const utf16 = (text) => Buffer.from(`\ufeff${text}`, "utf16le");
@@ -23,7 +23,7 @@ async function linesOf(source) {
 }
 
 test.each(Object.entries(forms))(
-  "text saved %s reads the same, however the pipe cuts it",
+  "text saved %s reads the same, however the pipe splits it",
   async (_, save) => {
     const line = fc.string({ unit: fc.constantFrom("a", " ", "\t", "ü", "日", "😀") });
     const holds = async (lines, size) => {
@@ -36,11 +36,11 @@ test.each(Object.entries(forms))(
 );
 
 test.each([
-  ["one final newline goes", "610a0a", "a\n"],
+  ["one final newline is dropped", "610a0a", "a\n"],
   ["a bare CR stays", "610d62", "a\rb"],
-  ["Latin-1 is marked", "4772fcdf65", "Gr\ufffd\ufffde"],
-  ["a character cut short is marked", "61e697", "a\ufffd"],
-  ["half a BOM is marked", "ff", "\ufffd"],
+  ["Latin-1 letters become U+FFFD", "4772fcdf65", "Gr\ufffd\ufffde"],
+  ["a truncated character becomes U+FFFD", "61e697", "a\ufffd"],
+  ["half a BOM becomes U+FFFD", "ff", "\ufffd"],
   ["a NUL stays", "610062", "a\0b"],
 ])("%s", async (_, hex, text) => {
   expect(await readText([Buffer.from(hex, "hex")])).toBe(text);

@@ -1,8 +1,8 @@
 import { afterAll, expect, test, vi } from "vitest";
-import { levelOf, targetOf } from "../../src/cli/commands/mail.js";
-import { makeFilter } from "../../src/cli/shared/message-filter.js";
+import { createFilter } from "../../src/cli/shared/message-filter.js";
 import { summarise } from "../../src/cli/shared/round-trips.js";
-import { parseInstant } from "../../src/cli/shared/times.js";
+import { parseTime } from "../../src/cli/shared/times.js";
+import { levelOfSubject, targetOfRecipient } from "../../src/integrations/slurm/job-mail.js";
 import { safeName } from "../../src/text/files.js";
 
 vi.stubEnv("TZ", "Europe/Berlin");
@@ -23,12 +23,12 @@ test.each([
   ["@1798192800", "2026-12-25T10:00:00.000Z"],
   ["99999d", "1970-01-01T00:00:00.000Z"],
 ])("the time %s is %s", (text, iso) => {
-  expect(parseInstant("--since", text, now)).toBe(iso);
+  expect(parseTime("--since", text, now)).toBe(iso);
 });
 
 test.each(["", "01/02/2026", "2026-02-30", "2026-13-01", "25:00", "soon", "@99999999999999999"])(
   "the time %j is refused",
-  (text) => expect(() => parseInstant("--since", text, now)).toThrow(/--since takes a time/),
+  (text) => expect(() => parseTime("--since", text, now)).toThrow(/--since takes a time/),
 );
 
 test.each([
@@ -52,7 +52,7 @@ test.each([
   ["Name=a Ended, Run time 00:00:01, CANCELLED, ExitCode 0", "warn"],
   ["Name=a Reached 80% of time limit, Run time 00:48:00", "warn"],
 ])("Slurm's %j has level %s", (subject, level) => {
-  expect(levelOf(`Slurm Job_id=1 ${subject}`)).toBe(level);
+  expect(levelOfSubject(`Slurm Job_id=1 ${subject}`)).toBe(level);
 });
 
 test.each([
@@ -63,7 +63,7 @@ test.each([
   ["#ops@example.org", "#ops"],
   ["node2:", "node2:"],
 ])("mail for %s goes to %s", (recipient, target) => {
-  expect(targetOf(recipient, ["node2"])).toBe(target);
+  expect(targetOfRecipient(recipient, ["node2"])).toBe(target);
 });
 
 test("round trips are summarised by nearest rank", () => {
@@ -71,15 +71,15 @@ test("round trips are summarised by nearest rank", () => {
   expect(summarise(samples)).toEqual({ count: 200, minUs: 1, medianUs: 100, p99Us: 198, maxUs: 200 });
 });
 
-test("--from takes a user, a node or both, and never another cluster's namesake", () => {
+test("--from takes a user, a node or both, and never matches the same name in another cluster", () => {
   const local = { from: "alice@node1", text: "" };
-  const takes = (from) => makeFilter({ from: [from] })(local);
+  const takes = (from) => createFilter({ from: [from] })(local);
   expect(["alice", "@alice", "alice@NODE1", "node1:"].filter(takes)).toHaveLength(4);
   expect(["alic", "node1", "alice@node2", "node2:"].filter(takes)).toEqual([]);
-  expect(makeFilter({ from: ["alice"] })({ ...local, via: "west" })).toBe(false);
-  expect(makeFilter({ from: ["alice"], via: "west" })({ ...local, via: "west" })).toBe(true);
+  expect(createFilter({ from: ["alice"] })({ ...local, via: "west" })).toBe(false);
+  expect(createFilter({ from: ["alice"], via: "west" })({ ...local, via: "west" })).toBe(true);
 });
 
 test("a text that makes --match backtrack does not hang it", () => {
-  expect(makeFilter({ match: "^(a+)+$" })({ text: `${"a".repeat(64)}!` })).toBe(false);
+  expect(createFilter({ match: "^(a+)+$" })({ text: `${"a".repeat(64)}!` })).toBe(false);
 });

@@ -95,7 +95,7 @@ test("a refusal is exit 2 and a line on stderr", async () => {
 
 test("--help names every flag, and --version the release", async () => {
   const help = await spawnDaemon(["-h"]).exited;
-  for (const name of flagNames) expect(help.stdout).toContain(`  --${name} `);
+  for (const name of flagNames) expect(help.stdout).toMatch(new RegExp(`^  (-\\w, )?--${name} `, "m"));
   expect(await spawnDaemon(["--version"]).exited).toMatchObject({ status: 0, stdout: `${version}\n` });
 });
 

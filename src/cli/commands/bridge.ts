@@ -1,11 +1,12 @@
+import { usageError } from "../../command-line.js";
 import type { Log } from "../../integrations/nats/log.js";
 import { limits } from "../../limits.js";
 import { formatTarget, isNodeName, parseTarget } from "../../protocol/model/names.js";
 import { quoted } from "../../text/display.js";
-import { parseWhole, usageError } from "../shared/arguments.js";
 import { defineCommand } from "../shared/command.js";
-import { natsAccess, natsOptions } from "../shared/nats-options.js";
-import { outliveReader, printJson, warn } from "../shared/output.js";
+import { natsOptions, parseNatsOptions } from "../shared/nats-options.js";
+import { parseInteger } from "../shared/option-values.js";
+import { continueIfStdoutCloses, printJson, warn } from "../shared/output.js";
 
 function parseRooms(operands: string[]): string[] {
   const rooms = operands.map((operand) => {
@@ -22,37 +23,45 @@ function parseRooms(operands: string[]): string[] {
   });
   const distinct = [...new Set(rooms)];
   if (distinct.length > limits.bridgeRooms)
-    throw usageError(`One bridge shares up to ${limits.bridgeRooms} rooms.`);
+    throw usageError(`One bridge can share at most ${limits.bridgeRooms} rooms.`);
   return distinct;
 }
 
 function parseCluster(text: string | undefined): string {
   if (!text)
-    throw usageError("Name this cluster, as in --cluster east. The others show it beside each message.");
+    throw usageError(
+      "Name this cluster, as in --cluster east. The other clusters show that name beside each message.",
+    );
   if (isNodeName(text.toLowerCase())) return text.toLowerCase();
   throw usageError(
-    `${quoted(text)} is not a cluster name: use 1 to ${limits.nodeNameLength} letters, digits, dots, dashes or underscores.`,
+    `${quoted(text)} is not a cluster name. Use 1 to ${limits.nodeNameLength} letters, digits, dots, dashes or underscores.`,
   );
 }
 
 function parseStream(text = "rdma-chat"): string {
   if (/^[a-z0-9][\w-]{0,63}$/i.test(text)) return text;
   throw usageError(
-    `${quoted(text)} is not a stream name: use 1 to 64 letters, digits, dashes or underscores.`,
+    `${quoted(text)} is not a stream name. Use 1 to 64 letters, digits, dashes or underscores.`,
   );
 }
 
 export default defineCommand({
   operands: "ROOM...",
   details:
-    "Run one bridge in each cluster, as root, the daemon's user or one of its import-users.\n" +
-    "It shares the rooms' stored messages and all new ones, with their edits and deletes.",
+    "Run one bridge in each cluster, as root, as the daemon's user, or as a user named by --import-user. " +
+    "It shares the rooms' stored messages and all new ones, including edits and deletes.",
   options: {
-    cluster: { value: "NAME", help: "what the other clusters call this one" },
+    cluster: { value: "NAME", help: "Set the name by which the other clusters know this one." },
     ...natsOptions,
-    stream: { value: "NAME", help: "the stream, and the first level of its subjects (default: rdma-chat)" },
-    replicas: { value: "N", help: "for a stream that has to be made (default: 3 in a NATS cluster, else 1)" },
-    json: { help: "log one JSON object a line, on stdout" },
+    stream: {
+      value: "NAME",
+      help: "Use this stream, whose name also starts its subjects (default: rdma-chat).",
+    },
+    replicas: {
+      value: "N",
+      help: "Create a missing stream with N replicas (default: 3 in a NATS cluster, otherwise 1).",
+    },
+    json: { help: "Log to stdout, one JSON object per line." },
   },
   examples: [
     "rdma-chat bridge --nats nats://nats1:4222 --cluster east ops alerts",
@@ -61,15 +70,16 @@ export default defineCommand({
   async run({ operands, options, socket }) {
     const settings = {
       rooms: parseRooms(operands),
-      nats: natsAccess(options),
+      nats: parseNatsOptions(options),
       cluster: parseCluster(options.cluster),
       stream: parseStream(options.stream),
-      replicas: options.replicas === undefined ? undefined : parseWhole("--replicas", options.replicas, 1, 5),
+      replicas:
+        options.replicas === undefined ? undefined : parseInteger("--replicas", options.replicas, 1, 5),
     };
     const log: Log = options.json
       ? (event) => printJson({ time: new Date().toISOString(), ...event })
       : ({ msg }) => warn(msg);
-    outliveReader();
+    continueIfStdoutCloses();
     const stopped = new Promise<number>((resolve) => {
       for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => resolve(0));
     });

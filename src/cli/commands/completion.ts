@@ -1,8 +1,8 @@
 import { defineCommand } from "../shared/command.js";
 import { print } from "../shared/output.js";
 
-// Each script hands the words so far to `rdma-chat __complete`. The first line of its answer says
-// what to offer: files, commands, or the words on the lines after it.
+// Each script passes the words typed so far to `rdma-chat __complete`. The first line of the answer says
+// what to offer: files, commands, or the words on the following lines.
 const scripts: Record<string, string> = {
   bash: `_rdma_chat() {
   local line=\${COMP_LINE:0:COMP_POINT} words answer
@@ -53,7 +53,7 @@ complete -c rdma-chat -f -a '(__rdma_chat_complete)'`,
 
 export default defineCommand({
   operands: "bash|zsh|fish",
-  details: "It completes commands and options, and asks the daemon for rooms, people and nodes.",
+  details: "The script completes commands and options, and asks the daemon for rooms, people and nodes.",
   options: {},
   examples: [
     "source <(rdma-chat completion bash)",

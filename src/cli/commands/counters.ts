@@ -1,23 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { usageError } from "../../command-line.js";
 import { noDeviceFault } from "../../fabric/doctor/access-faults.js";
 import { counterDeltas, type PortSample, sampleCounters } from "../../fabric/inventory/counters.js";
 import { type Port, readPorts } from "../../fabric/inventory/ports.js";
 import { localMachine } from "../../fabric/inventory/sysfs.js";
 import { quoted } from "../../text/display.js";
-import { parseWhole, usageError } from "../shared/arguments.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { type Column, portTitle, printCounters } from "../shared/counters-table.js";
-import { parsePeriodMs } from "../shared/fabric-options.js";
-import { flushed, onTerminal, print, printJson, writeBytes } from "../shared/output.js";
+import { parseInteger, parseTimerMs } from "../shared/option-values.js";
+import { flushed, print, printJson, stdoutIsTerminal, writeBytes } from "../shared/output.js";
 
-/** More ports than this do not fit side by side. */
-const COLUMNS_PER_TABLE = 4;
-const CLEAR_SCREEN = Buffer.from("\x1b[H\x1b[J");
+/** More columns than this do not fit side by side. */
+const columnsPerTable = 4;
+const clearScreen = Buffer.from("\x1b[H\x1b[J");
 
 interface Reading {
   total: PortSample;
-  /** Since the reading before, if the port was there then. */
-  risen?: PortSample;
+  /** The increase since the previous reading, if the port existed then. */
+  delta?: PortSample;
 }
 
 function choosePorts(names: string[]): (port: Port) => boolean {
@@ -26,53 +26,52 @@ function choosePorts(names: string[]): (port: Port) => boolean {
     const { cause, remedy } = noDeviceFault(localMachine);
     throw new Error(`${cause}\n${remedy}`);
   }
-  const isCalled = (port: Port, name: string) => port.device === name || port.netdevs.includes(name);
-  const unknown = names.find((name) => !ports.some((port) => isCalled(port, name)));
-  if (unknown === undefined)
-    return (port) => names.length === 0 || names.some((name) => isCalled(port, name));
+  const hasName = (port: Port, name: string) => port.device === name || port.netdevs.includes(name);
+  const unknown = names.find((name) => !ports.some((port) => hasName(port, name)));
+  if (unknown === undefined) return (port) => names.length === 0 || names.some((name) => hasName(port, name));
   const known = new Set(ports.flatMap(({ device, netdevs }) => [device, ...netdevs]));
   throw usageError(
-    `${quoted(unknown)} is no RDMA device or interface. This machine has: ${[...known].join(", ")}.`,
+    `${quoted(unknown)} is not an RDMA device or interface. This machine has: ${[...known].join(", ")}.`,
   );
 }
 
 function printObjects(readings: Reading[], seconds: number | undefined, driver: boolean): void {
   const time = new Date().toISOString();
-  for (const { total, risen } of readings) {
+  for (const { total, delta } of readings) {
     const { raw, ...port } = total;
-    const counters = port.counters.map((counter, at) => {
+    const counters = port.counters.map((counter, index) => {
       if (seconds === undefined) return counter;
-      const rise = risen?.counters[at]?.value ?? null;
-      return { ...counter, increase: rise, perSecond: rise === null ? null : rise / seconds };
+      const added = delta?.counters[index]?.value ?? null;
+      return { ...counter, increase: added, perSecond: added === null ? null : added / seconds };
     });
-    const own = Object.fromEntries([...raw].map(([name, value]) => [name, Number(value)]));
-    printJson({ time, ...port, counters, ...(driver && { driver: own }) });
+    const driverCounters = Object.fromEntries([...raw].map(([name, value]) => [name, Number(value)]));
+    printJson({ time, ...port, counters, ...(driver && { driver: driverCounters }) });
   }
 }
 
 function printTables(readings: Reading[], seconds: number | undefined, driver: boolean): void {
-  const columns = readings.flatMap(({ total, risen }): Column[] => [
+  const columns = readings.flatMap(({ total, delta }): Column[] => [
     { title: portTitle(total), sample: total },
     ...(seconds === undefined
       ? []
-      : [{ title: "rate", sample: risen ?? counterDeltas({ ...total, raw: new Map() }, total), seconds }]),
+      : [{ title: "rate", sample: delta ?? counterDeltas({ ...total, raw: new Map() }, total), seconds }]),
   ]);
   if (columns.length === 0) print("The RDMA device is gone.");
-  for (let at = 0; at < columns.length; at += COLUMNS_PER_TABLE) {
-    if (at > 0) print("");
-    printCounters(columns.slice(at, at + COLUMNS_PER_TABLE), { driver });
+  for (let index = 0; index < columns.length; index += columnsPerTable) {
+    if (index > 0) print("");
+    printCounters(columns.slice(index, index + columnsPerTable), { driver });
   }
 }
 
 export default defineCommand({
   operands: "[DEVICE...]",
   details:
-    "The counters belong to the port, so they count every program's traffic. n/a: the adapter has no such counter.",
+    "The counters belong to the port, so they include every program's traffic. A counter that the adapter lacks is shown as n/a.",
   options: {
-    watch: { short: "w", help: "keep showing them, with rates" },
-    interval: { value: "T", help: "with --watch: how often (default: 1s)" },
-    count: { value: "N", short: "c", help: "with --watch: stop after N readings" },
-    all: { help: "add every counter of the driver, under its own name" },
+    watch: { short: "w", help: "Keep showing the counters, with their rates." },
+    interval: { value: "T", help: "With --watch, read them this often (default: 1s)." },
+    count: { value: "N", short: "c", help: "With --watch, stop after N readings." },
+    all: { help: "Also show every counter of the driver, under the driver's name for it." },
     json: jsonOption,
   },
   examples: [
@@ -81,11 +80,11 @@ export default defineCommand({
     "rdma-chat counters --json | jq '.counters[] | select(.trouble and .value > 0)'",
   ],
   async run({ operands, options }) {
-    const needless = (["interval", "count"] as const).find((name) => options[name] !== undefined);
-    if (needless && !options.watch) throw usageError(`--${needless} needs --watch.`);
-    const intervalMs = parsePeriodMs("--interval", options.interval ?? "1s", 100);
+    const misplaced = (["interval", "count"] as const).find((name) => options[name] !== undefined);
+    if (misplaced && !options.watch) throw usageError(`--${misplaced} needs --watch.`);
+    const intervalMs = parseTimerMs("--interval", options.interval ?? "1s", 100);
     const count =
-      options.count === undefined ? Number.POSITIVE_INFINITY : parseWhole("--count", options.count, 1);
+      options.count === undefined ? Number.POSITIVE_INFINITY : parseInteger("--count", options.count, 1);
     const everything = options.all === true;
     const only = choosePorts(operands);
     const show = options.json ? printObjects : printTables;
@@ -104,10 +103,10 @@ export default defineCommand({
       const now = await sampleCounters({ filter: only, allDriverCounters: everything });
       const readings = now.map((total) => {
         const earlier = before.find(({ device, port }) => device === total.device && port === total.port);
-        return { total, risen: earlier && counterDeltas(earlier, total) };
+        return { total, delta: earlier && counterDeltas(earlier, total) };
       });
       if (!options.json) {
-        if (onTerminal() && process.env.TERM !== "dumb") writeBytes(CLEAR_SCREEN);
+        if (stdoutIsTerminal() && process.env.TERM !== "dumb") writeBytes(clearScreen);
         else if (shown > 0) print("");
         print(new Date().toISOString());
       }

@@ -1,16 +1,17 @@
 import { connect } from "../../client/index.js";
 import { defineCommand } from "../shared/command.js";
 import { printJson } from "../shared/output.js";
-import { answered } from "../shared/timeouts.js";
+import { withDaemonTimeout } from "../shared/timeouts.js";
 
 export default defineCommand({
   operands: "ID",
-  details: "Its revisions and its file go too, on every node. `rdma-chat history --ids` shows ids.",
-  options: { json: { help: "print the deletion" } },
+  details:
+    "The message, its edits and its file are erased on every node. To find a message's id, run `rdma-chat history --ids`.",
+  options: { json: { help: "Print the deletion as JSON." } },
   examples: ["rdma-chat delete 7k2m9x4qfw3a-1c"],
   async run({ operands: [id = ""], options, socket }) {
     const client = await connect({ socket });
-    const deletion = await answered(client.call("delete", { id }));
+    const deletion = await withDaemonTimeout(client.call("delete", { id }));
     if (options.json) printJson(deletion);
   },
 });

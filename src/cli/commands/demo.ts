@@ -1,14 +1,14 @@
 import { constants } from "node:os";
 import type { Transport } from "../../client/index.js";
+import { usageError } from "../../command-line.js";
 import { messageOf } from "../../errors.js";
 import { generalRoom } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
 import { DemoCluster, type DemoNode } from "../demo/cluster.js";
 import { scriptLabel, startScript } from "../demo/script.js";
-import { usageError } from "../shared/arguments.js";
 import { defineCommand } from "../shared/command.js";
-import { flushed, onTerminal, print } from "../shared/output.js";
-import { answered } from "../shared/timeouts.js";
+import { flushed, print, stdoutIsTerminal } from "../shared/output.js";
+import { withDaemonTimeout } from "../shared/timeouts.js";
 import { printMessage } from "../shared/transcript.js";
 import { openWindow } from "./open.js";
 
@@ -16,12 +16,16 @@ interface Plan {
   transport: Transport;
   /** One for each node. */
   addresses: string[];
-  /** Completes "linked over ...". */
-  words: string;
+  /** Completes the sentence "Three daemons are linked over ...". */
+  description: string;
 }
 
 function overTcp(reason: string): Plan {
-  return { transport: "tcp", addresses: Array(3).fill("127.0.0.1"), words: `TCP on loopback. ${reason}` };
+  return {
+    transport: "tcp",
+    addresses: Array(3).fill("127.0.0.1"),
+    description: `TCP on loopback. ${reason}`,
+  };
 }
 
 async function overRdma(): Promise<Plan> {
@@ -29,19 +33,23 @@ async function overRdma(): Promise<Plan> {
   if (!rdma.ok) throw new Error(rdma.message);
   const { rdmaInterfaces } = await import("../../fabric/inventory/interfaces.js");
   const port = rdmaInterfaces().find(({ active, addresses }) => active && addresses.length > 0);
-  if (!port) throw new Error("No RDMA port is up and has an IP address. `rdma-chat doctor` says more.");
+  if (!port) throw new Error("No RDMA port is up and has an IP address. `rdma-chat doctor` explains why.");
   const [address] = port.addresses;
   return {
     transport: "rdma",
     addresses: Array(3).fill(address),
-    words: `RDMA (${port.device}, ${address}).`,
+    description: `RDMA (${port.device}, ${address}).`,
   };
 }
 
 async function launch(plan: Plan) {
   const cluster = new DemoCluster();
   try {
-    return { cluster, nodes: await cluster.start(plan.transport, plan.addresses), words: plan.words };
+    return {
+      cluster,
+      nodes: await cluster.start(plan.transport, plan.addresses),
+      description: plan.description,
+    };
   } catch (error) {
     await cluster.stop();
     throw error;
@@ -49,9 +57,9 @@ async function launch(plan: Plan) {
 }
 
 function launchOver(transport = "auto") {
-  if (transport === "tcp") return launch(overTcp("That is what --transport asked for."));
-  const tried = overRdma().then(launch);
-  return transport === "rdma" ? tried : tried.catch((error) => launch(overTcp(messageOf(error))));
+  if (transport === "tcp") return launch(overTcp("You chose it with --transport."));
+  const attempt = overRdma().then(launch);
+  return transport === "rdma" ? attempt : attempt.catch((error) => launch(overTcp(messageOf(error))));
 }
 
 async function printExchange({ name, client }: DemoNode): Promise<void> {
@@ -66,11 +74,17 @@ async function printExchange({ name, client }: DemoNode): Promise<void> {
 export default defineCommand({
   operands: "[ADDR] [ADDR]",
   details:
-    "Three real daemons run in a temporary folder. The chat window opens on node1, and a script on\nnode2 answers. Without a terminal it prints one exchange. Nothing is left running.\nWith --between, two daemons chat from one local RDMA address to the other, and it shows what both\nports counted and whether the traffic left the host.",
+    "Three real daemons run in a temporary folder. The chat window opens on node1, and a script on node2 " +
+    "answers. Without a terminal, the demo prints one exchange and exits. Nothing is left running.\n\n" +
+    "With --between, two daemons chat from one local RDMA address to the other. The demo then shows what " +
+    "both ports counted, and whether the traffic left the host.",
   options: {
-    transport: { value: "auto|rdma|tcp", help: "auto is RDMA if this machine has it, else TCP" },
-    between: { help: "chat between the two ADDRs, for a machine with two cabled ports" },
-    json: { help: "with --between: print one JSON object" },
+    transport: {
+      value: "auto|rdma|tcp",
+      help: "Link the daemons this way. The default, auto, uses RDMA if this machine has it.",
+    },
+    between: { help: "Chat between the two ADDRs, on a machine with two cabled ports." },
+    json: { help: "With --between, print the result as one JSON object." },
   },
   examples: [
     "rdma-chat demo",
@@ -80,7 +94,7 @@ export default defineCommand({
   async run({ operands, options }) {
     if (operands.length !== (options.between ? 2 : 0) || (options.json && !options.between))
       throw usageError(
-        "Addresses and --json go with --between, which takes two: rdma-chat demo --between ADDR ADDR",
+        "Addresses and --json go with --between, which takes two addresses: rdma-chat demo --between ADDR ADDR",
       );
     if (options.between && options.transport === "tcp") throw usageError("--between always uses RDMA.");
     for (const signal of ["SIGHUP", "SIGINT", "SIGTERM"] as const) {
@@ -88,23 +102,23 @@ export default defineCommand({
     }
     if (options.between)
       return (await import("../demo/between.js")).demoBetween(operands, options.json === true);
-    const interactive = process.stdin.isTTY && onTerminal();
+    const interactive = process.stdin.isTTY && stdoutIsTerminal();
     if (interactive) print("Starting three daemons...");
-    const { cluster, nodes, words } = await launchOver(options.transport);
+    const { cluster, nodes, description } = await launchOver(options.transport);
     try {
-      const [yours, scripted] = nodes as [DemoNode, DemoNode];
-      const summary = `Three daemons are linked over ${words}`;
+      const [userNode, scriptNode] = nodes as [DemoNode, DemoNode];
+      const summary = `Three daemons are linked over ${description}`;
       print(escapeControls(summary));
-      await startScript(scripted);
-      if (!interactive) return await answered(printExchange(yours));
+      await startScript(scriptNode);
+      if (!interactive) return await withDaemonTimeout(printExchange(userNode));
       const greeting = [
-        `${scriptLabel} I am a script on ${scripted.name}, and I answer whatever you type.`,
+        `${scriptLabel} I am a script on ${scriptNode.name}, and I answer whatever you type.`,
         summary,
         `From another terminal, try: rdma-chat --socket ${nodes.at(-1)?.client.socket} send general hi`,
       ];
-      await scripted.client.send(generalRoom, greeting.join("\n"), { wait: true });
+      await scriptNode.client.send(generalRoom, greeting.join("\n"), { wait: true });
       await flushed();
-      return await openWindow({ socket: yours.client.socket, target: generalRoom });
+      return await openWindow({ socket: userNode.client.socket, target: generalRoom });
     } finally {
       await cluster.stop();
     }

@@ -1,28 +1,28 @@
 import { once } from "node:events";
 import { connect } from "../../client/index.js";
+import { usageError } from "../../command-line.js";
 import { codeOf, messageOf } from "../../errors.js";
 import { createCheckServer } from "../../fabric/doctor/check-protocol.js";
 import { type DaemonStatus, runDoctor } from "../../fabric/doctor/doctor.js";
 import type { Finding, PortDetails } from "../../fabric/doctor/finding.js";
 import { defaultPort } from "../../limits.js";
 import { escapeControls } from "../../text/display.js";
-import { usageError } from "../shared/arguments.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import {
-  explained,
+  explainRdmaError,
   localAddressOf,
   localOption,
   parseHost,
-  parsePeriodMs,
   parsePort,
   parseTos,
   tosOption,
 } from "../shared/fabric-options.js";
+import { parseTimerMs } from "../shared/option-values.js";
 import { paint, print, printJson, warn } from "../shared/output.js";
-import { answered } from "../shared/timeouts.js";
+import { withDaemonTimeout } from "../shared/timeouts.js";
 
 const styles = { ok: "green", warn: "yellow", fail: "red" } as const;
-const INDENT = " ".repeat(15);
+const indent = " ".repeat(15);
 
 function portLines({ kind, rate, mtu, interfaces, gids }: PortDetails): string[] {
   return [
@@ -40,17 +40,17 @@ function portLines({ kind, rate, mtu, interfaces, gids }: PortDetails): string[]
 
 function printFinding({ status, check, text, remedy, port }: Finding): void {
   print(`${paint(styles[status], status.padEnd(4))}  ${check.padEnd(7)}  ${escapeControls(text)}`);
-  if (remedy) print(INDENT + paint("bold", escapeControls(remedy)));
-  for (const line of port ? portLines(port) : []) print(INDENT + paint("dim", escapeControls(line)));
+  if (remedy) print(indent + paint("bold", escapeControls(remedy)));
+  for (const line of port ? portLines(port) : []) print(indent + paint("dim", escapeControls(line)));
 }
 
-/** The daemon's facts, or in words why there are none. */
+/** Returns the daemon's status, or the reason why it could not be read. */
 async function askDaemon(
   socket: string | undefined,
   timeoutMs: number,
 ): Promise<DaemonStatus | { absent: boolean; reason: string }> {
   try {
-    return await answered(
+    return await withDaemonTimeout(
       connect({ socket }).then((client) => client.call("status", {})),
       timeoutMs,
     );
@@ -67,23 +67,25 @@ async function answerChecks(port: number, host: string | undefined, tos: number 
     if (json) printJson({ peer, device });
     else print(`Answering ${peer} on ${device}.`);
   }, tos);
-  server.listen(port, host, () => warn(`Answering \`rdma-chat doctor\` on RDMA port ${port}. Ctrl-C stops.`));
+  server.listen(port, host, () =>
+    warn(`Answering \`rdma-chat doctor\` on RDMA port ${port}. Press Ctrl-C to stop.`),
+  );
   await once(server, "close").catch((error: unknown) => {
-    throw explained(error, null);
+    throw explainRdmaError(error, null);
   });
 }
 
 export default defineCommand({
   operands: "[HOST]",
   details:
-    "Checks devices, ports, addresses, permissions and memlock, and connects to itself. With HOST it also\n" +
-    "exchanges a small and a full-size message with the daemon there. It exits 1 if a check fails.",
+    "It checks the devices, ports, addresses, permissions and memlock limit, and connects to itself. With HOST, " +
+    "it also exchanges a small and a full-size message with the daemon there. It exits 1 if a check fails.",
   options: {
-    listen: { help: "answer other nodes' checks, where no daemon does" },
-    port: { value: "N", short: "p", help: `the RDMA port (default: ${defaultPort})` },
+    listen: { help: "Answer other nodes' checks, on a node that runs no daemon." },
+    port: { value: "N", short: "p", help: `Use this RDMA port (default: ${defaultPort}).` },
     local: localOption,
     tos: tosOption,
-    timeout: { value: "T", help: "how long each step may take (default: 10s)" },
+    timeout: { value: "T", help: "Allow this long for each step (default: 10s)." },
     json: jsonOption,
   },
   examples: [
@@ -93,32 +95,32 @@ export default defineCommand({
     `rdma-chat doctor --json | jq 'select(.status != "ok")'`,
   ],
   async run({ operands: [target], options, socket }) {
-    const timeoutMs = parsePeriodMs("--timeout", options.timeout ?? "10s");
+    const timeoutMs = parseTimerMs("--timeout", options.timeout ?? "10s");
     const tos = parseTos(options.tos);
-    const endpoint = target === undefined ? undefined : parseHost(target, options.port, defaultPort);
+    const remote = target === undefined ? undefined : parseHost(target, options.port, defaultPort);
     const localAddress =
-      options.local === undefined ? undefined : localAddressOf(options.local, endpoint?.host);
+      options.local === undefined ? undefined : localAddressOf(options.local, remote?.host);
     if (options.listen) {
-      if (endpoint) throw usageError("doctor takes a HOST or --listen, not both.");
+      if (remote) throw usageError("doctor takes a HOST or --listen, not both.");
       return answerChecks(parsePort(options.port, defaultPort), localAddress, tos, options.json === true);
     }
-    const needless = (["port", "local", "tos"] as const).find((name) => options[name] !== undefined);
-    if (!endpoint && needless) throw usageError(`--${needless} needs a HOST or --listen.`);
+    const misplaced = (["port", "local", "tos"] as const).find((name) => options[name] !== undefined);
+    if (!remote && misplaced) throw usageError(`--${misplaced} needs a HOST or --listen.`);
 
     let failed = false;
     const daemon = () => askDaemon(socket, timeoutMs);
     for await (const finding of runDoctor({
       timeoutMs,
       daemon,
-      remote: endpoint && { ...endpoint, localAddress, tos },
+      remote: remote && { ...remote, localAddress, tos },
     })) {
       if (options.json) printJson(finding);
       else printFinding(finding);
       failed ||= finding.status === "fail";
     }
-    const where = endpoint ? `from here to ${endpoint.host}` : "on this machine";
+    const where = remote ? `from here to ${remote.host}` : "on this machine";
     if (!options.json)
-      print(failed ? `\nA check failed: mend that, and run this again.` : `\nRDMA works ${where}.`);
+      print(failed ? `\nA check failed. Fix it, then run this command again.` : `\nRDMA works ${where}.`);
     return failed ? 1 : 0;
   },
 });

@@ -1,13 +1,14 @@
 import { connect, type DownloadProgress } from "../../client/index.js";
+import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
 import { escapeControls, quoted } from "../../text/display.js";
 import { parseDurationMs } from "../../text/units.js";
-import { usageError } from "../shared/arguments.js";
 import { defineCommand } from "../shared/command.js";
-import { drained, onTerminal, print, printJson, writeBytes } from "../shared/output.js";
+import { rejectEmpty } from "../shared/option-values.js";
+import { drained, print, printJson, stdoutIsTerminal, writeBytes } from "../shared/output.js";
 import { ProgressBar } from "../shared/progress-bar.js";
-import { save } from "../shared/save-file.js";
-import { answered } from "../shared/timeouts.js";
+import { saveFile } from "../shared/save-file.js";
+import { withDaemonTimeout } from "../shared/timeouts.js";
 
 function labelOf({ phase, source }: DownloadProgress): string {
   if (phase === "read") return "saving";
@@ -16,33 +17,33 @@ function labelOf({ phase, source }: DownloadProgress): string {
 
 export default defineCommand({
   operands: "ID",
-  details: "It is checked by SHA-256, saved in the current folder, and its path is printed.",
+  details: "The file is verified with SHA-256 and saved in the current folder. The command prints its path.",
   options: {
-    output: { short: "o", value: "PATH", help: "a file, a folder, or - for stdout" },
-    force: { short: "f", help: "overwrite a file that exists" },
-    timeout: { value: "T", help: "exit 4 if nothing comes for this long (default: 30s)" },
-    json: { help: "print the path, name, size and SHA-256" },
+    output: { short: "o", value: "PATH", help: "Save to this file or folder, or to stdout if PATH is -." },
+    force: { short: "f", help: "Overwrite an existing file." },
+    timeout: { value: "T", help: "Exit 4 if no data arrives for this long (default: 30s)." },
+    json: { help: "Print the path, name, size and SHA-256 as JSON." },
   },
   examples: ["rdma-chat get 7k2m9x4qfw3a-1c", "rdma-chat get 7k2m9x4qfw3a-1c -o - | tar xz"],
   async run({ operands: [id = ""], options: { output, force = false, timeout, json }, socket }) {
     const timeoutMs = timeout === undefined ? undefined : parseDurationMs(timeout);
     const toStdout = output === "-" || output === "/dev/stdout";
-    if (output === "") throw usageError("-o is empty. Is a shell variable unset?");
-    if (toStdout && json) throw usageError("-o - and --json both want stdout: choose one.");
-    if (toStdout && onTerminal() && !force) {
+    rejectEmpty("-o", output);
+    if (toStdout && json) throw usageError("-o - and --json both write to stdout. Choose one.");
+    if (toStdout && stdoutIsTerminal() && !force) {
       throw usageError(
-        "A file could hold anything, and stdout is a terminal. Pipe it to less, or add --force.",
+        "The file could contain anything, and stdout is a terminal. Pipe it to less, or add --force.",
       );
     }
     const client = await connect({ socket });
-    const { file, deleted } = await answered(client.call("message", { id }));
+    const { file, deleted } = await withDaemonTimeout(client.call("message", { id }));
     if (!file)
       throw new ChatError("not_found", `Message ${quoted(id)} ${deleted ? "was deleted" : "has no file"}.`);
     const bar = new ProgressBar();
     const onProgress = (progress: DownloadProgress) =>
       bar.update(labelOf(progress), progress.bytes, progress.size);
     if (toStdout) {
-      // The reader of the pipe may be drawing on the terminal, so there is no bar.
+      // The reader of the pipe may be drawing on the terminal, so show no progress bar.
       for await (const chunk of client.download(id, { timeoutMs })) {
         writeBytes(chunk);
         await drained();
@@ -50,7 +51,7 @@ export default defineCommand({
       return;
     }
     const bytes = client.download(id, { timeoutMs, onProgress });
-    const path = await save(bytes, { name: file.name, output, force }).finally(() => bar.clear());
+    const path = await saveFile(bytes, { name: file.name, output, force }).finally(() => bar.clear());
     if (json) printJson({ id, path, ...file });
     else print(escapeControls(path));
   },

@@ -1,26 +1,31 @@
 import { connect, type Params } from "../../client/index.js";
+import { usageError } from "../../command-line.js";
 import { limits } from "../../limits.js";
-import { atMostOne, parseWhole, usageError } from "../shared/arguments.js";
 import { defineCommand } from "../shared/command.js";
+import { parseInteger, rejectCombination } from "../shared/option-values.js";
 import { drained } from "../shared/output.js";
-import { pointOutSlips } from "../shared/target-typos.js";
-import { answered } from "../shared/timeouts.js";
-import { parseInstant } from "../shared/times.js";
+import { warnAboutTargetTypos } from "../shared/target-typos.js";
+import { withDaemonTimeout } from "../shared/timeouts.js";
+import { parseTime } from "../shared/times.js";
 import { printMessage, transcriptOptions } from "../shared/transcript.js";
 
 const defaultCount = 50;
-/** A first search may have a long backlog to index. */
-const patienceMs = 300_000;
+/** The first search may have to index a long backlog. */
+const pageTimeoutMs = 300_000;
 
 export default defineCommand({
   operands: "[TARGET]",
-  details: "Oldest first, in the order that all nodes share. An edited message shows its newest text.",
+  details:
+    "Messages are printed oldest first, in the order that all nodes share. An edited message shows its latest text.",
   options: {
-    last: { short: "n", value: "N", help: `the last N (default: ${defaultCount})` },
-    all: { help: "everything stored" },
-    since: { value: "T", help: "all from this time on: 2h, 14:30, yesterday, 2026-12-25" },
-    until: { value: "T", help: "only up to this time" },
-    search: { value: "WORDS", help: "only those with all of these words" },
+    last: { short: "n", value: "N", help: `Show the last N messages (default: ${defaultCount}).` },
+    all: { help: "Show every stored message." },
+    since: {
+      value: "T",
+      help: "Show all messages since this time, such as 2h, 14:30, yesterday or 2026-12-25.",
+    },
+    until: { value: "T", help: "Show only messages up to this time." },
+    search: { value: "WORDS", help: "Show only messages that contain all of these words." },
     ...transcriptOptions,
   },
   examples: [
@@ -29,25 +34,27 @@ export default defineCommand({
     "rdma-chat history ops --all --json > ops.jsonl",
   ],
   async run({ operands: [to], options, socket }) {
-    atMostOne(options, "last", "all");
+    rejectCombination(options, "last", "all");
     const { search } = options;
     if (search?.trim() === "") throw usageError("--search needs at least one word.");
-    const [since, until] = [parseInstant("--since", options.since), parseInstant("--until", options.until)];
+    const [since, until] = [parseTime("--since", options.since), parseTime("--until", options.until)];
     if (since && until && since > until)
       throw usageError("--since is later than --until, so nothing could match.");
     const everything = options.last === undefined && (options.all || since);
-    let left = everything ? Number.POSITIVE_INFINITY : parseWhole("-n", options.last ?? `${defaultCount}`);
-    let start: Params<"history"> = everything ? { oldest: true } : { last: left };
+    let remaining = everything
+      ? Number.POSITIVE_INFINITY
+      : parseInteger("-n", options.last ?? `${defaultCount}`);
+    let start: Params<"history"> = everything ? { oldest: true } : { last: remaining };
     const client = await connect({ socket });
-    while (left > 0) {
-      const limit = Math.min(left, limits.pageMessages);
-      const page = await answered(
+    while (remaining > 0) {
+      const limit = Math.min(remaining, limits.pageMessages);
+      const page = await withDaemonTimeout(
         client.call("history", { to, since, until, search, limit, ...start }),
-        patienceMs,
+        pageTimeoutMs,
       );
-      if (to && !start.after && page.messages.length === 0) await pointOutSlips(client, [to]);
+      if (to && !start.after && page.messages.length === 0) await warnAboutTargetTypos(client, [to]);
       for (const message of page.messages) printMessage(message, options);
-      left = page.more ? left - page.messages.length : 0;
+      remaining = page.more ? remaining - page.messages.length : 0;
       start = { after: page.messages.at(-1)?.id };
       await drained();
     }

@@ -2,7 +2,7 @@ import type { TuiOptions } from "../../tui/index.js";
 import { defineCommand } from "../shared/command.js";
 
 export async function openWindow(options: TuiOptions): Promise<number> {
-  // React reads this as it loads, and its development build keeps a record of every render.
+  // Set this before React loads. Its development build keeps a record of every render, which leaks memory.
   process.env.NODE_ENV = "production";
   return (await import("../../tui/index.js")).runTui(options);
 }

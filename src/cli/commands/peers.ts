@@ -1,18 +1,19 @@
 import { type Client, connect, type Peer } from "../../client/index.js";
+import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
 import { defaultWaitMs, limits } from "../../limits.js";
 import { formatDuration, parseDurationMs } from "../../text/units.js";
-import { parseWhole, usageError } from "../shared/arguments.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
-import { outliveReader, printJson } from "../shared/output.js";
+import { parseInteger } from "../shared/option-values.js";
+import { continueIfStdoutCloses, printJson } from "../shared/output.js";
 import { formatRoundTrip } from "../shared/round-trips.js";
 import { printTable } from "../shared/table.js";
-import { answered, graceMs, pause } from "../shared/timeouts.js";
+import { graceMs, sleep, withDaemonTimeout } from "../shared/timeouts.js";
 
 const pollMs = 100;
 const stateStyles = { up: "green", connecting: "yellow", down: "red" } as const;
 
-function show(peers: Peer[], json: boolean | undefined): void {
+function printPeers(peers: Peer[], json: boolean | undefined): void {
   if (json) for (const peer of peers) printJson(peer);
   else
     printTable(
@@ -30,49 +31,53 @@ function show(peers: Peer[], json: boolean | undefined): void {
     );
 }
 
-/** The last list seen: the first that is enough, or the one at the deadline. A restart is waited out. */
-async function poll(client: Client, enough: (peers: Peer[]) => boolean, timeoutMs: number): Promise<Peer[]> {
+/** Polls until the list of peers is enough or time runs out, and returns it. It waits through a restart. */
+async function poll(
+  client: Client,
+  isEnough: (peers: Peer[]) => boolean,
+  timeoutMs: number,
+): Promise<Peer[]> {
   const deadline = performance.now() + timeoutMs;
   for (;;) {
-    const leftMs = Math.max(0, deadline - performance.now());
+    const remainingMs = Math.max(0, deadline - performance.now());
     try {
-      const { peers } = await answered(client.call("peers", {}), leftMs + graceMs);
-      if (enough(peers) || leftMs === 0) return peers;
+      const { peers } = await withDaemonTimeout(client.call("peers", {}), remainingMs + graceMs);
+      if (isEnough(peers) || remainingMs === 0) return peers;
     } catch (error) {
-      if (leftMs === 0 || !(error instanceof ChatError) || error.code !== "no_daemon") throw error;
+      if (remainingMs === 0 || !(error instanceof ChatError) || error.code !== "no_daemon") throw error;
     }
-    await pause(Math.min(pollMs, leftMs));
+    await sleep(Math.min(pollMs, remainingMs));
   }
 }
 
 export default defineCommand({
   options: {
-    expect: { value: "N", help: "wait until N links are up" },
-    transport: { value: "rdma|tcp", help: "count, or else list, only links of this kind" },
-    timeout: { value: "T", help: "with --expect: exit 4 after this long (default: 30s)" },
+    expect: { value: "N", help: "Wait until N links are up." },
+    transport: { value: "rdma|tcp", help: "List or count only the links that use this transport." },
+    timeout: { value: "T", help: "With --expect, exit 4 after this long (default: 30s)." },
     json: jsonOption,
   },
   examples: ["rdma-chat peers", "rdma-chat peers --expect 15 --transport rdma --timeout 1m"],
   async run({ options: { expect, transport, timeout, json }, socket }) {
-    const ofKind = (peer: Peer) => !transport || peer.transport === transport;
+    const hasTransport = (peer: Peer) => !transport || peer.transport === transport;
     if (expect === undefined) {
-      if (timeout !== undefined) throw usageError("--timeout is for --expect N, which is missing.");
+      if (timeout !== undefined) throw usageError("--timeout needs --expect N.");
       const client = await connect({ socket });
-      return show((await answered(client.call("peers", {}))).peers.filter(ofKind), json);
+      return printPeers((await withDaemonTimeout(client.call("peers", {}))).peers.filter(hasTransport), json);
     }
-    // The exit status is the answer, whether or not the table is read.
-    outliveReader();
-    const wanted = parseWhole("--expect", expect, 0, limits.links);
+    // Scripts rely on the exit status, even if nothing reads the table.
+    continueIfStdoutCloses();
+    const wanted = parseInteger("--expect", expect, 0, limits.links);
     const timeoutMs = timeout === undefined ? defaultWaitMs : parseDurationMs(timeout);
-    const up = (peers: Peer[]) =>
-      new Set(peers.filter((peer) => peer.state === "up" && ofKind(peer)).map(({ node }) => node)).size;
-    const peers = await poll(await connect({ socket }), (peers) => up(peers) >= wanted, timeoutMs);
-    show(peers, json);
-    if (up(peers) >= wanted) return;
+    const countUp = (peers: Peer[]) =>
+      new Set(peers.filter((peer) => peer.state === "up" && hasTransport(peer)).map(({ node }) => node)).size;
+    const peers = await poll(await connect({ socket }), (peers) => countUp(peers) >= wanted, timeoutMs);
+    printPeers(peers, json);
+    if (countUp(peers) >= wanted) return;
     const over = transport ? ` over ${transport}` : "";
     throw new ChatError(
       "timeout",
-      `After ${formatDuration(timeoutMs)}, ${up(peers)} of ${wanted} expected links are up${over}.`,
+      `After ${formatDuration(timeoutMs)}, ${countUp(peers)} of ${wanted} expected links are up${over}.`,
     );
   },
 });

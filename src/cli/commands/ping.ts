@@ -1,33 +1,33 @@
 import { connect, type Transport } from "../../client/index.js";
 import { parseNodeName } from "../../protocol/model/names.js";
 import { parseDurationMs } from "../../text/units.js";
-import { parseWhole } from "../shared/arguments.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
+import { parseInteger } from "../shared/option-values.js";
 import { print, printJson } from "../shared/output.js";
 import { formatRoundTrip, summarise } from "../shared/round-trips.js";
-import { answered, pause } from "../shared/timeouts.js";
+import { sleep, withDaemonTimeout } from "../shared/timeouts.js";
 
 export default defineCommand({
   operands: "NODE",
-  details: "It times the link that chat uses, from daemon to daemon, encryption included.",
+  details: "It times the link that messages use, from daemon to daemon, including encryption.",
   options: {
-    count: { short: "c", value: "N", help: "how many round trips (default: 10)" },
-    interval: { short: "i", value: "T", help: "pause between them (default: none)" },
+    count: { short: "c", value: "N", help: "Make N round trips (default: 10)." },
+    interval: { short: "i", value: "T", help: "Pause this long between round trips (default: 0)." },
     json: jsonOption,
   },
   examples: ["rdma-chat ping node2", "rdma-chat ping node2 -c 1000 --json"],
   async run({ operands: [name = ""], options, socket }) {
     const node = parseNodeName(name.replace(/:$/, ""));
-    const count = parseWhole("-c", options.count ?? "10", 1, 1_000_000);
+    const count = parseInteger("-c", options.count ?? "10", 1, 1_000_000);
     const intervalMs = parseDurationMs(options.interval ?? "0");
     const client = await connect({ socket });
-    // A link may move to RDMA meanwhile, and the two kinds of figure must not mix.
+    // The link may move from TCP to RDMA during the run, and their times must not be mixed.
     const samples = new Map<Transport, number[]>();
     const interrupted = new Promise<void>((resolve) => process.once("SIGINT", () => resolve()));
     const measure = async () => {
       for (let done = 0; done < count; done++) {
-        if (done > 0 && intervalMs > 0) await pause(intervalMs);
-        const { transport, rttUs } = await answered(client.call("ping", { node }));
+        if (done > 0 && intervalMs > 0) await sleep(intervalMs);
+        const { transport, rttUs } = await withDaemonTimeout(client.call("ping", { node }));
         if (!samples.has(transport)) samples.set(transport, []);
         samples.get(transport)?.push(rttUs);
       }

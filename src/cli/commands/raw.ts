@@ -7,23 +7,23 @@ import { type Connection, openConnection } from "../../rdma/index.js";
 import { readableLines } from "../../text/display.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import {
-  explained,
+  explainRdmaError,
   localAddressOf,
   parseHost,
-  parsePeriodMs,
   parsePort,
   parseTos,
   tosOption,
 } from "../shared/fabric-options.js";
-import { flushed, onTerminal, print, printJson, warn } from "../shared/output.js";
+import { parseTimerMs } from "../shared/option-values.js";
+import { flushed, print, printJson, stdoutIsTerminal, warn } from "../shared/output.js";
 
-const QUEUES = { maxMessageBytes: 2048, sendDepth: 1, receiveDepth: 16 };
-/** The sample looks for messages every 50 ms, and one that it has not seen by the disconnect is lost. */
-const LINGER_MS = 500;
+const queueSizes = { maxMessageBytes: 2048, sendDepth: 1, receiveDepth: 16 };
+/** The classic C sample polls every 50 ms, and loses a message that it has not seen by the disconnect. */
+const lingerMs = 500;
 
 interface Keyboard {
   input: AsyncIterable<Buffer | string>;
-  /** Prints without spoiling the line being typed. */
+  /** Runs `printing` without disturbing the line that is being typed. */
   show(printing: () => void): Promise<void>;
   close(): void;
 }
@@ -41,7 +41,7 @@ function editingKeyboard(): Keyboard {
   const lines = editor[Symbol.asyncIterator]();
   let open = true;
   editor.on("line", () => editor.prompt()).on("close", () => (open = false));
-  // Lines that still wait their turn are not worth waiting for after Ctrl-C.
+  // Ctrl-C exits at once, without sending the lines that are still queued.
   editor.on("SIGINT", () => process.kill(process.pid, "SIGINT")).prompt();
   const erase = () => clearLine(process.stdout, 0) && cursorTo(process.stdout, 0);
   return {
@@ -64,12 +64,12 @@ function editingKeyboard(): Keyboard {
 
 async function chat(connection: Connection, paceMs: number, stay: boolean, json: boolean): Promise<void> {
   const peer = connection.route.remoteAddress;
-  const keyboard = process.stdin.isTTY && onTerminal() && !json ? editingKeyboard() : plainKeyboard();
+  const keyboard = process.stdin.isTTY && stdoutIsTerminal() && !json ? editingKeyboard() : plainKeyboard();
   let sent = 0;
   let unsent = false;
   let leaving = false;
 
-  const speak = async () => {
+  const sendInput = async () => {
     let dueMs = 0;
     let quit = false;
     for await (const message of encodeLines(keyboard.input)) {
@@ -80,15 +80,15 @@ async function chat(connection: Connection, paceMs: number, stay: boolean, json:
       await connection.send(message);
       [unsent, sent, dueMs] = [false, sent + 1, performance.now() + paceMs];
     }
-    // With nothing to say at all, as under `&` in a script, it is there to listen.
+    // If the input was empty, as it is under `&` in a script, keep listening.
     if (!quit && (stay || sent === 0)) return;
-    if (sent > 0) await sleep(Math.max(0, dueMs - paceMs + LINGER_MS - performance.now()));
+    if (sent > 0) await sleep(Math.max(0, dueMs - paceMs + lingerMs - performance.now()));
     leaving = true;
     await connection.close();
   };
   let inputError: unknown;
-  speak().catch((error: unknown) => {
-    // A failed SEND has ended the connection, and the loop below says why.
+  sendInput().catch((error: unknown) => {
+    // A failed SEND has ended the connection, and the loop below reports why.
     if (!unsent) inputError = error;
     connection.destroy();
   });
@@ -98,7 +98,7 @@ async function chat(connection: Connection, paceMs: number, stay: boolean, json:
       const text = decodeLine(message);
       await keyboard.show(() => {
         if (json) printJson({ time: new Date().toISOString(), from: peer, text });
-        else for (const line of readableLines(text)) print(onTerminal() ? `${peer}: ${line}` : line);
+        else for (const line of readableLines(text)) print(stdoutIsTerminal() ? `${peer}: ${line}` : line);
       });
     }
   } finally {
@@ -112,13 +112,16 @@ async function chat(connection: Connection, paceMs: number, stay: boolean, json:
 export default defineCommand({
   operands: "LOCAL PEER",
   details:
-    "LOCAL is an address, an interface or an RDMA device. PEER is a host, or `listen` to wait for one.\n" +
-    "Each line is one SEND that ends in NUL, as in the classic C sample. It needs no daemon, and is unencrypted.\n" +
-    "`quit` or the end of the input leaves.",
+    "LOCAL is an address, an interface or an RDMA device. PEER is a host, or `listen` to wait for one. " +
+    "Each line is one SEND that ends in NUL, as in the classic C sample. It needs no daemon, and nothing is " +
+    "encrypted. To leave, type `quit` or end the input.",
   options: {
-    port: { value: "N", short: "p", help: `the RDMA port (default: ${defaultPort})` },
-    pace: { value: "T", help: "the pause between lines, for a peer with one buffer (default: 75ms)" },
-    stay: { help: "keep receiving after the input ends, until the peer leaves" },
+    port: { value: "N", short: "p", help: `Use this RDMA port (default: ${defaultPort}).` },
+    pace: {
+      value: "T",
+      help: "Pause this long between lines, for a peer that has only one buffer (default: 75ms).",
+    },
+    stay: { help: "Keep receiving after the input ends, until the peer leaves." },
     tos: tosOption,
     json: jsonOption,
   },
@@ -132,9 +135,9 @@ export default defineCommand({
       peer === "listen"
         ? { host: null, port: parsePort(options.port, defaultPort) }
         : parseHost(peer, options.port, defaultPort);
-    const paceMs = parsePeriodMs("--pace", options.pace ?? "75ms", 0);
+    const paceMs = parseTimerMs("--pace", options.pace ?? "75ms", 0);
     const settings = {
-      ...QUEUES,
+      ...queueSizes,
       port,
       tos: parseTos(options.tos),
       localAddress: localAddressOf(local, host),
@@ -146,11 +149,11 @@ export default defineCommand({
         : openConnection({ ...settings, host }));
       const { remoteAddress, device } = connection.route;
       warn(
-        `Connected to ${remoteAddress} on ${device}. This chat is unencrypted, and anyone could be the peer. \`quit\` leaves.`,
+        `Connected to ${remoteAddress} on ${device}. This chat is unencrypted, and anyone could be the peer. Type \`quit\` to leave.`,
       );
       await chat(connection, paceMs, options.stay === true, options.json === true);
     } catch (error) {
-      throw explained(error, host);
+      throw explainRdmaError(error, host);
     }
   },
 });

@@ -1,41 +1,53 @@
-import { connect, type SendOptions } from "../../client/client.js";
+import { type Client, connect, type SendOptions } from "../../client/client.js";
+import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
 import { defaultWaitMs, limits, longestTimerMs } from "../../limits.js";
 import type { WaitFor } from "../../protocol/api/methods.js";
 import type { Level } from "../../protocol/model/message.js";
 import { parseTarget } from "../../protocol/model/names.js";
 import { parseDurationMs } from "../../text/units.js";
-import { fits, readText, tidy, tooLong } from "../send/text.js";
-import { atMostOne, parseWhole, usageError } from "../shared/arguments.js";
+import { fitsInMessage, normalizeText, tooLongError } from "../send/text.js";
 import { defineCommand } from "../shared/command.js";
-import { outliveReader, printJson } from "../shared/output.js";
-import { answered, graceMs } from "../shared/timeouts.js";
+import { parseInteger, rejectCombination, rejectEmpty } from "../shared/option-values.js";
+import { continueIfStdoutCloses, printJson, printNote } from "../shared/output.js";
+import { graceMs, withDaemonTimeout } from "../shared/timeouts.js";
 
 async function parseWaitFor(text: string): Promise<WaitFor> {
-  if (/^\d*$/.test(text)) return parseWhole("--wait-for", text, 1, limits.nodes);
+  if (/^\d*$/.test(text)) return parseInteger("--wait-for", text, 1, limits.nodes);
   return (await import("../../text/hostlist.js")).expandHostlist(text);
 }
 
-function checkLength(flag: string, value: string | undefined, most: number): void {
-  if (value === "") throw usageError(`${flag} is empty. Is a shell variable unset?`);
-  if (value && value.length > most) throw usageError(`${flag} takes at most ${most} characters.`);
+function checkLength(flag: string, value: string | undefined, maxLength: number): void {
+  rejectEmpty(flag, value);
+  if (value && value.length > maxLength) throw usageError(`${flag} takes at most ${maxLength} characters.`);
+}
+
+/** Tells a person that the node they addressed is down. The message is stored, so this must never fail. */
+async function noteIfDown(client: Client, node: string): Promise<void> {
+  const { peers } = await withDaemonTimeout(client.call("peers", {}), graceMs).catch(() => ({ peers: [] }));
+  // A node that is not listed is this one, or is reached through a relay.
+  const links = peers.filter((peer) => peer.node === node);
+  if (links.length > 0 && links.every(({ state }) => state !== "up")) {
+    printNote(`Queued for ${node}, which is down.`);
+  }
 }
 
 export default defineCommand({
   operands: "TARGET [TEXT...]",
   details:
-    "With no text, or -, stdin is the message. Exit 0 means that it is on this node's disk;\nit reaches the other nodes whenever they are up.",
+    "With no text, or with -, the message is read from stdin. Exit status 0 means that the message is on " +
+    "this node's disk. It reaches the other nodes whenever they are up.",
   options: {
-    lines: { help: "send each non-empty line of stdin as it arrives" },
-    level: { value: "info|warn|error", help: "how serious it is (default: info)" },
-    file: { value: "PATH", help: "attach a file (- for stdin); the text is then optional" },
-    name: { value: "NAME", help: "the file's name for the readers" },
-    replace: { value: "ID", help: "edit your own message" },
-    once: { value: "KEY", help: "send nothing if this key went to this target in the last 24 hours" },
-    wait: { help: "return once the node addressed, or every linked node, has it on disk" },
-    "wait-for": { value: "N|HOSTS", help: "wait for this many other nodes, or for these" },
-    timeout: { value: "T", help: "exit 4 after waiting this long; it stays queued (default: 30s)" },
-    json: { help: "print the message" },
+    lines: { help: "Send each non-empty line of stdin as it arrives." },
+    level: { value: "info|warn|error", help: "Mark how serious the message is (default: info)." },
+    file: { value: "PATH", help: "Attach a file, or stdin if PATH is -. The text is then optional." },
+    name: { value: "NAME", help: "Give the attached file this name." },
+    replace: { value: "ID", help: "Edit one of your own messages." },
+    once: { value: "KEY", help: "Send nothing if you used this key for this target in the last 24 hours." },
+    wait: { help: "Wait until the addressed node, or else every linked node, has the message on disk." },
+    "wait-for": { value: "N|HOSTS", help: "Wait for N other nodes, or for the nodes named." },
+    timeout: { value: "T", help: "Exit 4 after waiting this long (default: 30s). The message stays queued." },
+    json: { help: "Print the message as JSON." },
   },
   examples: [
     'rdma-chat send ops "rack 4 is back"',
@@ -45,14 +57,15 @@ export default defineCommand({
     "rdma-chat send @bob --file results.tar.gz",
     "rdma-chat send ops -- -5 degrees",
   ],
-  async run({ operands: [to = "", ...words], dashesAt, options, socket }) {
-    outliveReader();
-    parseTarget(to);
-    atMostOne(options, "lines", "file");
+  async run({ operands: [to = "", ...words], operandsBeforeDashes, options, socket }) {
+    continueIfStdoutCloses();
+    const target = parseTarget(to);
+    rejectCombination(options, "lines", "file");
     checkLength("--once", options.once, limits.onceKeyLength);
     checkLength("--replace", options.replace, 64);
     checkLength("--name", options.name, limits.fileNameBytes);
-    if (options.name && options.file === undefined) throw usageError("--name names a file: give --file too.");
+    if (options.name && options.file === undefined)
+      throw usageError("--name sets the name of a file, so it needs --file.");
     const waitFor = options["wait-for"];
     const request = {
       level: options.level as Level | undefined,
@@ -62,21 +75,23 @@ export default defineCommand({
       timeoutMs: Math.min(longestTimerMs, parseDurationMs(options.timeout ?? `${defaultWaitMs}ms`)),
     } satisfies SendOptions;
 
-    // After --, a dash is text: `send ops -- "$line"` must never swallow the loop's input.
-    const dash = words.length === 1 && words[0] === "-" && (dashesAt ?? 2) > 1;
-    const fromStdin = dash || (words.length === 0 && options.file === undefined);
+    // After --, a dash is ordinary text, so that `send ops -- "$line"` never swallows a loop's input.
+    const textIsDash = words.length === 1 && words[0] === "-" && (operandsBeforeDashes ?? 2) > 1;
+    const fromStdin = textIsDash || (words.length === 0 && options.file === undefined);
     if (options.lines && !fromStdin) throw usageError("--lines reads stdin, so it takes no text.");
-    if (dash && options.file === "-") throw usageError("stdin can be the text or the file, not both.");
-    if (fromStdin && !dash && process.stdin.isTTY) {
+    if (textIsDash && options.file === "-") throw usageError("stdin can be the text or the file, not both.");
+    if (fromStdin && !textIsDash && process.stdin.isTTY) {
       throw usageError("There is no text to send. Write it after the target, or pipe it in.");
     }
-    const show = options.json ? printJson : () => {};
+    const printSent = options.json ? printJson : () => {};
     if (options.lines) {
-      return (await import("../send/lines.js")).sendLines(await connect({ socket }), to, request, show);
+      return (await import("../send/lines.js")).sendLines(await connect({ socket }), to, request, printSent);
     }
 
-    const text = fromStdin ? await readText(process.stdin) : tidy(words.join(" "));
-    if (!fits(text)) throw tooLong("The text");
+    const text = fromStdin
+      ? await (await import("../send/piped-text.js")).readText(process.stdin)
+      : normalizeText(words.join(" "));
+    if (!fitsInMessage(text)) throw tooLongError("The text");
     if (!text && options.file === undefined) throw usageError("The text is empty, so nothing was sent.");
     const attachment =
       options.file === undefined
@@ -86,14 +101,16 @@ export default defineCommand({
     const file = await attachment?.upload(client, to);
     try {
       const sent = client.call("send", { ...request, to, text: text || undefined, file });
-      // A large file takes a while to reach the disk, and that is no sign of a stuck daemon.
-      show(await (file ? sent : answered(sent, request.timeoutMs + graceMs)));
+      // A large file takes a while to reach the disk, so a slow answer does not mean that the daemon is stuck.
+      printSent(await (file ? sent : withDaemonTimeout(sent, request.timeoutMs + graceMs)));
     } catch (error) {
       if (!(error instanceof ChatError)) throw error;
-      if (error.data.message) show(error.data.message);
+      if (error.data.message) printSent(error.data.message);
       if (error.data.message || (error.code !== "no_daemon" && error.code !== "timeout")) throw error;
-      const doubt = "The message may be stored all the same. With --once KEY, trying again is safe.";
-      throw new ChatError(error.code, `${error.message.split("\n")[0]}\n${doubt}`);
+      const advice = "The message may be stored anyway. If you use --once KEY, it is safe to send it again.";
+      throw new ChatError(error.code, `${error.message.split("\n")[0]}\n${advice}`);
     }
+    // Scripts get no note, so they skip the extra request.
+    if ("node" in target && process.stderr.isTTY) await noteIfDown(client, target.node);
   },
 });

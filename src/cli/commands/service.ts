@@ -1,17 +1,17 @@
 import { lstatSync, mkdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, resolve } from "node:path";
+import { usageError } from "../../command-line.js";
 import { codeOf } from "../../errors.js";
 import { defaultConfigFile } from "../../protocol/api/default-paths.js";
 import { escapeControls } from "../../text/display.js";
 import { fileError } from "../../text/files.js";
-import { usageError } from "../shared/arguments.js";
 import { defineCommand } from "../shared/command.js";
+import { writeNewKey } from "../shared/key-file.js";
 import { print } from "../shared/output.js";
 import { packageRoot, unitFiles } from "../shared/unit-files.js";
-import { writeNewKey } from "./keygen.js";
 
-/** The Debian package brings its own units, which a copy in /etc would hide from upgrades. */
+/** The Debian package has its own units. A copy in /etc would override them, and miss their upgrades. */
 const isDebianPackage = packageRoot === "/usr/lib/rdma-chat";
 
 const scopes = {
@@ -38,44 +38,44 @@ function writeNew(path: string, text: string): void {
   writeFileSync(path, text, { flag: "wx" });
 }
 
-const entryAt = (path: string) => lstatSync(path, { throwIfNoEntry: false });
+const statIfExists = (path: string) => lstatSync(path, { throwIfNoEntry: false });
 
-function placeUnit(path: string, text: string): string {
-  const old = entryAt(path);
-  if (old?.isSymbolicLink() && readlinkSync(path) === "/dev/null") return "kept, and it is masked";
+function installUnit(path: string, text: string): string {
+  const old = statIfExists(path);
+  if (old?.isSymbolicLink() && readlinkSync(path) === "/dev/null") return "kept, because it is masked";
   if (old?.isFile() && readFileSync(path, "utf8") === text) return "up to date";
   let backup = `${path}.old`;
-  for (let count = 2; entryAt(backup); count++) backup = `${path}.old${count}`;
+  for (let count = 2; statIfExists(backup); count++) backup = `${path}.old${count}`;
   if (old) renameSync(path, backup);
   writeNew(path, text);
-  return old ? `replaced; the one before is ${backup}` : "made";
+  return old ? `replaced; the previous file is ${backup}` : "created";
 }
 
-function placeOnce(path: string, make: (path: string) => void): string {
-  if (entryAt(path)) return "kept";
-  make(path);
-  return "made";
+function createIfMissing(path: string, create: (path: string) => void): string {
+  if (statIfExists(path)) return "kept";
+  create(path);
+  return "created";
 }
 
 export default defineCommand({
   operands: "install",
   details:
-    "Writes the systemd unit, and a config file and a cluster key where there are none.\n" +
-    "It starts nothing, and is safe to repeat.",
+    "It writes the systemd unit, and creates a config file and a cluster key if they are missing. " +
+    "It starts nothing, and is safe to run again.",
   options: {
-    user: { help: "set up a daemon of your own, which needs no root" },
-    root: { value: "DIR", help: "write under DIR, such as a node image, in place of /" },
+    user: { help: "Set up a daemon of your own, which does not need root." },
+    root: { value: "DIR", help: "Write the files under DIR, such as a node image, instead of /." },
   },
   examples: ["sudo rdma-chat service install", "rdma-chat service install --user"],
   async run({ options: { user, root = "/" } }) {
     const scope = user ? "user" : "system";
     const { folders, start } = scopes[scope];
     const { unit, config } = folders();
-    // Before anything is written, since this may refuse.
+    // This may throw, so do it before anything is written.
     const texts = isDebianPackage ? [] : unitFiles(scope);
     const example = readFileSync(join(packageRoot, "systemd/config.toml"), "utf8");
 
-    const place = (folder: string, name: string, action: (path: string) => string): string => {
+    const install = (folder: string, name: string, action: (path: string) => string): string => {
       const path = join(resolve(root), folder, name);
       try {
         print(escapeControls(`${path}: ${action(path)}`));
@@ -89,15 +89,17 @@ export default defineCommand({
     };
     // The service's user has to read the config, however strict root's umask is.
     process.umask(0o022);
-    for (const [name, text] of texts) place(unit, name, (path) => placeUnit(path, text));
-    const configFile = place(config, "config.toml", (path) => placeOnce(path, () => writeNew(path, example)));
-    const keyFile = place(config, "cluster.key", (path) => placeOnce(path, writeNewKey));
+    for (const [name, text] of texts) install(unit, name, (path) => installUnit(path, text));
+    const configFile = install(config, "config.toml", (path) =>
+      createIfMissing(path, () => writeNew(path, example)),
+    );
+    const keyFile = install(config, "cluster.key", (path) => createIfMissing(path, writeNewKey));
 
     print("\nNext:");
     print(`  1. Name the other nodes in ${configFile}, as in: peer = "gpu[01-16]"`);
-    print(`  2. Give every node that file, and one and the same ${keyFile}.`);
-    print("  3. On every node:");
+    print(`  2. Copy that file and ${keyFile} to every node.`);
+    print("  3. On every node, run:");
     for (const command of start) print(`       ${command}`);
-    print("  4. See the links with: rdma-chat peers");
+    print("  4. Check the links with: rdma-chat peers");
   },
 });

@@ -3,12 +3,12 @@ import { formatBytes, formatDuration } from "../../text/units.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { printJson } from "../shared/output.js";
 import { type Cell, printTable } from "../shared/table.js";
-import { answered } from "../shared/timeouts.js";
+import { withDaemonTimeout } from "../shared/timeouts.js";
 
-const securityWords = {
+const securityDescriptions = {
   key: "links are encrypted with the cluster key",
   insecure: "none (--insecure): anyone who reaches the port can read and write",
-  local: "no cluster key, so this node only",
+  local: "there is no cluster key, so this node has no links",
 };
 
 function rows(status: Status, socket: string): Cell[][] {
@@ -18,7 +18,7 @@ function rows(status: Status, socket: string): Cell[][] {
     ...(store.error ? [store.error] : []),
     ...status.warnings,
     ...status.gaps.map(
-      ({ node, missed }) => `${missed} messages from ${node} were pruned before they got here`,
+      ({ node, missed }) => `${missed} messages from ${node} were pruned before they reached this node`,
     ),
   ];
   return [
@@ -26,7 +26,7 @@ function rows(status: Status, socket: string): Cell[][] {
     ["you", `${status.user}@${status.node}`],
     ["daemon", `${status.version}, pid ${status.pid}, up ${upFor}`],
     ["socket", socket],
-    ["security", securityWords[status.security]],
+    ["security", securityDescriptions[status.security]],
     ["transport", status.transport],
     ["rdma", rdma.available ? "available" : `unavailable: ${rdma.error}`],
     [
@@ -52,7 +52,7 @@ export default defineCommand({
   examples: ["rdma-chat status", "rdma-chat status --json | jq -r .cursor"],
   async run({ options, socket }) {
     const client = await connect({ socket });
-    const status = await answered(client.call("status", {}));
+    const status = await withDaemonTimeout(client.call("status", {}));
     if (options.json) printJson(status);
     else printTable(null, rows(status, client.socket));
   },

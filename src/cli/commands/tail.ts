@@ -1,63 +1,91 @@
+import { fstatSync } from "node:fs";
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { connect } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
 import { formatDuration, parseDurationMs } from "../../text/units.js";
-import { atMostOne, parseWhole, usageError } from "../shared/arguments.js";
 import { defineCommand } from "../shared/command.js";
-import { makeFilter } from "../shared/message-filter.js";
-import { drained, warn } from "../shared/output.js";
-import { exitWithReader } from "../shared/reader.js";
-import { pointOutSlips } from "../shared/target-typos.js";
-import { within } from "../shared/timeouts.js";
-import { parseInstant } from "../shared/times.js";
+import { createFilter } from "../shared/message-filter.js";
+import { parseInteger, rejectCombination, rejectEmpty } from "../shared/option-values.js";
+import { drained, printNote } from "../shared/output.js";
+import { warnAboutTargetTypos } from "../shared/target-typos.js";
+import { withTimeout } from "../shared/timeouts.js";
+import { parseTime } from "../shared/times.js";
 import { printMessage, transcriptOptions } from "../shared/transcript.js";
 
-function tellConnection(up: boolean): void {
-  if (process.stderr.isTTY) warn(up ? "The daemon is back." : "The daemon went away. Waiting for it.");
+const readerCheckMs = 250;
+
+/**
+ * Exits 0 once nothing reads stdout. A failed write would reveal that, but in a quiet room `tail | head -1`
+ * has nothing to write, and Node cannot poll the writing end of a pipe.
+ */
+function exitWhenReaderCloses(): void {
+  try {
+    const stats = fstatSync(1);
+    if (!stats.isFIFO() && !stats.isSocket()) return;
+    const folder = process.env.RDMA_CHAT_NATIVE_DIR;
+    const host: { hungUp(fd: number): boolean } = createRequire(import.meta.url)(
+      folder ? resolve(folder, "host.node") : "#native/host.node",
+    );
+    const check = () => host.hungUp(1) && process.exit(0);
+    check();
+    setInterval(check, readerCheckMs).unref();
+  } catch {
+    // Without the addon, the next write will notice the closed pipe.
+  }
+}
+
+function noteConnection(up: boolean): void {
+  printNote(up ? "Reconnected to the daemon." : "The connection to the daemon was lost. Reconnecting...");
 }
 
 export default defineCommand({
   operands: "[TARGET...]",
   details:
-    "With no target, all that you may read. It goes on across daemon restarts, with no gap and no repeat.",
+    "With no target, it follows everything that you may read. It continues across daemon restarts without missing or repeating a message.",
   options: {
-    last: { short: "n", value: "N", help: "start N messages back" },
-    since: { value: "T", help: "start at this time: 2h, 14:30, yesterday, 2026-12-25" },
-    after: { value: "CURSOR", help: "start after this cursor of this node" },
-    all: { help: "start with everything stored" },
-    match: { value: "REGEX", help: "only text that matches" },
-    "ignore-case": { short: "i", help: "match in any letter case" },
-    from: { value: "SENDER", repeats: true, help: "only from alice, alice@node1 or node1: (repeatable)" },
-    via: { value: "CLUSTER", help: "only what a bridge brought from this cluster" },
-    count: { short: "c", value: "N", help: "exit 0 after N messages" },
-    timeout: { value: "T", help: "exit 4 after this long in total" },
+    last: { short: "n", value: "N", help: "Start N messages back." },
+    since: { value: "T", help: "Start at this time, such as 2h, 14:30, yesterday or 2026-12-25." },
+    after: { value: "CURSOR", help: "Start after this cursor, which must come from this node." },
+    all: { help: "Start with the oldest stored message." },
+    match: { value: "REGEX", help: "Print only messages whose text matches." },
+    "ignore-case": { short: "i", help: "Ignore letter case in --match." },
+    from: {
+      value: "SENDER",
+      repeatable: true,
+      help: "Print only messages from this sender, such as alice, alice@node1 or node1:. You can repeat this option.",
+    },
+    via: { value: "CLUSTER", help: "Print only messages bridged from this cluster." },
+    count: { short: "c", value: "N", help: "Exit 0 after printing N messages." },
+    timeout: { value: "T", help: "Exit 4 after this long in total." },
     ...transcriptOptions,
   },
-  habits: { words: ["-f", "-F", "--follow"], hint: "It always follows." },
+  unknownOptionHints: { options: ["-f", "-F", "--follow"], hint: "tail always follows new messages." },
   examples: [
     "rdma-chat tail ops -n 10",
     "rdma-chat tail job-42 --all --match '^go$' --count 1 --timeout 1h",
     "rdma-chat tail --json | jq -r .text",
   ],
   async run({ operands, options, socket }) {
-    atMostOne(options, "last", "since", "after", "all");
-    if (options.after === "") throw usageError("--after is empty. Is a shell variable unset?");
-    const wanted = makeFilter(options);
-    const count = options.count === undefined ? undefined : parseWhole("--count", options.count, 1);
+    rejectCombination(options, "last", "since", "after", "all");
+    rejectEmpty("--after", options.after);
+    const matches = createFilter(options);
+    const count = options.count === undefined ? undefined : parseInteger("--count", options.count, 1);
     const timeoutMs = options.timeout === undefined ? undefined : parseDurationMs(options.timeout);
     const start = {
-      last: options.last === undefined ? undefined : parseWhole("-n", options.last),
-      since: parseInstant("--since", options.since),
+      last: options.last === undefined ? undefined : parseInteger("-n", options.last),
+      since: parseTime("--since", options.since),
       after: options.after,
       oldest: options.all,
     };
     const client = await connect({ socket });
-    exitWithReader();
-    void pointOutSlips(client, operands);
+    exitWhenReaderCloses();
+    void warnAboutTargetTypos(client, operands);
     let printed = 0;
     const follow = async () => {
       const to = operands.length > 0 ? operands : undefined;
-      for await (const message of await client.subscribe({ to, ...start, onConnection: tellConnection })) {
-        if (!wanted(message)) continue;
+      for await (const message of await client.subscribe({ to, ...start, onConnection: noteConnection })) {
+        if (!matches(message)) continue;
         printMessage(message, options);
         if (++printed === count) return;
         await drained();
@@ -70,6 +98,6 @@ export default defineCommand({
       const seen = count ? `, with ${printed} of ${count} messages` : "";
       return new ChatError("timeout", `Timed out after ${formatDuration(timeoutMs)}${seen}.`);
     };
-    return within(timeoutMs, following, timedOut);
+    return withTimeout(timeoutMs, following, timedOut);
   },
 });

@@ -2,15 +2,15 @@ import { connect } from "../../client/index.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { printJson } from "../shared/output.js";
 import { printTable } from "../shared/table.js";
-import { answered } from "../shared/timeouts.js";
+import { withDaemonTimeout } from "../shared/timeouts.js";
 
 export default defineCommand({
-  details: "These are the users who have the chat window, `tail` or another subscription open.",
+  details: "It lists the users who have the chat window, `tail` or another subscription open.",
   options: { json: jsonOption },
   examples: ["rdma-chat who"],
   async run({ options, socket }) {
     const client = await connect({ socket });
-    const { people } = await answered(client.call("who", {}));
+    const { people } = await withDaemonTimeout(client.call("who", {}));
     if (options.json) return people.forEach(printJson);
     printTable(
       ["USER", "NODE"],

@@ -8,24 +8,24 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Client, connect, type Transport } from "../../client/index.js";
 import { formatHostPort } from "../../text/host-port.js";
-import { writeNewKey } from "../commands/keygen.js";
-import { pause } from "../shared/timeouts.js";
+import { writeNewKey } from "../shared/key-file.js";
+import { sleep } from "../shared/timeouts.js";
 
 const daemonProgram = fileURLToPath(new URL("../../../../bin/rdma-chatd.js", import.meta.url));
-const tether = new URL("./exit-with-parent.js", import.meta.url).href;
+const exitWithParentModule = new URL("./exit-with-parent.js", import.meta.url).href;
 const pollMs = 50;
-/** An emulated guest takes this long on a busy host. */
-const startMs = 120_000;
-const linkMs = 30_000;
-/** Leaves room for the rest of a socket's path, which may have 107 bytes. */
-const longestTempDir = 60;
+/** A daemon in an emulated guest can take this long to start on a busy host. */
+const startTimeoutMs = 120_000;
+const linkTimeoutMs = 30_000;
+/** Leaves room for the rest of a socket's path, which is limited to 107 bytes. */
+const maxTempDirBytes = 60;
 
 export interface DemoNode {
   name: string;
   client: Client;
 }
 
-/** From below the range that outgoing connections use, so that none takes it before the daemon does. */
+/** Picks a port below the ephemeral range, so that no outgoing connection takes it before the daemon does. */
 async function freePort(taken: number[]): Promise<number> {
   for (let tries = 0; tries < 100; tries++) {
     const port = randomInt(20_000, 32_000);
@@ -40,8 +40,8 @@ async function freePort(taken: number[]): Promise<number> {
   throw new Error("The demo found no free port. Is the loopback interface up?");
 }
 
-/** What a daemon last said, in a pino record or in plain words. */
-function lastWords(log: string): string {
+/** A daemon that fails to start explains why either in plain text or in its last pino record. */
+function lastLogMessage(log: string): string {
   const lines = readFileSync(log, "utf8").trim().split("\n");
   const plain = lines.filter((line) => !line.startsWith("{"));
   return plain.length > 0 ? plain.slice(0, 2).join("\n") : JSON.parse(lines.at(-1) ?? "{}").msg;
@@ -50,46 +50,46 @@ function lastWords(log: string): string {
 /** Real daemons in a temporary folder, one for each address, all linked to each other. */
 export class DemoCluster {
   readonly #folder = mkdtempSync(
-    join(Buffer.byteLength(tmpdir()) > longestTempDir ? "/tmp" : tmpdir(), "rdma-chat-demo-"),
+    join(Buffer.byteLength(tmpdir()) > maxTempDirBytes ? "/tmp" : tmpdir(), "rdma-chat-demo-"),
   );
   readonly #daemons: ChildProcess[] = [];
   readonly #clients: Client[] = [];
 
   async start(transport: Transport, addresses: string[]): Promise<DemoNode[]> {
-    process.on("exit", this.#abandon);
+    process.on("exit", this.#killAndRemove);
     writeNewKey(join(this.#folder, "cluster.key"));
     writeFileSync(join(this.#folder, "config.toml"), "");
     const ports: number[] = [];
     for (const _ of addresses) ports.push(await freePort(ports));
-    const endpoints = addresses.map((host, at) => formatHostPort({ host, port: ports[at] ?? 0 }));
-    const starts = endpoints.map((endpoint, at) => {
-      const peers = endpoints.slice(0, at).flatMap((peer) => ["--peer", peer]);
-      return this.#startNode(`node${at + 1}`, ["--transport", transport, "--listen", endpoint, ...peers]);
+    const hostPorts = addresses.map((host, index) => formatHostPort({ host, port: ports[index] ?? 0 }));
+    const starts = hostPorts.map((hostPort, index) => {
+      const peers = hostPorts.slice(0, index).flatMap((peer) => ["--peer", peer]);
+      return this.#startNode(`node${index + 1}`, ["--transport", transport, "--listen", hostPort, ...peers]);
     });
     const nodes = await Promise.all(starts);
-    const deadline = performance.now() + linkMs;
+    const deadline = performance.now() + linkTimeoutMs;
     for (const { name, client } of nodes) {
       for (;;) {
         const { peers } = await client.call("peers", {});
         if (peers.filter(({ state }) => state === "up").length === nodes.length - 1) break;
-        const why = peers.find(({ error }) => error)?.error ?? "Its peers never called.";
-        if (performance.now() > deadline) throw new Error(`The demo's ${name} has no link. ${why}`);
-        await pause(pollMs);
+        const reason = peers.find(({ error }) => error)?.error ?? "Its peers never connected.";
+        if (performance.now() > deadline) throw new Error(`The demo's ${name} has no link. ${reason}`);
+        await sleep(pollMs);
       }
     }
     return nodes;
   }
 
-  /** Nothing here is worth a hand-over, so the daemons are killed outright. */
+  /** The demo's messages need not be saved, so the daemons are killed without a clean shutdown. */
   async stop(): Promise<void> {
     for (const client of this.#clients) client.close();
     const running = this.#daemons.filter((daemon) => daemon.kill("SIGKILL"));
     await Promise.all(running.map((daemon) => once(daemon, "exit")));
-    this.#abandon();
-    process.off("exit", this.#abandon);
+    this.#killAndRemove();
+    process.off("exit", this.#killAndRemove);
   }
 
-  readonly #abandon = (): void => {
+  readonly #killAndRemove = (): void => {
     for (const daemon of this.#daemons) daemon.kill("SIGKILL");
     rmSync(this.#folder, { recursive: true, force: true, maxRetries: 5 });
   };
@@ -106,10 +106,20 @@ export class DemoCluster {
       path(name),
     ];
     const fd = openSync(log, "w");
-    // Detached, so that the terminal's signals go to the demo alone.
+    // The daemon is detached so that the terminal's signals reach only the demo.
     const daemon = spawn(
       process.execPath,
-      ["--import", tether, daemonProgram, "--name", name, "--socket", socket, ...files, ...flags],
+      [
+        "--import",
+        exitWithParentModule,
+        daemonProgram,
+        "--name",
+        name,
+        "--socket",
+        socket,
+        ...files,
+        ...flags,
+      ],
       {
         detached: true,
         stdio: ["pipe", fd, fd],
@@ -119,13 +129,13 @@ export class DemoCluster {
     closeSync(fd);
     this.#daemons.push(daemon);
     await once(daemon, "spawn");
-    const deadline = performance.now() + startMs;
+    const deadline = performance.now() + startTimeoutMs;
     while (daemon.exitCode === null && daemon.signalCode === null && performance.now() < deadline) {
-      const client = await connect({ socket }).catch(() => pause(pollMs));
+      const client = await connect({ socket }).catch(() => sleep(pollMs));
       if (!client) continue;
       this.#clients.push(client);
       return { name, client };
     }
-    throw new Error(`The demo's ${name} did not start. ${lastWords(log) ?? ""}`);
+    throw new Error(`The demo's ${name} did not start. ${lastLogMessage(log) ?? ""}`);
   }
 }

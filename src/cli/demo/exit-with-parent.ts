@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import { isMainThread } from "node:worker_threads";
 
-// Preloaded into each of the demo's daemons. Their stdin is a pipe from the demo, so they end with it
-// and take the folder along, even after a kill -9.
+// This is preloaded into each of the demo's daemons. Their stdin is a pipe from the demo, so even after a
+// kill -9 they notice that it has gone, remove the temporary folder and exit.
 
 const folder = process.env.RDMA_CHAT_DEMO_FOLDER;
 if (isMainThread && folder) {

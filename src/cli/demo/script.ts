@@ -8,15 +8,15 @@ export const scriptLabel = "[script]";
 async function answer({ name, client }: DemoNode, { from, to, text, file }: Message): Promise<void> {
   const { node, transport, rttUs } = await client.call("ping", { node: splitSender(from).node });
   const size = Buffer.byteLength(text) + (file?.size ?? 0);
-  const got = `${name} got your ${size} byte${size === 1 ? "" : "s"}`;
+  const receipt = `${name} got your ${size} byte${size === 1 ? "" : "s"}`;
   const link = `A round trip to ${node} over ${transport.toUpperCase()} takes ${formatRoundTrip(rttUs)}.`;
-  await client.send(to.startsWith("#") ? to : from, `${scriptLabel} ${got}. ${link}`);
+  await client.send(to.startsWith("#") ? to : from, `${scriptLabel} ${receipt}. ${link}`);
 }
 
 async function answerAll(node: DemoNode, messages: Subscription): Promise<void> {
   for await (const message of messages) {
     if (splitSender(message.from).node === node.name || message.replaces) continue;
-    // One answer that fails, as while a link is down, is no reason to fall silent.
+    // Keep answering even if one answer fails, as it does while a link is down.
     await answer(node, message).catch(() => {});
   }
 }

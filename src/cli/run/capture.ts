@@ -6,13 +6,16 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { readableLines } from "../../text/display.js";
 
-/** Shown inert, a byte takes at most four, so this always fits in a message. */
+/** An escaped byte takes at most four bytes, so this much output always fits in a message. */
 const keptBytes = 128 * 1024;
-/** What the command left running in the background may hold its output open for ever. */
+/** A process that the command left in the background may keep the pipes open, so reading has limits. */
 const lingerMs = 500;
 const lingerBytes = 4 * 1024 * 1024;
 
-/** Node's own "pipes" are sockets, on which `echo oops >/dev/stderr` fails. Null if there can be no real one. */
+/**
+ * Node's own "pipes" are sockets, on which `echo oops >/dev/stderr` fails. Returns null if a real pipe
+ * cannot be created.
+ */
 function realPipe(): { reader: Readable; fd: number } | null {
   let folder: string | undefined;
   try {
@@ -33,10 +36,10 @@ function sameFile(a: number, b: number): boolean {
   return first.dev === second.dev && first.ino === second.ino;
 }
 
-/** Passes a command's stdout and stderr on, and keeps the end of them. */
+/** Forwards a command's stdout and stderr, and keeps the end of that output. */
 export class Capture {
   readonly #out = realPipe();
-  /** With 2>&1 they share one pipe, which keeps their order. */
+  /** After 2>&1 both streams share one pipe, which keeps their order. */
   readonly #err = sameFile(1, 2) ? this.#out : realPipe();
   readonly stdio = [this.#out?.fd ?? "pipe", this.#err?.fd ?? "pipe"] as const;
   readonly #readers: Readable[] = [];
@@ -47,15 +50,16 @@ export class Capture {
 
   start(child: { stdout: Readable | null; stderr: Readable | null } | undefined): void {
     for (const pipe of new Set([this.#out, this.#err])) if (pipe) closeSync(pipe.fd);
-    this.#pass(this.#out?.reader ?? child?.stdout, process.stdout);
-    if (!this.#err || this.#err !== this.#out) this.#pass(this.#err?.reader ?? child?.stderr, process.stderr);
+    this.#forward(this.#out?.reader ?? child?.stdout, process.stdout);
+    if (!this.#err || this.#err !== this.#out)
+      this.#forward(this.#err?.reader ?? child?.stderr, process.stderr);
   }
 
-  /** Once the command has ended: reads what it left in the pipes, and gives the last lines. */
+  /** Call this once the command has ended. It reads what is left in the pipes and returns the last lines. */
   async finish(count: number): Promise<string[]> {
     this.#bytesAfterExit = 0;
     for (const reader of this.#readers) reader.resume();
-    // The immediate lets a process that was not scheduled meanwhile read once more.
+    // If this process was not scheduled during the wait, setImmediate gives it one more chance to read.
     const timer = setTimeout(() => setImmediate(() => this.#stop()), lingerMs);
     await Promise.all(this.#closed);
     clearTimeout(timer);
@@ -73,17 +77,17 @@ export class Capture {
     for (const reader of this.#readers) reader.destroy();
   }
 
-  #pass(reader: Readable | null | undefined, writer: NodeJS.WriteStream): void {
+  #forward(reader: Readable | null | undefined, writer: NodeJS.WriteStream): void {
     if (!reader) return;
     this.#readers.push(reader);
     this.#closed.push(new Promise((resolve) => reader.on("error", () => {}).once("close", resolve)));
-    // The command then meets the broken pipe itself, as it would without us.
+    // Closing the reader gives the command a broken pipe, just as if it had written to the stream directly.
     writer.on("error", () => reader.destroy()).on("drain", () => reader.resume());
     reader.on("data", (chunk: Buffer) => {
       this.#keep(chunk);
-      const roomLeft = writer.write(chunk);
+      const hasRoom = writer.write(chunk);
       if (this.#bytesAfterExit !== undefined) this.#bytesAfterExit += chunk.length;
-      else if (!roomLeft) reader.pause();
+      else if (!hasRoom) reader.pause();
       if ((this.#bytesAfterExit ?? 0) > lingerBytes) this.#stop();
     });
   }

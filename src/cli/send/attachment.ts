@@ -1,14 +1,14 @@
 import { open } from "node:fs/promises";
 import { basename } from "node:path";
 import type { Client } from "../../client/index.js";
+import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { quoted } from "../../text/display.js";
 import { fileError } from "../../text/files.js";
 import { formatBytes } from "../../text/units.js";
-import { usageError } from "../shared/arguments.js";
 import { ProgressBar } from "../shared/progress-bar.js";
-import { answered } from "../shared/timeouts.js";
+import { withDaemonTimeout } from "../shared/timeouts.js";
 
 async function openSource(
   path: string,
@@ -21,33 +21,34 @@ async function openSource(
   const stats = await handle.stat();
   if (stats.isDirectory()) {
     throw usageError(
-      `${quoted(path)} is a folder. Pack it: tar cz FOLDER | rdma-chat send TARGET --file - --name NAME.tgz`,
+      `${quoted(path)} is a folder. Send it as an archive: tar cz FOLDER | rdma-chat send TARGET --file - --name NAME.tgz`,
     );
   }
   if (stats.size > limits.fileBytes) {
-    const text = `${quoted(path)} is over ${formatBytes(limits.fileBytes)}, the most that a file may be. Split it, or send its path.`;
+    const text = `${quoted(path)} is over ${formatBytes(limits.fileBytes)}, which is the limit for a file. Split it, or send its path.`;
     throw new ChatError("too_large", text);
   }
-  // Files in /proc and /sys have a made-up size and no blocks. A log that grows is sent as it is now.
+  // Files in /proc and /sys report a made-up size and no blocks, so they are read to their end.
+  // A log that is still growing is sent up to its present size.
   const size =
     stats.isFile() && (stats.blocks > 0 || stats.size > 65_536) && stats.size > 0 ? stats.size : undefined;
   return { bytes: handle.createReadStream({ highWaterMark: 256 * 1024, end: size && size - 1 }), size };
 }
 
-/** Opens a file to send, so that a wrong path shows before anything else is done. */
+/** Opens the file before connecting, so that a wrong path is reported before anything else happens. */
 export async function openAttachment(path: string, name = path === "-" ? "stdin" : basename(path)) {
-  const refuse = (error: unknown): never => {
+  const throwReadError = (error: unknown): never => {
     throw fileError("read", path, error);
   };
-  const { bytes, size } = await openSource(path).catch(refuse);
+  const { bytes, size } = await openSource(path).catch(throwReadError);
   return {
     async upload(client: Client, to: string): Promise<{ upload: string; name: string }> {
-      await answered(client.call("resolve", { to }));
+      await withDaemonTimeout(client.call("resolve", { to }));
       const bar = new ProgressBar();
       const onProgress = (sent: number) => bar.update("sending", sent, size);
       const upload = await client
         .upload(bytes, { size, onProgress })
-        .catch(refuse)
+        .catch(throwReadError)
         .finally(() => bar.clear());
       return { upload, name };
     },

@@ -1,67 +1,67 @@
-export interface OptionSpec {
-  help: string;
-  /** The name of its value, as in `--timeout T`; none for a switch. `a|b` lists all that it may be. */
-  value?: string;
-  short?: string;
-  /** It may be given more than once, and comes as a list. */
-  repeats?: true;
-}
+// What a command declares. Its parsing, help, tab completion and manual page all come from that.
+import { helpOption, type OptionSpecs } from "../../command-line.js";
 
-export type OptionSpecs = Record<string, OptionSpec>;
-
+/** The options that were given, by their long names. */
 export type OptionValues<O extends OptionSpecs> = {
-  [K in keyof O]?: O[K] extends { repeats: true } ? string[] : O[K] extends { value: string } ? string : true;
+  [K in keyof O]?: O[K] extends { repeatable: true }
+    ? string[]
+    : O[K] extends { value: string }
+      ? string
+      : true;
 };
 
 export interface Invocation<O extends OptionSpecs = OptionSpecs> {
   operands: string[];
-  /** How many of the operands stand before `--`; null if there is none. */
-  dashesAt: number | null;
+  /** How many operands come before `--`, or null if there is no `--`. */
+  operandsBeforeDashes: number | null;
   options: OptionValues<O>;
-  /** --socket, for `connect({ socket })`. */
+  /** The value of --socket, to pass to `connect({ socket })`. */
   socket: string | undefined;
 }
 
-/** Parsing, help and completion all come from this. */
 export interface Command<O extends OptionSpecs = OptionSpecs> {
-  /** Such as `TARGET [TEXT...]` or `rping|pingpong [HOST]`. Their number and their choices are checked. */
+  /** Such as `TARGET [TEXT...]` or `rping|pingpong [HOST]`. The parser checks their number and choices. */
   operands?: string;
+  /** The help shows this after the summary, and wraps it. */
   details?: string;
+  /** A `value` in lower case, such as `rdma|tcp`, lists the only values that the option accepts. */
   options: O;
-  /** Options that people bring from other tools, and what to tell them. */
-  habits?: { words: string[]; hint: string };
-  /** Whole command lines. */
+  /** Hints for options that this command lacks, but that people type out of habit from other tools. */
+  unknownOptionHints?: { options: string[]; hint: string };
+  /** Whole command lines. A test parses them. */
   examples: string[];
-  /** Gives the exit status, or nothing for 0. The process ends then. A ChatError brings its own status. */
-  // biome-ignore lint/suspicious/noConfusingVoidType: a body with no return statement has to fit
+  /** Returns the exit status, or nothing for 0, and the process then ends. A ChatError has its own status. */
+  // biome-ignore lint/suspicious/noConfusingVoidType: a function with no return statement has to fit this type
   run(invocation: Invocation<O>): Promise<number | void>;
 }
 
+/** Gives `run` the types of the command's own options. */
 export function defineCommand<const O extends OptionSpecs>(command: Command<O>): Command {
   return command as unknown as Command;
 }
 
-export const jsonOption = { help: "print one JSON object a line" } as const;
+export const jsonOption = { help: "Print one JSON object per line." } as const;
 
 export const commonOptions = {
-  socket: {
-    value: "PATH",
-    help: "the daemon's socket (default: $RDMA_CHAT_SOCKET, your own, the service's)",
-  },
-  help: { short: "h", help: "show this help" },
+  socket: { value: "PATH", help: "Use the daemon at this socket (or set $RDMA_CHAT_SOCKET)." },
+  help: helpOption,
 } as const;
 
-/** The words that a value or an operand spelt `a|b` may be; null if it is free. */
-export function choicesOf(name: string): string[] | null {
-  return /^[a-z][a-z0-9|-]*$/.test(name) ? name.split("|") : null;
+export function optionsOf(command: Command): OptionSpecs {
+  return { ...command.options, ...commonOptions };
 }
 
-export function operandsOf(command: Command): { name: string; optional: boolean; many: boolean }[] {
+export function operandsOf(command: Command): { name: string; optional: boolean; variadic: boolean }[] {
   return (command.operands?.split(" ") ?? [])
     .filter((word) => word !== "--")
     .map((word) => ({
       name: word.replace(/[[\].]/g, ""),
       optional: word[0] === "[",
-      many: word.includes("..."),
+      variadic: word.includes("..."),
     }));
+}
+
+/** The choices for a value or an operand that is declared as `a|b`, or null if it may be anything. */
+export function choicesOf(name: string): string[] | null {
+  return /^[a-z][a-z0-9|-]*$/.test(name) ? name.split("|") : null;
 }

@@ -7,7 +7,7 @@ import { type Cell, printTable } from "./table.js";
 export interface Column {
   title: string;
   sample: PortSample;
-  /** The values are rises over this time, to be shown as rates. */
+  /** If set, the values are increases over this many seconds, and are shown as rates. */
   seconds?: number;
 }
 
@@ -16,7 +16,7 @@ export function portTitle(sample: PortSample): string {
   return `${portName(sample)}${notes && ` (${notes})`}`;
 }
 
-function cell({ value, unit, trouble }: Counter, seconds: number | undefined): Cell {
+function counterCell({ value, unit, trouble }: Counter, seconds: number | undefined): Cell {
   if (value === null) return { text: "n/a", style: "dim" };
   const amount = value / (seconds ?? 1);
   const figure =
@@ -29,22 +29,22 @@ function cell({ value, unit, trouble }: Counter, seconds: number | undefined): C
   };
 }
 
-/** A row for each counter. With `driver`, the driver's own counters follow. */
+/** Prints a row for each counter. With `driver`, the driver's own counters follow. */
 export function printCounters(
   columns: Column[],
   { driver = false, only = (_: Counter): boolean => true } = {},
 ): void {
-  const rows = (columns[0]?.sample.counters ?? []).flatMap(({ label }, at) => {
-    const counters = columns.flatMap(({ sample }) => sample.counters[at] ?? []);
+  const rows = (columns[0]?.sample.counters ?? []).flatMap(({ label }, row) => {
+    const counters = columns.flatMap(({ sample }) => sample.counters[row] ?? []);
     return counters.some(only)
-      ? [[label, ...counters.map((counter, column) => cell(counter, columns[column]?.seconds))]]
+      ? [[label, ...counters.map((counter, column) => counterCell(counter, columns[column]?.seconds))]]
       : [];
   });
   const names = driver ? new Set(columns.flatMap(({ sample }) => [...sample.raw.keys()])) : [];
   for (const name of names) {
     const cells = columns.map(({ sample, seconds }) => {
       const value = sample.raw.get(name);
-      return cell(
+      return counterCell(
         {
           name,
           label: name,

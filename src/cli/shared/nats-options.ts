@@ -1,40 +1,46 @@
 import { readFileSync, statSync } from "node:fs";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { usageError } from "../../command-line.js";
 import type { NatsAccess } from "../../integrations/nats/nats.js";
 import { quoted } from "../../text/display.js";
 import { fileError } from "../../text/files.js";
-import { usageError } from "./arguments.js";
 import type { OptionValues } from "./command.js";
 
-/** The variables are the `nats` command's. A password or token has no flag, since `ps` shows flags to everyone. */
+/**
+ * The environment variables are the ones that the `nats` command uses. There is no flag for a password or
+ * a token, because `ps` shows flags to everyone.
+ */
 export const natsOptions = {
-  nats: { value: "URL", repeats: true, help: "a NATS server, or several with commas ($NATS_URL)" },
-  creds: { value: "FILE", help: "a credentials file ($NATS_CREDS)" },
-  nkey: { value: "FILE", help: "a file with an nkey seed ($NATS_NKEY)" },
-  user: { value: "NAME", help: "a NATS user ($NATS_USER); the password is $NATS_PASSWORD" },
-  "tls-ca": { value: "FILE", help: "the authority that signed the servers' certificates ($NATS_CA)" },
-  "tls-cert": { value: "FILE", help: "a client certificate ($NATS_CERT)" },
-  "tls-key": { value: "FILE", help: "its private key ($NATS_KEY)" },
-  "tls-first": { help: "start TLS before the server's greeting" },
+  nats: {
+    value: "URL",
+    repeatable: true,
+    help: "Use this NATS server, or several separated by commas ($NATS_URL).",
+  },
+  creds: { value: "FILE", help: "Log in with this credentials file ($NATS_CREDS)." },
+  nkey: { value: "FILE", help: "Log in with the nkey seed in this file ($NATS_NKEY)." },
+  user: { value: "NAME", help: "Log in as this user ($NATS_USER), with the password in $NATS_PASSWORD." },
+  "tls-ca": { value: "FILE", help: "Trust the certificate authority in this file ($NATS_CA)." },
+  "tls-cert": { value: "FILE", help: "Present this client certificate ($NATS_CERT)." },
+  "tls-key": { value: "FILE", help: "Use this private key for the client certificate ($NATS_KEY)." },
+  "tls-first": { help: "Start TLS before the server's greeting." },
 } as const;
 
-const secretFileBytes = 4 * 2 ** 20;
+const maxSecretFileBytes = 4 * 2 ** 20;
 
 function readSecret(path: string | undefined): string | undefined {
   if (!path) return undefined;
   try {
     const stats = statSync(path);
-    if (stats.size > secretFileBytes || stats.isCharacterDevice()) {
+    if (stats.size > maxSecretFileBytes || stats.isCharacterDevice()) {
       throw usageError(`${quoted(path)} is too large to be a key or a certificate.`);
     }
-    return readFileSync(path, "utf8")
-      .replace(/^\ufeff/, "")
-      .replaceAll("\r\n", "\n");
+    return legacyHookDecode(readFileSync(path)).replaceAll("\r\n", "\n");
   } catch (error) {
     throw fileError("read", path, error);
   }
 }
 
-/** An error never shows the URL, which may hold a password. */
+/** The error never shows the URL, because it may contain a password. */
 function parseUrl(text: string) {
   try {
     const url = new URL(text.includes("://") ? text : `nats://${text}`);
@@ -49,7 +55,7 @@ function parseUrl(text: string) {
   }
 }
 
-export function natsAccess(options: OptionValues<typeof natsOptions>, env = process.env): NatsAccess {
+export function parseNatsOptions(options: OptionValues<typeof natsOptions>, env = process.env): NatsAccess {
   const lists = options.nats ?? [env.NATS_URL ?? ""];
   const urls = lists
     .flatMap((list) => list.split(/[\s,]+/))
@@ -66,13 +72,13 @@ export function natsAccess(options: OptionValues<typeof natsOptions>, env = proc
     key: readSecret(options["tls-key"] ?? env.NATS_KEY),
     handshakeFirst: options["tls-first"] ?? false,
   };
-  if (!tls.cert !== !tls.key) throw usageError("--tls-cert and --tls-key go together.");
+  if (!tls.cert !== !tls.key) throw usageError("--tls-cert and --tls-key must be given together.");
   const needsTls =
     urls.some(({ isTls }) => isTls) ||
     Object.values(tls).some((value) => value !== undefined && value !== false);
   return {
     servers: urls.map(({ server }) => server),
-    // As in every NATS tool, a name with no password is a token.
+    // As in every NATS tool, a user name with no password is treated as a token.
     ...(name && password ? { user: name, password } : { token: name ?? (env.NATS_TOKEN || undefined) }),
     creds: readSecret(options.creds ?? env.NATS_CREDS),
     nkey: readSecret(options.nkey ?? env.NATS_NKEY),

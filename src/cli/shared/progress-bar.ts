@@ -1,32 +1,38 @@
+import { SingleBar } from "cli-progress";
 import { formatBytes } from "../../text/units.js";
 
-const redrawMs = 100;
-
-/** One line on stderr that redraws itself, if that is a terminal. */
+/** Shows a transfer on stderr, if that is a terminal. A new label starts a new bar. */
 export class ProgressBar {
-  #label = "";
-  #start = { at: 0, bytes: 0 };
-  #drawnAt: number | undefined;
+  #bar: SingleBar | undefined;
+  #label: string | undefined;
+  #start = { ms: 0, bytes: 0 };
 
-  /** The label is ASCII, so that its length is its width. */
+  /** `size` is undefined for a pipe, and then only the count of bytes is shown. */
   update(label: string, bytes: number, size: number | undefined): void {
     if (!process.stderr.isTTY || process.env.TERM === "dumb") return;
-    const now = performance.now();
-    if (label !== this.#label) [this.#label, this.#start] = [label, { at: now, bytes }];
-    else if (now - (this.#drawnAt ?? 0) < redrawMs) return;
-    this.#drawnAt = now;
-    const seconds = (now - this.#start.at) / 1000;
-    const rate = seconds > 0 ? `  ${formatBytes(Math.max(0, bytes - this.#start.bytes) / seconds)}/s` : "";
-    const share = size ? Math.min(1, bytes / size) : 0;
-    const bar = `[${"#".repeat(Math.round(share * 20)).padEnd(20, "-")}] ${Math.floor(share * 100)}%`;
-    const amount = size ? `${bar} of ${formatBytes(size)}` : formatBytes(bytes);
-    process.stderr.write(
-      `\r${`${label} ${amount}${rate}`.slice(0, (process.stderr.columns || 80) - 1)}\x1b[K`,
-    );
+    if (label !== this.#label) {
+      this.clear();
+      this.#label = label;
+      this.#bar = new SingleBar({
+        format: size ? "{label} [{bar}] {percentage}% of {size}{rate}" : "{label} {bytes}{rate}",
+        barsize: 20,
+        barCompleteChar: "#",
+        clearOnComplete: true,
+        // Otherwise the library turns the terminal's line wrapping off, and Ctrl-C would leave it off.
+        linewrap: true,
+      });
+      this.#start = { ms: performance.now(), bytes };
+      this.#bar.start(size ?? 0, bytes, { label, size: formatBytes(size ?? 0), ...this.#figures(bytes) });
+    }
+    this.#bar?.update(bytes, this.#figures(bytes));
   }
 
   clear(): void {
-    if (this.#drawnAt !== undefined) process.stderr.write("\r\x1b[K");
-    this.#drawnAt = undefined;
+    this.#bar?.stop();
+  }
+
+  #figures(bytes: number) {
+    const [moved, seconds] = [bytes - this.#start.bytes, (performance.now() - this.#start.ms) / 1000];
+    return { bytes: formatBytes(bytes), rate: moved > 0 ? `  ${formatBytes(moved / seconds)}/s` : "" };
   }
 }

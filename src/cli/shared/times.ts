@@ -1,6 +1,6 @@
+import { usageError } from "../../command-line.js";
 import { quoted } from "../../text/display.js";
 import { parseDurationMs } from "../../text/units.js";
-import { usageError } from "./arguments.js";
 
 const clock = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?`;
 const datePattern = new RegExp(
@@ -8,13 +8,14 @@ const datePattern = new RegExp(
 );
 const clockPattern = new RegExp(`^${clock}$`);
 
-const two = (number: number) => String(number).padStart(2, "0");
-const localDay = (date: Date) => `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;
+const twoDigits = (number: number) => String(number).padStart(2, "0");
+const localDay = (date: Date) =>
+  `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`;
 
-/** In the local time zone, to the second, in a form that --since takes. */
-export function formatInstant(iso: string): string {
+/** Formats a time in the local zone, to the second, in a form that --since accepts. */
+export function formatTime(iso: string): string {
   const date = new Date(iso);
-  return `${localDay(date)} ${two(date.getHours())}:${two(date.getMinutes())}:${two(date.getSeconds())}`;
+  return `${localDay(date)} ${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}:${twoDigits(date.getSeconds())}`;
 }
 
 function offsetOf(zone: string | undefined): string {
@@ -27,13 +28,13 @@ function offsetOf(zone: string | undefined): string {
 function dateMs(text: string): number {
   const [, year, month, day, hour = "0", minute = "00", second = "00", fraction = "", zone] =
     datePattern.exec(text) ?? [];
-  // Date would take the 30th of February for a day in March.
+  // Date would silently turn the 30th of February into a day in March.
   if (new Date(`${year}-${month}-${day}T00:00Z`).getUTCDate() !== Number(day)) return Number.NaN;
   const time = `${hour.padStart(2, "0")}:${minute}:${second}.${fraction.padEnd(3, "0").slice(0, 3)}`;
   return Date.parse(`${year}-${month}-${day}T${time}${offsetOf(zone)}`);
 }
 
-function instantMs(text: string, now: Date): number {
+function timeMs(text: string, now: Date): number {
   if (text === "now") return now.getTime();
   if (text === "today") return dateMs(localDay(now));
   if (text === "yesterday") return new Date(now.getFullYear(), now.getMonth(), now.getDate() - 1).getTime();
@@ -47,12 +48,12 @@ function instantMs(text: string, now: Date): number {
   }
 }
 
-/** A duration before now, or a date and time, as ISO 8601. With no zone it is local. */
-export function parseInstant(flag: string, text: string | undefined, now = new Date()): string | undefined {
+/** Converts a date, a time or a duration before now to ISO 8601. A time with no zone is local. */
+export function parseTime(flag: string, text: string | undefined, now = new Date()): string | undefined {
   if (text === undefined) return undefined;
-  const ms = instantMs(text.trim().toLowerCase(), now);
+  const ms = timeMs(text.trim().toLowerCase(), now);
   if (ms < Date.UTC(10_000, 0)) return new Date(Math.max(0, ms)).toISOString();
   throw usageError(
-    `${flag} takes a time, not ${quoted(text)}: write 2h, 7d, 14:30, yesterday, 2026-12-25 or 2026-12-25T10:00Z.`,
+    `${flag} takes a time, not ${quoted(text)}. Write 2h, 7d, 14:30, yesterday, 2026-12-25 or 2026-12-25T10:00Z.`,
   );
 }

@@ -3,10 +3,10 @@ import { escapeControls, readableLines } from "../../text/display.js";
 import { formatBytes } from "../../text/units.js";
 import { jsonOption } from "./command.js";
 import { paint, print, printJson } from "./output.js";
-import { formatInstant } from "./times.js";
+import { formatTime } from "./times.js";
 
 export const transcriptOptions = {
-  ids: { help: "show each message's id, for delete and --replace" },
+  ids: { help: "Show each message's id, which delete and --replace take." },
   json: jsonOption,
 } as const;
 
@@ -18,11 +18,14 @@ function paintSender(from: string): string {
   return paint(senderStyles[sum % senderStyles.length], escapeControls(from));
 }
 
-/** All that the daemon vouches for stands before the colon, and only a first line starts at the margin. */
+/**
+ * A message's text cannot pass for another sender's. Everything before the colon comes from the daemon,
+ * and only the first line starts at the left margin.
+ */
 export function formatMessage(message: Message, withId = false): string {
   const { id, level, file, deleted, via } = message;
   const head = [
-    paint("dim", formatInstant(message.time)),
+    paint("dim", formatTime(message.time)),
     withId && paint("dim", message.replaces ?? id),
     paint("bold", escapeControls(message.to)),
     paintSender(message.from),
