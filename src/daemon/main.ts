@@ -17,7 +17,7 @@ async function serve(flags: Flags, config: Config, onReady?: () => unknown): Pro
   const signals = new Signals();
   const addonProblem = (await import("./system/native-check.js")).diagnoseNativeAddons();
   if (addonProblem) throw new Error(addonProblem);
-  await (await import("./process/serve.js")).serve(flags, config, signals, onReady);
+  await (await import("./serve.js")).serve(flags, config, signals, onReady);
 }
 
 async function serveDetached(): Promise<void> {

@@ -1,14 +1,14 @@
 import type { Logger } from "pino";
-import { ChatError, messageOf } from "../../errors.js";
-import { version } from "../../version.js";
-import type { Flags } from "../config/flags.js";
-import type { Config } from "../config/load.js";
-import { preparePaths } from "../config/paths.js";
-import { startDaemon } from "../daemon.js";
-import { createLogger, flushLogger } from "./logger.js";
-import { reload } from "./reload.js";
-import type { Signals } from "./signals.js";
-import { SystemdNotifier, statusLine } from "./systemd.js";
+import { ChatError, messageOf } from "../errors.js";
+import { version } from "../version.js";
+import type { Flags } from "./config/flags.js";
+import type { Config } from "./config/load.js";
+import { preparePaths } from "./config/paths.js";
+import { startDaemon } from "./daemon.js";
+import { createLogger, flushLogger } from "./process/logger.js";
+import { reload } from "./process/reload.js";
+import type { Signals } from "./process/signals.js";
+import { SystemdNotifier, statusLine } from "./process/systemd.js";
 
 /** Sending the remaining messages to peers takes at most 5 s. The rest allows for a slow disk. */
 const stopTimeoutMs = 20_000;
@@ -43,7 +43,7 @@ export async function serve(flags: Flags, config: Config, signals: Signals, onRe
   daemon.failed.then(exitOnError);
   if (metrics) {
     try {
-      await (await import("../metrics/server.js")).serveMetrics(metrics, daemon, logger);
+      await (await import("./metrics/server.js")).serveMetrics(metrics, daemon, logger);
     } catch (error) {
       await daemon.stop();
       throw error;
