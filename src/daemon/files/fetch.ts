@@ -4,7 +4,7 @@ import { ChatError } from "../../errors.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
 import type { FileInfo } from "../../protocol/model/message.js";
 import type { Path, Relay } from "../replication/relay.js";
-import { type BlobStore, partOf } from "./blob-store.js";
+import { type BlobStore, partialName } from "./blob-store.js";
 
 /** A stored message that names a file. */
 export interface Attachment {
@@ -15,61 +15,75 @@ export interface Attachment {
 
 export interface FetchContext {
   node: string;
-  relay: Relay;
+  relay: Pick<Relay, "listen" | "send" | "flood">;
   blobs: BlobStore;
   isLinked(node: string): boolean;
   requestLink(node: string): void;
 }
 
 const chunkBytes = 64 * 1024;
-/** In chunks. It grows only while chunks do not queue, because chat would queue behind them. */
-const smallestWindow = 2;
-export const largestWindow = 32;
+/** The window is how many chunks may be in flight. It grows only while they do not queue, as chat would wait behind them. */
+const minWindow = 2;
+export const maxWindow = 32;
+/** A chunk that takes this much longer than the fastest one is taken to have queued. */
 const queueingMs = 4;
 const tickMs = 500;
 const stallMs = 5000;
-/** With no source, and nobody asking. What came stays on disk for the next try. */
+/** A fetch with no source ends when nobody has asked for it for this long. What arrived stays on disk for next time. */
 const abandonMs = 20_000;
 
-/** Brings one file to this node from whichever node offers it, and goes on where an earlier try ended. */
+/** Fetches one file from whichever node offers it. It resumes where an earlier attempt ended. */
 export class Fetch {
-  /** Bytes received, written or not. */
-  receivedBytes = 0;
   readonly done: Promise<void>;
+  #attachment: Attachment;
+  #receivedBytes = 0;
   #source: Path | null = null;
-  #requested = 0;
-  /** When each chunk in flight was asked for. */
-  #askedAt: number[] = [];
-  #window = smallestWindow;
+  #requestedBytes = 0;
+  /** When each chunk in flight was requested, oldest first. */
+  #requestTimes: number[] = [];
+  #window = minWindow;
   #fastestMs = Number.POSITIVE_INFINITY;
-  #arrived: Buffer[] = [];
-  #unwritten = 0;
-  #heardAt = 0;
-  #wantedAt = performance.now();
+  #writeQueue: Buffer[] = [];
+  #unwrittenChunks = 0;
+  #lastHeardAt = 0;
+  #lastWantedAt = performance.now();
   #searches = 0;
-  #searchAt = 0;
+  #nextSearchAt = 0;
+  /** Whether the partial file on disk has been read, so that the offset to resume from is known. */
   #ready = false;
   #failure: ChatError | undefined;
   #wake: (() => void) | undefined;
 
   constructor(
-    public attached: Attachment,
+    attachment: Attachment,
     private readonly context: FetchContext,
   ) {
+    this.#attachment = attachment;
     this.done = this.#run();
   }
 
+  /** The id of the message through which the file is requested. */
+  get message(): string {
+    return this.#attachment.message;
+  }
+
+  /** How much has arrived, including what has not been written yet. */
+  get receivedBytes(): number {
+    return this.#receivedBytes;
+  }
+
+  /** The node that is sending the file, or null while none has offered it. */
   get source(): string | null {
     return this.#source?.at(-1) ?? null;
   }
 
-  /** Two messages may name one file; while nobody offers it, the newer question gets its turn. */
-  want(attached: Attachment): void {
-    this.#wantedAt = performance.now();
-    if (!this.#source) this.attached = attached;
+  /** Keeps the fetch alive. Two messages may name the same file, and until a node offers it the latest one is used. */
+  renew(attachment: Attachment): void {
+    this.#lastWantedAt = performance.now();
+    if (!this.#source) this.#attachment = attachment;
   }
 
-  /** Whether it is done by then. Rejects if it has failed. */
+  /** Resolves with whether the fetch finishes within `ms`. Rejects if it fails. */
   settledWithin(ms: number): Promise<boolean> {
     return new Promise((resolve, reject) => {
       const timer = setTimeout(resolve, ms, false);
@@ -82,53 +96,53 @@ export class Fetch {
     this.#wake?.();
   }
 
-  onOffer(back: Path): void {
+  onOffer(returnPath: Path): void {
     if (this.#source || !this.#ready) return;
-    this.#source = back;
-    this.#heardAt = performance.now();
-    this.#request();
+    this.#source = returnPath;
+    this.#lastHeardAt = performance.now();
+    this.#requestChunks();
   }
 
   onChunk(offset: number, data: Buffer): void {
-    const expected = Math.min(chunkBytes, this.attached.file.size - this.receivedBytes);
-    if (offset !== this.receivedBytes || data.length !== expected || this.#askedAt.length === 0) return;
-    this.#heardAt = performance.now();
+    const expected = Math.min(chunkBytes, this.#attachment.file.size - this.#receivedBytes);
+    if (offset !== this.#receivedBytes || data.length !== expected || this.#requestTimes.length === 0) return;
+    this.#lastHeardAt = performance.now();
     this.#searches = 0;
-    const tookMs = this.#heardAt - (this.#askedAt.shift() ?? 0);
+    const tookMs = this.#lastHeardAt - (this.#requestTimes.shift() ?? 0);
     this.#fastestMs = Math.min(this.#fastestMs, tookMs);
     const change = tookMs < this.#fastestMs + queueingMs ? 1 : -1;
-    this.#window = Math.max(smallestWindow, Math.min(largestWindow, this.#window + change));
-    this.receivedBytes += data.length;
-    this.#arrived.push(data);
-    this.#unwritten++;
-    this.#request();
+    this.#window = Math.max(minWindow, Math.min(maxWindow, this.#window + change));
+    this.#receivedBytes += data.length;
+    this.#writeQueue.push(data);
+    this.#unwrittenChunks++;
+    this.#requestChunks();
     this.#wake?.();
   }
 
   async #run(): Promise<void> {
     const { blobs } = this.context;
-    const { sha256, size } = this.attached.file;
-    const part = partOf(sha256);
-    blobs.reserve(part, size);
-    const handle = await blobs.open(part, "a+");
+    const { sha256, size } = this.#attachment.file;
+    const partial = partialName(sha256);
+    blobs.reserve(partial, size);
+    const handle = await blobs.open(partial, "a+");
     const ticker = setInterval(() => this.#tick(), tickMs);
     try {
       if ((await this.#receive(handle)) !== sha256) {
-        blobs.remove(part);
+        blobs.remove(partial);
         throw new ChatError(
           "unreachable",
-          "The file came damaged: its SHA-256 is wrong. It was dropped; try again.",
+          "The file arrived damaged: its SHA-256 does not match. The copy was discarded, so try again.",
         );
       }
       await handle.datasync();
-      await blobs.place(part, sha256, size);
+      await blobs.commit(partial, sha256, size);
     } finally {
       clearInterval(ticker);
       await handle.close();
     }
   }
 
-  /** Returns the hash of all that the part file holds in the end. */
+  /** Appends chunks to the partial file until it is complete, and returns the hash of the whole file. */
   async #receive(handle: FileHandle): Promise<string> {
     const hash = createHash("sha256");
     for await (const bytes of handle.createReadStream({
@@ -137,14 +151,14 @@ export class Fetch {
       highWaterMark: 1 << 20,
     })) {
       hash.update(bytes as Buffer);
-      this.receivedBytes += (bytes as Buffer).length;
+      this.#receivedBytes += (bytes as Buffer).length;
     }
-    this.#requested = this.receivedBytes;
+    this.#requestedBytes = this.#receivedBytes;
     this.#ready = true;
     this.#tick();
-    while (this.receivedBytes < this.attached.file.size || this.#arrived.length > 0) {
+    while (this.#receivedBytes < this.#attachment.file.size || this.#writeQueue.length > 0) {
       if (this.#failure) throw this.#failure;
-      const chunks = this.#arrived.splice(0);
+      const chunks = this.#writeQueue.splice(0);
       if (chunks.length === 0) {
         await new Promise<void>((resolve) => {
           this.#wake = resolve;
@@ -154,48 +168,48 @@ export class Fetch {
       const bytes = Buffer.concat(chunks);
       hash.update(bytes);
       await handle.writeFile(bytes);
-      this.#unwritten -= chunks.length;
-      this.#request();
+      this.#unwrittenChunks -= chunks.length;
+      this.#requestChunks();
     }
     return hash.digest("hex");
   }
 
-  #request(): void {
-    const { message, file } = this.attached;
-    const room = () => this.#askedAt.length < this.#window && this.#unwritten < largestWindow;
-    while (this.#source && this.#requested < file.size && room()) {
-      const length = Math.min(chunkBytes, file.size - this.#requested);
-      this.context.relay.send(this.#source, { t: "read", message, offset: this.#requested, length });
-      this.#requested += length;
-      this.#askedAt.push(performance.now());
+  #requestChunks(): void {
+    const { message, file } = this.#attachment;
+    const hasRoom = () => this.#requestTimes.length < this.#window && this.#unwrittenChunks < maxWindow;
+    while (this.#source && this.#requestedBytes < file.size && hasRoom()) {
+      const length = Math.min(chunkBytes, file.size - this.#requestedBytes);
+      this.context.relay.send(this.#source, { t: "read", message, offset: this.#requestedBytes, length });
+      this.#requestedBytes += length;
+      this.#requestTimes.push(performance.now());
     }
   }
 
   #tick(): void {
     const now = performance.now();
-    if (!this.#ready || this.receivedBytes >= this.attached.file.size) return;
+    if (!this.#ready || this.#receivedBytes >= this.#attachment.file.size) return;
     if (this.#source) {
-      if (this.context.isLinked(this.#source[1] ?? "") && now - this.#heardAt < stallMs) return;
+      if (this.context.isLinked(this.#source[1] ?? "") && now - this.#lastHeardAt < stallMs) return;
       this.#source = null;
-      this.#requested = this.receivedBytes;
-      this.#askedAt = [];
-      this.#window = smallestWindow;
+      this.#requestedBytes = this.#receivedBytes;
+      this.#requestTimes = [];
+      this.#window = minWindow;
       this.#fastestMs = Number.POSITIVE_INFINITY;
     }
-    if (now - this.#wantedAt > abandonMs)
+    if (now - this.#lastWantedAt > abandonMs)
       this.cancel(new ChatError("unreachable", "No node offers the file."));
-    else if (now >= this.#searchAt) this.#search(now);
+    else if (now >= this.#nextSearchAt) this.#search(now);
   }
 
   #search(now: number): void {
     const { node, relay, isLinked, requestLink } = this.context;
-    const { message, log } = this.attached;
+    const { message, log } = this.#attachment;
     const holder = log.origin === node ? log.dest : log.origin;
     const direct = holder !== null && isLinked(holder);
     if (direct) relay.send([node, holder], { t: "file?", message });
     else if (log.dest !== null && holder !== null) requestLink(holder);
-    // A flood troubles every node, so the origin gets a head start, and later ones grow rare.
+    // A flood reaches every node, so a linked origin is asked alone first, and searches become less frequent.
     if (log.dest === null && (!direct || this.#searches > 0)) relay.flood({ t: "file?", message });
-    this.#searchAt = now + Math.min(8, ++this.#searches) * (tickMs - 50);
+    this.#nextSearchAt = now + Math.min(8, ++this.#searches) * (tickMs - 50);
   }
 }

@@ -1,30 +1,33 @@
+import assert from "node:assert";
 import { createHash } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
 import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { formatBytes } from "../../text/units.js";
 import { newId } from "../system/new-id.js";
-import type { BlobStore } from "./blob-store.js";
+import { type BlobStore, uploadName } from "./blob-store.js";
 
 export interface FileUsage {
+  /** The total size of the stored files that a user has sent from this node. */
   bytesOf(user: string): number;
 }
 
-export interface Finished {
+export interface FinishedUpload {
   size: number;
   sha256: string;
-  /** To be called once a message names the file, or never will. */
+  /** Call this once a message names the file, or once it is clear that none will. */
   unpin(): void;
 }
 
-/** One file on its way from a client. Its calls come one at a time. */
+/** One file that a client is uploading. */
 export class Upload {
   readonly id = newId();
-  size = 0;
-  reserved = 0;
-  readonly #name = `upload-${this.id}`;
+  #size = 0;
+  #reservedBytes = 0;
+  readonly #name = uploadName(this.id);
   readonly #hash = createHash("sha256");
   #handle: Promise<FileHandle> | undefined;
+  #busy = false;
   #ended = false;
 
   constructor(
@@ -33,36 +36,44 @@ export class Upload {
     private readonly uploads: Uploads,
   ) {}
 
-  reserve(size: number): void {
-    if (size < this.reserved) return;
-    this.uploads.checkRoom(this, size);
-    this.blobs.reserve(this.#name, size);
-    this.reserved = size;
+  get size(): number {
+    return this.#size;
   }
 
-  /** A failed write ends the upload, so that no later one can leave a hole in the file. */
+  get reservedBytes(): number {
+    return this.#reservedBytes;
+  }
+
+  reserve(size: number): void {
+    if (size < this.#reservedBytes) return;
+    this.uploads.checkQuota(this, size);
+    this.blobs.reserve(this.#name, size);
+    this.#reservedBytes = size;
+  }
+
+  /** A failed write ends the upload, so that a later write cannot leave a hole in the file. */
   write(data: Buffer): Promise<void> {
-    return this.#orAbort(async (handle) => {
-      this.reserve(this.size + data.length);
+    return this.#runOrAbort(async (handle) => {
+      this.reserve(this.#size + data.length);
       this.#hash.update(data);
       await handle.writeFile(data);
-      this.size += data.length;
+      this.#size += data.length;
     });
   }
 
-  finish(): Promise<Finished> {
-    return this.#orAbort(async (handle) => {
+  finish(): Promise<FinishedUpload> {
+    return this.#runOrAbort(async (handle) => {
       await handle.datasync();
       const sha256 = this.#hash.digest("hex");
       const unpin = this.blobs.pin(sha256);
       try {
-        await this.blobs.place(this.#name, sha256, this.size);
+        await this.blobs.commit(this.#name, sha256, this.#size);
       } catch (error) {
         unpin();
         throw error;
       }
       this.abort();
-      return { size: this.size, sha256, unpin };
+      return { size: this.#size, sha256, unpin };
     });
   }
 
@@ -76,7 +87,9 @@ export class Upload {
       .then(() => this.blobs.remove(this.#name));
   }
 
-  async #orAbort<T>(use: (handle: FileHandle) => Promise<T>): Promise<T> {
+  async #runOrAbort<T>(use: (handle: FileHandle) => Promise<T>): Promise<T> {
+    assert(!this.#busy, "An upload's writes, and its finish, must run one at a time.");
+    this.#busy = true;
     try {
       if (this.#ended) throw new ChatError("not_found", "That upload has ended.");
       this.#handle ??= this.blobs.open(this.#name, "wx");
@@ -84,22 +97,27 @@ export class Upload {
     } catch (error) {
       this.abort();
       throw storageError(error);
+    } finally {
+      this.#busy = false;
     }
   }
 }
 
-/** The uploads under way, and each user's share of the space for files. */
+/** Tracks the uploads in progress, and keeps each user within their share of the space for files. */
 export class Uploads {
   readonly #open = new Set<Upload>();
 
   constructor(
     private readonly blobs: BlobStore,
-    private readonly attachments: FileUsage,
+    private readonly usage: FileUsage,
   ) {}
 
   open(user: string, size: number): Upload {
-    if (this.#of(user).length >= limits.uploadsPerUser) {
-      throw new ChatError("limit", `You have ${limits.uploadsPerUser} uploads under way. Let one finish.`);
+    if (this.#uploadsOf(user).length >= limits.uploadsPerUser) {
+      throw new ChatError(
+        "limit",
+        `You already have ${limits.uploadsPerUser} uploads in progress. Wait for one to finish.`,
+      );
     }
     const upload = new Upload(user, this.blobs, this);
     upload.reserve(size);
@@ -111,23 +129,23 @@ export class Uploads {
     this.#open.delete(upload);
   }
 
-  checkRoom(upload: Upload, size: number): void {
+  checkQuota(upload: Upload, size: number): void {
     if (size > limits.fileBytes) {
-      throw new ChatError("too_large", `A file may have at most ${formatBytes(limits.fileBytes)}.`);
+      throw new ChatError("too_large", `A file can be at most ${formatBytes(limits.fileBytes)}.`);
     }
-    const others = this.#of(upload.user).reduce(
-      (sum, other) => sum + (other === upload ? 0 : other.reserved),
+    const otherUploadBytes = this.#uploadsOf(upload.user).reduce(
+      (sum, other) => sum + (other === upload ? 0 : other.reservedBytes),
       0,
     );
-    const share = (this.blobs.mostBytes * limits.userSharePercent) / 100;
-    if (this.attachments.bytesOf(upload.user) + others + size <= share) return;
+    const share = (this.blobs.maxBytes * limits.userSharePercent) / 100;
+    if (this.usage.bytesOf(upload.user) + otherUploadBytes + size <= share) return;
     throw new ChatError(
       "limit",
       `This would take your files past your share of ${formatBytes(share)} on this node. Delete old messages with files, or ask for a higher retain-files.`,
     );
   }
 
-  #of(user: string): Upload[] {
+  #uploadsOf(user: string): Upload[] {
     return [...this.#open].filter((upload) => upload.user === user);
   }
 }

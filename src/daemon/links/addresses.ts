@@ -3,10 +3,13 @@ import { isIP, isIPv4 } from "node:net";
 import { networkInterfaces } from "node:os";
 import type { NodeRecord } from "../../protocol/wire/frames.js";
 
+/** Where a node listens. */
 export type Addresses = Pick<NodeRecord, "tcp" | "rdma">;
 
+/** Remembers where other nodes listen, so that they can be dialled after a restart. */
 export interface AddressBook {
   addressesOf(node: string): Addresses;
+  /** Returns whether anything changed. */
   learn(node: string, addresses: Partial<Addresses>): boolean;
 }
 
@@ -18,7 +21,7 @@ export function isWildcard(address: string): boolean {
   return address === "" || address === "::" || address === "0.0.0.0";
 }
 
-/** A dual-stack socket writes IPv4 addresses in IPv6's form. */
+/** Removes the `::ffff:` that a dual-stack socket puts before an IPv4 address. */
 export function plainAddress(address: string | undefined): string {
   return (address ?? "").replace(/^::ffff:(?=\d+\.)/i, "");
 }
@@ -37,7 +40,7 @@ export async function resolveHost(host: string): Promise<string[]> {
   }
 }
 
-/** This machine's addresses that mean something without a zone, IPv4 first. */
+/** Returns this machine's addresses, IPv4 first. Link-local IPv6 addresses are left out, as they need a zone. */
 export function machineAddresses(): string[] {
   return Object.values(networkInterfaces())
     .flatMap((addresses = []) => addresses.map(({ address }) => address))
@@ -45,18 +48,18 @@ export function machineAddresses(): string[] {
     .sort((a, b) => Number(isIPv4(b)) - Number(isIPv4(a)));
 }
 
-function sharedPrefix(a: string, b: string): number {
+function commonPrefixLength(a: string, b: string): number {
   let length = 0;
   while (length < a.length && a[length] === b[length]) length++;
   return length;
 }
 
-/** Of the addresses that --listen stands for, the one to dial from; undefined leaves it to the routing table. */
-export function sourceFor(destination: string, listening: readonly string[]): string | undefined {
+/** Picks the --listen address to dial from. Undefined leaves the choice to the routing table. */
+export function sourceAddressFor(destination: string, listening: readonly string[]): string | undefined {
   if (listening.some(isWildcard)) return undefined;
   return listening
     .filter(
       (address) => isIP(address) === isIP(destination) && (!isLoopback(address) || isLoopback(destination)),
     )
-    .sort((a, b) => sharedPrefix(b, destination) - sharedPrefix(a, destination))[0];
+    .sort((a, b) => commonPrefixLength(b, destination) - commonPrefixLength(a, destination))[0];
 }

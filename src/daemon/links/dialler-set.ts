@@ -5,53 +5,64 @@ import type { Settings } from "../config/settings.js";
 import { isWildcard, machineAddresses } from "./addresses.js";
 import { type DialContext, Dialler } from "./dialler.js";
 
-/** How long a link that was dialled for a message stays after the last one. */
-const demandKeptMs = 10 * 60_000;
+type PeerSettings = Pick<Settings, "node" | "listen" | "peers">;
 
-export const shortName = (host: string) => (isIP(host) ? null : (host.toLowerCase().split(".")[0] ?? null));
+/** How long a link that was dialled on request is kept after the last request. */
+const requestedLinkKeptMs = 10 * 60_000;
 
-/** What cannot be told from the settings is found out by dialling. */
-function isSelf({ host, port }: HostPort, { node, listen }: Settings, own: readonly string[]): boolean {
-  const here = listen.filter((endpoint) => endpoint.port === port);
-  if (shortName(host) === node || host.toLowerCase() === node) return here.length > 0 || listen.length === 0;
-  return here.some((endpoint) => endpoint.host === host || (isWildcard(endpoint.host) && own.includes(host)));
+/** Returns the first label of a host name, or null for an IP address. */
+export const shortHostName = (host: string) =>
+  isIP(host) ? null : (host.toLowerCase().split(".")[0] ?? null);
+
+/** Whether the settings show that a peer's address is this node's own. Other such addresses are found by dialling. */
+function isSelf(
+  { host, port }: HostPort,
+  { node, listen }: PeerSettings,
+  ownAddresses: readonly string[],
+): boolean {
+  const onSamePort = listen.filter((address) => address.port === port);
+  if (shortHostName(host) === node || host.toLowerCase() === node)
+    return onSamePort.length > 0 || listen.length === 0;
+  return onSamePort.some(
+    (address) => address.host === host || (isWildcard(address.host) && ownAddresses.includes(host)),
+  );
 }
 
-/** Whom this node dials: the configured peers, the discovered ones, and those that a message waits for. */
+/** Keeps a dialler for each configured peer, each discovered node, and each node to which a link was requested. */
 export class DiallerSet {
   readonly #configured = new Map<string, Dialler>();
   readonly #discovered = new Map<string, Dialler>();
-  readonly #demanded = new Map<string, { dialler: Dialler; timer: NodeJS.Timeout }>();
+  readonly #requested = new Map<string, { dialler: Dialler; timer: NodeJS.Timeout }>();
 
   constructor(
     private readonly context: DialContext,
-    private readonly isAwaited: (node: string) => boolean,
+    private readonly hasQueuedMessages: (node: string) => boolean,
   ) {}
 
   get all(): Dialler[] {
-    const demanded = [...this.#demanded.values()].map(({ dialler }) => dialler);
-    return [...this.#configured.values(), ...this.#discovered.values(), ...demanded].filter(
-      ({ self }) => !self,
+    const requested = [...this.#requested.values()].map(({ dialler }) => dialler);
+    return [...this.#configured.values(), ...this.#discovered.values(), ...requested].filter(
+      ({ isSelf }) => !isSelf,
     );
   }
 
-  /** The node names that the peer list suggests, answered or not. */
+  /** The names of the nodes that are being dialled. For an address that has not answered, the host name is a guess. */
   get configuredNames(): string[] {
-    return this.all.flatMap(({ endpoint, node }) => node ?? (endpoint && shortName(endpoint.host)) ?? []);
+    return this.all.flatMap(({ address, node }) => node ?? (address && shortHostName(address.host)) ?? []);
   }
 
-  for(node: string): Dialler[] {
+  forNode(node: string): Dialler[] {
     return this.all.filter((dialler) => dialler.node === node);
   }
 
-  /** The node that a host of the peer list turned out to be, or else may turn out to be. */
-  nodeFor(name: string): string | null {
+  /** Returns the node that answered at a host in the peer list, or else a guess at its name, or else null. */
+  nodeForHost(name: string): string | null {
     let guess = null;
-    for (const { endpoint, node } of this.#configured.values()) {
-      const host = endpoint?.host.toLowerCase() ?? "";
-      const short = shortName(host);
+    for (const { address, node } of this.#configured.values()) {
+      const host = address?.host.toLowerCase() ?? "";
+      const short = shortHostName(host);
       if (node !== null && (host === name || short === name)) return node;
-      // A fabric's names are the node's with a suffix, as in gpu01-ib.
+      // A host name on the fabric is often the node's name with a suffix, as in gpu01-ib.
       if (node === null && short === name) guess = name;
       else if (
         node === null &&
@@ -64,9 +75,9 @@ export class DiallerSet {
     return guess;
   }
 
-  configure(settings: Settings): void {
-    const own = machineAddresses();
-    const peers = settings.peers.filter((peer) => !isSelf(peer, settings, own));
+  configure(settings: PeerSettings): void {
+    const ownAddresses = machineAddresses();
+    const peers = settings.peers.filter((peer) => !isSelf(peer, settings, ownAddresses));
     const wanted = new Map(peers.map((peer) => [formatHostPort(peer), peer]));
     const removed = [...this.#configured].filter(([key]) => !wanted.has(key));
     for (const [key] of removed) this.#configured.delete(key);
@@ -74,57 +85,54 @@ export class DiallerSet {
     for (const [key, peer] of wanted) {
       if (!this.#configured.has(key)) this.#configured.set(key, new Dialler(peer, null, this.context));
     }
-    for (const [, dialler] of removed) this.#retire(dialler, "no longer lists this node as a peer");
+    for (const [, dialler] of removed) this.#remove(dialler, "no longer lists this node as a peer");
   }
 
-  /** A node that called from a listed address, and listens there, has answered as good as if dialled. */
-  recognise(node: string): void {
-    const from = this.context.roster.get(node)?.link.wire.remote.host;
+  /** If a node has dialled in from a configured address and also listens there, it is the node at that address. */
+  identifyByAddress(node: string): void {
+    const remoteHost = this.context.links.get(node)?.link.connection.remote.host;
     const { tcp, rdma } = this.context.addressesOf(node);
-    for (const endpoint of [...tcp, ...rdma]) {
-      const dialler = endpoint.host === from ? this.#configured.get(formatHostPort(endpoint)) : undefined;
-      if (dialler?.node !== null || dialler.self) continue;
-      dialler.node = node;
-      dialler.error = null;
+    for (const address of [...tcp, ...rdma]) {
+      if (address.host === remoteHost) this.#configured.get(formatHostPort(address))?.identify(node);
     }
   }
 
-  discover(node: string, endpoint: HostPort): void {
+  addDiscovered(node: string, address: HostPort): void {
     const known = this.#discovered.get(node);
-    if (known) known.endpoint = endpoint;
+    if (known) known.setAddress(address);
     else if (this.#discovered.size < limits.links) {
-      this.#discovered.set(node, new Dialler(endpoint, node, this.context));
+      this.#discovered.set(node, new Dialler(address, node, this.context));
       this.context.changed();
     }
   }
 
-  /** Something waits for a direct link to this node. */
-  demand(node: string): void {
-    const known = this.#demanded.get(node);
+  /** Dials a node for a while because a message or a file needs a direct link, unless it is linked or being dialled. */
+  request(node: string): void {
+    const known = this.#requested.get(node);
     if (known) known.timer.refresh();
-    if (known || this.context.roster.get(node) || this.for(node).length > 0) return;
+    if (known || this.context.links.get(node) || this.forNode(node).length > 0) return;
     const dialler = new Dialler(null, node, this.context);
     const timer = setTimeout(() => {
-      if (this.isAwaited(node)) return void timer.refresh();
-      this.#demanded.delete(node);
-      this.#retire(dialler, "has no more messages for this node");
-    }, demandKeptMs);
-    this.#demanded.set(node, { dialler, timer });
+      if (this.hasQueuedMessages(node)) return void timer.refresh();
+      this.#requested.delete(node);
+      this.#remove(dialler, "has no more messages for this node");
+    }, requestedLinkKeptMs);
+    this.#requested.set(node, { dialler, timer });
     this.context.changed();
   }
 
   close(): void {
     for (const dialler of this.all) dialler.close();
-    for (const { timer } of this.#demanded.values()) clearTimeout(timer);
+    for (const { timer } of this.#requested.values()) clearTimeout(timer);
   }
 
-  #retire(dialler: Dialler, why: string): void {
+  #remove(dialler: Dialler, reason: string): void {
     dialler.close();
-    const member = this.context.roster.get(dialler.node);
-    if (member?.link.dialled && this.for(member.node).length === 0) {
-      member.link.close(`${member.link.ownHello.node} ${why}.`, true);
+    const active = this.context.links.get(dialler.node);
+    if (active?.link.dialled && this.forNode(active.node).length === 0) {
+      active.link.close(`${active.link.ownHello.node} ${reason}.`, true);
     }
-    if (dialler.node !== null && this.isAwaited(dialler.node)) this.demand(dialler.node);
+    if (dialler.node !== null && this.hasQueuedMessages(dialler.node)) this.request(dialler.node);
     this.context.changed();
   }
 }

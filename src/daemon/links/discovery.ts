@@ -1,4 +1,4 @@
-// --discover: keeps a beacon on every RDMA interface that can multicast, as devices come and go.
+// Implements --discover. It keeps a beacon running on every RDMA interface that can multicast, as devices come and go.
 import { isIPv4 } from "node:net";
 import type { Logger } from "pino";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
@@ -8,42 +8,44 @@ import type { HostPort } from "../../text/host-port.js";
 import { type Announcement, announcementKeys } from "./announcement.js";
 import { runBeacon } from "./beacon.js";
 
-const GROUP_IPV4 = "239.255.74.71";
-const GROUP_IPV6 = "ff15::7471";
-/** How soon the interfaces are looked at again: when all is well, and after each further failure. */
-const SETTLED_CHECK_MS = 30_000;
-const RETRY_MS = [500, 1000, 2000, 5000];
+const groupIpv4 = "239.255.74.71";
+const groupIpv6 = "ff15::7471";
+/** How often the interfaces are checked while all is well. */
+const checkIntervalMs = 30_000;
+/** The delay before the next check, by the number of failures in a row. */
+const retryDelaysMs = [500, 1000, 2000, 5000];
 
 export interface DiscoveryOptions {
-  /** The first seals announcements, and all are accepted. Empty with --insecure. */
+  /** Announcements are sent with the first key and accepted with any. The list is empty with --insecure. */
   keys: readonly Buffer[];
   node: string;
-  /** Where this node listens. With null it only looks for others. */
+  /** The port that this node listens on. If it is null, the node only looks for others. */
   port: number | null;
-  /** The addresses that --listen stands for; none means every address. */
-  localAddresses: readonly string[] | (() => readonly string[]);
-  log: Pick<Logger, "info" | "warn">;
-  /** Called for every announcement of another node, so about once a minute for each. */
-  found(node: string, endpoint: HostPort): void;
-  /** Called when the reason why discovery does not work changes. */
+  /** Returns the addresses that --listen resolves to. An empty list means every address. */
+  localAddresses(): readonly string[];
+  logger: Pick<Logger, "info" | "warn">;
+  /** Called for every announcement from another node, which is about once a minute for each node. */
+  found(node: string, address: HostPort): void;
+  /** Called with the reason when discovery stops working or the reason changes, and with null when it recovers. */
   problem(text: string | null): void;
 }
 
 class Discovery {
   readonly #keys: [Buffer, ...Buffer[]];
-  /** By local address. */
+  /** The groups that have been joined, by local address. */
   readonly #groups = new Map<string, MulticastGroup>();
   readonly #closing = new AbortController();
   #timer: NodeJS.Timeout | undefined;
   #checks = Promise.resolve();
   #failures = 0;
   #fault: string | null = null;
-  #heard: "nobody" | "strangers" | "friends" = "nobody";
-  #reported: string | null = null;
+  /** What has been heard so far. Other keys are worth a warning only while no peer has been heard. */
+  #heard: "nothing" | "other-keys" | "peers" = "nothing";
+  #reportedProblem: string | null = null;
 
   constructor(private readonly options: DiscoveryOptions) {
     this.#keys = announcementKeys(options.keys);
-    this.#checkIn(0);
+    this.#scheduleCheck(0);
   }
 
   close(): void {
@@ -52,7 +54,7 @@ class Discovery {
     for (const host of this.#groups.keys()) this.#leave(host);
   }
 
-  #checkIn(delayMs: number): void {
+  #scheduleCheck(delayMs: number): void {
     clearTimeout(this.#timer);
     if (this.#closing.signal.aborted) return;
     this.#timer = setTimeout(() => {
@@ -60,12 +62,11 @@ class Discovery {
     }, delayMs).unref();
   }
 
-  /** One address for each interface that can multicast, or the reason why there is none. */
-  #hosts(): string[] | string {
+  /** Returns one address for each interface that can multicast, or the reason why there is none. */
+  #multicastHosts(): string[] | string {
     const state = availability();
     if (!state.ok) return state.message;
-    const { localAddresses } = this.options;
-    const chosen = typeof localAddresses === "function" ? localAddresses() : localAddresses;
+    const chosen = this.options.localAddresses();
     const isChosen = (address: string) =>
       chosen.length === 0 ||
       [address, "", "::", ...(isIPv4(address) ? ["0.0.0.0"] : [])].some((one) => chosen.includes(one));
@@ -77,12 +78,12 @@ class Discovery {
     if (hosts.length > 0) return hosts;
     return usable[0]
       ? `${usable[0].device} is an iWARP device, which has no multicast. Name the other nodes with --peer.`
-      : "No RDMA port is up with an address that the daemon uses. `rdma-chat doctor` says why.";
+      : "No RDMA port is up with an address that the daemon uses. Run `rdma-chat doctor` to see why.";
   }
 
   async #check(): Promise<void> {
     if (this.#closing.signal.aborted) return;
-    const wanted = this.#hosts();
+    const wanted = this.#multicastHosts();
     const hosts = typeof wanted === "string" ? [] : wanted;
     for (const host of this.#groups.keys()) if (!hosts.includes(host)) this.#leave(host);
     let fault = typeof wanted === "string" ? wanted : null;
@@ -92,31 +93,34 @@ class Discovery {
       });
     }
     this.#fault = fault;
-    this.#report();
+    this.#reportProblem();
     this.#failures = fault ? this.#failures + 1 : 0;
     // A group may have ended while a later one was being joined.
     const settled = !fault && hosts.every((host) => this.#groups.has(host));
-    this.#checkIn(
-      settled ? SETTLED_CHECK_MS : (RETRY_MS[Math.min(this.#failures, RETRY_MS.length - 1)] ?? 0),
+    this.#scheduleCheck(
+      settled ? checkIntervalMs : (retryDelaysMs[Math.min(this.#failures, retryDelaysMs.length - 1)] ?? 0),
     );
   }
 
   async #join(host: string): Promise<void> {
-    const { node, port, log } = this.options;
+    const { node, port, logger } = this.options;
     const { signal } = this.#closing;
-    const address = isIPv4(host) ? GROUP_IPV4 : GROUP_IPV6;
+    const address = isIPv4(host) ? groupIpv4 : groupIpv6;
     const group = await joinMulticast({ group: address, localAddress: host, sendDepth: 2, signal });
     if (signal.aborted) return group.destroy();
     this.#groups.set(host, group.unref());
-    log.info({ event: "discovering", address: host, group: address }, `Looking for peers on ${group.device}`);
+    logger.info(
+      { event: "discovering", address: host, group: address },
+      `Looking for peers on ${group.device}`,
+    );
     const self = { node, host, port: port ?? 0 };
-    runBeacon(group, { self, keys: this.#keys, heard: (what) => this.#hear(what) })
-      // The next check says what is wrong, if it still is.
+    runBeacon(group, { self, keys: this.#keys, heard: (heard) => this.#onAnnouncement(heard) })
+      // The next check reports the problem, if it persists.
       .catch(() => {})
       .then(() => {
         if (this.#groups.get(host) !== group) return;
         this.#leave(host);
-        this.#checkIn(RETRY_MS[0] ?? 0);
+        this.#scheduleCheck(retryDelaysMs[0] ?? 0);
       });
   }
 
@@ -125,31 +129,32 @@ class Discovery {
     this.#groups.delete(host);
   }
 
-  #hear(what: Announcement | "other-key"): void {
+  #onAnnouncement(announcement: Announcement | "other-key"): void {
     if (this.#closing.signal.aborted) return;
-    if (what === "other-key") {
-      if (this.#heard === "nobody") this.#heard = "strangers";
-    } else if (what.node !== this.options.node || !this.#groups.has(what.host)) {
-      // Another node with this one's name is passed on too, so that the link can tell both of them.
-      this.#heard = "friends";
-      if (what.port !== 0) this.options.found(what.node, { host: what.host, port: what.port });
+    if (announcement === "other-key") {
+      if (this.#heard === "nothing") this.#heard = "other-keys";
+    } else if (announcement.node !== this.options.node || !this.#groups.has(announcement.host)) {
+      // Another node with this node's name is reported too, so that the handshake warns both of them.
+      this.#heard = "peers";
+      if (announcement.port !== 0)
+        this.options.found(announcement.node, { host: announcement.host, port: announcement.port });
     }
-    this.#report();
+    this.#reportProblem();
   }
 
-  #report(): void {
-    const strangers =
-      "--discover hears only daemons whose keys differ from this node's. Copy the same key file to all.";
+  #reportProblem(): void {
+    const keysDiffer =
+      "--discover hears only daemons whose keys differ from this node's. Copy the same key file to every node.";
     const fault = this.#fault && `--discover does not work. ${this.#fault}`;
-    const text = fault ?? (this.#heard === "strangers" ? strangers : null);
-    if (text === this.#reported || this.#closing.signal.aborted) return;
-    this.#reported = text;
-    if (text) this.options.log.warn({ event: "discovery-problem" }, text);
+    const text = fault ?? (this.#heard === "other-keys" ? keysDiffer : null);
+    if (text === this.#reportedProblem || this.#closing.signal.aborted) return;
+    this.#reportedProblem = text;
+    if (text) this.options.logger.warn({ event: "discovery-problem" }, text);
     this.options.problem(text);
   }
 }
 
-/** Never throws, and never keeps the process alive. Start it again to change keys. */
+/** Discovery never throws, and never keeps the process alive. To change the keys, close it and start it again. */
 export function startDiscovery(options: DiscoveryOptions): { close(): void } {
   return new Discovery(options);
 }

@@ -3,20 +3,21 @@ import { codeOf, messageOf } from "../../errors.js";
 import { answerCheck, CHECK_GREETING } from "../../fabric/doctor/check-protocol.js";
 import { formatHostPort } from "../../text/host-port.js";
 import type { Security } from "../config/settings.js";
-import { type Secured, secureAsClient, secureAsServer } from "./tls.js";
-import type { Wire } from "./wire.js";
+import type { PeerConnection } from "./connection.js";
+import { type SecureStream, secureAsClient, secureAsServer } from "./tls.js";
 
-// Eight plain bytes go each way before TLS, so that a failure can be told from its look-alikes.
+// Each side sends an eight-byte preamble before TLS. A TLS alert alone could not tell apart a program that is
+// not rdma-chat, a daemon with --insecure and a daemon with another key.
 const magic = "RDMACHT";
 const preambleBytes = magic.length + 1;
-const keyed = `${magic}K`;
-const insecure = `${magic}I`;
+const keyedPreamble = `${magic}K`;
+const insecurePreamble = `${magic}I`;
 
-export function strangerOn(where: string): string {
-  return `Something that is not rdma-chat is on ${where}, or it is stuck. Check the port.`;
+export function notRdmaChatMessage(remoteName: string): string {
+  return `The program on ${remoteName} is not rdma-chat, or it is stuck. Check the port.`;
 }
 
-/** Null if the stream ends first. Whatever came after it stays in the stream. */
+/** Resolves with null if the stream ends first. Any bytes after the preamble stay in the stream. */
 function readPreamble(stream: Duplex): Promise<string | null> {
   return new Promise((resolve) => {
     let bytes = Buffer.alloc(0);
@@ -35,40 +36,58 @@ function readPreamble(stream: Duplex): Promise<string | null> {
   });
 }
 
-function checkMode(theirs: string, ours: string, where: string): void {
+function checkSameMode(theirs: string, ours: string, remoteName: string): void {
   if (theirs === ours) return;
-  if (theirs === insecure)
-    throw new Error(`${where} runs with --insecure, and this node has a key. Give both the key.`);
-  if (theirs === keyed)
-    throw new Error(`${where} has a cluster key, and this node runs with --insecure. Give both the key.`);
-  throw new Error(`${where} secures its links in a way that this release does not know. Upgrade this node.`);
-}
-
-function explainTls(error: unknown, where: string): Error {
-  return new Error(
-    codeOf(error)?.startsWith("ERR_SSL")
-      ? `The cluster keys differ between this node and ${where}. Copy one key file to both, and reload.`
-      : `The key exchange with ${where} broke off: ${messageOf(error)}.`,
+  if (theirs === insecurePreamble)
+    throw new Error(
+      `${remoteName} runs with --insecure, and this node has a key. Give both nodes the same key.`,
+    );
+  if (theirs === keyedPreamble)
+    throw new Error(
+      `${remoteName} has a cluster key, and this node runs with --insecure. Give both nodes the same key.`,
+    );
+  throw new Error(
+    `${remoteName} secures its links in a way that this release does not know. Upgrade this node.`,
   );
 }
 
-export async function shakeAsDialler({ stream, remote }: Wire, security: Security): Promise<Secured> {
-  const where = formatHostPort(remote);
+function explainTlsError(error: unknown, remoteName: string): Error {
+  return new Error(
+    codeOf(error)?.startsWith("ERR_SSL")
+      ? `The cluster keys differ between this node and ${remoteName}. Copy the same key file to both nodes, and reload them.`
+      : `The key exchange with ${remoteName} failed: ${messageOf(error)}.`,
+  );
+}
+
+/** Exchanges preambles and starts TLS on a connection that this node dialled. */
+export async function secureOutgoing(
+  { stream, remote }: PeerConnection,
+  security: Security,
+): Promise<SecureStream> {
+  const remoteName = formatHostPort(remote);
   const key = security.mode === "key" ? security.keys[0] : undefined;
-  const ours = key ? keyed : insecure;
+  const ours = key ? keyedPreamble : insecurePreamble;
   stream.write(ours);
   const theirs = await readPreamble(stream);
   if (theirs === null) {
-    throw new Error(`${where} hung up without a word: it is stopping or overloaded, or is not rdma-chat.`);
+    throw new Error(
+      `${remoteName} closed the connection without answering. It is stopping or overloaded, or it is not rdma-chat.`,
+    );
   }
-  if (!theirs.startsWith(magic)) throw new Error(strangerOn(where));
-  checkMode(theirs, ours, where);
+  if (!theirs.startsWith(magic)) throw new Error(notRdmaChatMessage(remoteName));
+  checkSameMode(theirs, ours, remoteName);
   if (!key) return { stream, key: null };
-  return secureAsClient(stream, key).catch((error) => Promise.reject(explainTls(error, where)));
+  return secureAsClient(stream, key).catch((error) => Promise.reject(explainTlsError(error, remoteName)));
 }
 
-/** Null for a visitor that wants no link: a port scan, or `doctor`, which is served to its end. */
-export async function shakeAsListener({ stream, remote }: Wire, security: Security): Promise<Secured | null> {
+/**
+ * Exchanges preambles and starts TLS on a connection that this node accepted. Resolves with null if the other
+ * side wants no link: it is a port scan, or it is `doctor`, whose check is answered first.
+ */
+export async function secureIncoming(
+  { stream, remote }: PeerConnection,
+  security: Security,
+): Promise<SecureStream | null> {
   const theirs = await readPreamble(stream);
   if (theirs === CHECK_GREETING.toString()) {
     answerCheck(stream);
@@ -76,10 +95,10 @@ export async function shakeAsListener({ stream, remote }: Wire, security: Securi
     return null;
   }
   if (!theirs?.startsWith(magic)) return null;
-  const ours = security.mode === "insecure" ? insecure : keyed;
+  const ours = security.mode === "insecure" ? insecurePreamble : keyedPreamble;
   stream.write(ours);
-  checkMode(theirs, ours, remote.host);
+  checkSameMode(theirs, ours, remote.host);
   if (security.mode === "insecure") return { stream, key: null };
   const keys = security.mode === "key" ? security.keys : [];
-  return secureAsServer(stream, keys).catch((error) => Promise.reject(explainTls(error, remote.host)));
+  return secureAsServer(stream, keys).catch((error) => Promise.reject(explainTlsError(error, remote.host)));
 }

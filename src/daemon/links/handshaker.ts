@@ -1,125 +1,133 @@
+import assert from "node:assert";
 import type { Logger } from "pino";
 import { messageOf } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { formatHostPort } from "../../text/host-port.js";
 import type { Security } from "../config/settings.js";
-import { shakeAsDialler, shakeAsListener, strangerOn } from "./handshake.js";
+import type { PeerConnection } from "./connection.js";
+import { notRdmaChatMessage, secureIncoming, secureOutgoing } from "./handshake.js";
 import { type Hello, Link } from "./link.js";
-import type { Roster } from "./roster.js";
-import type { Wire } from "./wire.js";
+import type { LinkTable } from "./link-table.js";
 
-/** Who answered, and why no link came of it. */
-export type Meeting = { self: true } | { self: false; node: string; refusal: string | null };
+/** Who answered. `refusal` says why no link was made, and is null if the node is linked. */
+export type HandshakeResult = { self: true } | { self: false; node: string; refusal: string | null };
 
 export interface HandshakerOptions {
   security(): Security;
   hello(): Hello;
 }
 
-/** Larger than any MTU, so that a path which drops full packets fails now, and `auto` falls back. */
+/** Makes an RDMA hello larger than any MTU. A path that drops full packets then fails at once, and `auto` uses TCP. */
 const padding = Buffer.alloc(5000);
-const refusalsKept = 8;
+const maxRefusals = 8;
 const refusalKeptMs = 60_000;
 
-export function holdsKey(security: Security, key: Buffer | null): boolean {
+export function acceptsKey(security: Security, key: Buffer | null): boolean {
   return security.mode !== "key" || security.keys.some((held) => key?.equals(held));
 }
 
-/** Turns wires into links, within the limits on unfinished handshakes. */
+/** Turns connections into links, and limits how many incoming handshakes may be unfinished. */
 export class Handshaker {
-  /** By address, oldest first. */
-  readonly #pending = new Map<string, Set<Wire>>();
+  /** The incoming connections whose handshake is unfinished, by remote host and oldest first. */
+  readonly #pending = new Map<string, Set<PeerConnection>>();
   #pendingCount = 0;
+  /** When each recent reason for a refusal was logged. */
   readonly #refusals = new Map<string, number>();
 
   constructor(
-    private readonly roster: Roster,
+    private readonly links: Pick<LinkTable, "admit">,
     private readonly options: HandshakerOptions,
-    private readonly log: Logger,
+    private readonly logger: Logger,
   ) {}
 
-  /** Why callers were turned away in the last minute. */
+  /** Why incoming connections were refused in the last minute. */
   get refusals(): string[] {
     for (const [text, at] of this.#refusals)
       if (performance.now() - at > refusalKeptMs) this.#refusals.delete(text);
-    return [...this.#refusals.keys()].map((text) => `A caller was refused. ${text}`);
+    return [...this.#refusals.keys()].map((text) => `An incoming connection was refused. ${text}`);
   }
 
-  /** Rejects with the cause if the other side never said who it is. */
-  async leave(wire: Wire): Promise<Meeting> {
-    return (await this.#meet(wire, true)) as Meeting;
+  /** Shakes hands on a connection that this node dialled. Rejects with the cause if no hello arrives. */
+  async connect(connection: PeerConnection): Promise<HandshakeResult> {
+    const result = await this.#shakeHands(connection, true);
+    assert(result, "Only an incoming connection can end without a hello or an error.");
+    return result;
   }
 
-  arrive(wire: Wire): void {
-    const { host } = wire.remote;
-    const wires = this.#pending.get(host) ?? new Set();
-    // The oldest makes way, so that idle strangers cannot keep a real peer out.
-    if (wires.size >= limits.handshakesPerAddress) this.#evict(wires);
+  accept(connection: PeerConnection): void {
+    const { host } = connection.remote;
+    const connections = this.#pending.get(host) ?? new Set();
+    // At a limit the oldest connection is dropped, so that idle connections cannot keep a real peer out.
+    if (connections.size >= limits.handshakesPerAddress) this.#dropOldest(connections);
     else if (this.#pendingCount >= limits.handshakes) {
-      this.#evict([...this.#pending.values()].reduce((most, next) => (next.size > most.size ? next : most)));
+      this.#dropOldest(
+        [...this.#pending.values()].reduce((largest, next) => (next.size > largest.size ? next : largest)),
+      );
     }
-    this.#pending.set(host, wires.add(wire));
+    this.#pending.set(host, connections.add(connection));
     this.#pendingCount++;
-    this.#meet(wire, false)
-      .then((meeting) => meeting && !meeting.self && meeting.refusal && this.refused(meeting.refusal))
-      .catch((error: unknown) => this.refused(messageOf(error)))
-      .finally(() => this.#settle(wire));
+    this.#shakeHands(connection, false)
+      .then((result) => result && !result.self && result.refusal && this.recordRefusal(result.refusal))
+      .catch((error: unknown) => this.recordRefusal(messageOf(error)))
+      .finally(() => this.#removePending(connection));
   }
 
-  /** Each cause is logged once a minute, and few of them, so that a stranger cannot fill the log. */
-  refused(text: string): void {
-    if (this.refusals.length >= refusalsKept || this.#refusals.has(text)) return;
+  /** Logs each reason once a minute, and only a few reasons, so that an outsider cannot fill the log. */
+  recordRefusal(text: string): void {
+    if (this.refusals.length >= maxRefusals || this.#refusals.has(text)) return;
     this.#refusals.set(text, performance.now());
-    this.log.warn({ event: "refused", reason: text }, "Refused a caller");
+    this.logger.warn({ event: "refused", reason: text }, "Refused an incoming connection");
   }
 
-  #evict(wires: Set<Wire>): void {
-    const [oldest] = wires;
+  #dropOldest(connections: Set<PeerConnection>): void {
+    const [oldest] = connections;
     oldest?.stream.destroy();
-    if (oldest) this.#settle(oldest);
+    if (oldest) this.#removePending(oldest);
   }
 
-  #settle(wire: Wire): void {
-    const wires = this.#pending.get(wire.remote.host);
-    if (wires?.delete(wire)) this.#pendingCount--;
-    if (wires?.size === 0) this.#pending.delete(wire.remote.host);
+  #removePending(connection: PeerConnection): void {
+    const connections = this.#pending.get(connection.remote.host);
+    if (connections?.delete(connection)) this.#pendingCount--;
+    if (connections?.size === 0) this.#pending.delete(connection.remote.host);
   }
 
-  async #meet(wire: Wire, dialled: boolean): Promise<Meeting | null> {
+  async #shakeHands(connection: PeerConnection, dialled: boolean): Promise<HandshakeResult | null> {
     let timer: NodeJS.Timeout | undefined;
     const deadline = new Promise<never>((_, reject) => {
-      const late = dialled
-        ? strangerOn(formatHostPort(wire.remote))
-        : `${wire.remote.host} did not finish its handshake within ${limits.handshakeMs / 1000} s.`;
-      timer = setTimeout(() => reject(new Error(late)), limits.handshakeMs);
+      const timeoutMessage = dialled
+        ? notRdmaChatMessage(formatHostPort(connection.remote))
+        : `${connection.remote.host} did not finish its handshake within ${limits.handshakeMs / 1000} s.`;
+      timer = setTimeout(() => reject(new Error(timeoutMessage)), limits.handshakeMs);
     });
-    let greeted: [Link, Hello] | null = null;
+    let exchanged: [Link, Hello] | null = null;
     try {
-      greeted = await Promise.race([this.#greet(wire, dialled), deadline]);
+      exchanged = await Promise.race([this.#exchangeHellos(connection, dialled), deadline]);
     } finally {
       clearTimeout(timer);
-      if (!greeted) hangUp(wire);
+      if (!exchanged) closeAfterFlush(connection);
     }
-    if (!greeted) return null;
-    const [link, hello] = greeted;
+    if (!exchanged) return null;
+    const [link, hello] = exchanged;
     if (hello.start === link.ownHello.start) {
-      link.close("This node has reached itself.", true);
+      link.close("This node has dialled itself.", true);
       return { self: true };
     }
-    if (!holdsKey(this.options.security(), link.key)) link.close("The link's key was removed.");
-    return { self: false, node: hello.node, refusal: await this.roster.admit(link, hello) };
+    // A reload may have removed the key during the handshake.
+    if (!acceptsKey(this.options.security(), link.key))
+      link.close("The key that secures this link was removed.");
+    return { self: false, node: hello.node, refusal: await this.links.admit(link, hello) };
   }
 
-  async #greet(wire: Wire, dialled: boolean): Promise<[Link, Hello] | null> {
-    const secured = await (dialled ? shakeAsDialler : shakeAsListener)(wire, this.options.security());
+  async #exchangeHellos(connection: PeerConnection, dialled: boolean): Promise<[Link, Hello] | null> {
+    const secured = await (dialled ? secureOutgoing : secureIncoming)(connection, this.options.security());
     if (!secured) return null;
-    const hello = { ...this.options.hello(), ...(wire.transport === "rdma" && { data: padding }) };
-    const link = new Link(wire, secured, dialled, hello);
-    return [link, await link.greeted];
+    const hello = { ...this.options.hello(), ...(connection.transport === "rdma" && { data: padding }) };
+    const link = new Link(connection, secured, dialled, hello);
+    return [link, await link.peerHello];
   }
 }
 
-/** A turn later, so that the last bytes, which tell the other side what was wrong, get out. */
-function hangUp({ stream }: Wire): void {
+/** Waits one turn of the event loop, so that the last bytes get out. They tell the other side what was wrong. */
+function closeAfterFlush({ stream }: PeerConnection): void {
   setImmediate(() => stream.destroy());
 }

@@ -2,36 +2,38 @@ import type { FrameOf } from "../../protocol/wire/frames.js";
 
 /** One timer of this period serves every link. */
 export const tickMs = 1100;
-/** Beats are most of what an idle hub does, so they are rarer than the ticks that look for silence. */
+/** Beats are most of an idle hub's work, so they are sent less often than the ticks that check for silence. */
 export const ticksPerBeat = 3;
-/** A peer may stall for 4.4 s when its beat is due, and a dead one is found within eight ticks: 8.8 s. */
-const silentTicksAllowed = 7;
+/** This lets a peer stall for 4.4 s when its beat is due, and finds a dead peer within eight ticks, or 8.8 s. */
+const maxSilentTicks = 7;
 
 const slotMs = tickMs / 2;
+/** A timer that fires up to this early still counts as having reached its slot. */
 const earlyMs = 10;
 
 /**
- * Ticks fall on two slots of the wall clock, which a cluster shares. A node with many links is then woken
- * for several beats at once, and waking is most of what a beat costs. One slot would queue them, and spoil their timing.
+ * Aligns ticks to two slots of the wall clock, which the nodes of a cluster share. A node with many links then
+ * wakes once for several beats, and waking is most of what a beat costs. With only one slot, the beats would
+ * queue behind each other and their round-trip times would be wrong.
  */
 export function untilNextTickMs(now: number): number {
   return tickMs + earlyMs - ((now + earlyMs) % slotMs);
 }
 
-/** One link's heartbeats. The dialler asks and the listener echoes, which halves an idle daemon's work. */
+/** One link's heartbeats. The dialler sends them and the listener only echoes them, which halves an idle daemon's work. */
 export class Heartbeat {
   rttUs: number | null = null;
-  /** How far the peer's clock is ahead. */
+  /** How far the peer's clock is ahead of this node's. */
   skewMs: number | null = null;
   #silentTicks = 0;
   #ticksSinceBeat = 0;
 
   constructor(
-    private readonly leads: boolean,
+    private readonly dialled: boolean,
     private readonly send: (frame: FrameOf<"beat">) => void,
   ) {}
 
-  /** Any bytes count, so a link that is slow under load is not taken for dead. */
+  /** Any bytes count as a sign of life, so that a link which is slow under load is not mistaken for a dead one. */
   onBytes(): void {
     this.#silentTicks = 0;
   }
@@ -44,17 +46,17 @@ export class Heartbeat {
   onBeat({ at, time, echo, rttUs }: FrameOf<"beat">): void {
     if (echo !== null) this.rttUs = Math.max(1, Math.round((performance.now() - echo) * 1000));
     else {
-      if (!this.leads) this.rttUs = rttUs ?? this.rttUs;
+      if (!this.dialled) this.rttUs = rttUs ?? this.rttUs;
       this.beat(at);
     }
     if (this.rttUs !== null) this.skewMs = Math.round(time + this.rttUs / 2000 - Date.now());
   }
 
-  /** Returns whether the peer is still alive. Counting ticks, not time, forgives a pause of this process. */
+  /** Returns whether the peer is still alive. It counts ticks and not time, so that a pause of this process ends no link. */
   tick(): boolean {
-    if (++this.#silentTicks > silentTicksAllowed) return false;
-    // The listener asks only once the dialler is clearly late.
-    if (++this.#ticksSinceBeat >= ticksPerBeat + (this.leads ? 0 : 2)) this.beat();
+    if (++this.#silentTicks > maxSilentTicks) return false;
+    // The listener sends a beat of its own only when the dialler is clearly late.
+    if (++this.#ticksSinceBeat >= ticksPerBeat + (this.dialled ? 0 : 2)) this.beat();
     return true;
   }
 }

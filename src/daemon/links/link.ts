@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import type { Duplex } from "node:stream";
 import { ChatError, messageOf } from "../../errors.js";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
@@ -7,193 +8,215 @@ import type { Frame, FrameOf } from "../../protocol/wire/frames.js";
 import { escapeControls } from "../../text/display.js";
 import { formatHostPort } from "../../text/host-port.js";
 import type { FrameSink } from "../replication/environment.js";
+import type { PeerConnection } from "./connection.js";
 import { Heartbeat } from "./heartbeat.js";
-import type { Secured } from "./tls.js";
-import type { Wire } from "./wire.js";
+import type { SecureStream } from "./tls.js";
 
 export type Hello = FrameOf<"hello">;
 
-export interface Ending {
+/** Why a link was closed. */
+export interface CloseInfo {
   reason: string;
-  /** Another link takes over, so nothing is wrong. */
+  /** Nothing is wrong: for example, another link takes over. */
   quiet: boolean;
-  /** The peer ended it on purpose. */
-  goodbye?: true;
+  /** The peer closed the link on purpose, with a `bye`. */
+  byPeer?: true;
 }
 
-/** How long a goodbye gets to leave. */
+/** How long a closing link stays open so that its `bye` can get out. */
 const lingerMs = 1000;
 
-/** Frames over a secured wire. It holds what follows the hello until `open` is called. */
+/** Carries frames over a secured connection. Frames that follow the peer's hello are held until `open` is called. */
 export class Link implements FrameSink {
   readonly key: Buffer | null;
   readonly heartbeat: Heartbeat;
-  /** Rejects if the link ends first. */
-  readonly greeted: Promise<Hello>;
-  /** Resolves once the wire is gone too. */
+  /** Rejects if the link closes before the hello arrives. */
+  readonly peerHello: Promise<Hello>;
+  /** Resolves once the underlying connection has closed too. */
   readonly released: Promise<unknown>;
-  ending: Ending | null = null;
-  sentBytes = 0;
-  receivedBytes = 0;
 
+  #closeInfo: CloseInfo | null = null;
+  #opened = false;
+  #sentBytes = 0;
+  #receivedBytes = 0;
   readonly #stream: Duplex;
   readonly #reader = new FrameReader(limits.helloBytes);
   #onFrame: (frame: Frame) => void;
-  #onEnd: (ending: Ending) => void;
-  readonly #held: Frame[] = [];
+  #onClose: (closeInfo: CloseInfo) => void;
+  readonly #heldFrames: Frame[] = [];
   #outgoing: Buffer[] = [];
   #outgoingBytes = 0;
   readonly #pings = new Map<number, (answered: boolean) => void>();
-  #lastPing = 0;
+  #lastPingId = 0;
 
   constructor(
-    readonly wire: Wire,
-    { stream, key }: Secured,
+    readonly connection: PeerConnection,
+    { stream, key }: SecureStream,
     readonly dialled: boolean,
     readonly ownHello: Hello,
   ) {
     this.key = key;
     this.#stream = stream;
     this.heartbeat = new Heartbeat(dialled, (frame) => this.send(frame));
-    this.#onFrame = this.#onEnd = () => {};
+    this.#onFrame = this.#onClose = () => {};
     this.released = new Promise((resolve) =>
-      wire.stream.destroyed ? resolve(null) : wire.stream.once("close", resolve),
+      connection.stream.destroyed ? resolve(null) : connection.stream.once("close", resolve),
     );
-    this.greeted = new Promise((resolve, reject) => {
-      this.#onEnd = ({ reason }) => reject(new Error(reason));
+    this.peerHello = new Promise((resolve, reject) => {
+      this.#onClose = ({ reason }) => reject(new Error(reason));
       this.#onFrame = (hello) => {
-        if (hello.t !== "hello") throw new ProtocolError("it did not begin with a hello");
+        if (hello.t !== "hello") throw new ProtocolError("the first frame is not a hello");
         this.#reader.maxBytes = limits.frameBytes;
-        this.#onFrame = (frame) => this.#held.push(frame);
+        this.#onFrame = (frame) => this.#heldFrames.push(frame);
         stream.pause();
         resolve(hello);
       };
     });
-    const lost = () => this.#end({ reason: `${this.where} closed the connection.`, quiet: false });
-    for (const layer of new Set([wire.stream, stream])) {
-      layer.prependListener("error", (error) => this.#end({ reason: this.#explain(error), quiet: false }));
-      layer.on("close", lost);
+    const onStreamClosed = () =>
+      this.#finish({ reason: `${this.remoteName} closed the connection.`, quiet: false });
+    for (const layer of new Set([connection.stream, stream])) {
+      layer.prependListener("error", (error) =>
+        this.#finish({ reason: this.#explainError(error), quiet: false }),
+      );
+      layer.on("close", onStreamClosed);
     }
-    stream.on("end", lost).on("data", (chunk: Buffer) => this.#read(chunk));
+    stream.on("end", onStreamClosed).on("data", (chunk: Buffer) => this.#read(chunk));
     stream.resume();
     this.send(ownHello);
   }
 
-  get where(): string {
-    return formatHostPort(this.wire.remote);
+  /** Null until the link closes. */
+  get closeInfo(): CloseInfo | null {
+    return this.#closeInfo;
+  }
+
+  get sentBytes(): number {
+    return this.#sentBytes;
+  }
+
+  get receivedBytes(): number {
+    return this.#receivedBytes;
+  }
+
+  get remoteName(): string {
+    return formatHostPort(this.connection.remote);
   }
 
   get backlogBytes(): number {
     return this.#outgoingBytes + this.#stream.writableLength;
   }
 
-  open(onFrame: (frame: Frame) => void, onEnd: (ending: Ending) => void): void {
+  open(onFrame: (frame: Frame) => void, onClose: (closeInfo: CloseInfo) => void): void {
+    assert(!this.#opened, "A link must be opened only once.");
+    this.#opened = true;
     this.#onFrame = onFrame;
-    this.#onEnd = onEnd;
+    this.#onClose = onClose;
     this.heartbeat.beat();
-    this.#guard(() => {
-      for (const frame of this.#held.splice(0)) if (!this.ending) onFrame(frame);
+    this.#closeOnError(() => {
+      for (const frame of this.#heldFrames.splice(0)) if (!this.#closeInfo) onFrame(frame);
     });
     this.#stream.resume();
   }
 
-  /** A turn's frames leave together, as one TLS record and one SEND. */
+  /** The frames of one turn of the event loop leave together, as one TLS record and one RDMA SEND. */
   send(frame: Frame): void {
-    if (this.ending) return;
+    if (this.#closeInfo) return;
     const bytes = encodeFrame(frame);
     if (this.#outgoing.push(bytes) === 1) process.nextTick(this.#flush);
     this.#outgoingBytes += bytes.length;
   }
 
-  /** The round trip in microseconds; null if no answer comes in time. */
+  /** Resolves with the round-trip time in microseconds, or with null if no answer comes in time. */
   ping(timeoutMs: number): Promise<number | null> {
-    if (this.ending) return Promise.resolve(null);
+    if (this.#closeInfo) return Promise.resolve(null);
     return new Promise((resolve) => {
-      const id = ++this.#lastPing;
+      const id = ++this.#lastPingId;
       const finish = (answered: boolean) => {
-        resolve(answered ? Math.max(1, Math.round((performance.now() - began) * 1000)) : null);
+        resolve(answered ? Math.max(1, Math.round((performance.now() - sentAt) * 1000)) : null);
         clearTimeout(timer);
         this.#pings.delete(id);
       };
       const timer = setTimeout(finish, timeoutMs, false);
       this.#pings.set(id, finish);
-      const began = performance.now();
+      const sentAt = performance.now();
       this.send({ t: "ping", id });
     });
   }
 
-  /** Tells the peer why. */
+  /** Closes the link, and sends the peer the reason. */
   close(reason: string, quiet = false): void {
-    if (this.ending) return;
+    if (this.#closeInfo) return;
     this.send({ t: "bye", reason: reason.slice(0, 1024), quiet });
     this.#flush();
-    this.#end({ reason, quiet }, true);
+    this.#finish({ reason, quiet }, true);
   }
 
-  /** For a peer that would not hear a goodbye. */
+  /** Closes the link without a `bye`, for a peer that is dead or is not reading. */
   drop(reason: string): void {
-    this.#end({ reason, quiet: false });
+    this.#finish({ reason, quiet: false });
   }
 
   readonly #flush = (): void => {
     const [outgoing, bytes] = [this.#outgoing, this.#outgoingBytes];
     this.#outgoing = [];
     this.#outgoingBytes = 0;
-    if (this.ending || !outgoing[0]) return;
-    this.sentBytes += bytes;
+    if (this.#closeInfo || !outgoing[0]) return;
+    this.#sentBytes += bytes;
     this.#stream.write(outgoing.length === 1 ? outgoing[0] : Buffer.concat(outgoing, bytes));
     if (this.#stream.writableLength > limits.linkBacklogBytes)
-      this.drop(`${this.where} has stopped reading.`);
+      this.drop(`${this.remoteName} has stopped reading.`);
   };
 
   #read(chunk: Buffer): void {
-    if (this.ending) return;
-    this.receivedBytes += chunk.length;
+    if (this.#closeInfo) return;
+    this.#receivedBytes += chunk.length;
     this.heartbeat.onBytes();
-    this.#guard(() => this.#reader.push(chunk, this.#dispatch));
+    this.#closeOnError(() => this.#reader.push(chunk, this.#dispatch));
   }
 
   readonly #dispatch = (frame: Frame): void => {
-    if (this.ending) return;
+    if (this.#closeInfo) return;
     if (frame.t === "beat") this.heartbeat.onBeat(frame);
     else if (frame.t === "ping") this.send({ t: "pong", id: frame.id });
     else if (frame.t === "pong") this.#pings.get(frame.id)?.(true);
     else if (frame.t === "bye")
-      this.#end({ reason: escapeControls(frame.reason), quiet: frame.quiet ?? false, goodbye: true });
+      this.#finish({ reason: escapeControls(frame.reason), quiet: frame.quiet ?? false, byPeer: true });
     else this.#onFrame(frame);
   };
 
-  #guard(run: () => void): void {
+  /** Closes the link if handling a frame fails in an expected way. Any other error is a bug, and is thrown on. */
+  #closeOnError(run: () => void): void {
     try {
       run();
     } catch (error) {
-      if (error instanceof ProtocolError) this.close(`The link's protocol was broken: ${error.message}.`);
+      if (error instanceof ProtocolError)
+        this.close(`The link was closed because of a protocol error: ${error.message}.`);
       else if (error instanceof ChatError) this.close(error.message);
       else throw error;
     }
   }
 
-  #explain(error: unknown): string {
-    const { transport, remote } = this.wire;
+  #explainError(error: unknown): string {
+    const { transport, remote } = this.connection;
     return transport === "rdma"
       ? explainFailure(error, remote.host)
-      : `The link to ${this.where} broke: ${messageOf(error)}.`;
+      : `The link to ${this.remoteName} broke: ${messageOf(error)}.`;
   }
 
-  #end(ending: Ending, linger = false): void {
-    if (this.ending) return;
-    this.ending = ending;
+  #finish(closeInfo: CloseInfo, linger = false): void {
+    if (this.#closeInfo) return;
+    this.#closeInfo = closeInfo;
     const destroy = () => {
       this.#stream.destroy();
-      this.wire.stream.destroy();
+      this.connection.stream.destroy();
     };
     if (linger) {
-      // Reading on lets the peer's close be seen; closing with bytes unread would reset it and lose the goodbye.
+      // Keep reading until the peer closes. Closing with unread bytes would reset the connection and lose the `bye`.
       this.#stream.resume().end();
       const timer = setTimeout(destroy, lingerMs).unref();
       void this.released.then(() => clearTimeout(timer));
     } else destroy();
     for (const finish of this.#pings.values()) finish(false);
-    this.#onEnd(ending);
+    this.#onClose(closeInfo);
   }
 }

@@ -11,51 +11,71 @@ import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import type { Settings } from "../config/settings.js";
 import type { Addresses } from "./addresses.js";
 import { isLoopback, isWildcard, machineAddresses, resolveHost } from "./addresses.js";
-import { toWire, type Wire } from "./wire.js";
+import { type PeerConnection, toPeerConnection } from "./connection.js";
 
 export interface ListenerEvents {
-  arrived(wire: Wire): void;
+  accepted(connection: PeerConnection): void;
   refused(reason: string): void;
-  /** RDMA came or went, or the addresses to announce are different. */
+  /** RDMA became available or unavailable, or the addresses to announce have changed. */
   changed(): void;
 }
 
-interface Slot extends HostPort {
+interface Binding extends HostPort {
   transport: Transport;
 }
 
 type Server = EventEmitter & { close(): unknown };
 
-/** Devices and addresses come late, and no event tells a process that has no device open. */
-const checkMs = 5000;
+/** Devices and addresses can appear late, and a process with no device open gets no event for that, so it polls. */
+const checkIntervalMs = 5000;
 
-const keyOf = (slot: Slot) => `${slot.transport} ${formatHostPort(slot)}`;
-const shown = ({ host, port }: HostPort) => formatHostPort({ host: host || "::", port });
+const keyOf = (binding: Binding) => `${binding.transport} ${formatHostPort(binding)}`;
+const formatListenAddress = ({ host, port }: HostPort) => formatHostPort({ host: host || "::", port });
 
-/** This node's side of the network: whether RDMA works, and a listener wherever there should be one. */
+/** Keeps a listener open on each configured address and transport, and tracks whether RDMA works on this node. */
 export class Listeners {
-  /** Why RDMA cannot be used, or null. */
-  rdmaError: string | null = null;
-  /** What --listen stands for now. */
-  addresses: string[] = [];
-  announced: Addresses = { tcp: [], rdma: [] };
-  problems: string[] = [];
-  readonly #open = new Map<string, { slot: Slot; server: Server }>();
+  #rdmaError: string | null = null;
+  #hosts: string[] = [];
+  #announced: Addresses = { tcp: [], rdma: [] };
+  #problems: string[] = [];
+  readonly #open = new Map<string, { binding: Binding; server: Server }>();
   #iwarpDevices = "";
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
   constructor(
-    private readonly settings: Settings,
+    private readonly settings: Pick<Settings, "listen" | "security" | "transport" | "tos">,
     private readonly events: ListenerEvents,
-    private readonly log: Logger,
+    private readonly logger: Logger,
   ) {}
 
-  get listening(): Status["listening"] {
-    return [...this.#open.values()].map(({ slot }) => ({ transport: slot.transport, address: shown(slot) }));
+  /** Why RDMA cannot be used, or null if it can. */
+  get rdmaError(): string | null {
+    return this.#rdmaError;
   }
 
-  /** Rejects for what waiting would not mend: a port that is taken, or not ours to take. */
+  /** The IP addresses that --listen resolved to at the last check. */
+  get hosts(): readonly string[] {
+    return this.#hosts;
+  }
+
+  /** Where other nodes can dial this one. */
+  get announced(): Addresses {
+    return this.#announced;
+  }
+
+  get problems(): readonly string[] {
+    return this.#problems;
+  }
+
+  get listening(): Status["listening"] {
+    return [...this.#open.values()].map(({ binding }) => ({
+      transport: binding.transport,
+      address: formatListenAddress(binding),
+    }));
+  }
+
+  /** Rejects if a port is in use or needs root, because waiting would not help. Other failures are retried. */
   start(): Promise<void> {
     return this.#check(true);
   }
@@ -66,41 +86,42 @@ export class Listeners {
     this.#closeWhere(() => true);
   }
 
-  async #check(first: boolean): Promise<void> {
+  async #check(atStartup: boolean): Promise<void> {
     const { transport, security } = this.settings;
-    const before = JSON.stringify([this.rdmaError, this.announced]);
+    const before = JSON.stringify([this.#rdmaError, this.#announced]);
     const rdma = availability();
-    this.rdmaError = rdma.ok ? null : rdma.message;
+    this.#rdmaError = rdma.ok ? null : rdma.message;
     const interfaces = rdma.ok && transport !== "tcp" ? rdmaInterfaces() : [];
     const problems: string[] = [];
     if (transport === "rdma" && !rdma.ok) problems.push(`Waiting for RDMA. ${rdma.message}`);
 
-    const endpoints = await this.#resolve(problems);
-    this.addresses = endpoints.map(({ host }) => host);
-    const transports = (["rdma", "tcp"] as const).filter((kind) =>
-      kind === "rdma" ? rdma.ok && transport !== "tcp" : transport !== "rdma",
+    const addresses = await this.#resolve(problems);
+    this.#hosts = addresses.map(({ host }) => host);
+    const transports = (["rdma", "tcp"] as const).filter((candidate) =>
+      candidate === "rdma" ? rdma.ok && transport !== "tcp" : transport !== "rdma",
     );
-    const slots = transports.flatMap((kind) =>
-      endpoints.map((endpoint) => ({ ...endpoint, transport: kind })),
+    const bindings = transports.flatMap((candidate) =>
+      addresses.map((address) => ({ ...address, transport: candidate })),
     );
-    // iWARP shares TCP's port numbers, and RDMA is to have the port, so it must bind first.
+    // iWARP shares TCP's port numbers, and RDMA should get the port. So when the iWARP devices change, every
+    // listener is closed and RDMA binds first.
     const iwarpDevices = String(interfaces.filter(({ iwarp }) => iwarp).map(({ device }) => device));
-    const keys = new Set(iwarpDevices === this.#iwarpDevices ? slots.map(keyOf) : []);
+    const keys = new Set(iwarpDevices === this.#iwarpDevices ? bindings.map(keyOf) : []);
     this.#iwarpDevices = iwarpDevices;
     this.#closeWhere((key) => !keys.has(key));
 
-    for (const slot of slots) {
-      if (this.#closed || this.#open.has(keyOf(slot))) continue;
+    for (const binding of bindings) {
+      if (this.#closed || this.#open.has(keyOf(binding))) continue;
       try {
-        await this.#listen(slot);
+        await this.#listen(binding);
       } catch (error) {
         const code = codeOf(error);
-        const rdmaHasIt = this.#open.has(keyOf({ ...slot, transport: "rdma" }));
-        if (code === "EADDRINUSE" && iwarpDevices && rdmaHasIt) continue;
-        // In auto, an address of a plain interface is a TCP address and nothing more.
+        const rdmaHasPort = this.#open.has(keyOf({ ...binding, transport: "rdma" }));
+        if (code === "EADDRINUSE" && iwarpDevices && rdmaHasPort) continue;
+        // With `auto`, an address on an interface without RDMA is simply used for TCP only.
         if (transport === "auto" && (code === "ENOTRDMA" || code === "ELOOPBACK")) continue;
-        const problem = explain(error, slot);
-        if (first && (code === "EADDRINUSE" || code === "EACCES"))
+        const problem = explainListenError(error, binding);
+        if (atStartup && (code === "EADDRINUSE" || code === "EACCES"))
           throw new ChatError("unreachable", problem);
         problems.push(problem);
       }
@@ -108,54 +129,58 @@ export class Listeners {
     if (this.#closed) return this.close();
 
     for (const problem of problems) {
-      if (!this.problems.includes(problem)) this.log.warn({ event: "not-listening" }, problem);
+      if (!this.#problems.includes(problem)) this.logger.warn({ event: "not-listening" }, problem);
     }
-    this.problems = problems;
-    this.announced = { tcp: this.#reachable("tcp", []), rdma: this.#reachable("rdma", interfaces) };
-    if (first || before !== JSON.stringify([this.rdmaError, this.announced])) this.events.changed();
+    this.#problems = problems;
+    this.#announced = {
+      tcp: this.#reachableAddresses("tcp", []),
+      rdma: this.#reachableAddresses("rdma", interfaces),
+    };
+    if (atStartup || before !== JSON.stringify([this.#rdmaError, this.#announced])) this.events.changed();
     const settled = security.mode === "local" || (transport === "tcp" && problems.length === 0);
-    if (!settled) this.#timer = setTimeout(() => void this.#check(false), checkMs);
+    if (!settled) this.#timer = setTimeout(() => void this.#check(false), checkIntervalMs);
   }
 
   async #resolve(problems: string[]): Promise<HostPort[]> {
-    const endpoints: HostPort[] = [];
+    const addresses: HostPort[] = [];
     for (const { host, port } of this.settings.listen) {
       const known = host === "" || isIP(host) ? [host] : localAddressesOf(host);
-      const addresses = known ?? (await resolveHost(host).catch(() => []));
+      const hosts = known ?? (await resolveHost(host).catch(() => []));
       if (known?.length === 0) problems.push(`Cannot listen on ${host} yet: it has no IP address.`);
-      else if (addresses.length === 0) {
+      else if (hosts.length === 0) {
         problems.push(`Cannot listen on ${host} yet: no interface, RDMA device or host has that name.`);
       }
-      endpoints.push(...addresses.map((address) => ({ host: address, port })));
+      addresses.push(...hosts.map((resolved) => ({ host: resolved, port })));
     }
-    return endpoints;
+    return addresses;
   }
 
-  async #listen(slot: Slot): Promise<void> {
-    const { transport, port } = slot;
+  async #listen(binding: Binding): Promise<void> {
+    const { transport, port } = binding;
     const { tos } = this.settings;
-    const host = slot.host || undefined;
+    const host = binding.host || undefined;
     const server =
       transport === "tcp"
-        ? createTcpServer((socket) => this.events.arrived(toWire("tcp", socket))).listen({
+        ? createTcpServer((socket) => this.events.accepted(toPeerConnection("tcp", socket))).listen({
             port,
             host,
             backlog: 4096,
           })
         : createRdmaServer(tos === null ? {} : { tos }, (socket) =>
-            this.events.arrived(toWire("rdma", socket)),
+            this.events.accepted(toPeerConnection("rdma", socket)),
           )
             .on("drop", ({ error }: Drop) => this.events.refused(error.message))
             .listen(port, host);
     await once(server, "listening");
-    const key = keyOf(slot);
-    this.#open.set(key, { slot, server });
+    const key = keyOf(binding);
+    this.#open.set(key, { binding, server });
     (server as Server).on("error", (error) => {
-      this.log.warn({ event: "not-listening" }, explain(error, slot));
+      this.logger.warn({ event: "not-listening" }, explainListenError(error, binding));
       if (this.#open.get(key)?.server === server) this.#closeWhere((other) => other === key);
-      if (this.settings.transport === "tcp") this.#timer = setTimeout(() => void this.#check(false), checkMs);
+      if (this.settings.transport === "tcp")
+        this.#timer = setTimeout(() => void this.#check(false), checkIntervalMs);
     });
-    this.log.info({ event: "listening", transport, address: shown(slot) }, "Listening");
+    this.logger.info({ event: "listening", transport, address: formatListenAddress(binding) }, "Listening");
   }
 
   #closeWhere(unwanted: (key: string) => boolean): void {
@@ -166,37 +191,37 @@ export class Listeners {
     }
   }
 
-  #reachable(transport: Transport, interfaces: RdmaInterface[]): HostPort[] {
-    const every = (wildcard: string) => {
+  #reachableAddresses(transport: Transport, interfaces: RdmaInterface[]): HostPort[] {
+    const expandWildcard = (wildcard: string) => {
       const all =
         transport === "rdma"
           ? interfaces.flatMap(({ active, addresses }) => (active ? addresses : []))
           : machineAddresses();
-      const outer = all.filter((address) => !isLoopback(address));
-      return (outer.length > 0 ? outer : all).filter(
+      const external = all.filter((address) => !isLoopback(address));
+      return (external.length > 0 ? external : all).filter(
         (address) => wildcard !== "0.0.0.0" || isIP(address) === 4,
       );
     };
     return [...this.#open.values()]
-      .filter(({ slot }) => slot.transport === transport)
-      .flatMap(({ slot: { host, port } }) =>
-        (isWildcard(host) ? every(host) : [host]).map((host) => ({ host, port })),
+      .filter(({ binding }) => binding.transport === transport)
+      .flatMap(({ binding: { host, port } }) =>
+        (isWildcard(host) ? expandWildcard(host) : [host]).map((host) => ({ host, port })),
       )
       .slice(0, limits.addressesPerNode);
   }
 }
 
-function explain(error: unknown, slot: Slot): string {
-  const what = `Cannot listen on ${shown(slot)} over ${slot.transport.toUpperCase()}`;
-  if (slot.transport === "rdma") return `${what}. ${explainFailure(error, null)}`;
+function explainListenError(error: unknown, binding: Binding): string {
+  const failure = `Cannot listen on ${formatListenAddress(binding)} over ${binding.transport.toUpperCase()}`;
+  if (binding.transport === "rdma") return `${failure}. ${explainFailure(error, null)}`;
   switch (codeOf(error)) {
     case "EADDRINUSE":
-      return `${what}: the port is in use, perhaps by another rdma-chatd. Choose another with --listen, or use --no-listen.`;
+      return `${failure}: the port is in use, perhaps by another rdma-chatd. Choose another with --listen, or use --no-listen.`;
     case "EADDRNOTAVAIL":
-      return `${what} yet: no interface of this machine has that address.`;
+      return `${failure} yet: no interface of this machine has that address.`;
     case "EACCES":
-      return `${what}: only root may use a port below 1024.`;
+      return `${failure}: only root may use a port below 1024.`;
     default:
-      return `${what}: ${messageOf(error)}.`;
+      return `${failure}: ${messageOf(error)}.`;
   }
 }

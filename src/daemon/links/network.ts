@@ -2,96 +2,112 @@ import type { Logger } from "pino";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { Peer, Status, Transport } from "../../protocol/api/results.js";
-import { protocolVersions } from "../../protocol/wire/frames.js";
+import { type Frame, protocolVersions } from "../../protocol/wire/frames.js";
 import { version } from "../../version.js";
 import type { Settings } from "../config/settings.js";
-import type { Replica } from "../replication/replica.js";
+import type { FrameSink } from "../replication/environment.js";
 import type { AddressBook, Addresses } from "./addresses.js";
 import { isWildcard } from "./addresses.js";
+import { dial } from "./connection.js";
 import type { DialContext } from "./dialler.js";
 import { DiallerSet } from "./dialler-set.js";
-import { Handshaker, holdsKey } from "./handshaker.js";
-import type { Ending, Hello } from "./link.js";
+import { acceptsKey, Handshaker } from "./handshaker.js";
+import type { CloseInfo, Hello } from "./link.js";
+import { type ActiveLink, LinkTable } from "./link-table.js";
 import { Listeners } from "./listeners.js";
-import { type Departure, reportPeers } from "./report.js";
-import { type Member, Roster } from "./roster.js";
-import { dial } from "./wire.js";
+import { type LostPeer, reportPeers } from "./peer-report.js";
+
+export type NetworkSettings = Pick<
+  Settings,
+  "node" | "listen" | "peers" | "discover" | "security" | "transport" | "tos"
+>;
+
+/** What the links need from replication. */
+export interface Replication {
+  linkUp(node: string, sink: FrameSink): void;
+  linkDown(node: string): void;
+  /** Throws a ProtocolError if the link must end. */
+  receive(node: string, frame: Frame): void;
+  directory: { announce(addresses: Addresses): void };
+  outbox: { nodesWithQueuedMessages(): string[]; queuedFor(node: string | null): number };
+}
 
 export interface NetworkOptions {
+  /** A random id for this run of the daemon. */
   start: string;
-  replica: Replica;
+  replica: Replication;
   addressBook: AddressBook;
   logger: Logger;
-  /** `peers` would answer differently. */
+  /** Called when the result of `peers` has changed. */
   changed(): void;
 }
 
-const dialMs = 5000;
-const pingMs = 10_000;
-const departureKeptMs = 3_600_000;
+const dialTimeoutMs = 5000;
+const pingTimeoutMs = 10_000;
+const lostPeerKeptMs = 3_600_000;
 
-/** Joins the links to the replication core. */
+/** Listens, dials and discovers peers, and hands the resulting links to replication. */
 export class Network {
   readonly #diallers: DiallerSet;
-  readonly #roster: Roster;
+  readonly #links: LinkTable;
   readonly #handshaker: Handshaker;
   readonly #listeners: Listeners;
-  readonly #context: DialContext;
-  readonly #departures = new Map<string, Departure>();
+  readonly #dialContext: DialContext;
+  readonly #lostPeers = new Map<string, LostPeer>();
   #discovery: { close(): void } | undefined;
   #discoveryProblem: string | null = null;
   #serial = 0;
   #closed = false;
 
   constructor(
-    private settings: Settings,
+    private settings: NetworkSettings,
     private readonly options: NetworkOptions,
   ) {
-    const { replica, addressBook, logger: log, changed } = options;
-    const roster = new Roster(log, {
-      up: (member) => this.#onUp(member),
+    const { replica, addressBook, logger, changed } = options;
+    const links = new LinkTable(logger, {
+      up: (active) => this.#onLinkUp(active),
       confirmed: changed,
-      down: (member, ending) => this.#onDown(member, ending),
+      down: (active, closeInfo) => this.#onLinkDown(active, closeInfo),
       frame: (node, frame) => replica.receive(node, frame),
     });
     const handshaker = new Handshaker(
-      roster,
-      { security: () => this.settings.security, hello: () => this.#hello() },
-      log,
+      links,
+      { security: () => this.settings.security, hello: () => this.#nextHello() },
+      logger,
     );
     const listeners = new Listeners(
       settings,
       {
-        arrived: (wire) => handshaker.arrive(wire),
-        refused: (reason) => handshaker.refused(reason),
+        accepted: (connection) => handshaker.accept(connection),
+        refused: (reason) => handshaker.recordRefusal(reason),
         changed: () => {
           replica.directory.announce(listeners.announced);
           for (const dialler of this.#diallers.all) dialler.retry();
           changed();
         },
       },
-      log,
+      logger,
     );
-    this.#context = {
+    this.#dialContext = {
       mode: settings.transport,
-      roster,
-      log,
+      links,
+      logger,
       changed,
       rdmaError: () => listeners.rdmaError,
       addressesOf: (node) => addressBook.addressesOf(node),
-      reach: async (transport, endpoint) =>
-        handshaker.leave(
-          await dial(transport, endpoint, {
-            listening: listeners.addresses,
+      connect: async (transport, address) =>
+        handshaker.connect(
+          await dial(transport, address, {
+            listening: listeners.hosts,
             tos: settings.tos,
-            timeoutMs: dialMs,
+            timeoutMs: dialTimeoutMs,
           }),
         ),
     };
-    this.#diallers = new DiallerSet(this.#context, (node) =>
+    this.#diallers = new DiallerSet(this.#dialContext, (node) =>
       replica.outbox.nodesWithQueuedMessages().includes(node),
     );
-    this.#roster = roster;
+    this.#links = links;
     this.#handshaker = handshaker;
     this.#listeners = listeners;
   }
@@ -102,18 +118,20 @@ export class Network {
     for (const node of this.options.replica.outbox.nodesWithQueuedMessages()) this.requestLink(node);
   }
 
-  async reload(settings: Settings): Promise<void> {
+  async reload(settings: NetworkSettings): Promise<void> {
     const keysChanged = JSON.stringify(settings.security) !== JSON.stringify(this.settings.security);
     this.settings = settings;
-    for (const { link } of this.#roster.members) {
-      if (!holdsKey(settings.security, link.key)) link.close(`${settings.node} has removed the link's key.`);
+    for (const { link } of this.#links.all) {
+      if (!acceptsKey(settings.security, link.key))
+        link.close(`${settings.node} has removed the key that secures this link.`);
     }
     this.#diallers.configure(settings);
-    if (settings.discover && (keysChanged || !this.#discovery)) await this.#discover();
+    if (settings.discover && (keysChanged || !this.#discovery)) await this.#restartDiscovery();
   }
 
+  /** Dials a node that may not be a configured peer, because a message or a file needs a direct link to it. */
   requestLink(node: string): void {
-    if (this.settings.security.mode !== "local" && !this.#closed) this.#diallers.demand(node);
+    if (this.settings.security.mode !== "local" && !this.#closed) this.#diallers.request(node);
   }
 
   get configuredNames(): string[] {
@@ -121,31 +139,33 @@ export class Network {
   }
 
   nodeForHost(name: string): string | null {
-    return this.#diallers.nodeFor(name);
+    return this.#diallers.nodeForHost(name);
   }
 
   isLinked(node: string): boolean {
-    return this.#roster.get(node) !== undefined;
+    return this.#links.get(node) !== undefined;
   }
 
-  /** Some peer's first attempt has yet to end. */
+  /** Whether the first attempt to dial some peer is still in progress. */
   get connecting(): boolean {
-    return this.#diallers.all.some(({ node, error }) => error === null && !this.#roster.get(node));
+    return this.#diallers.all.some(({ node, error }) => error === null && !this.#links.get(node));
   }
 
   learnAddresses(node: string, addresses: Partial<Addresses>): void {
-    const news = this.options.addressBook.learn(node, addresses);
-    this.#diallers.recognise(node);
-    if (!news) return;
-    for (const dialler of this.#diallers.for(node)) dialler.retry();
+    const changed = this.options.addressBook.learn(node, addresses);
+    this.#diallers.identifyByAddress(node);
+    if (!changed) return;
+    for (const dialler of this.#diallers.forNode(node)) dialler.retry();
   }
 
   peers(): Peer[] {
-    for (const [node, { at }] of this.#departures) {
-      if (performance.now() - at > departureKeptMs) this.#departures.delete(node);
+    for (const [node, { at }] of this.#lostPeers) {
+      if (performance.now() - at > lostPeerKeptMs) this.#lostPeers.delete(node);
     }
     const { outbox } = this.options.replica;
-    return reportPeers(this.#context, this.#diallers.all, this.#departures, (node) => outbox.queuedFor(node));
+    return reportPeers(this.#dialContext, this.#diallers.all, this.#lostPeers, (node) =>
+      outbox.queuedFor(node),
+    );
   }
 
   status(): Pick<Status, "rdma" | "listening" | "warnings"> {
@@ -160,16 +180,16 @@ export class Network {
 
   async ping(node: string): Promise<{ rttUs: number; transport: Transport }> {
     if (node === this.settings.node) {
-      throw new ChatError("invalid", `${node} is this node. Ping one that \`rdma-chat peers\` lists.`);
+      throw new ChatError("invalid", `${node} is this node. Ping a node that \`rdma-chat peers\` lists.`);
     }
-    const link = this.#roster.get(node)?.link;
-    const rttUs = await link?.ping(pingMs);
-    if (link && rttUs) return { rttUs, transport: link.wire.transport };
-    if (link && !link.ending)
-      throw new ChatError("timeout", `${node} did not answer within ${pingMs / 1000} s.`);
-    const why =
+    const link = this.#links.get(node)?.link;
+    const rttUs = await link?.ping(pingTimeoutMs);
+    if (link && rttUs) return { rttUs, transport: link.connection.transport };
+    if (link && !link.closeInfo)
+      throw new ChatError("timeout", `${node} did not answer within ${pingTimeoutMs / 1000} s.`);
+    const reason =
       this.peers().find((peer) => peer.node === node)?.error ?? "It is not a direct peer of this node.";
-    throw new ChatError("unreachable", `There is no link to ${node}. ${why}`);
+    throw new ChatError("unreachable", `There is no link to ${node}. ${reason}`);
   }
 
   close(): Promise<unknown> {
@@ -177,10 +197,10 @@ export class Network {
     this.#discovery?.close();
     this.#diallers.close();
     this.#listeners.close();
-    return this.#roster.close(`${this.settings.node} was stopped.`);
+    return this.#links.close(`${this.settings.node} was stopped.`);
   }
 
-  #hello(): Hello {
+  #nextHello(): Hello {
     const { node } = this.settings;
     const { start } = this.options;
     const { rdma } = this.#listeners.announced;
@@ -196,31 +216,35 @@ export class Network {
     };
   }
 
-  #onUp({ node, link, hello }: Member): void {
-    this.#departures.delete(node);
+  #onLinkUp({ node, link, hello }: ActiveLink): void {
+    this.#lostPeers.delete(node);
     this.learnAddresses(node, { rdma: hello.rdma });
     this.options.replica.linkUp(node, link);
   }
 
-  #onDown(member: Member, ending: Ending): void {
-    const { node, link, confirmed } = member;
+  #onLinkDown(active: ActiveLink, closeInfo: CloseInfo): void {
+    const { node, link, confirmed } = active;
     const { replica, changed } = this.options;
     replica.linkDown(node);
     if (this.#closed) return;
-    const diallers = this.#diallers.for(node);
-    for (const dialler of diallers) dialler.onDown(member, ending);
-    const { tcp, rdma } = this.#context.addressesOf(node);
-    // A daemon that listens nowhere and says goodbye is a job that has ended, and nobody misses it.
-    const missed = confirmed && !ending.quiet && !(ending.goodbye && tcp.length + rdma.length === 0);
-    if (diallers.length === 0 && missed && this.#departures.size < limits.links) {
-      this.#departures.set(node, { reason: ending.reason, address: link.where, at: performance.now() });
+    const diallers = this.#diallers.forNode(node);
+    for (const dialler of diallers) dialler.onLinkDown(active, closeInfo);
+    const { tcp, rdma } = this.#dialContext.addressesOf(node);
+    // A daemon that listens nowhere and closes its link on purpose belongs to a job that has ended. It is not lost.
+    const lost = confirmed && !closeInfo.quiet && !(closeInfo.byPeer && tcp.length + rdma.length === 0);
+    if (diallers.length === 0 && lost && this.#lostPeers.size < limits.links) {
+      this.#lostPeers.set(node, {
+        reason: closeInfo.reason,
+        address: link.remoteName,
+        at: performance.now(),
+      });
     }
-    // A moment later, since a link that makes way for a better one has not been replaced yet.
+    // This is deferred because a link that is being replaced closes before its replacement is added.
     queueMicrotask(() => replica.outbox.nodesWithQueuedMessages().includes(node) && this.requestLink(node));
     changed();
   }
 
-  async #discover(): Promise<void> {
+  async #restartDiscovery(): Promise<void> {
     const { startDiscovery } = await import("./discovery.js");
     const { node, security, listen } = this.settings;
     this.#discovery?.close();
@@ -229,9 +253,9 @@ export class Network {
       keys: security.mode === "key" ? security.keys : [],
       node,
       port: listen[0]?.port ?? null,
-      localAddresses: () => (this.#listeners.addresses.some(isWildcard) ? [] : this.#listeners.addresses),
-      log: this.options.logger,
-      found: (name, endpoint) => this.#diallers.discover(name, endpoint),
+      localAddresses: () => (this.#listeners.hosts.some(isWildcard) ? [] : this.#listeners.hosts),
+      logger: this.options.logger,
+      found: (name, address) => this.#diallers.addDiscovered(name, address),
       problem: (text) => {
         this.#discoveryProblem = text;
       },
