@@ -4,21 +4,21 @@ import { type Entry, entryBytes } from "../src/protocol/model/entry.js";
 type Write =
   { t: "batch"; batch: Batch } | { t: "prune"; count: number } | { t: "delivered"; log: string; seq: number };
 
-/** Everything ever written, in order. A crash or a backup keeps a prefix, as with a write-ahead log. */
+/** Every write so far, in order. As with a write-ahead log, a crash or a backup keeps a prefix of it. */
 export type Journal = readonly Write[];
 
 interface DiskLog extends StoredLog {
-  /** By sequence number, with holes where entries were pruned or skipped. */
+  /** The index is the sequence number. Entries that were pruned or skipped leave holes. */
   entries: (Entry | undefined)[];
 }
 
-export class DiskFull extends Error {}
+export class DiskFullError extends Error {}
 
-/** A node's store, with the rules of the real one and none of its SQL. */
-export class Disk implements Omit<LogStore, "sync"> {
+/** A node's store, held in memory. It follows the rules of the real store, but uses no SQL. */
+export class SimDisk implements Omit<LogStore, "sync"> {
   readonly journal: Write[] = [];
   readonly logs = new Map<string, DiskLog>();
-  /** So many writes would survive a power cut. */
+  /** How many of the journal's writes would survive a power cut. */
   synced: number;
   full = false;
   highestStamp = 0;
@@ -47,9 +47,9 @@ export class Disk implements Omit<LogStore, "sync"> {
   }
 
   commit({ segments, skips, onceKeys }: Batch): number {
-    if (this.full) throw new DiskFull();
+    if (this.full) throw new DiskFullError();
     const position = this.#arrivals.length + 1;
-    // Copies, since the core's own objects would keep a dead process in memory.
+    // The logs are copied, because replication's own objects would keep a dead process in memory.
     const info = ({ id, origin, dest, born }: Segment["log"]) => ({ id, origin, dest, born });
     const batch = {
       segments: segments.map(({ log, seq, entries }) => ({ log: info(log), seq, entries })),
@@ -60,11 +60,11 @@ export class Disk implements Omit<LogStore, "sync"> {
     return position;
   }
 
-  read(log: string, after: number, through: number, mostBytes: number): Omit<Segment, "log"> | null {
+  read(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null {
     let seq = after + 1;
     while (seq <= through && !this.entry(log, seq)) seq++;
     const entries: Entry[] = [];
-    for (let bytes = 0; bytes < mostBytes && seq + entries.length <= through; ) {
+    for (let bytes = 0; bytes < maxBytes && seq + entries.length <= through; ) {
       const entry = this.entry(log, seq + entries.length);
       if (!entry) break;
       entries.push(entry);
@@ -82,7 +82,7 @@ export class Disk implements Omit<LogStore, "sync"> {
     if (!this.full) this.#write({ t: "delivered", log, seq });
   }
 
-  /** Drops all but the latest arrivals. */
+  /** Drops every entry except the `keep` that arrived last. */
   prune(keep: number): void {
     const count = this.#arrivals.length - keep;
     if (count > this.#pruned) this.#write({ t: "prune", count });

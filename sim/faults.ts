@@ -1,32 +1,33 @@
+import type { SimCluster } from "./cluster.js";
 import type { Journal } from "./disk.js";
 import type { SimNode } from "./node.js";
-import type { Users } from "./users.js";
-import type { World } from "./world.js";
+import type { Workload } from "./workload.js";
 
 const minuteMs = 60_000;
 const yearMs = 365 * 24 * 60 * minuteMs;
 
 export type Fault = (node: SimNode) => void;
 
-/** Everything that can go wrong. Each fault but a wrong clock ends by itself, within `longestFaultMs`. */
-export const longestFaultMs = 15_000;
+/** Every fault except a wrong clock ends by itself within this time. */
+export const maxFaultMs = 15_000;
 
-export function faultsOf(world: World, users: Users): Record<string, Fault> {
-  const { random, timeline } = world;
+/** Returns every kind of fault that a run can inject, by name. */
+export function createFaults(cluster: SimCluster, workload: Workload): Record<string, Fault> {
+  const { random, scheduler } = cluster;
   const backups = new Map<SimNode, Journal>();
-  const later = (run: () => void) => timeline.after(random.scale(5, longestFaultMs), run);
-  const someCable = (node: SimNode) =>
-    random.pick(world.cables.filter(({ one, other }) => one === node || other === node));
+  const later = (run: () => void) => scheduler.after(random.logUniform(5, maxFaultMs), run);
+  const pickDialler = (node: SimNode) =>
+    random.pick(cluster.diallers.filter(({ one, other }) => one === node || other === node));
 
-  function restart(node: SimNode, power: boolean, journal?: Journal): void {
+  function restart(node: SimNode, powerCut: boolean, journal?: Journal): void {
     if (!node.process.alive) return;
-    node.crash(power);
+    node.crash(powerCut);
     if (journal) node.replaceDisk(journal);
     later(() => {
-      world.note(() => `${node.name} boots`);
+      cluster.trace(() => `${node.name} boots`);
       node.boot();
-      users.retry(node);
-      users.dial(node);
+      workload.retry(node);
+      workload.dial(node);
     });
   }
 
@@ -34,11 +35,11 @@ export function faultsOf(world: World, users: Users): Record<string, Fault> {
     "kill -9": (node) => restart(node, false),
     "power cut": (node) => restart(node, true),
     "power cut in mid-send": (node) => {
-      users.chat(node, 0.5);
-      timeline.after(random.scale(0.1, 2 * world.slowestSyncMs), () => restart(node, true));
+      workload.sendAtRandom(node, 0.5);
+      scheduler.after(random.logUniform(0.1, 2 * cluster.maxSyncMs), () => restart(node, true));
     },
     "power cut everywhere": () => {
-      for (const node of world.nodes) restart(node, true);
+      for (const node of cluster.nodes) restart(node, true);
     },
     wipe: (node) => restart(node, true, []),
     "back up, or restore": (node) => {
@@ -60,23 +61,23 @@ export function faultsOf(world: World, users: Users): Record<string, Fault> {
       node.clockErrorMs = random.pick([0, 10 * minuteMs, -10 * minuteMs, yearMs, -yearMs, 300 * yearMs]);
     },
     "short retention": (node) => node.process.handle(() => node.prune(random.int(0, 30))),
-    "short retention nearly everywhere": (spared) => {
-      for (const node of world.nodes)
-        if (node !== spared) node.process.handle(() => node.prune(random.int(0, 10)));
+    "short retention nearly everywhere": (sparedNode) => {
+      for (const node of cluster.nodes)
+        if (node !== sparedNode) node.process.handle(() => node.prune(random.int(0, 10)));
     },
-    "lost link": (node) => someCable(node).link?.break(),
-    "replaced link": (node) => someCable(node).replace(),
+    "lost link": (node) => pickDialler(node).link?.break(),
+    "replaced link": (node) => pickDialler(node).replace(),
     "stalled link": (node) => {
-      const { link } = someCable(node);
-      if (link) link.stalledUntil = timeline.now + random.scale(5, longestFaultMs);
+      const { link } = pickDialler(node);
+      if (link) link.stalledUntil = scheduler.now + random.logUniform(5, maxFaultMs);
     },
     partition: (node) => {
-      const side = new Set([node, ...world.nodes.filter(() => random.chance(0.3))]);
-      for (const cable of world.cables.filter(({ one, other }) => side.has(one) !== side.has(other))) {
-        cable.cut = true;
-        cable.link?.break();
+      const side = new Set([node, ...cluster.nodes.filter(() => random.chance(0.3))]);
+      for (const dialler of cluster.diallers.filter(({ one, other }) => side.has(one) !== side.has(other))) {
+        dialler.blocked = true;
+        dialler.link?.break();
         later(() => {
-          cable.cut = false;
+          dialler.blocked = false;
         });
       }
     },

@@ -1,23 +1,23 @@
 import { Command, InvalidArgumentError } from "commander";
-import { playSeed, type UsageCounters } from "./scenario.js";
+import { CheckFailure } from "./checker.js";
+import { type RunStats, runSeed } from "./scenario.js";
 import { restartStar } from "./star.js";
-import { BrokenPromise } from "./witness.js";
 
-function wholeNumber(least: number) {
+function wholeNumber(min: number) {
   return (text: string): number => {
-    if (/^\d{1,9}$/.test(text) && Number(text) >= least) return Number(text);
-    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`);
+    if (/^\d{1,9}$/.test(text) && Number(text) >= min) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number, ${min} or more.`);
   };
 }
 
-function playSeeds(first: number, count: number, trace: boolean): void {
-  const total: UsageCounters = { accepted: 0, skipped: 0, faults: 0, bytes: 0 };
+function runSeeds(first: number, count: number, trace: boolean): void {
+  const total: RunStats = { accepted: 0, skipped: 0, faults: 0, bytes: 0 };
   for (let seed = first; seed < first + count; seed++) {
     try {
-      const tally = playSeed(seed, trace ? console.log : undefined);
-      for (const key of Object.keys(total) as (keyof UsageCounters)[]) total[key] += tally[key];
+      const stats = runSeed(seed, trace ? console.log : undefined);
+      for (const key of Object.keys(total) as (keyof RunStats)[]) total[key] += stats[key];
     } catch (error) {
-      console.error(`Seed ${seed} fails:`, error instanceof BrokenPromise ? error.message : error);
+      console.error(`Seed ${seed} fails:`, error instanceof CheckFailure ? error.message : error);
       console.error(`Replay it with: npm run sim -- --seed ${seed} --trace`);
       process.exitCode = 1;
       return;
@@ -43,17 +43,17 @@ function measureStars(counts: number[]): void {
 }
 
 const { seed, seeds, trace, star } = new Command("npm run sim --")
-  .description("Runs the replication core through seeded faults, and checks its promises.")
-  .option("--seed <n>", "the first seed; without --seeds, the only one", wholeNumber(0))
-  .option("--seeds <n>", "how many seeds (default: 10000)", wholeNumber(1))
+  .description("Runs the replication code through random faults, and checks that it keeps its promises.")
+  .option("--seed <n>", "start at this seed, and run only this one unless --seeds is given", wholeNumber(0))
+  .option("--seeds <n>", "run this many seeds (default: 10000)", wholeNumber(1))
   .option("--trace", "print every fault, frame and commit")
   .option(
     "--star <nodes...>",
-    "instead, restart stars of these sizes and print the cost",
+    "instead of running seeds, restart stars of these sizes and print what that costs",
     (text, counts: number[] = []) => [...counts, wholeNumber(5)(text)],
   )
   .parse()
   .opts<{ seed?: number; seeds?: number; trace?: true; star?: number[] }>();
 
 if (star) measureStars(star);
-else playSeeds(seed ?? 1, seeds ?? (seed === undefined ? 10_000 : 1), trace ?? false);
+else runSeeds(seed ?? 1, seeds ?? (seed === undefined ? 10_000 : 1), trace ?? false);

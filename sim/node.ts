@@ -2,45 +2,45 @@ import type { Batch, LogStore } from "../src/daemon/replication/environment.js";
 import { Replica } from "../src/daemon/replication/replica.js";
 import { idFromBytes, idLength } from "../src/protocol/model/ids.js";
 import type { NodeRecord } from "../src/protocol/wire/frames.js";
-import { Disk, type Journal } from "./disk.js";
-import type { End } from "./link.js";
-import { Process } from "./process.js";
-import type { World } from "./world.js";
+import type { SimCluster } from "./cluster.js";
+import { type Journal, SimDisk } from "./disk.js";
+import type { LinkEnd } from "./network.js";
+import { SimProcess } from "./process.js";
 
 const epochMs = Date.UTC(2030, 0, 1);
 
-/** A machine: a disk and a wall clock that last, and the real replication core, which comes and goes. */
+/** One machine. Its disk and wall clock survive a crash, and each boot starts the real replication code afresh. */
 export class SimNode {
-  disk = new Disk();
-  /** Rises whenever the disk is swapped for an empty or older one. */
-  era = 0;
+  disk = new SimDisk();
+  /** Counts how many times the disk has been wiped or restored from a backup. */
+  diskGeneration = 0;
   clockErrorMs = 0;
   people: string[] = [];
-  process!: Process;
+  process!: SimProcess;
   replica!: Replica;
   start = "";
-  /** Which start of each node the running daemon last heard of. */
-  starts = new Map<string, NodeRecord["start"]>();
-  readonly links = new Map<SimNode, End>();
+  /** The id of the latest start of each other node that the running daemon has heard of. */
+  knownStarts = new Map<string, NodeRecord["start"]>();
+  readonly links = new Map<SimNode, LinkEnd>();
   sentBytes = 0;
   receivedBytes = 0;
 
   constructor(
     readonly name: string,
-    private readonly world: World,
+    private readonly cluster: SimCluster,
   ) {
     this.boot();
   }
 
   boot(): void {
-    const { timeline, random, tuning } = this.world;
-    const process = new Process(timeline, random, () =>
-      Math.floor(epochMs + timeline.now + this.clockErrorMs),
+    const { scheduler, random, tuning } = this.cluster;
+    const process = new SimProcess(scheduler, random, () =>
+      Math.floor(epochMs + scheduler.now + this.clockErrorMs),
     );
     const newId = () => idFromBytes(Uint8Array.from({ length: idLength }, () => random.int(0, 255)));
     this.process = process;
     this.start = newId();
-    this.starts = new Map();
+    this.knownStarts = new Map();
     this.replica = new Replica({
       node: this.name,
       start: this.start,
@@ -50,35 +50,35 @@ export class SimNode {
       tuning,
       events: {
         committed: () => {},
-        commitFailed: (error) => this.world.witness?.onCommitFailed(error),
+        commitFailed: (error) => this.cluster.checker?.onCommitFailed(error),
         delivered: () => {},
         peopleChanged: () => {},
-        nodeUpdated: ({ node, start }) => this.starts.set(node, start),
-        fetchFile: (_message, done) => process.after(random.scale(1, 100), done),
+        nodeUpdated: ({ node, start }) => this.knownStarts.set(node, start),
+        fetchFile: (_message, done) => process.after(random.logUniform(1, 100), done),
       },
     });
     const address = [{ host: this.name, port: 7471 }];
     this.replica.directory.announce({ tcp: address, rdma: address, people: this.people });
   }
 
-  /** Ends the daemon. A power cut also takes some of what was not synced; kill -9 takes none. */
-  crash(power: boolean): void {
+  /** Kills the daemon. A power cut may also lose unsynced writes, whereas kill -9 loses none. */
+  crash(powerCut: boolean): void {
     if (!this.process.alive) return;
     this.process.kill();
     for (const end of [...this.links.values()]) end.link.break();
     this.links.clear();
     const { journal, synced, full } = this.disk;
-    const kept = power ? this.world.random.int(synced, journal.length) : journal.length;
-    // The store syncs what it finds before it reports any of it.
+    const kept = powerCut ? this.cluster.random.int(synced, journal.length) : journal.length;
+    // The real store syncs whatever it finds at start-up, so the writes that survive count as durable.
     this.#sync(kept);
-    if (kept < journal.length) this.disk = Object.assign(new Disk(journal.slice(0, kept)), { full });
+    if (kept < journal.length) this.disk = Object.assign(new SimDisk(journal.slice(0, kept)), { full });
   }
 
-  /** Puts back a backup, or with none an empty disk, while the daemon is down. */
+  /** Restores a backup, or wipes the disk if the journal is empty. The daemon must be down. */
   replaceDisk(journal: Journal): void {
-    this.disk = new Disk(journal);
-    this.era++;
-    this.world.witness?.onDiskReplaced();
+    this.disk = new SimDisk(journal);
+    this.diskGeneration++;
+    this.cluster.checker?.onDiskReplaced();
   }
 
   prune(keep: number): void {
@@ -89,25 +89,25 @@ export class SimNode {
   #sync(length: number): void {
     const { disk } = this;
     for (const write of disk.journal.slice(disk.synced, length)) {
-      if (write.t === "batch") this.world.witness?.onDurable(this, write.batch);
+      if (write.t === "batch") this.cluster.checker?.onDurable(this, write.batch);
     }
     disk.synced = Math.max(disk.synced, length);
   }
 
   #logStore(): LogStore {
-    const { disk, process, world } = this;
+    const { disk, process, cluster } = this;
     return {
       load: () => disk.load(),
       read: (...range) => disk.read(...range),
       findOnce: (key, now) => disk.findOnce(key, now),
       noteDelivered: (log, seq) => disk.noteDelivered(log, seq),
       commit: (batch: Batch) => {
-        if (!disk.full) world.witness?.beforeCommit(this, batch);
+        if (!disk.full) cluster.checker?.beforeCommit(this, batch);
         return disk.commit(batch);
       },
       sync: (done) => {
         const { length } = disk.journal;
-        process.after(world.random.scale(0.1, world.slowestSyncMs), () => {
+        process.after(cluster.random.logUniform(0.1, cluster.maxSyncMs), () => {
           this.#sync(length);
           done();
         });

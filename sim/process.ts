@@ -1,22 +1,23 @@
 import type { Cancel, Clock } from "../src/daemon/replication/environment.js";
 import type { Random } from "./random.js";
-import type { Timeline } from "./timeline.js";
+import type { Scheduler } from "./scheduler.js";
 
-/** One run of a daemon: an event loop that can be frozen or killed. */
-export class Process implements Clock {
+/** The event loop of one run of a daemon. It can be frozen or killed. */
+export class SimProcess implements Clock {
   alive = true;
-  /** How many rounds of `soon` have begun. */
+  /** How many rounds of deferred callbacks have begun. */
   turn = 0;
+  /** The inputs that have arrived while the process is frozen, or null if it is not frozen. */
   #frozen: (() => void)[] | null = null;
-  #soon: (() => void)[] = [];
+  #deferred: (() => void)[] = [];
   readonly #startedAt: number;
 
   constructor(
-    private readonly timeline: Timeline,
+    private readonly scheduler: Scheduler,
     private readonly random: Random,
     readonly now: () => number,
   ) {
-    this.#startedAt = timeline.now;
+    this.#startedAt = scheduler.now;
   }
 
   get responsive(): boolean {
@@ -24,12 +25,12 @@ export class Process implements Clock {
   }
 
   elapsed(): number {
-    return this.timeline.now - this.#startedAt;
+    return this.scheduler.now - this.#startedAt;
   }
 
   after(ms: number, run: () => void): Cancel {
     let wanted = true;
-    const cancel = this.timeline.after(ms, () => this.handle(() => wanted && run()));
+    const cancel = this.scheduler.after(ms, () => this.handle(() => wanted && run()));
     return () => {
       wanted = false;
       cancel();
@@ -37,13 +38,14 @@ export class Process implements Clock {
   }
 
   defer(run: () => void): void {
-    if (this.#soon.push(run) > 1) return;
-    this.after(this.random.scale(0.01, 2), () => {
+    if (this.#deferred.push(run) > 1) return;
+    this.after(this.random.logUniform(0.01, 2), () => {
       this.turn++;
-      for (const due of this.#soon.splice(0)) due();
+      for (const due of this.#deferred.splice(0)) due();
     });
   }
 
+  /** Runs `input` now. A frozen process runs it when it thaws, and a dead one never does. */
   handle(input: () => void): void {
     if (this.#frozen) this.#frozen.push(input);
     else if (this.alive) input();

@@ -1,4 +1,4 @@
-/** The only source of chance in a run, so that a seed replays it. The generator is SplitMix32. */
+/** All of a run's randomness comes from here, so the same seed gives the same run. The generator is SplitMix32. */
 export class Random {
   #state: number;
 
@@ -7,7 +7,7 @@ export class Random {
     this.#state = this.fraction() * 2 ** 32;
   }
 
-  /** In [0, 1). */
+  /** Returns a number that is at least 0 and less than 1. */
   fraction(): number {
     this.#state = (this.#state + 0x9e3779b9) | 0;
     let bits = Math.imul(this.#state ^ (this.#state >>> 16), 0x21f0aaad);
@@ -15,18 +15,18 @@ export class Random {
     return ((bits ^ (bits >>> 15)) >>> 0) / 2 ** 32;
   }
 
-  chance(share: number): boolean {
-    return this.fraction() < share;
+  chance(probability: number): boolean {
+    return this.fraction() < probability;
   }
 
-  /** Both ends included. */
-  int(least: number, most: number): number {
-    return least + Math.floor(this.fraction() * (most - least + 1));
+  /** Returns an integer from `min` to `max`, inclusive. */
+  int(min: number, max: number): number {
+    return min + Math.floor(this.fraction() * (max - min + 1));
   }
 
-  /** Each order of magnitude is as likely as the next, so that near misses and long waits both occur. */
-  scale(least: number, most: number): number {
-    return least * (most / least) ** this.fraction();
+  /** Makes every order of magnitude equally likely, so that a run has both close races and long delays. */
+  logUniform(min: number, max: number): number {
+    return min * (max / min) ** this.fraction();
   }
 
   pick<T>(choices: readonly T[]): T {

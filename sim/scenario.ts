@@ -1,31 +1,31 @@
 import { defaultTuning } from "../src/daemon/replication/replica.js";
-import { checkDelivery, checkIdle, checkPresence, checkStuckPeer, checkThrift } from "./aftermath.js";
-import { faultsOf, longestFaultMs } from "./faults.js";
-import { Users } from "./users.js";
-import { Witness } from "./witness.js";
-import { World } from "./world.js";
+import { Checker } from "./checker.js";
+import { SimCluster } from "./cluster.js";
+import { createFaults, maxFaultMs } from "./faults.js";
+import { checkDelivery, checkEfficiency, checkIdle, checkPresence, checkProgress } from "./final-checks.js";
+import { Workload } from "./workload.js";
 
-export interface UsageCounters {
+export interface RunStats {
   accepted: number;
   skipped: number;
   faults: number;
   bytes: number;
 }
 
-/** Plays one seed: a cluster, a storm of faults under traffic, then calm. Throws if a promise breaks. */
-export function playSeed(seed: number, trace?: (line: string) => void): UsageCounters {
-  const world = new World(seed, trace);
-  const { random, timeline, nodes } = world;
-  const witness = new Witness(world);
-  const users = new Users(world, witness);
-  world.witness = witness;
-  world.slowestHopMs = random.scale(0.1, 200);
-  world.slowestSyncMs = random.scale(1, 200);
-  users.dialsOnDemand = random.chance(0.3);
-  // Windows of a few messages bring a short run to the states that take megabytes in service.
-  const chunkBytes = Math.round(random.scale(200, 4000));
+/** Builds a cluster, injects faults while clients send, and then lets it recover. Throws if a check fails. */
+export function runSeed(seed: number, trace?: (line: string) => void): RunStats {
+  const cluster = new SimCluster(seed, trace);
+  const { random, scheduler, nodes } = cluster;
+  const checker = new Checker(cluster);
+  const workload = new Workload(cluster, checker);
+  cluster.checker = checker;
+  cluster.maxHopMs = random.logUniform(0.1, 200);
+  cluster.maxSyncMs = random.logUniform(1, 200);
+  workload.dialOnDemand = random.chance(0.3);
+  // With windows of a few messages, a short run reaches states that a real daemon reaches only after megabytes.
+  const chunkBytes = Math.round(random.logUniform(200, 4000));
   if (random.chance(0.8)) {
-    world.tuning = {
+    cluster.tuning = {
       ...defaultTuning,
       chunkBytes,
       bulkWindowBytes: 2 * chunkBytes,
@@ -33,39 +33,42 @@ export function playSeed(seed: number, trace?: (line: string) => void): UsageCou
     };
   }
   const topology = random.pick(["mesh", "star", "chain"] as const);
-  world.build(topology, random.int(topology === "mesh" ? 2 : 3, 6), random.int(1, 2));
+  cluster.build(topology, random.int(topology === "mesh" ? 2 : 3, 6), random.int(1, 2));
 
-  // Each seed has only some kinds of fault, since one kind can hide what another would show.
-  const faults = Object.entries(faultsOf(world, users)).filter(() => random.chance(0.5));
-  world.note(() => `a ${topology} of ${nodes.length}, with ${faults.map(([name]) => name).join("; ")}`);
-  const faultShare = faults.length > 0 ? random.scale(0.1, 0.6) : 0;
-  const longestPauseMs = random.scale(100, 10_000);
+  // Each seed uses only some kinds of fault, because one kind can hide a bug that another would reveal.
+  const faults = Object.entries(createFaults(cluster, workload)).filter(() => random.chance(0.5));
+  cluster.trace(
+    () =>
+      `The cluster is a ${topology} of ${nodes.length} nodes. Its faults are: ${faults.map(([name]) => name).join("; ")}`,
+  );
+  const faultProbability = faults.length > 0 ? random.logUniform(0.1, 0.6) : 0;
+  const maxPauseMs = random.logUniform(100, 10_000);
   let faultCount = 0;
   for (let steps = random.int(20, 100); steps > 0; steps--) {
     const node = random.pick(nodes);
-    if (random.chance(faultShare)) {
-      const [name, strike] = random.pick(faults);
-      world.note(() => `FAULT at ${node.name}: ${name}`);
-      strike(node);
+    if (random.chance(faultProbability)) {
+      const [name, inject] = random.pick(faults);
+      cluster.trace(() => `FAULT at ${node.name}: ${name}`);
+      inject(node);
       faultCount++;
-    } else users.chat(node);
-    timeline.run(random.scale(0.1, longestPauseMs));
+    } else workload.sendAtRandom(node);
+    scheduler.run(random.logUniform(0.1, maxPauseMs));
   }
-  timeline.run(2 * longestFaultMs);
+  scheduler.run(2 * maxFaultMs);
 
-  world.note(() => "calm");
-  checkPresence(world);
-  checkIdle(world);
-  checkDelivery(world, witness);
-  checkThrift(world, users);
-  checkStuckPeer(world, users);
-  checkIdle(world);
-  checkDelivery(world, witness);
+  cluster.trace(() => "The faults have ended.");
+  checkPresence(cluster);
+  checkIdle(cluster);
+  checkDelivery(cluster, checker);
+  checkEfficiency(cluster, workload);
+  checkProgress(cluster, workload);
+  checkIdle(cluster);
+  checkDelivery(cluster, checker);
 
-  const fates = [...witness.fates.values()];
+  const messages = [...checker.messages.values()];
   return {
-    accepted: fates.filter(({ accepted }) => accepted).length,
-    skipped: fates.filter(({ skippedBy }) => skippedBy.size > 0).length,
+    accepted: messages.filter(({ accepted }) => accepted).length,
+    skipped: messages.filter(({ skippedBy }) => skippedBy.size > 0).length,
     faults: faultCount,
     bytes: nodes.reduce((sum, { sentBytes }) => sum + sentBytes, 0),
   };

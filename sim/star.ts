@@ -1,60 +1,68 @@
-import { checkIdle } from "./aftermath.js";
+import { check } from "./checker.js";
+import { SimCluster } from "./cluster.js";
+import { checkIdle } from "./final-checks.js";
 import type { SimNode } from "./node.js";
-import { draftOf } from "./users.js";
-import { promise } from "./witness.js";
-import { World } from "./world.js";
+import { draftOf } from "./workload.js";
 
 const hubs = 4;
 
-interface Cost {
-  /** Sent and received, from the restart until the cluster is at rest. */
+interface NodeCost {
+  /** The bytes sent and received, from the restart until the cluster is idle. */
   wireBytes: number;
-  /** The replication core's, at rest. Null unless Node runs with --expose-gc. */
+  /** The memory that replication holds when idle. It is null unless Node runs with --expose-gc. */
   memoryBytes: number | null;
 }
 
 export interface StarReport {
-  /** Simulated time until every node has every message. */
+  /** The simulated time until every node has every message. */
   convergedMs: number;
-  hub: Cost;
-  leaf: Cost;
+  hub: NodeCost;
+  leaf: NodeCost;
 }
 
-/** Every node of a star has a message that no other has. All lose power at once, start, and catch up. */
+/** Gives each node of a star a message that no other has, cuts the power to all, and measures how they catch up. */
 export function restartStar(count: number, seed = 1): StarReport {
-  const world = new World(seed);
-  const { nodes, timeline } = world;
-  world.build("star", count, hubs);
-  for (const cable of world.cables) cable.cut = true;
+  const cluster = new SimCluster(seed);
+  const { nodes, scheduler } = cluster;
+  cluster.build("star", count, hubs);
+  for (const dialler of cluster.diallers) dialler.blocked = true;
   let accepted = 0;
   for (const { name, replica } of nodes) {
     replica.publish(draftOf(`${name} is going down`.padEnd(100, ".")), () => accepted++);
   }
-  timeline.run(1000, () => accepted === count);
+  scheduler.run(1000, () => accepted === count);
 
   for (const node of nodes) node.crash(true);
   for (const node of nodes) node.boot();
-  for (const cable of world.cables) cable.cut = false;
-  const restartedAt = timeline.now;
+  for (const dialler of cluster.diallers) dialler.blocked = false;
+  const restartedAt = scheduler.now;
   let complete = 0;
-  const converged = timeline.run(60_000, () => {
+  const converged = scheduler.run(60_000, () => {
     while (nodes[complete]?.disk.logs.size === count) complete++;
     return complete === count;
   });
-  promise(converged, "delivered", () => `${nodes[complete]?.name} lacks messages after a minute`);
-  const convergedMs = timeline.now - restartedAt;
-  checkIdle(world);
-  for (const { name, starts, disk } of nodes) {
-    promise(starts.size === count - 1, "who", () => `${name} knows ${starts.size} other nodes`);
+  check(converged, "delivery", () => `${nodes[complete]?.name} still lacks messages after a minute.`);
+  const convergedMs = scheduler.now - restartedAt;
+  checkIdle(cluster);
+  for (const { name, knownStarts, disk } of nodes) {
+    check(
+      knownStarts.size === count - 1,
+      "presence",
+      () => `${name} knows only ${knownStarts.size} of the other nodes.`,
+    );
     for (const { id, origin } of disk.logs.values()) {
-      promise(disk.entry(id, 1)?.text.startsWith(`${origin} `), "whole", () => `${name} has another ${id}`);
+      check(
+        disk.entry(id, 1)?.text.startsWith(`${origin} `),
+        "integrity",
+        () => `${name}'s copy of log ${id} differs from the original.`,
+      );
     }
   }
   return { convergedMs, hub: costOf(nodes.slice(0, hubs)), leaf: costOf(nodes.slice(hubs)) };
 }
 
-/** Memory is what comes free when the cores are dropped, which leaves out the simulated disks. */
-function costOf(nodes: SimNode[]): Cost {
+/** Measures memory by dropping the replicas and seeing how much is freed, so the simulated disks are not counted. */
+function costOf(nodes: SimNode[]): NodeCost {
   const before = memoryInUse();
   for (const node of nodes) Object.assign(node, { replica: null });
   const after = memoryInUse();

@@ -76,7 +76,7 @@ function header(jsonBytes: number, dataBytes: number): Buffer {
 
 const framed = (json: string) => Buffer.concat([header(Buffer.byteLength(json), 0), Buffer.from(json)]);
 
-/** The frames, or null for a ProtocolError. Any other error would end the daemon, and so fails the test. */
+/** Returns the frames, or null after a ProtocolError. Any other error would end the daemon, and so fails the test. */
 function readOrRefuse(bytes: Buffer, sizes?: number[]) {
   try {
     return read(bytes, sizes);

@@ -10,53 +10,53 @@ const bugs = [
     file: "committer.js",
     right: "this.#answers.push(answer);",
     wrong: "answer.done(answer.outcome);",
-    broken: "durable",
+    failedCheck: "durability",
   },
   {
     bug: "a message with a once-key is forwarded before its fsync",
     file: "committer.js",
     right: "if (firstKeyed >= 0)",
     wrong: "if (false)",
-    broken: "once",
+    failedCheck: "duplicates",
   },
   {
     bug: "a stamp trusts the clock",
     file: "committer.js",
     right: "this.#highestStamp + 1",
     wrong: "0",
-    broken: "replies",
+    failedCheck: "causality",
   },
   {
     bug: "a sender's newest log is served first",
     file: "feed-sender.js",
     right: "feed.logs.find(",
     wrong: "feed.logs.findLast(",
-    broken: "order",
+    failedCheck: "order",
   },
   {
     bug: "a gap is skipped though another peer can fill it",
     file: "feed-receiver.js",
     right: "Math.min(...ahead",
     wrong: "Math.max(...ahead",
-    broken: "gaps",
+    failedCheck: "gaps",
   },
   {
     bug: "a held message is never forwarded",
     file: "replica.js",
     right: "this.#feedSender.forwardFromStore(log.feed)",
     wrong: "{}",
-    broken: "delivered|idle",
+    failedCheck: "delivery|idle",
   },
   {
     bug: "a stuck peer is sent everything",
     file: "feed-sender.js",
     right: "caughtUp && fits",
     wrong: "caughtUp",
-    broken: "bounded",
+    failedCheck: "flow-control",
   },
 ];
 
-/** A copy of the built simulator and core, with one line of the core changed. */
+/** Copies the built code, changes one line of replication, and returns the path of the copy's simulator. */
 function plant(file: string, right: string, wrong: string): string {
   const root = tempDir();
   for (const part of ["sim", "src"]) {
@@ -71,11 +71,11 @@ function plant(file: string, right: string, wrong: string): string {
   return join(root, "sim/main.js");
 }
 
-test.each(bugs)("the simulator notices: $bug", async ({ file, right, wrong, broken }) => {
+test.each(bugs)("the simulator notices: $bug", async ({ file, right, wrong, failedCheck }) => {
   const main = plant(file, right, wrong);
   const found = await new Program(process.execPath, [main, "--seeds", "1000"]).exited;
   expect(found.status).toBe(1);
-  expect(found.stderr).toMatch(new RegExp(`^Seed \\d+ fails: (${broken}): `));
+  expect(found.stderr).toMatch(new RegExp(`^Seed \\d+ fails: (${failedCheck}): `));
 
   const [, seed] = found.stderr.match(/Replay it with: npm run sim -- --seed (\d+)/);
   const replayed = await new Program(process.execPath, [main, "--seed", seed]).exited;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { playSeed } from "../../sim/scenario.js";
+import { runSeed } from "../../sim/scenario.js";
 import { Program } from "../support/program.js";
 
 const simulate = (...args: string[]) => new Program(process.execPath, ["dist/sim/main.js", ...args]).exited;
@@ -9,7 +9,7 @@ test("the promises hold for 300 seeds", async () => {
   expect(stderr).toBe("");
   expect(status).toBe(0);
   const [faults, accepted, skipped] = stdout.match(/\d+(?= (faults|messages|skipped))/g).map(Number);
-  // A storm that did nothing would pass too.
+  // A run that did nothing would pass too, so check that it had faults and traffic.
   expect(faults).toBeGreaterThan(3000);
   expect(accepted).toBeGreaterThan(10_000);
   expect(skipped).toBeGreaterThan(100);
@@ -18,7 +18,7 @@ test("the promises hold for 300 seeds", async () => {
 test("a seed replays frame for frame, and another seed differs", () => {
   const traceOf = (seed: number) => {
     const lines = [];
-    playSeed(seed, (line) => lines.push(line));
+    runSeed(seed, (line) => lines.push(line));
     return lines.join("\n");
   };
   const first = traceOf(7);
@@ -27,7 +27,7 @@ test("a seed replays frame for frame, and another seed differs", () => {
   expect(traceOf(7)).toBe(first);
 });
 
-test("a count that is no number is refused", async () => {
+test("a count that is not a number is refused", async () => {
   const { status, stderr } = await simulate("--seeds", "many");
   expect(status).toBe(1);
   expect(stderr).toContain("Give a whole number");

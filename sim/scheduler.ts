@@ -3,20 +3,21 @@ import type { Cancel } from "../src/daemon/replication/environment.js";
 interface Event {
   at: number;
   order: number;
+  /** Null once the event has run or has been cancelled. */
   run: (() => void) | null;
 }
 
 const before = (one: Event, other: Event) => (one.at - other.at || one.order - other.order) < 0;
 
-/** Simulated time, in milliseconds: a heap of events, of which ties run in the order given. */
-export class Timeline {
+/** Runs events in simulated time, which is in milliseconds. Events that are due together run in the order they were added. */
+export class Scheduler {
   now = 0;
   readonly #heap: Event[] = [];
   #events = 0;
   #pending = 0;
 
-  /** Nothing will ever happen again. */
-  get silent(): boolean {
+  /** Whether no event is scheduled, so that nothing more will happen by itself. */
+  get empty(): boolean {
     return this.#pending === 0;
   }
 
@@ -32,7 +33,7 @@ export class Timeline {
     return () => void this.#take(event);
   }
 
-  /** Lets `ms` pass, or less if `done` comes true. Returns whether it did. */
+  /** Runs events for `ms`, or until `done` returns true. Returns whether `done` stopped it. */
   run(ms: number, done: () => boolean = () => false): boolean {
     const end = this.now + ms;
     while (!done()) {
