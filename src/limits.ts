@@ -2,14 +2,14 @@ const KiB = 1024;
 const MiB = 1024 * KiB;
 const GiB = 1024 * MiB;
 
-/** Every bound on what comes from outside. docs/limits.md explains each, and a test keeps it true. */
+/** The limits on every input. docs/limits.md explains each one, and a test checks that the two agree. */
 export const limits = {
   textBytes: MiB,
-  /** JSON may spend six bytes on one byte of text. */
+  /** A request or a frame must fit the largest text, and JSON can take six bytes to escape one byte of it. */
   requestBytes: 8 * MiB,
   frameBytes: 8 * MiB,
   frameEntries: 65_536,
-  /** Release 0.1.0 rejects an entry that is past either of these two, so they can never be raised. */
+  /** Release 0.1.0 rejects an entry that exceeds either of these two limits, so they can never be raised. */
   extraLength: 16_384,
   entryKind: 255,
   helloBytes: 16 * KiB,
@@ -57,12 +57,12 @@ export const limits = {
   fileChunkBytes: MiB,
   uploadsPerUser: 16,
   fetches: 64,
-  /** Of the store, and of the space for files. */
+  /** How much of the store, and of the space for files, one user may fill. */
   userSharePercent: 50,
 } as const;
 
 export const defaultPort = 7471;
 export const defaultWaitMs = 30_000;
 export const onceKeptMs = 24 * 60 * 60 * 1000;
-/** The longest delay that a Node timer takes. */
+/** The longest delay that a Node timer accepts. */
 export const longestTimerMs = 2 ** 31 - 1;

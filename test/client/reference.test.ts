@@ -31,10 +31,10 @@ function typeOf(json) {
   if (json.enum) return json.enum.map((word) => `\`${word}\``).join(", ");
   if (json.format === "date-time") return "ISO 8601 time";
   if (json.type === "array")
-    return `list of ${json.maxItems ? `up to ${figure(json.maxItems)}: ` : ""}${typeOf(json.items)}`;
+    return `list ${json.maxItems ? `(up to ${figure(json.maxItems)} items) ` : ""}of ${typeOf(json.items)}`;
   if (json.maximum < Number.MAX_SAFE_INTEGER)
-    return `${json.type}, ${json.minimum} to ${figure(json.maximum)}`;
-  if (json.maxLength) return `string of up to ${figure(json.maxLength)}`;
+    return `${json.type} (${json.minimum} to ${figure(json.maximum)})`;
+  if (json.maxLength) return `string (up to ${figure(json.maxLength)} characters)`;
   return linkTo(json) ?? json.type;
 }
 
@@ -62,7 +62,7 @@ function fields(title, schema, sentence, ifEmpty) {
 function reference() {
   return [
     "## Methods",
-    "A name that ends in `?` may be left out.",
+    "A parameter or field whose name ends in `?` is optional.",
     ...Object.entries(methods).flatMap(([name, { does, params, result }]) => [
       `### ${name}`,
       does,
@@ -78,7 +78,7 @@ function reference() {
     "## Records",
     ...named.flatMap(({ name, json }) => [`### ${name} record`, table("field", json)]),
     "## Errors",
-    "An error has a `code`, a `message` for people, and its name in `data.name`. The exit status is what a command gives.",
+    "On the socket, an error has a numeric `code`, a `message` for people, and its name in `data.name`. A command that meets the error exits with the status in the third column.",
     [
       "| name | code | exit | means |",
       "| --- | --- | --- | --- |",

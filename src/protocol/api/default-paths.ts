@@ -3,8 +3,8 @@ export const serviceSocket = "/run/rdma-chat/daemon.sock";
 export const defaultConfigFile = "/etc/rdma-chat/config.toml";
 
 /**
- * Homes are often on NFS, and batch jobs inherit a runtime folder that does not exist, so an ordinary
- * user's daemon lives here. Anyone can create this name: check its owner before trusting it.
+ * An ordinary user's daemon keeps its state in /var/tmp, because home folders are often on NFS and batch jobs
+ * inherit a runtime folder that does not exist. Anyone can create this path, so check its owner before trusting it.
  */
 export function userStateDir(uid: number): string {
   return `/var/tmp/rdma-chat-${uid}`;

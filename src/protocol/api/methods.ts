@@ -10,7 +10,8 @@ import {
   transportSchema,
 } from "./results.js";
 
-// The JSON-RPC API. Parameters are strict, so that a misspelt one is an error and not a surprise.
+// The methods and notifications of the JSON-RPC API. docs/api.md is generated from their descriptions.
+// Parameter objects are strict, so that a misspelt parameter is an error instead of being ignored.
 
 const target = z.string().max(512);
 const id = z.string().max(64);
@@ -19,14 +20,17 @@ const instant = z.iso.datetime({ offset: true });
 const onceKey = z.string().min(1).max(limits.onceKeyLength);
 const count = z.int().nonnegative();
 const nothing = z.strictObject({});
-const timeoutMs = count.max(longestTimerMs).optional().describe("How long to wait; 30,000 if left out.");
+const timeoutMs = count
+  .max(longestTimerMs)
+  .optional()
+  .describe("How many milliseconds to wait. The default is 30,000.");
 const waitFor = z.union([
   z.boolean(),
   z.int().min(1).max(limits.nodes),
   z.array(z.string().max(255)).min(1).max(limits.waitNodes),
 ]);
 const waitMeans =
-  "true: the node addressed, or every node linked now (with none, the first to come). A number: that many other nodes. A list: those nodes.";
+  "A number waits for that many other nodes, and a list waits for the nodes that it names. `true` waits for the node that the message is addressed to. If it is not for one node, `true` waits for every node that is linked now, or for the first to link if there is none.";
 
 function method<P extends z.ZodType, R extends z.ZodType>(does: string, params: P, result: R) {
   return { does, params, result };
@@ -35,24 +39,33 @@ function method<P extends z.ZodType, R extends z.ZodType>(does: string, params: 
 export const methods = {
   status: method("Describes the daemon.", nothing, statusSchema),
   send: method(
-    "Sends a message, and answers once it is on this node's disk. One connection's sends keep their order.",
+    "Sends a message, and answers once it is on this node's disk. Messages that are sent on one connection keep their order.",
     z.strictObject({
       to: target,
-      text: z.string().optional().describe("Taken as it is. It may be left out only with a file."),
+      text: z
+        .string()
+        .optional()
+        .describe("The text is stored as it is. You can leave it out only if you send a file."),
       level: levelSchema.optional(),
-      replace: id.optional().describe("Makes this a revision of the user's own message to the same target."),
+      replace: id
+        .optional()
+        .describe("The id of a message to edit. It must be your own message, and have the same target."),
       once: onceKey
         .optional()
-        .describe("The same user, target and key within 24 hours get the first message."),
+        .describe(
+          "A once-key. If you send to the same target with the same key within 24 hours, nothing is stored and you get the first message back.",
+        ),
       keepOnceMs: count
         .max(onceKeptMs)
         .optional()
-        .describe("A shorter life for the once-key, for a sender that gives every message one."),
+        .describe("Makes the once-key expire sooner. Use it if you give every message a key."),
       file: z
         .strictObject({ upload: id, name: z.string().min(1) })
         .optional()
-        .describe("A finished upload."),
-      wait: waitFor.optional().describe(`Answer only when other nodes have it on disk. ${waitMeans}`),
+        .describe("Attaches an upload that you have finished writing."),
+      wait: waitFor
+        .optional()
+        .describe(`Delays the answer until other nodes have the message on disk. ${waitMeans}`),
       timeoutMs,
     }),
     messageSchema,
@@ -60,21 +73,21 @@ export const methods = {
   wait: method(
     "Waits until other nodes have a message, and its file, on disk.",
     z.strictObject({ id, for: waitFor.optional().describe(waitMeans), timeoutMs }),
-    z.object({ nodes: z.array(z.string()).describe("The nodes known to have it.") }),
+    z.object({ nodes: z.array(z.string()).describe("The nodes that are known to have the message.") }),
   ),
   delete: method(
-    "Erases the user's own message, its revisions and its file, on every node.",
+    "Erases one of your own messages, with its edits and its file, on every node.",
     z.strictObject({ id }),
     messageSchema,
   ),
-  message: method("Gives one message, as history shows it.", z.strictObject({ id }), messageSchema),
+  message: method("Returns one message, as `history` shows it.", z.strictObject({ id }), messageSchema),
   resolve: method(
-    "Gives a target's one spelling, or the error that sending to it would give.",
+    "Returns the canonical spelling of a target, or fails with the error that sending to it would cause.",
     z.strictObject({ to: target }),
     z.object({ to: z.string() }),
   ),
   history: method(
-    "Gives a page of messages in the order that all nodes share, oldest first, with the newest revision in each original's place. With no starting point, the newest page.",
+    "Returns a page of messages, oldest first, in the order that all nodes share. An edited message keeps its place and shows its newest text. Give at most one of `before`, `after`, `oldest` and `last`. If you give none, you get the newest page.",
     z.strictObject({
       to: target.optional(),
       limit: z
@@ -82,59 +95,77 @@ export const methods = {
         .min(1)
         .max(limits.pageMessages)
         .optional()
-        .describe("50 if left out. Large texts end a page early."),
-      before: id.optional().describe("The page that ends just before this message."),
-      after: id.optional().describe("The page that starts just after this message."),
-      oldest: z.boolean().optional().describe("The first page."),
-      last: z.int().min(1).optional().describe("The page that starts this many messages from the end."),
+        .describe("The most messages to return. The default is 50. A page of large texts may hold fewer."),
+      before: id.optional().describe("Ends the page just before the message with this id."),
+      after: id.optional().describe("Starts the page just after the message with this id."),
+      oldest: z.boolean().optional().describe("Starts the page at the oldest message."),
+      last: z.int().min(1).optional().describe("Starts the page this many messages from the end."),
       since: instant.optional(),
       until: instant.optional(),
       search: z
         .string()
         .max(limits.searchLength)
         .optional()
-        .describe("Words that must all occur. Never query syntax."),
+        .describe(
+          "Returns only messages that contain all of these words. They are never read as query syntax.",
+        ),
     }),
     z.object({
       messages: z.array(messageSchema),
-      more: z.boolean().describe("More lie beyond: newer ones with after, oldest or last, else older ones."),
-      cursor: z.string().describe("Subscribe after this to miss nothing that the page lacks."),
+      more: z
+        .boolean()
+        .describe(
+          "Whether there are more messages: newer ones if you gave `after`, `oldest` or `last`, and otherwise older ones.",
+        ),
+      cursor: z
+        .string()
+        .describe(
+          "Pass this to `subscribe` as `after` to get every message that arrived after the page was read.",
+        ),
     }),
   ),
   subscribe: method(
-    "Answers, then brings `message` notifications in arrival order, revisions and deletions too.",
+    "Starts a subscription. After the answer, the daemon sends a `message` notification for each message, edit and delete, in the order of arrival. It starts with new messages, unless you give one of `after`, `last`, `since` and `oldest`.",
     z.strictObject({
       to: z.union([target, z.array(target).max(limits.targetsPerSubscription)]).optional(),
-      after: cursor.optional(),
-      last: count.optional().describe("Start this many messages back."),
-      since: instant.optional().describe("Start with the stored messages from this time on."),
-      oldest: z.boolean().optional().describe("Start with everything stored."),
-      present: z.boolean().optional().describe("false keeps the user out of `who`."),
+      after: cursor.optional().describe("Starts just after this cursor."),
+      last: count.optional().describe("Starts this many messages back."),
+      since: instant.optional().describe("Starts with the stored messages from this time on."),
+      oldest: z.boolean().optional().describe("Starts with the oldest stored message."),
+      present: z
+        .boolean()
+        .optional()
+        .describe("If false, this subscription does not make you appear in `who`."),
     }),
-    z.object({ subscription: z.int(), cursor: z.string().describe("The position that it starts after.") }),
+    z.object({
+      subscription: z.int(),
+      cursor: z.string().describe("The subscription starts just after this cursor."),
+    }),
   ),
   unsubscribe: method("Ends a subscription.", z.strictObject({ subscription: z.int() }), nothing),
-  watch: method("Brings `changed` notifications from now on.", nothing, nothing),
+  watch: method("Asks for `changed` notifications on this connection.", nothing, nothing),
   rooms: method(
-    "Lists every room, and the user's direct conversations.",
+    "Lists every room, and your direct conversations.",
     nothing,
     z.object({
       rooms: z.array(conversationSchema),
-      cursor: z.string().describe("The position that the counts reach."),
+      cursor: z.string().describe("The counts include the messages up to this cursor."),
     }),
   ),
   mark: method(
-    "Sets the user's read marker, membership or mute for a conversation, on this node.",
+    "Moves your read marker in a conversation, joins or leaves it, or mutes it. The change applies only on this node.",
     z.strictObject({
       to: target,
-      read: cursor.optional().describe("Everything up to here is read. The marker never moves back."),
+      read: cursor
+        .optional()
+        .describe("Marks everything up to this cursor as read. The marker never moves back."),
       joined: z.boolean().optional(),
       muted: z.boolean().optional(),
     }),
     nothing,
   ),
   delivery: method(
-    "Says which of these messages, sent from this node, no other node is known to have.",
+    "Takes the ids of messages that were sent from this node, and returns those that no other node is known to have yet.",
     z.strictObject({ ids: z.array(id).max(limits.pageMessages) }),
     z.object({ queued: z.array(z.string()) }),
   ),
@@ -144,78 +175,104 @@ export const methods = {
     z.object({ people: z.array(personSchema) }),
   ),
   peers: method(
-    "Lists links, and the peers that should have one.",
+    "Lists the peers that are linked, and those that should be but are not.",
     nothing,
     z.object({ peers: z.array(peerSchema) }),
   ),
-  nodes: method("Names every known node, this one too.", nothing, z.object({ nodes: z.array(z.string()) })),
+  nodes: method(
+    "Lists the names of all known nodes, including this one.",
+    nothing,
+    z.object({ nodes: z.array(z.string()) }),
+  ),
   ping: method(
-    "Times one round trip over the live link.",
+    "Times one round trip over the existing link to a node.",
     z.strictObject({ node: z.string().max(255) }),
     z.object({ node: z.string(), rttUs: z.int(), transport: transportSchema }),
   ),
   counters: method(
-    "Gives the counters of this node's RDMA ports, at most half a second old. They count every program's traffic.",
+    "Returns the counters of this node's RDMA ports. They are at most half a second old, and they count every program's traffic.",
     nothing,
     z.object({ ports: z.array(portCountersSchema) }),
   ),
   "upload.open": method(
-    "Starts an upload. It ends with the `send` that names it, or with the connection.",
-    z.strictObject({ size: count.optional().describe("If known, so that a refusal comes at once.") }),
+    "Starts an upload. It lasts until a `send` attaches it or the connection closes.",
+    z.strictObject({
+      size: count
+        .optional()
+        .describe("The size in bytes, if you know it. A file that is too large is then refused at once."),
+    }),
     z.object({ upload: z.string() }),
   ),
   "upload.write": method(
-    "Appends to an upload. Writes may be pipelined.",
-    z.strictObject({ upload: id, data: z.string().describe("Base64 of at most 1 MiB.") }),
+    "Appends bytes to an upload. You can send further writes without waiting for the answer.",
+    z.strictObject({ upload: id, data: z.string().describe("At most 1 MiB of bytes, encoded as base64.") }),
     z.object({ size: z.int() }),
   ),
-  "upload.abort": method("Drops an upload.", z.strictObject({ upload: id }), nothing),
+  "upload.abort": method("Discards an upload.", z.strictObject({ upload: id }), nothing),
   "file.fetch": method(
-    "Brings a message's file to this node. Answers within a second; call again until done.",
+    "Fetches a message's file to this node. It answers within a second, so call it again until `done` is true.",
     z.strictObject({ id }),
     z.object({
-      have: z.int(),
+      have: z.int().describe("How many bytes have arrived."),
       size: z.int(),
-      done: z.boolean().describe("It is here, and its SHA-256 is right."),
-      source: z.string().nullable().describe("The node that is sending it; null while none offers it."),
+      done: z.boolean().describe("Whether the whole file is on this node and has the right SHA-256."),
+      source: z.string().nullable().describe("The node that is sending the file, or null if none is."),
     }),
   ),
   "file.read": method(
     "Reads from a file that is on this node.",
     z.strictObject({ id, offset: count, length: z.int().min(1).max(limits.fileChunkBytes).optional() }),
-    z.object({ data: z.string().describe("Base64."), end: z.boolean() }),
+    z.object({
+      data: z.string().describe("The bytes, encoded as base64."),
+      end: z.boolean().describe("Whether this read reached the end of the file."),
+    }),
   ),
   import: method(
-    "Brings a room message, revision or deletion in from another cluster. For root, the daemon's user and `import-user`s.",
+    "Imports a room's message, edit or delete from another cluster. Only root, the daemon's user and the users in the `import-user` setting may call it.",
     z.strictObject({
       to: target,
-      from: z.string().max(255).describe("The remote sender: `user@node`, or a bare name."),
-      via: z.string().max(255).describe("The remote cluster, spelt like a node."),
-      key: onceKey.describe("Names it within its room and cluster. A repeat gets the first message back."),
+      from: z.string().max(255).describe("The remote sender, as `user@node` or just a name."),
+      via: z
+        .string()
+        .max(255)
+        .describe("The remote cluster's name, which follows the rules for a node's name."),
+      key: onceKey.describe(
+        "Identifies the import within its room and cluster. If you repeat a key, you get the first message back.",
+      ),
       keepKeyMs: count
         .optional()
-        .describe("The key lasts this long (24 hours), and while its message is stored."),
+        .describe(
+          "How long to remember the key. The default is 24 hours. It is also remembered for as long as its message is stored.",
+        ),
       text: z.string().optional(),
       level: levelSchema.optional(),
       time: instant.optional().describe("A time in the future counts as now."),
-      replacesKey: onceKey.optional().describe("Revises the import with this key, if `from` is the same."),
-      deleted: z.boolean().optional().describe("With replacesKey: erases it."),
+      replacesKey: onceKey
+        .optional()
+        .describe("Edits the import that has this key. Its `from` must be the same."),
+      deleted: z
+        .boolean()
+        .optional()
+        .describe("Deletes the import that `replacesKey` names, instead of editing it."),
     }),
     messageSchema,
   ),
 } as const;
 
 export const notifications = {
-  message: { does: "A message for a subscription.", params: messageSchema },
+  message: {
+    does: "Delivers a message, an edit or a delete to one of the connection's subscriptions.",
+    params: messageSchema,
+  },
   lost: {
-    does: "A subscription has ended, because retention pruned what its reader had not yet read.",
+    does: "A subscription has ended, because retention pruned messages before they were read.",
     params: z.object({
       subscription: z.int(),
       resume: z.string().describe("The oldest cursor that still works."),
     }),
   },
   changed: {
-    does: "The method of this name would now answer differently. `peers` tells of states, not of round trips; `rooms` of marks, not of messages.",
+    does: "The method that `topic` names would now give a different answer, so call it again. `peers` is sent when a state changes, but not for a new round-trip time. `rooms` is sent after a `mark`, but not for a new message.",
     params: z.object({ topic: z.enum(["peers", "who", "rooms", "delivery"]) }),
   },
 } as const;
@@ -228,7 +285,7 @@ export type NotificationParams<N extends Notification> = z.infer<(typeof notific
 export type Topic = NotificationParams<"changed">["topic"];
 export type WaitFor = z.infer<typeof waitFor>;
 
-/** A failed request. `data.name` is the error's name in `errorTable`; the rest of `data` is the ChatError's. */
+/** The error in the answer to a failed request. `data.name` is its name in `errorTable`, and the rest is `ChatError.data`. */
 export interface RpcError {
   code: number;
   message: string;

@@ -6,19 +6,22 @@ export const transportSchema = z.enum(["rdma", "tcp"]);
 const isoTime = z.string();
 
 export const peerSchema = z.object({
-  node: z.string().nullable().describe("Null until it has answered."),
+  node: z.string().nullable().describe("The peer's name, or null until it has answered."),
   state: z.enum(["up", "connecting", "down"]),
   transport: transportSchema.nullable(),
   address: z.string().nullable(),
-  device: z.string().nullable().describe("The local RDMA device of the link."),
+  device: z.string().nullable().describe("The local RDMA device that the link uses."),
   rttUs: z.int().nullable(),
-  queued: z.int().describe("Messages from this node that the peer is not known to have on disk."),
-  error: z.string().nullable().describe("Why it is down, or not on RDMA."),
-  warning: z.string().nullable().describe("Trouble that leaves the link up, such as a wrong clock."),
+  queued: z.int().describe("How many of this node's messages the peer is not known to have on disk."),
+  error: z.string().nullable().describe("Why the link is down, or why it does not use RDMA."),
+  warning: z
+    .string()
+    .nullable()
+    .describe("A problem that does not bring the link down, such as a wrong clock."),
   clockSkewMs: z.int().nullable().describe("How far the peer's clock is ahead of this node's."),
-  sentBytes: z.int().describe("Over the present link."),
-  receivedBytes: z.int().describe("Over the present link."),
-  since: isoTime.nullable().describe("When the present link came up."),
+  sentBytes: z.int().describe("The bytes sent over the current link."),
+  receivedBytes: z.int().describe("The bytes received over the current link."),
+  since: isoTime.nullable().describe("When the current link came up."),
   version: z.string().nullable().describe("The peer's release."),
 });
 
@@ -26,11 +29,13 @@ export const conversationSchema = z.object({
   name: z.string().describe("The target to send to."),
   kind: z.enum(["room", "person", "node", "user"]),
   messages: z.int(),
-  unread: z.int().describe("Others' messages that arrived after the read marker."),
-  mentions: z.int().describe("Of the unread: those that name the user. In a direct conversation, all."),
+  unread: z.int().describe("How many messages from others arrived after the read marker."),
+  mentions: z
+    .int()
+    .describe("How many of the unread messages name you. In a direct conversation, they all count."),
   lastTime: isoTime.nullable(),
-  read: z.string().nullable().describe("The read marker, a cursor."),
-  joined: z.boolean().describe("Until set: true for #general and direct conversations."),
+  read: z.string().nullable().describe("The read marker, which is a cursor."),
+  joined: z.boolean().describe("Until you set it, this is true only for #general and direct conversations."),
   muted: z.boolean(),
 });
 
@@ -38,45 +43,51 @@ export const personSchema = z.object({ user: z.string(), node: z.string() });
 
 export const statusSchema = z.object({
   node: z.string(),
-  user: z.string().describe("The caller, as the daemon sees them."),
+  user: z.string().describe("Your user name, as the daemon sees it."),
   version: z.string(),
   pid: z.int(),
   startedAt: isoTime,
-  transport: z.enum(["auto", "rdma", "tcp"]).describe("The setting. Each peer says what its link uses."),
+  transport: z
+    .enum(["auto", "rdma", "tcp"])
+    .describe("The daemon's setting. Call `peers` to see what each link really uses."),
   security: z.enum(["key", "insecure", "local"]),
   rdma: z.object({ available: z.boolean(), error: z.string().nullable() }),
   listening: z.array(z.object({ transport: transportSchema, address: z.string() })),
   peers: z.object({ up: z.int(), total: z.int() }),
   clients: z.int(),
   store: z.object({
-    messages: z.int().describe("Those that the caller may read."),
-    bytes: z.int().describe("What counts against retain-size."),
+    messages: z.int().describe("How many stored messages you may read."),
+    bytes: z.int().describe("The bytes that count against `retain-size`."),
     fileBytes: z.int(),
-    unindexed: z.int().describe("Entries that the next search will index first."),
-    error: z.string().nullable().describe("Why the last write failed, until one works."),
+    unindexed: z.int().describe("How many entries the next search has to index before it can run."),
+    error: z.string().nullable().describe("Why the last write failed, or null if it succeeded."),
   }),
   gaps: z
     .array(z.object({ node: z.string(), missed: z.int(), time: isoTime }))
-    .describe("Messages that every linked peer had pruned before this node could get them, by origin."),
+    .describe(
+      "The messages that this node missed because every linked peer had already pruned them. `node` is their origin.",
+    ),
   warnings: z.array(z.string()),
-  cursor: z.string().describe("The newest position."),
+  cursor: z.string().describe("The newest position in the order of arrival."),
 });
 
 export const portCountersSchema = z.object({
   device: z.string(),
   port: z.int(),
   netdev: z.string().nullable().describe("The port's network interface."),
-  state: z.string().describe("active, down, init or armed."),
+  state: z.string().describe("One of `active`, `down`, `init` and `armed`."),
   counters: z.array(
     z.object({
-      name: z.string().describe("Stable, such as sentPackets or retransmits."),
-      label: z.string().describe("For people."),
+      name: z.string().describe("A name that never changes, such as `sentPackets` or `retransmits`."),
+      label: z.string().describe("A name to show to people."),
       unit: z.enum(["bytes", "packets", "events"]),
-      trouble: z.boolean().describe("A rise is a sign of loss or congestion."),
+      trouble: z.boolean().describe("Whether a rise in this counter is a sign of loss or congestion."),
       value: z
         .number()
         .nullable()
-        .describe("Null where the adapter has none. It falls on a wrap or a reset."),
+        .describe(
+          "Null if the adapter does not have this counter. The value falls if the counter wraps or is reset.",
+        ),
     }),
   ),
 });

@@ -5,13 +5,13 @@ import { isId } from "../model/ids.js";
 import { type EntriesFrame, type Frame, frameSchemas } from "./frames.js";
 import { fromRows, toRows } from "./rows.js";
 
-/** Two big-endian u32: the length of the JSON, and of the raw bytes after it. */
+/** The header is two big-endian u32s: the length of the JSON, and the length of the raw bytes after it. */
 const headerBytes = 8;
 
-/** The peer broke the protocol, and its link must end. */
+/** The peer broke the protocol, so its link must be closed. */
 export class ProtocolError extends Error {}
 
-// A batch goes to each peer in turn, so remembering the last one serialises it once.
+// The same batch is sent to each peer in turn. Caching the last batch means that it is serialised only once.
 let lastEntries: readonly Entry[] = [];
 let lastRows = "[]";
 
@@ -47,7 +47,7 @@ function toEntriesFrame({ token, log, born, seq, mark, rows }: Record<string, un
 }
 
 function parseObject(json: string): Record<string, unknown> {
-  if (nestsTooDeep(json)) throw new ProtocolError(`a frame nests deeper than ${limits.jsonDepth}`);
+  if (nestsTooDeep(json)) throw new ProtocolError(`a frame nests deeper than ${limits.jsonDepth} levels`);
   try {
     const value: unknown = JSON.parse(json);
     if (typeof value === "object" && value !== null) return value as Record<string, unknown>;
@@ -55,7 +55,7 @@ function parseObject(json: string): Record<string, unknown> {
   throw new ProtocolError("a frame is not a JSON object");
 }
 
-/** Null for a type from a later release. */
+/** Returns null if the frame's type is unknown, because it may come from a later release. */
 function decodeFrame(json: string, data: Buffer | null): Frame | null {
   const fields = parseObject(json);
   const { t } = fields;
@@ -71,7 +71,7 @@ function decodeFrame(json: string, data: Buffer | null): Frame | null {
   throw new ProtocolError(`a ${t} frame is malformed`);
 }
 
-/** Cuts a byte stream into frames. */
+/** Splits a byte stream into frames. */
 export class FrameReader {
   #chunks: Buffer[] = [];
   #buffered = 0;
@@ -79,7 +79,7 @@ export class FrameReader {
 
   constructor(public maxBytes: number = limits.frameBytes) {}
 
-  /** Throws a ProtocolError, after which the reader is of no more use. */
+  /** Calls `onFrame` for each complete frame. If it throws a ProtocolError, the reader cannot be used again. */
   push(chunk: Buffer, onFrame: (frame: Frame) => void): void {
     this.#chunks.push(chunk);
     this.#buffered += chunk.length;

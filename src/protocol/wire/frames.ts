@@ -4,7 +4,7 @@ import type { Entry } from "../model/entry.js";
 import { isId } from "../model/ids.js";
 import { isNodeName } from "../model/names.js";
 
-// What daemons say to each other; docs/protocol.md is the specification.
+// The frames that daemons send each other. docs/protocol.md is the specification.
 // Unknown fields and frame types are ignored, so a later release may add both.
 
 /** The protocol versions that this release speaks. Two nodes use the highest that they share. */
@@ -18,7 +18,7 @@ const path = z
   .array(node)
   .min(1)
   .max(limits.relayHops + 1);
-const endpoints = z
+const hostPorts = z
   .array(z.object({ host: z.string().max(255), port: z.int().min(1).max(65_535) }))
   .max(limits.addressesPerNode);
 const logInfo = z.object({ id, origin: node, dest: node.nullable(), born: count });
@@ -27,13 +27,13 @@ const nodeRecord = z.object({
   node,
   start: id,
   version: count,
-  tcp: endpoints,
-  rdma: endpoints,
+  tcp: hostPorts,
+  rdma: hostPorts,
   people: z.array(z.string().max(255)).max(limits.peoplePerNode),
   ageMs: count,
 });
 
-/** What floods and routed frames carry. Relays pass on bodies that they do not know. */
+/** The bodies that `flood` and `routed` frames carry. A relay also passes on bodies that it does not know. */
 export const bodySchema = z.discriminatedUnion("t", [
   z.object({
     t: z.literal("receipt?"),
@@ -62,7 +62,7 @@ export const frameSchemas = {
     release: z.string().max(64),
     serial: count,
     time: count,
-    rdma: endpoints,
+    rdma: hostPorts,
   }),
   bye: z.object({ reason: z.string().max(1024), quiet: z.boolean().optional() }),
   beat: z.object({ at: z.number(), time: count, echo: z.number().nullable(), rttUs: count.nullable() }),
@@ -72,7 +72,7 @@ export const frameSchemas = {
   heads: z.object({
     logs: z.array(logInfo.extend({ head: count, floor: count })),
     known: z.array(z.tuple([id, count])),
-    /** To a log's origin: the head is no proof of the entries up to here. */
+    /** Tells a log's origin that the sender skipped a gap, so its head does not prove that it has the entries up to here. */
     skipped: z.array(z.tuple([id, count])).optional(),
     all: z.boolean(),
   }),
@@ -91,9 +91,9 @@ export interface EntriesFrame {
   token: number;
   log: string;
   born: number;
-  /** Of the first entry. */
+  /** The sequence number of the first entry. */
   seq: number;
-  /** If above 0, the receiver sends it back in a `taken`. */
+  /** If this is above 0, the receiver acknowledges the frame by sending it back in a `taken` frame. */
   mark: number;
   entries: readonly Entry[];
 }
