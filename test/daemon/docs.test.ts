@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { migrations } from "../../src/daemon/store/schema.js";
+import { migrations } from "../../src/daemon/store/database/schema.js";
 import { limits } from "../../src/limits.js";
 import { bodySchema, frameSchemas } from "../../src/protocol/wire/frames.js";
 import { parseSizeBytes } from "../../src/text/units.js";

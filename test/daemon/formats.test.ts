@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
-import { migrations } from "../../src/daemon/store/schema.js";
+import { migrations } from "../../src/daemon/store/database/schema.js";
 import { Cluster, canSwitchUser, until } from "../support/cluster.js";
 import { listen } from "./probes.js";
 

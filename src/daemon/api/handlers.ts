@@ -5,9 +5,9 @@ import type { Files } from "../files/files.js";
 import type { Network } from "../links/network.js";
 import type { Replica } from "../replication/replica.js";
 import type { Store } from "../store/store.js";
+import type { Watchers } from "./change-notifier.js";
 import type { Session } from "./session.js";
-import type { Subscribers } from "./subscribers.js";
-import type { Watchers } from "./watchers.js";
+import type { Subscribers } from "./subscriptions.js";
 
 export type Handlers = {
   [M in Method]: (params: Params<M>, session: Session) => Result<M> | Promise<Result<M>>;

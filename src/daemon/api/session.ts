@@ -5,7 +5,7 @@ import type { Method } from "../../protocol/api/methods.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { formatBytes } from "../../text/units.js";
 import { onDeparture } from "./departure.js";
-import { Lines, overlong } from "./lines.js";
+import { Lines, overlong } from "./line-reader.js";
 import { errorLine, parseRequest, type RequestId, resultLine } from "./rpc.js";
 
 export interface SessionHost {

@@ -1,12 +1,12 @@
 import { parseMessageId } from "../../protocol/model/ids.js";
-import { Attachments } from "./attachments.js";
-import { Cursors } from "./cursors.js";
-import { Logs } from "./logs.js";
-import { OnceKeys } from "./once-keys.js";
-import { Revisions } from "./revisions.js";
-import type { Db } from "./schema.js";
-import { UsageCounters } from "./usage-counters.js";
-import { Writer } from "./writer.js";
+import type { Db } from "./database/schema.js";
+import { Writer } from "./database/transactions.js";
+import { Cursors } from "./log/cursors.js";
+import { Logs } from "./log/logs.js";
+import { OnceKeys } from "./log/once-keys.js";
+import { Attachments } from "./projections/attachments.js";
+import { Revisions } from "./projections/projector.js";
+import { UsageCounters } from "./projections/usage-counters.js";
 
 /** The parts of the store that a commit changes together. */
 export interface Tables {

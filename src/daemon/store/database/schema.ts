@@ -1,0 +1,91 @@
+import { closeSync, openSync } from "node:fs";
+import Database from "better-sqlite3";
+import { ChatError } from "../../../errors.js";
+
+export type Db = Database.Database;
+
+/** Step N takes format N to N + 1. A released step never changes. docs/protocol.md explains the tables. */
+export const migrations = [
+  `
+  CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE starts (first INTEGER PRIMARY KEY, id TEXT NOT NULL);
+  CREATE TABLE logs (
+    id TEXT PRIMARY KEY, origin TEXT NOT NULL, dest TEXT, born INTEGER NOT NULL,
+    head INTEGER NOT NULL DEFAULT 0, delivered INTEGER NOT NULL DEFAULT 0
+  ) WITHOUT ROWID;
+  CREATE TABLE threads (
+    id INTEGER PRIMARY KEY, target TEXT NOT NULL, sender TEXT NOT NULL, creator TEXT NOT NULL,
+    entries INTEGER NOT NULL DEFAULT 0, messages INTEGER NOT NULL DEFAULT 0, last_time INTEGER,
+    newest INTEGER NOT NULL DEFAULT 0, pruned INTEGER NOT NULL DEFAULT 0, pruned_at INTEGER NOT NULL DEFAULT 0
+  );
+  CREATE TABLE entries (
+    pos INTEGER PRIMARY KEY, log TEXT NOT NULL, seq INTEGER NOT NULL, stamp INTEGER NOT NULL,
+    time INTEGER NOT NULL, arrived INTEGER NOT NULL, kind INTEGER NOT NULL, thread INTEGER NOT NULL,
+    erased INTEGER NOT NULL, user TEXT NOT NULL, level TEXT NOT NULL,
+    ref TEXT, extra TEXT, text TEXT NOT NULL
+  );
+  CREATE UNIQUE INDEX entries_by_id ON entries (log, seq);
+  CREATE INDEX entries_in_order ON entries (thread, stamp, log) WHERE kind = 0;
+  CREATE INDEX entries_by_ref ON entries (ref, kind, stamp, log) WHERE ref IS NOT NULL;
+  CREATE TABLE revisions (original INTEGER PRIMARY KEY, edit INTEGER NOT NULL);
+  CREATE TABLE early (id TEXT PRIMARY KEY, deleted INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE attachments (pos INTEGER PRIMARY KEY, sha256 TEXT NOT NULL, size INTEGER NOT NULL, owner TEXT);
+  CREATE INDEX attachments_by_hash ON attachments (sha256);
+  CREATE INDEX attachments_by_owner ON attachments (owner, sha256, size) WHERE owner IS NOT NULL;
+  CREATE TABLE usage (account TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE once_keys (
+    key TEXT PRIMARY KEY, account TEXT NOT NULL, id TEXT NOT NULL, expires INTEGER NOT NULL, lasting INTEGER NOT NULL
+  ) WITHOUT ROWID;
+  CREATE INDEX once_keys_by_expiry ON once_keys (expires);
+  CREATE TABLE once_counts (account TEXT PRIMARY KEY, keys INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TRIGGER once_key_added AFTER INSERT ON once_keys BEGIN
+    INSERT INTO once_counts VALUES (new.account, 1) ON CONFLICT DO UPDATE SET keys = keys + 1;
+  END;
+  CREATE TRIGGER once_key_dropped AFTER DELETE ON once_keys BEGIN
+    UPDATE once_counts SET keys = keys - 1 WHERE account = old.account;
+  END;
+  CREATE TABLE marks (
+    user TEXT NOT NULL, target TEXT NOT NULL, read INTEGER, joined INTEGER, muted INTEGER, PRIMARY KEY (user, target)
+  ) WITHOUT ROWID;
+  CREATE TABLE nodes (name TEXT PRIMARY KEY, addresses TEXT NOT NULL) WITHOUT ROWID;
+  CREATE TABLE gaps (id INTEGER PRIMARY KEY, origin TEXT NOT NULL, missed INTEGER NOT NULL, time INTEGER NOT NULL);
+  `,
+];
+
+/** SQLite gives the journal files the mode of the database, so this keeps them all private. */
+export function createPrivately(path: string): void {
+  try {
+    closeSync(openSync(path, "wx", 0o600));
+  } catch {
+    // It exists, or SQLite is about to say what is wrong.
+  }
+}
+
+export function openDatabase(path: string): Db {
+  createPrivately(path);
+  const db = new Database(path, { timeout: 2000 });
+  try {
+    const format = db.pragma("user_version", { simple: true }) as number;
+    if (format > migrations.length) {
+      throw new ChatError(
+        "storage",
+        `${path} has format ${format}, from a later release than this one (${migrations.length}). Upgrade rdma-chat; the store is untouched.`,
+      );
+    }
+    db.pragma("journal_mode = WAL");
+    // The log store syncs the WAL itself, off the main thread, and a worker makes the checkpoints.
+    db.pragma("synchronous = NORMAL");
+    db.pragma("wal_autocheckpoint = 0");
+    db.pragma(`journal_size_limit = ${32 * 1024 * 1024}`);
+    db.pragma("secure_delete = ON");
+    db.pragma("cache_size = -4096");
+    db.pragma("temp_store = MEMORY");
+    for (const [index, step] of migrations.entries()) {
+      if (index >= format) db.transaction(() => db.exec(`${step}; PRAGMA user_version = ${index + 1}`))();
+    }
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+}

@@ -1,0 +1,86 @@
+import type { LogInfo } from "../../../protocol/model/entry.js";
+import type { StoredLog } from "../../replication/environment.js";
+import type { Db } from "../database/schema.js";
+
+export interface Gap {
+  node: string;
+  missed: number;
+  time: number;
+}
+
+const gapsKept = 100;
+
+/** The logs that have had an entry here. A row's head counts only where no later entry is stored. */
+export class Logs {
+  #known = new Map<string, LogInfo>();
+  readonly #delivered = new Map<string, number>();
+  readonly #sql;
+
+  constructor(db: Db) {
+    const head = "max(head, coalesce((SELECT max(seq) FROM entries WHERE log = logs.id), 0))";
+    this.#sql = {
+      known: db.prepare<[], LogInfo>("SELECT id, origin, dest, born FROM logs"),
+      stored: db.prepare<[], StoredLog>(
+        `SELECT id, origin, dest, born, delivered, ${head} AS head,
+          coalesce((SELECT min(seq) - 1 FROM entries WHERE log = logs.id), head) AS floor FROM logs`,
+      ),
+      head: db.prepare<[string], number>(`SELECT ${head} FROM logs WHERE id = ?`).pluck(),
+      add: db.prepare("INSERT INTO logs (id, origin, dest, born) VALUES (?, ?, ?, ?)"),
+      keepHead: db.prepare("UPDATE logs SET head = max(head, ?) WHERE id = ?"),
+      deliver: db.prepare("UPDATE logs SET delivered = ? WHERE id = ?"),
+      gaps: db.prepare<[], Gap>("SELECT origin AS node, missed, time FROM gaps ORDER BY id"),
+      addGap: db.prepare("INSERT INTO gaps (origin, missed, time) VALUES (?, ?, ?)"),
+      trimGaps: db.prepare(`DELETE FROM gaps WHERE id <= (SELECT max(id) FROM gaps) - ${gapsKept}`),
+    };
+    this.load();
+  }
+
+  load(): void {
+    this.#known = new Map(this.#sql.known.all().map((log) => [log.id, log]));
+  }
+
+  stored(): StoredLog[] {
+    return this.#sql.stored.all();
+  }
+
+  gaps(): Gap[] {
+    return this.#sql.gaps.all();
+  }
+
+  get(id: string): LogInfo {
+    const log = this.#known.get(id);
+    if (!log) throw new Error(`The store has an entry in log ${id}, and no such log`);
+    return log;
+  }
+
+  headOf(id: string): number {
+    return this.#sql.head.get(id) ?? 0;
+  }
+
+  admit({ id, origin, dest, born }: LogInfo): void {
+    if (this.#known.has(id)) return;
+    this.#sql.add.run(id, origin, dest, born);
+    this.#known.set(id, { id, origin, dest, born });
+  }
+
+  /** So that nothing pruned comes back. */
+  keepHead(id: string, seq: number): void {
+    this.#sql.keepHead.run(seq, id);
+  }
+
+  skip(log: LogInfo, through: number, missed: number): void {
+    this.admit(log);
+    this.keepHead(log.id, through);
+    this.#sql.addGap.run(log.origin, missed, Date.now());
+    this.#sql.trimGaps.run();
+  }
+
+  noteDelivered(id: string, seq: number): void {
+    this.#delivered.set(id, seq);
+  }
+
+  saveDelivered(): void {
+    for (const [id, seq] of this.#delivered) this.#sql.deliver.run(seq, id);
+    this.#delivered.clear();
+  }
+}
