@@ -13,9 +13,10 @@ const withoutChildProcess = {
 export default defineConfig({
   input: "dist/src/cli/main.js",
   platform: "node",
-  // The other commands never run from this copy.
+  // The other commands never run from this copy. The schemas need zod, and load only to explain an error.
   external: (id, importer) =>
-    importer?.endsWith("/cli/command-table.js") && id.includes("/commands/") && !id.endsWith("/send.js"),
+    id.endsWith("/protocol/api/methods.js") ||
+    (importer?.endsWith("/cli/command-table.js") && id.includes("/commands/") && !id.endsWith("/send.js")),
   plugins: [withoutChildProcess],
   output: {
     dir: "dist/src/packed-send",

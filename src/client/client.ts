@@ -8,7 +8,7 @@ import type { SubscribeOptions, Subscription } from "./subscription.js";
 import type { DownloadOptions, UploadOptions } from "./transfer.js";
 
 export interface ConnectOptions {
-  /** If left out: $RDMA_CHAT_SOCKET, else the user's own daemon, else the service. */
+  /** The socket's path. The default is $RDMA_CHAT_SOCKET, then the user's own daemon, then the system service. */
   socket?: string | undefined;
 }
 
@@ -18,46 +18,46 @@ export type SendOptions = Omit<Params<"send">, "to" | "text">;
 export type ClientEvents = { [N in Notification]: NotificationParams<N> } & { disconnect: ChatError };
 
 export interface Client {
-  /** The path that answered. */
+  /** The path of the socket that the client connected to. */
   readonly socket: string;
   /**
-   * Any method of the API. Calls are pipelined, in order. If the daemon goes away, those in flight fail
-   * with `no_daemon` and are never repeated; the next call connects again.
+   * Calls any method of the API. Calls are pipelined and keep their order. If the connection is lost, calls
+   * in flight fail with `no_daemon` and are never repeated. The next call connects again.
    */
   readonly call: Call;
   send(to: string, text: string, options?: SendOptions): Promise<Message>;
-  /** Resolves once the daemon has it, so nothing sent after that is missed. */
+  /** Resolves once the daemon has started the subscription, so no message sent after that is missed. */
   subscribe(options?: SubscribeOptions): Promise<Subscription>;
-  /** Streams bytes to the daemon, and gives the `upload` that a send's `file` takes. */
+  /** Streams bytes to the daemon, and returns the id to pass as `file.upload` in a send. */
   upload(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>, options?: UploadOptions): Promise<string>;
   /** Streams a message's file. It throws after the last chunk if the SHA-256 is wrong. */
   download(id: string, options?: DownloadOptions): AsyncIterable<Buffer>;
-  /** Listens for what `call("watch")` and `call("subscribe")` bring. Gives the function that stops it. */
+  /** Listens for the notifications of `call("watch")` and `call("subscribe")`. Call the result to stop. */
   on<E extends keyof ClientEvents>(event: E, listener: (value: ClientEvents[E]) => void): () => void;
   /** Ends the connection and every subscription. Calls in flight fail. */
   close(): void;
 }
 
-// Subscriptions and transfers load on first use, because every `rdma-chat send` pays for what loads here.
+// Subscriptions and transfers load on first use, because whatever loads here slows every `rdma-chat send`.
 class SocketClient implements Client {
   readonly #listeners = new Map<string, Set<(value: never) => void>>();
   readonly #subscriptions = new Set<Subscription>();
   #connection: Connection | undefined;
-  #redial: Promise<Connection> | undefined;
+  #reconnecting: Promise<Connection> | undefined;
   #closed = false;
 
   constructor(
     readonly socket: string,
     stream: Socket,
   ) {
-    this.#adopt(stream);
+    this.#attach(stream);
   }
 
   readonly call: Call = (method, params) => {
     if (this.#closed) return Promise.reject(closedError());
     if (this.#connection) return this.#connection.call(method, params);
-    this.#redial ??= this.#dialAgain();
-    return this.#redial.then((connection) => connection.call(method, params));
+    this.#reconnecting ??= this.#reconnect();
+    return this.#reconnecting.then((connection) => connection.call(method, params));
   };
 
   send(to: string, text: string, options?: SendOptions): Promise<Message> {
@@ -67,15 +67,15 @@ class SocketClient implements Client {
   async subscribe(options: SubscribeOptions = {}): Promise<Subscription> {
     const { ResumingSubscription } = await import("./subscription.js");
     if (this.#closed) throw closedError();
-    const forget = (): void => void this.#subscriptions.delete(subscription);
-    const subscription = new ResumingSubscription(this.socket, options, forget);
+    const onClose = (): void => void this.#subscriptions.delete(subscription);
+    const subscription = new ResumingSubscription(this.socket, options, onClose);
     this.#subscriptions.add(subscription);
     await subscription.start();
     return subscription;
   }
 
   async upload(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>, options: UploadOptions = {}) {
-    // A stream that fails before it is read, such as one of a missing file, would crash the process.
+    // A stream that fails before it is read, as it does for a missing file, would crash the process.
     if ("on" in source && typeof source.on === "function") source.on("error", () => {});
     return (await import("./transfer.js")).upload(this.call, source, options);
   }
@@ -96,20 +96,20 @@ class SocketClient implements Client {
     for (const subscription of this.#subscriptions) subscription.close();
   }
 
-  async #dialAgain(): Promise<Connection> {
+  async #reconnect(): Promise<Connection> {
     try {
-      const connection = this.#adopt((await dial([this.socket])).socket);
+      const connection = this.#attach((await dial([this.socket])).socket);
       if (this.#closed) connection.end(closedError());
       return connection;
     } finally {
-      this.#redial = undefined;
+      this.#reconnecting = undefined;
     }
   }
 
-  #adopt(stream: Socket): Connection {
+  #attach(stream: Socket): Connection {
     this.#connection = new Connection(stream, this.socket, {
-      notice: ({ method, params }) => this.#emit(method, params),
-      ended: (reason) => {
+      onNotification: ({ method, params }) => this.#emit(method, params),
+      onEnd: (reason) => {
         this.#connection = undefined;
         if (!this.#closed) this.#emit("disconnect", reason);
       },

@@ -11,10 +11,13 @@ import type {
 } from "../protocol/api/methods.js";
 import { escapeControls } from "../text/display.js";
 import { jsonString } from "../text/json.js";
-import { Callers } from "./callers.js";
+import { explainOlderDaemon, mayBeOlderDaemon } from "./older-daemon.js";
+import { type PendingCall, PendingCalls } from "./pending-calls.js";
 
 export type Call = <M extends Method>(method: M, params: Params<M>) => Promise<Result<M>>;
-export type Notice = { [N in Notification]: { method: N; params: NotificationParams<N> } }[Notification];
+export type IncomingNotification = {
+  [N in Notification]: { method: N; params: NotificationParams<N> };
+}[Notification];
 
 interface Incoming {
   jsonrpc?: unknown;
@@ -24,26 +27,31 @@ interface Incoming {
   error?: RpcError;
 }
 
-interface Listener {
-  notice(notice: Notice): void;
-  ended(reason: ChatError): void;
+interface ConnectionHandlers {
+  onNotification(notification: IncomingNotification): void;
+  onEnd(reason: ChatError): void;
 }
 
-/** Above the largest page, even where JSON spends six characters on each byte of it. */
-const lineLength = 8 * (limits.pageBytes + limits.textBytes);
+/** This is more than the largest page of history, even if JSON needs six characters for each of its bytes. */
+const maxLineLength = 8 * (limits.pageBytes + limits.textBytes);
 
-/** Leaves room for the version and the id. */
-const longestRequestBytes = limits.requestBytes - 32;
-/** The daemon can start on this much of a burst while the rest is being made. */
-const writeLength = 16 * 1024;
+/** This leaves room for the `jsonrpc` and `id` fields. */
+const maxRequestBytes = limits.requestBytes - 32;
+/** A burst is written in pieces of this size, so that the daemon can start on it while the rest is encoded. */
+const flushLength = 16 * 1024;
 
 function toChatError({ message, data }: RpcError): ChatError {
   const { name = "internal", ...rest } = data ?? {};
-  // A later daemon may know errors that this client does not.
+  // A newer daemon may know errors that this client does not.
   return new ChatError(Object.hasOwn(errorTable, name) ? (name as ErrorCode) : "internal", message, rest);
 }
 
-/** One parse for many lines is far quicker than one for each. Null stands for what is not JSON. */
+function rejectCall({ method, params, reject }: PendingCall, error: ChatError): void {
+  if (mayBeOlderDaemon(error)) void explainOlderDaemon(error, method, params).then(reject);
+  else reject(error);
+}
+
+/** Parsing many lines at once is much faster than parsing each. Null stands for text that is not JSON. */
 function parseLines(lines: string): (Incoming | null)[] {
   try {
     const values = JSON.parse(`[${lines.replaceAll("\n", ",")}]`);
@@ -53,7 +61,7 @@ function parseLines(lines: string): (Incoming | null)[] {
   }
 }
 
-/** What JSON.stringify gives, and quicker for the commonest request. */
+/** Returns the same as JSON.stringify, but is faster for a plain send, which is the most common request. */
 export function paramsJson(method: Method, params: object): string {
   if (method === "send" && Object.keys(params).length === 2) {
     const { to, text } = params as Params<"send">;
@@ -67,49 +75,49 @@ export function paramsJson(method: Method, params: object): string {
 export class Connection {
   readonly #socket: Socket;
   readonly #path: string;
-  readonly #listener: Listener;
-  readonly #waiting = new Callers();
-  #partial = "";
+  readonly #handlers: ConnectionHandlers;
+  readonly #pending = new PendingCalls();
+  #partialLine = "";
   #unsent = "";
-  /** An error that answers no request: the daemon's last word before it hangs up. */
-  #refusal: ChatError | undefined;
-  #ended: ChatError | undefined;
+  /** An error with no request id. The daemon sends one to explain why it is about to close the connection. */
+  #closingError: ChatError | undefined;
+  #endReason: ChatError | undefined;
 
-  constructor(socket: Socket, path: string, listener: Listener) {
+  constructor(socket: Socket, path: string, handlers: ConnectionHandlers) {
     this.#socket = socket;
     this.#path = escapeControls(path);
-    this.#listener = listener;
+    this.#handlers = handlers;
     socket.setEncoding("utf8");
     socket.on("data", (text: string) => this.#read(text));
-    // "close" follows every error, and says all that a caller can act on.
+    // A "close" event follows every error, and callers need to know only that the connection has ended.
     socket.on("error", () => {});
     socket.on("close", () => {
-      const gone = `The daemon on ${this.#path} went away. Try again once it is back.`;
-      this.end(this.#refusal ?? new ChatError("no_daemon", gone));
+      const message = `The connection to the daemon on ${this.#path} was lost. Try again when the daemon is back.`;
+      this.end(this.#closingError ?? new ChatError("no_daemon", message));
     });
   }
 
   readonly call: Call = (method, params) =>
     new Promise((resolve, reject) => {
-      if (this.#ended) return reject(this.#ended);
+      if (this.#endReason) return reject(this.#endReason);
       const request = `"method":${jsonString(method)},"params":${paramsJson(method, params ?? {})}}`;
-      // The daemon would hang up, and so fail the requests around this one too.
-      if (request.length * 3 > longestRequestBytes && Buffer.byteLength(request) > longestRequestBytes) {
+      // The daemon would close the connection on an oversized request, which would fail other calls too.
+      if (request.length * 3 > maxRequestBytes && Buffer.byteLength(request) > maxRequestBytes) {
         return reject(new ChatError("too_large", `A request may be at most ${limits.requestBytes} bytes.`));
       }
-      const id = this.#waiting.add({ resolve, reject });
+      const id = this.#pending.add({ method, params, resolve, reject });
       const line = `{"jsonrpc":"2.0","id":${id},${request}\n`;
-      // A lone request leaves at once; those behind it share a write.
-      if (this.#waiting.size === 1) this.#socket.write(line);
+      // A single request is written at once. Requests that follow while it is pending share one write.
+      if (this.#pending.size === 1) this.#socket.write(line);
       else {
         if (this.#unsent === "") process.nextTick(this.#flush);
         this.#unsent += line;
-        if (this.#unsent.length >= writeLength) this.#flush();
+        if (this.#unsent.length >= flushLength) this.#flush();
       }
     });
 
   readonly #flush = (): void => {
-    if (this.#unsent !== "" && !this.#ended) this.#socket.write(this.#unsent);
+    if (this.#unsent !== "" && !this.#endReason) this.#socket.write(this.#unsent);
     this.#unsent = "";
   };
 
@@ -121,37 +129,38 @@ export class Connection {
     this.#socket.resume();
   }
 
-  /** Hangs up, and fails every call that has no answer yet. */
+  /** Closes the socket, and rejects every call that has no answer yet. */
   end(reason: ChatError): void {
-    if (this.#ended) return;
-    this.#ended = reason;
+    if (this.#endReason) return;
+    this.#endReason = reason;
     this.#socket.destroy();
-    for (const { reject } of this.#waiting.takeAll()) reject(reason);
-    this.#listener.ended(reason);
+    for (const { reject } of this.#pending.takeAll()) reject(reason);
+    this.#handlers.onEnd(reason);
   }
 
   #read(text: string): void {
     const end = text.lastIndexOf("\n");
     if (end >= 0) {
-      const lines = this.#partial + text.slice(0, end);
-      this.#partial = "";
-      for (const incoming of parseLines(lines)) if (!this.#ended) this.#take(incoming);
+      const lines = this.#partialLine + text.slice(0, end);
+      this.#partialLine = "";
+      for (const incoming of parseLines(lines)) if (!this.#endReason) this.#dispatch(incoming);
     }
-    this.#partial += text.slice(end + 1);
-    if (this.#partial.length > lineLength) this.#take(null);
+    this.#partialLine += text.slice(end + 1);
+    if (this.#partialLine.length > maxLineLength) this.#dispatch(null);
   }
 
-  #take(incoming: Incoming | null): void {
+  #dispatch(incoming: Incoming | null): void {
     if (incoming?.jsonrpc !== "2.0") {
-      this.end(new ChatError("no_daemon", `What answers on ${this.#path} is not rdma-chatd.`));
+      this.end(new ChatError("no_daemon", `The program that answers on ${this.#path} is not rdma-chatd.`));
     } else if (incoming.method) {
-      this.#listener.notice(incoming as Notice);
+      this.#handlers.onNotification(incoming as IncomingNotification);
     } else if (typeof incoming.id === "number") {
-      const caller = this.#waiting.take(incoming.id);
-      if (incoming.error) caller?.reject(toChatError(incoming.error));
-      else caller?.resolve(incoming.result);
+      const call = this.#pending.take(incoming.id);
+      if (!call) return;
+      if (incoming.error) rejectCall(call, toChatError(incoming.error));
+      else call.resolve(incoming.result);
     } else if (incoming.error) {
-      this.#refusal = toChatError(incoming.error);
+      this.#closingError = toChatError(incoming.error);
     }
   }
 }

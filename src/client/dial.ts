@@ -4,11 +4,11 @@ import { ChatError, codeOf, messageOf } from "../errors.js";
 import { serviceSocket, socketIn, userStateDir } from "../protocol/api/default-paths.js";
 import { escapeControls } from "../text/display.js";
 
-/** The size of sun_path, less its NUL. Node would cut a longer path short, and reach another socket. */
-const pathBytes = 107;
-const busyPatienceMs = 10_000;
+/** The size of sun_path, without its NUL. Node would truncate a longer path, and so reach another socket. */
+const maxPathBytes = 107;
+const backlogRetryMs = 10_000;
 
-/** Anyone can make a folder of the expected name under /var/tmp, and listen in it. */
+/** Any user could create a folder of the expected name under /var/tmp and listen in it, so check whose it is. */
 export function isPrivateFolder(path: string, uid: number): boolean {
   try {
     const stats = lstatSync(path);
@@ -18,37 +18,38 @@ export function isPrivateFolder(path: string, uid: number): boolean {
   }
 }
 
-/** The sockets to try, in order. One that was asked for has no fallback. */
-export function socketsToTry(asked: string | undefined, folderOf = userStateDir): string[] {
-  if (asked === "") throw new ChatError("invalid", "The socket's path is empty.");
-  const named = asked ?? process.env.RDMA_CHAT_SOCKET;
+/** Lists the sockets to try, in order. If the user named a socket, there is no fallback. */
+export function socketsToTry(requested: string | undefined, folderOf = userStateDir): string[] {
+  if (requested === "") throw new ChatError("invalid", "The socket's path is empty.");
+  const named = requested ?? process.env.RDMA_CHAT_SOCKET;
   if (named) return [named];
   const uid = process.geteuid?.() ?? 0;
   return isPrivateFolder(folderOf(uid), uid) ? [socketIn(folderOf(uid)), serviceSocket] : [serviceSocket];
 }
 
 async function open(path: string): Promise<Socket> {
-  if (Buffer.byteLength(path) > pathBytes) throw new Error(`its path is longer than ${pathBytes} bytes`);
-  const deadline = Date.now() + busyPatienceMs;
+  if (Buffer.byteLength(path) > maxPathBytes)
+    throw new Error(`its path is longer than ${maxPathBytes} bytes`);
+  const deadline = Date.now() + backlogRetryMs;
   for (;;) {
     try {
       return await new Promise((resolve, reject) => {
         const socket: Socket = createConnection({ path }, () => resolve(socket)).once("error", reject);
       });
     } catch (error) {
-      // A full backlog: every rank of a job may call at the same instant.
+      // EAGAIN means that the listen backlog is full, which happens when every rank of a job calls at once.
       if (codeOf(error) !== "EAGAIN" || Date.now() > deadline) throw error;
       await new Promise((resolve) => setTimeout(resolve, 10 + Math.random() * 90));
     }
   }
 }
 
-const reasons: Record<string, string> = {
+const connectErrors: Record<string, string> = {
   ENOENT: "no such socket",
   ENOTDIR: "no such socket",
   ECONNREFUSED: "nothing listens there",
   EACCES: "this user may not open it",
-  EAGAIN: "it takes no new connections",
+  EAGAIN: "it is not accepting new connections",
 };
 
 /** Connects to the first of the paths that answers. */
@@ -59,7 +60,7 @@ export async function dial(paths: string[]): Promise<{ socket: Socket; path: str
       return { socket: await open(path), path };
     } catch (error) {
       failures.push(
-        `${escapeControls(path)} (${reasons[codeOf(error) ?? ""] ?? escapeControls(messageOf(error))})`,
+        `${escapeControls(path)} (${connectErrors[codeOf(error) ?? ""] ?? escapeControls(messageOf(error))})`,
       );
     }
   }

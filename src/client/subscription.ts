@@ -1,30 +1,30 @@
 import { ChatError } from "../errors.js";
 import type { Params } from "../protocol/api/methods.js";
 import type { Message } from "../protocol/model/message.js";
-import { Connection, closedError, type Notice } from "./connection.js";
+import { Connection, closedError, type IncomingNotification } from "./connection.js";
 import { dial } from "./dial.js";
 
 export interface SubscribeOptions extends Params<"subscribe"> {
   /** Ends the iteration, which then throws the signal's reason. */
   signal?: AbortSignal | undefined;
-  /** Called with false when the daemon goes away, and with true once the subscription has resumed. */
+  /** Called with false when the connection to the daemon is lost, and with true once the subscription has resumed. */
   onConnection?: ((up: boolean) => void) | undefined;
 }
 
-/** Messages in arrival order, with no gap and no repeat when the daemon restarts. Iterate it once. */
+/** Yields messages in arrival order, with no gaps or repeats even if the daemon restarts. Iterate it only once. */
 export interface Subscription extends AsyncIterable<Message> {
-  /** The position after the last message handed out. Keep it to resume in another run. */
+  /** The position after the last message that was yielded. Save it and pass it as `after` to resume later. */
   readonly cursor: string;
   /** Ends the iteration. Leaving the loop does the same. */
   close(): void;
 }
 
-/** Past this much unread text the socket is left unread, and the rest waits in the daemon's store. */
-const bufferedLength = 1 << 20;
-const weightOf = (message: Message) => message.text.length + 256;
-const longestPauseMs = 500;
+/** With this much text unread, the socket is paused, and further messages wait in the daemon's store. */
+const maxBufferedLength = 1 << 20;
+const approximateLength = (message: Message) => message.text.length + 256;
+const maxRetryDelayMs = 500;
 
-/** It has a connection of its own, so that a slow reader holds up no call. */
+/** Each subscription has its own connection, so that a slow reader does not delay the client's calls. */
 export class ResumingSubscription implements Subscription {
   cursor = "";
   readonly #path: string;
@@ -32,12 +32,13 @@ export class ResumingSubscription implements Subscription {
   readonly #onClose: () => void;
   #connection: Connection | undefined;
   #live = false;
-  #received = "";
+  /** The cursor of the newest message received, which is where a reconnection resumes. */
+  #receivedCursor = "";
   #queue: Message[] = [];
-  #buffered = 0;
+  #bufferedLength = 0;
   #failure: { reason: unknown } | undefined;
   #closed = false;
-  #retry: NodeJS.Timeout | undefined;
+  #retryTimer: NodeJS.Timeout | undefined;
   #wake: (() => void) | undefined;
 
   constructor(path: string, options: SubscribeOptions, onClose: () => void) {
@@ -62,7 +63,7 @@ export class ResumingSubscription implements Subscription {
   readonly close = (): void => {
     this.#closed = true;
     this.#options.signal?.removeEventListener("abort", this.close);
-    this.#hangUp();
+    this.#disconnect();
     this.#onClose();
   };
 
@@ -77,7 +78,7 @@ export class ResumingSubscription implements Subscription {
         }
         const batch = this.#queue;
         this.#queue = [];
-        this.#buffered = 0;
+        this.#bufferedLength = 0;
         this.#connection?.resume();
         for (const message of batch) {
           if (this.#closed) break;
@@ -93,66 +94,70 @@ export class ResumingSubscription implements Subscription {
 
   async #subscribe(params: Params<"subscribe">): Promise<string> {
     const { socket } = await dial([this.#path]);
-    let ended: ChatError | undefined;
+    let endReason: ChatError | undefined;
     this.#connection = new Connection(socket, this.#path, {
-      notice: (notice) => this.#take(notice),
-      ended: (reason) => {
-        ended = reason;
-        if (this.#live) this.#lose();
+      onNotification: (notification) => this.#onNotification(notification),
+      onEnd: (reason) => {
+        endReason = reason;
+        if (this.#live) this.#onConnectionLost();
       },
     });
-    if (this.#closed) this.#hangUp();
+    if (this.#closed) this.#disconnect();
     const { cursor } = await this.#connection.call("subscribe", params);
     // Messages may have come in the same read as the answer.
-    this.#received ||= cursor;
-    if (ended && !this.#failure) throw ended;
-    this.#live = !ended;
+    this.#receivedCursor ||= cursor;
+    if (endReason && !this.#failure) throw endReason;
+    this.#live = !endReason;
     return cursor;
   }
 
-  #take({ method, params }: Notice): void {
+  #onNotification({ method, params }: IncomingNotification): void {
     if (method === "message") {
-      this.#received = params.cursor;
+      this.#receivedCursor = params.cursor;
       this.#queue.push(params);
-      this.#buffered += weightOf(params);
-      if (this.#buffered > bufferedLength) this.#connection?.pause();
+      this.#bufferedLength += approximateLength(params);
+      if (this.#bufferedLength > maxBufferedLength) this.#connection?.pause();
       this.#wake?.();
       // Resolving a promise again is a slow call into Node.
       this.#wake = undefined;
     } else if (method === "lost") {
-      const text = `Retention pruned messages before they were read. What is left comes after ${params.resume}.`;
+      const text = `Retention pruned messages before they were read. To read what is left, resume after ${params.resume}.`;
       this.#fail(new ChatError("bad_cursor", text, { resume: params.resume }));
     }
   }
 
-  #lose(): void {
+  #onConnectionLost(): void {
     this.#live = false;
     this.#resumeAfter(20);
     this.#options.onConnection?.(false);
   }
 
-  #resumeAfter(pauseMs: number): void {
+  #resumeAfter(delayMs: number): void {
     const { to, present, onConnection } = this.#options;
-    const failed = (error: unknown) => {
+    const onFailure = (error: unknown) => {
       if (this.#closed) return;
-      this.#hangUp();
-      const passing = error instanceof ChatError && (error.code === "no_daemon" || error.code === "limit");
-      if (passing) this.#resumeAfter(Math.min(longestPauseMs, pauseMs * 2));
+      this.#disconnect();
+      const isTemporary =
+        error instanceof ChatError && (error.code === "no_daemon" || error.code === "limit");
+      if (isTemporary) this.#resumeAfter(Math.min(maxRetryDelayMs, delayMs * 2));
       else this.#fail(error);
     };
-    this.#retry = setTimeout(() => {
-      this.#subscribe({ to, present, after: this.#received }).then(() => onConnection?.(true), failed);
-    }, pauseMs);
+    this.#retryTimer = setTimeout(() => {
+      this.#subscribe({ to, present, after: this.#receivedCursor }).then(
+        () => onConnection?.(true),
+        onFailure,
+      );
+    }, delayMs);
   }
 
   #fail(reason: unknown): void {
     this.#failure = { reason };
-    this.#hangUp();
+    this.#disconnect();
   }
 
-  #hangUp(): void {
+  #disconnect(): void {
     this.#live = false;
-    clearTimeout(this.#retry);
+    clearTimeout(this.#retryTimer);
     this.#connection?.end(closedError());
     this.#wake?.();
   }

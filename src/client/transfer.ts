@@ -1,24 +1,25 @@
 import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ChatError } from "../errors.js";
 import { defaultWaitMs } from "../limits.js";
 import { quoted } from "../text/display.js";
 import { formatDuration } from "../text/units.js";
 import type { Call } from "./connection.js";
 
-/** The daemon handles a chunk in one turn, so small ones keep chat quick meanwhile. */
+/** The daemon handles each chunk in one turn of its event loop, so small chunks keep chat responsive. */
 const chunkBytes = 256 * 1024;
 const chunksInFlight = 4;
-const fetchPauseMs = 50;
+const pollIntervalMs = 50;
 
 export interface UploadOptions {
-  /** If known, so that a refusal comes at once. */
+  /** The total size, if it is known. A file that is too large is then refused before any of it is sent. */
   size?: number | undefined;
   signal?: AbortSignal | undefined;
   onProgress?: ((bytes: number) => void) | undefined;
 }
 
 export interface DownloadProgress {
-  /** First the file comes to this node, then it is read from there. */
+  /** The daemon first fetches the file to this node, and then the client reads it from the daemon. */
   phase: "fetch" | "read";
   bytes: number;
   size: number;
@@ -27,14 +28,14 @@ export interface DownloadProgress {
 }
 
 export interface DownloadOptions {
-  /** How long the fetch may go without a new byte; 30,000 if left out. */
+  /** How long the fetch may go without progress. The default is 30,000. */
   timeoutMs?: number | undefined;
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: DownloadProgress) => void) | undefined;
 }
 
-/** For a promise that is awaited later, or never if an earlier one fails. */
-function held<T>(promise: Promise<T>): Promise<T> {
+/** Prevents an unhandled rejection from a promise that is awaited later, or never if an earlier one fails. */
+function markHandled<T>(promise: Promise<T>): Promise<T> {
   promise.catch(() => {});
   return promise;
 }
@@ -46,8 +47,8 @@ export async function upload(
 ): Promise<string> {
   const { upload } = await call("upload.open", { size });
   const writes: Promise<{ size: number }>[] = [];
-  const settle = async (leave: number) => {
-    for (const write of writes.splice(0, writes.length - leave)) {
+  const drainTo = async (maxPending: number) => {
+    for (const write of writes.splice(0, writes.length - maxPending)) {
       const written = await write;
       onProgress?.(written.size);
     }
@@ -55,35 +56,35 @@ export async function upload(
   try {
     for await (const piece of source) {
       const bytes = Buffer.from(piece.buffer, piece.byteOffset, piece.byteLength);
-      for (let at = 0; at < bytes.length; at += chunkBytes) {
+      for (let offset = 0; offset < bytes.length; offset += chunkBytes) {
         signal?.throwIfAborted();
-        const data = bytes.toString("base64", at, at + chunkBytes);
-        writes.push(held(call("upload.write", { upload, data })));
-        await settle(chunksInFlight);
+        const data = bytes.toString("base64", offset, offset + chunkBytes);
+        writes.push(markHandled(call("upload.write", { upload, data })));
+        await drainTo(chunksInFlight);
       }
     }
-    await settle(0);
+    await drainTo(0);
     return upload;
   } catch (error) {
-    held(call("upload.abort", { upload }));
+    markHandled(call("upload.abort", { upload }));
     throw error;
   }
 }
 
-async function fetchHere(call: Call, id: string, options: DownloadOptions): Promise<void> {
+async function fetchToLocalNode(call: Call, id: string, options: DownloadOptions): Promise<void> {
   const { timeoutMs = defaultWaitMs, signal, onProgress } = options;
-  let had = 0;
-  let movedAt = performance.now();
+  let fetchedBytes = 0;
+  let lastProgressAt = performance.now();
   for (;;) {
     signal?.throwIfAborted();
     const { have, size, done, source } = await call("file.fetch", { id });
     if (done) return;
     onProgress?.({ phase: "fetch", bytes: have, size, source });
-    if (have !== had) [had, movedAt] = [have, performance.now()];
-    else if (performance.now() - movedAt < timeoutMs) await new Promise((go) => setTimeout(go, fetchPauseMs));
+    if (have !== fetchedBytes) [fetchedBytes, lastProgressAt] = [have, performance.now()];
+    else if (performance.now() - lastProgressAt < timeoutMs) await sleep(pollIntervalMs);
     else {
-      const why = source ? `${source} has sent none of the file` : "No linked node has offered the file";
-      const text = `${why} for ${formatDuration(timeoutMs)}. Try again when a node that has it is up.`;
+      const cause = source ? `${source} has sent none of the file` : "No linked node has offered the file";
+      const text = `${cause} for ${formatDuration(timeoutMs)}. Try again when a node that has it is up.`;
       throw new ChatError("timeout", text, { have, size });
     }
   }
@@ -93,13 +94,13 @@ export async function* download(call: Call, id: string, options: DownloadOptions
   const { file, deleted } = await call("message", { id });
   if (!file)
     throw new ChatError("not_found", `Message ${quoted(id)} ${deleted ? "was deleted" : "has no file"}.`);
-  await fetchHere(call, id, options);
+  await fetchToLocalNode(call, id, options);
   const hash = createHash("sha256");
   const reads: Promise<{ data: string }>[] = [];
-  for (let asked = 0, bytes = 0; ; ) {
+  for (let requestedBytes = 0, bytes = 0; ; ) {
     options.signal?.throwIfAborted();
-    for (; asked < file.size && reads.length < chunksInFlight; asked += chunkBytes) {
-      reads.push(held(call("file.read", { id, offset: asked, length: chunkBytes })));
+    for (; requestedBytes < file.size && reads.length < chunksInFlight; requestedBytes += chunkBytes) {
+      reads.push(markHandled(call("file.read", { id, offset: requestedBytes, length: chunkBytes })));
     }
     const read = await reads.shift();
     if (!read) break;
@@ -112,7 +113,7 @@ export async function* download(call: Call, id: string, options: DownloadOptions
   if (hash.digest("hex") !== file.sha256) {
     throw new ChatError(
       "storage",
-      "This node's copy of the file is damaged: its SHA-256 is not the sender's.",
+      "This node's copy of the file is damaged: its SHA-256 does not match the sender's.",
     );
   }
 }

@@ -123,6 +123,6 @@ test("a credentials file is taken, also as Windows saves it, and another operato
     return [...east, "--creds", path];
   };
   await startBridge(node, url, withCreds(`\ufeff${creds.replaceAll("\n", "\r\n")}`));
-  const stranger = await spawnBridge(node, url, withCreds(newOperator().creds)).exited;
-  expect(stranger).toMatchObject(failure(1, /refused the credentials/));
+  const otherOperator = await spawnBridge(node, url, withCreds(newOperator().creds)).exited;
+  expect(otherOperator).toMatchObject(failure(1, /refused the credentials/));
 });

@@ -35,7 +35,7 @@ test.each(["East", "%65ast", "a%2eb", "a%40b", "-x"])("%s is not how a cluster i
   expect(clusterOf(`s.ops.${token}`)).toBeNull();
 });
 
-test("a text crosses whole if it fits, and else as much as fits, marked", () => {
+test("a text crosses whole if it fits, and is otherwise shortened with a note", () => {
   const piece = fc.string({ unit: fc.constantFrom("a", '"', "\x01", "é", "😀"), minLength: 1, maxLength: 5 });
   const property = fc.property(
     piece,

@@ -92,7 +92,7 @@ test("any NATS program can post; what is malformed is logged and skipped", async
   expect(bridges[1].stdout).not.toContain("swordfish");
 });
 
-test("an edit that comes before its original is what stays on show", async () => {
+test("an edit that comes before its original is the text that stays visible", async () => {
   const { west, post } = await twoClusters();
   await post("rdma-chat.ops.ci", { id: "b", replaces: "a", text: "90%" });
   await post("rdma-chat.ops.ci", { id: "a", text: "10%" });
@@ -110,7 +110,7 @@ test("a message too large for the server crosses shortened, and says so", async 
   expect((await stored())[0]).toMatchObject({ shortened: true });
 });
 
-test("nothing is acknowledged before the daemon has it, and a killed bridge's share comes first", async () => {
+test("nothing is acknowledged before the daemon has it, and what a killed bridge left unacknowledged comes first", async () => {
   const { server, west, bridges, post, manager } = await twoClusters();
   const name = consumerName({ stream: "rdma-chat", cluster: "west", room: "#ops" });
   const consumer = () => manager.consumers.info("rdma-chat", name);
@@ -126,7 +126,7 @@ test("nothing is acknowledged before the daemon has it, and a killed bridge's sh
   expect(await west.texts()).toEqual(["1", "2", "3"]);
 });
 
-test("deliveries that went astray while the bridge runs are made up for, in order", async () => {
+test("deliveries that are lost while the bridge runs are fetched again, in order", async () => {
   const { server, west, bridges, post, manager } = await twoClusters();
   const name = consumerName({ stream: "rdma-chat", cluster: "west", room: "#ops" });
   await until(async () => (await manager.consumers.info("rdma-chat", name)).num_waiting > 0);

@@ -5,10 +5,12 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
+import { z } from "zod";
 import { isPrivateFolder, socketsToTry } from "../../src/client/dial.js";
 import { ChatError, connect } from "../../src/client/index.js";
 import { limits } from "../../src/limits.js";
 import { serviceSocket } from "../../src/protocol/api/default-paths.js";
+import { methods } from "../../src/protocol/api/methods.js";
 import { cleanUp, startNode, tempDir, until } from "../support/cluster.js";
 
 let node;
@@ -112,7 +114,7 @@ test("when the daemon dies calls in flight fail; later calls and subscriptions g
   expect([states, reasons, subscription.cursor]).toEqual([[false, true], ["no_daemon"], after.cursor]);
 });
 
-test("a subscription that nobody reads holds up no call, and loses nothing", async () => {
+test("a subscription that nobody reads delays no call, and loses nothing", async () => {
   const client = await node.connect();
   const subscription = await client.subscribe({ to: "#slow" });
   const texts = Array.from({ length: 40 }, (_, index) => `${index}`.padEnd(200_000));
@@ -151,7 +153,7 @@ test("bytes in pieces of any size come back whole, with progress", async () => {
   expect(progress.at(-1)).toBe(whole.length);
 });
 
-test("an upload whose source fails rejects, and frees its place", async () => {
+test("an upload whose source fails rejects, and frees its slot", async () => {
   const client = await node.connect();
   for (let tries = 0; tries <= limits.uploadsPerUser; tries++) {
     await expect(client.upload(createReadStream("/nonexistent/file"))).rejects.toMatchObject({
@@ -188,9 +190,9 @@ test("a download with the wrong SHA-256 throws", async () => {
   await expect(buffer(client.download("x"))).rejects.toThrow(/SHA-256/);
 });
 
-test("another program on the socket, and a later daemon's new error, are plain ChatErrors", async () => {
-  const stranger = await clientOf(() => "HTTP/1.1 400 Bad Request");
-  await expect(stranger.call("status", {})).rejects.toMatchObject({
+test("another program on the socket, and a newer daemon's unknown error, are plain ChatErrors", async () => {
+  const otherProgram = await clientOf(() => "HTTP/1.1 400 Bad Request");
+  await expect(otherProgram.call("status", {})).rejects.toMatchObject({
     exitStatus: 3,
     message: expect.stringContaining("not rdma-chatd"),
   });
@@ -198,3 +200,58 @@ test("another program on the socket, and a later daemon's new error, are plain C
   const later = await clientOf(({ id }) => JSON.stringify({ jsonrpc: "2.0", id, error }));
   await expect(later.call("status", {})).rejects.toMatchObject({ exitStatus: 1, message: "New trouble." });
 });
+
+/** Adds features to the client's API for one test, which makes the running daemon an older one. */
+function upgradeClient() {
+  const { send } = methods;
+  const params = send.params.extend({
+    pinned: z.boolean().optional(),
+    level: z.enum(["info", "urgent"]).optional(),
+    file: send.params.shape.file.unwrap().extend({ type: z.string() }).optional(),
+  });
+  Object.assign(methods, { react: methods.delete, send: { ...send, params } });
+  return () => {
+    Object.assign(methods, { send });
+    Reflect.deleteProperty(methods, "react");
+  };
+}
+
+const hello = { to: "#ops", text: "hello" };
+
+test.for([
+  ['the method "react"', "react", { id: "x" }, "unknown_method"],
+  ['the parameter "pinned" of send', "send", { ...hello, pinned: true }, "invalid"],
+  [
+    'support for this value of the parameter "level" of send',
+    "send",
+    { ...hello, level: "urgent" },
+    "invalid",
+  ],
+  [
+    'support for this value of the parameter "file" of send',
+    "send",
+    { ...hello, file: { upload: "u", name: "n", type: "t" } },
+    "invalid",
+  ],
+])(
+  "an older daemon that lacks %s is reported as older",
+  async ([feature, method, params, code], { onTestFinished }) => {
+    onTestFinished(upgradeClient());
+    const client = await node.connect();
+    await expect(client.call(method, params)).rejects.toMatchObject({
+      code,
+      message: `The daemon is older than this client and lacks ${feature}. Upgrade and restart rdma-chatd.`,
+    });
+  },
+);
+
+test.each([
+  ["sned", hello, 'Did you mean "send"?'],
+  ["send", { to: "#ops", txet: "hello" }, 'Did you mean "text"?'],
+  ["send", { ...hello, level: "loud" }, "The parameter level of send"],
+])(
+  "the caller's own mistake in %s %j keeps the daemon's explanation",
+  async (method, params, explanation) => {
+    await expect((await node.connect()).call(method, params)).rejects.toThrow(explanation);
+  },
+);

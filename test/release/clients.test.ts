@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { startCluster, startNode, tempDir } from "../support/cluster.js";
+import { cleanUp, startCluster, startNode, tempDir } from "../support/cluster.js";
 import { current, forEachRelease, hasFile, sendFile, take } from "./builds.js";
 
 forEachRelease((release) => {
@@ -85,15 +85,37 @@ forEachRelease((release) => {
   });
 
   test.each([
-    ["method", "fromTheFuture", {}, "unknown_method"],
-    ["parameter", "send", { to: "#ops", text: "hello", fromTheFuture: true }, "invalid"],
-  ])("a %s that the released daemon lacks gives an error that names it", async (_, method, params, code) => {
-    const node = await startNode({ daemonBin: release.daemonBin });
-    const client = await current.connect(node);
-    const failure = await client.call(method, params).catch((error) => error);
-    expect(failure).toBeInstanceOf(current.load("rdma-chat").ChatError);
-    expect(failure).toMatchObject({ code, message: expect.stringContaining("fromTheFuture") });
-    // Nothing was stored, and the connection still works.
-    expect((await client.call("history", {})).messages).toEqual([]);
-  });
+    ['the method "fromTheFuture"', "fromTheFuture", {}, "unknown_method"],
+    [
+      'the parameter "fromTheFuture" of send',
+      "send",
+      { to: "#ops", text: "hello", fromTheFuture: true },
+      "invalid",
+    ],
+  ])(
+    "when the released daemon lacks %s, the error says to upgrade it",
+    async (feature, method, params, code) => {
+      const node = await startNode({ daemonBin: release.daemonBin });
+      const client = await current.connect(node);
+      // While the client's own API lacks the name too, it is the caller's mistake.
+      await expect(client.call(method, params)).rejects.toThrow(/"fromTheFuture"\. Did you mean/);
+
+      const { methods } = current.load("./dist/src/protocol/api/methods.js");
+      const { send, status } = methods;
+      const newerParams = send.params.extend({ fromTheFuture: current.load("zod").z.boolean() });
+      Object.assign(methods, { fromTheFuture: status, send: { ...send, params: newerParams } });
+      cleanUp(() => {
+        methods.send = send;
+        delete methods.fromTheFuture;
+      });
+      const failure = await client.call(method, params).catch((error) => error);
+      expect(failure).toBeInstanceOf(current.load("rdma-chat").ChatError);
+      expect(failure).toMatchObject({
+        code,
+        message: `The daemon is older than this client and lacks ${feature}. Upgrade and restart rdma-chatd.`,
+      });
+      // Nothing was stored, and the connection still works.
+      expect((await client.call("history", {})).messages).toEqual([]);
+    },
+  );
 });

@@ -1,5 +1,5 @@
 import { usageError } from "../../command-line.js";
-import type { Log } from "../../integrations/nats/log.js";
+import type { BridgeLogger } from "../../integrations/nats/logger.js";
 import { limits } from "../../limits.js";
 import { formatTarget, isNodeName, parseTarget } from "../../protocol/model/names.js";
 import { quoted } from "../../text/display.js";
@@ -76,7 +76,7 @@ export default defineCommand({
       replicas:
         options.replicas === undefined ? undefined : parseInteger("--replicas", options.replicas, 1, 5),
     };
-    const log: Log = options.json
+    const logger: BridgeLogger = options.json
       ? (event) => printJson({ time: new Date().toISOString(), ...event })
       : ({ msg }) => warn(msg);
     continueIfStdoutCloses();
@@ -84,6 +84,6 @@ export default defineCommand({
       for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => resolve(0));
     });
     const { runBridge } = await import("../../integrations/nats/bridge.js");
-    return Promise.race([stopped, runBridge({ ...settings, socket, log })]);
+    return Promise.race([stopped, runBridge({ ...settings, socket, logger })]);
   },
 });

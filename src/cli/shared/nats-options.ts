@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { usageError } from "../../command-line.js";
-import type { NatsAccess } from "../../integrations/nats/nats.js";
+import type { NatsAccess } from "../../integrations/nats/connection.js";
 import { quoted } from "../../text/display.js";
 import { fileError } from "../../text/files.js";
 import type { OptionValues } from "./command.js";

@@ -1,21 +1,21 @@
 import { ChatError, type Client, type Params } from "../../client/index.js";
+import type { Attempt } from "./attempt.js";
 import { decodePayload, textOf } from "./payload.js";
-import { type Arrival, RoomReader, type Sink } from "./reader.js";
-import { Refusal } from "./retry.js";
-import type { Route } from "./route.js";
-import { clusterOf, type Share } from "./subjects.js";
+import { RoomReader, type Sink, type StreamMessage } from "./reader.js";
+import { FatalError } from "./retry.js";
+import { clusterOf, type SharedRoom } from "./subjects.js";
 
 const dayMs = 86_400_000;
 const foreverMs = 36_500 * dayMs;
-/** The faults that lie in the message, and would be the same at every try. */
-const permanent = ["invalid", "invalid_request", "too_large", "not_found", "forbidden"];
+/** These errors are caused by the message itself, so a retry would fail in the same way. */
+const permanentErrors = ["invalid", "invalid_request", "too_large", "not_found", "forbidden"];
 
 function isPermanent(error: unknown): error is ChatError {
-  return error instanceof ChatError && permanent.includes(error.code);
+  return error instanceof ChatError && permanentErrors.includes(error.code);
 }
 
-/** Deletes what cannot exist: a user who may import is told just that. */
-export async function checkMayImport(daemon: Client, { room, cluster }: Share): Promise<void> {
+/** Tests the permission by deleting a message that cannot exist. A user who may import gets `not_found`. */
+export async function checkMayImport(daemon: Client, { room, cluster }: SharedRoom): Promise<void> {
   try {
     await daemon.call("import", {
       to: room,
@@ -27,33 +27,33 @@ export async function checkMayImport(daemon: Client, { room, cluster }: Share): 
     });
   } catch (error) {
     if (!(error instanceof ChatError)) throw error;
-    if (error.code === "forbidden") throw new Refusal("forbidden", error.message);
+    if (error.code === "forbidden") throw new FatalError("forbidden", error.message);
     if (error.code !== "not_found") throw error;
   }
 }
 
 /** Pipelines imports into the daemon, which keeps their order and commits them in groups. */
 class Importer implements Sink {
-  private all: Promise<unknown> = Promise.resolve();
+  private pending: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly route: Route,
-    private readonly fail: (error: unknown) => void,
+    private readonly attempt: Attempt,
+    private readonly onError: (error: unknown) => void,
   ) {}
 
-  take(arrival: Arrival): void {
-    this.all = Promise.all([this.all, this.store(arrival)]).then(() => {});
-    this.all.catch(this.fail);
+  write(message: StreamMessage): void {
+    this.pending = Promise.all([this.pending, this.importMessage(message)]).then(() => {});
+    this.pending.catch(this.onError);
   }
 
   async committed(): Promise<void> {
-    await this.all;
+    await this.pending;
   }
 
-  private async store(arrival: Arrival): Promise<void> {
-    const { daemon, share, log, working } = this.route;
-    const via = clusterOf(arrival.subject);
-    if (via === share.cluster) return;
+  private async importMessage(message: StreamMessage): Promise<void> {
+    const { daemon, shared, logger, onProgress } = this.attempt;
+    const via = clusterOf(message.subject);
+    if (via === shared.cluster) return;
     let params: Params<"import"> | undefined;
     try {
       if (!via)
@@ -61,37 +61,38 @@ class Importer implements Sink {
           "invalid",
           "The last level of its subject is not a cluster's name in lower case.",
         );
-      params = this.paramsOf(arrival, via);
-      await Promise.all([this.standIn(params), daemon.call("import", params)]);
-      working();
+      params = this.paramsOf(message, via);
+      await Promise.all([this.ensureOriginal(params), daemon.call("import", params)]);
+      onProgress();
     } catch (error) {
       if (!isPermanent(error)) throw error;
-      // An original that was erased before it crossed leaves its deletion with nothing to do.
+      // If the original was deleted before it was exported, there is nothing here to delete.
       if (error.code === "not_found" && params?.deleted) return;
-      const msg = `Skipped message ${arrival.seq} of the stream, for ${share.room}: ${error.message}`;
-      log({ level: "warn", event: "skipped", room: share.room, sequence: arrival.seq, msg });
+      const msg = `Skipped message ${message.seq} of the stream, for ${shared.room}: ${error.message}`;
+      logger({ level: "warn", event: "skipped", room: shared.room, sequence: message.seq, msg });
     }
   }
 
   /**
    * An edit made on a third node can reach a bridge before its original, and an original can have expired.
-   * So each edit is first offered under the original's key: a repeat as a rule, and else its stand-in.
+   * So each edit is first imported under the original's key. Usually the daemon drops that as a duplicate.
+   * If the original is missing, the edit takes its place.
    */
-  private async standIn({ replacesKey, ...params }: Params<"import">): Promise<void> {
+  private async ensureOriginal({ replacesKey, ...params }: Params<"import">): Promise<void> {
     if (replacesKey === undefined || params.deleted) return;
-    await this.route.daemon.call("import", { ...params, key: replacesKey }).catch((error) => {
+    await this.attempt.daemon.call("import", { ...params, key: replacesKey }).catch((error) => {
       if (!isPermanent(error)) throw error;
     });
   }
 
-  private paramsOf({ seq, data }: Arrival, via: string): Params<"import"> {
-    const { share, stream, maxAgeMs } = this.route;
+  private paramsOf({ seq, data }: StreamMessage, via: string): Params<"import"> {
+    const { shared, stream, maxAgeMs } = this.attempt;
     const payload = decodePayload(data);
     return {
-      to: share.room,
+      to: shared.room,
       from: payload.from || via,
       via,
-      // A stream that is made anew counts from 1 again.
+      // The key includes the creation time, because a stream that is created again restarts its sequence at 1.
       key: payload.id ? `id:${payload.id}` : `seq:${Date.parse(stream.created)}:${seq}`,
       // A message can be exported again until it is as old as the stream's limit, and then stays as long again.
       keepKeyMs: maxAgeMs === null ? foreverMs : Math.min(foreverMs, 2 * maxAgeMs + dayMs),
@@ -103,10 +104,10 @@ class Importer implements Sink {
   }
 }
 
-export async function importRoom(route: Route): Promise<void> {
-  // With this settled for the connection, "forbidden" can only be about a message.
-  await checkMayImport(route.daemon, route.share);
+export async function importRoom(attempt: Attempt): Promise<void> {
+  // After this check, a "forbidden" error on this connection can only be about one message.
+  await checkMayImport(attempt.daemon, attempt.shared);
   await new Promise((resolve, reject) => {
-    new RoomReader(route, new Importer(route, reject)).run().then(resolve, reject);
+    new RoomReader(attempt, new Importer(attempt, reject)).run().then(resolve, reject);
   });
 }

@@ -23,12 +23,12 @@ const payloadSchema = z.object({
 export type Payload = z.infer<typeof payloadSchema>;
 export const payloadFields = Object.keys(payloadSchema.shape);
 
-/** The longest start of the text that fits once it is marked as shortened. */
+/** Returns the longest prefix of the text that still fits with a note that it was shortened. */
 function shorten(text: string, fits: (text: string) => boolean): string {
-  const mark = `\n[shortened from ${formatBytes(Buffer.byteLength(text))}]`;
+  const note = `\n[shortened from ${formatBytes(Buffer.byteLength(text))}]`;
   const cutAt = (length: number) => {
     const splitsPair = (text.codePointAt(length - 1) ?? 0) > 0xffff;
-    return text.slice(0, splitsPair ? length - 1 : length) + mark;
+    return text.slice(0, splitsPair ? length - 1 : length) + note;
   };
   let [fitting, tooLong] = [0, text.length];
   while (tooLong - fitting > 1) {
@@ -39,44 +39,48 @@ function shorten(text: string, fits: (text: string) => boolean): string {
   return cutAt(fitting);
 }
 
-export function encodePayload(message: Message, mostBytes: number): Buffer {
+export function encodePayload(message: Message, maxBytes: number): Buffer {
   const { id, from, time, text, level, replaces, deleted } = message;
   const file = message.file && { name: message.file.name, size: message.file.size };
   const payload: Payload = { id, from, time, text, level, replaces, deleted, file };
   const whole = Buffer.from(JSON.stringify(payload));
-  if (whole.length <= mostBytes) return whole;
+  if (whole.length <= maxBytes) return whole;
   const withText = (text: string) => JSON.stringify({ ...payload, text, shortened: true });
-  return Buffer.from(withText(shorten(text, (text) => Buffer.byteLength(withText(text)) <= mostBytes)));
+  return Buffer.from(withText(shorten(text, (text) => Buffer.byteLength(withText(text)) <= maxBytes)));
 }
 
-function refuse(why: string): never {
-  throw new ChatError("invalid", why);
+function invalidPayload(reason: string): ChatError {
+  return new ChatError("invalid", reason);
 }
 
-/** The parser's own error would quote the payload, and logs hold no message text. */
+/** The parser's own error would quote the payload, and the log must not hold message text. */
 function parseJson(json: string): unknown {
-  if (nestsTooDeep(json)) refuse(`It nests deeper than ${limits.jsonDepth} levels.`);
+  if (nestsTooDeep(json)) throw invalidPayload(`It nests deeper than ${limits.jsonDepth} levels.`);
   try {
     return JSON.parse(json);
   } catch {
-    return refuse('It is not JSON. The least that will do is {"text":"hi"}.');
+    throw invalidPayload('It is not JSON. The smallest valid payload is {"text":"hi"}.');
   }
 }
 
 export function decodePayload(bytes: Uint8Array): Payload {
-  if (bytes.length > limits.requestBytes) refuse(`It is larger than ${formatBytes(limits.requestBytes)}.`);
+  if (bytes.length > limits.requestBytes)
+    throw invalidPayload(`It is larger than ${formatBytes(limits.requestBytes)}.`);
   const { data: payload, error } = payloadSchema.safeParse(parseJson(new TextDecoder().decode(bytes)));
   if (error)
-    refuse(error.issues.map(({ path, message }) => `${path.join(".") || "payload"}: ${message}.`).join(" "));
+    throw invalidPayload(
+      error.issues.map(({ path, message }) => `${path.join(".") || "payload"}: ${message}.`).join(" "),
+    );
   const { text, file, deleted, replaces } = payload;
-  if (deleted && !replaces) refuse("It has deleted, but no replaces to say what.");
-  if (!deleted && !text && !file) refuse("It has no text.");
+  if (deleted && !replaces)
+    throw invalidPayload('It has "deleted", but no "replaces" to say which message to delete.');
+  if (!deleted && !text && !file) throw invalidPayload("It has no text.");
   if (Buffer.byteLength(text ?? "") > limits.textBytes)
-    refuse(`Its text is over ${formatBytes(limits.textBytes)}.`);
+    throw invalidPayload(`Its text is over ${formatBytes(limits.textBytes)}.`);
   return payload;
 }
 
-/** What readers see. A file cannot be fetched from another cluster, so it becomes a line of the text. */
+/** Returns the text that readers see. A file cannot be fetched from another cluster, so it becomes a line of the text. */
 export function textOf({ text, file }: Payload): string {
   if (!file) return text ?? "";
   const note = `${text ? "\n" : ""}[file: ${file.name}, ${formatBytes(file.size)}]`;

@@ -11,72 +11,72 @@ import {
 } from "@nats-io/jetstream";
 import { millis, type NatsConnection, nanos } from "@nats-io/transport-node";
 import { messageOf } from "../../errors.js";
-import type { Log } from "./log.js";
-import { Refusal } from "./retry.js";
-import { consumerName, roomSubjects, type Share } from "./subjects.js";
+import type { BridgeLogger } from "./logger.js";
+import { FatalError } from "./retry.js";
+import { consumerName, roomSubjects, type SharedRoom } from "./subjects.js";
 
-const keptMs = 30 * 86_400_000;
-/** Longer than a publish can be in doubt. */
+const defaultMaxAgeMs = 30 * 86_400_000;
+/** This is longer than the outcome of a publish can stay unknown, so a retried publish is stored only once. */
 const duplicateWindowMs = 120_000;
 const ackWaitMs = 10_000;
-/** Room for every field but the text, at its longest. */
-const leastMessageBytes = 4096;
+/** This is enough for every field except the text, each at its longest. */
+const minMessageBytes = 4096;
 
-export interface Prepared {
+export interface StreamResources {
   stream: StreamInfo;
   consumer: ConsumerInfo;
-  /** How long the stream keeps a message; null for ever. */
+  /** How long the stream keeps a message, or null if there is no limit. */
   maxAgeMs: number | null;
-  /** The most that a message may take, headers included. */
-  messageBytes: number;
+  /** The largest message that the server and the stream accept, including its headers. */
+  maxMessageBytes: number;
 }
 
 const hasCode = (error: unknown, code: number) => error instanceof JetStreamApiError && error.code === code;
 
-/** Makes the stream and the consumers where they are missing: at the start, and after NATS lost them. */
+/** Creates the stream and the consumers if they are missing, both at start-up and after NATS has lost them. */
 export class StreamSetup {
-  private readonly underWay = new Map<string, Promise<unknown>>();
+  private readonly inFlight = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly nats: NatsConnection,
     private readonly manager: JetStreamManager,
-    private readonly options: { node: string; replicas: number | undefined; log: Log },
+    private readonly options: { node: string; replicas: number | undefined; logger: BridgeLogger },
   ) {}
 
-  async prepare(share: Share): Promise<Prepared> {
-    const stream = await this.shared(share.stream, () => this.findStream(share.stream));
+  async prepare(shared: SharedRoom): Promise<StreamResources> {
+    const stream = await this.deduplicate(shared.stream, () => this.findOrCreateStream(shared.stream));
     const { max_age, max_msg_size, retention } = stream.config;
-    const messageBytes = Math.min(
+    const maxMessageBytes = Math.min(
       this.nats.info?.max_payload ?? 2 ** 20,
       max_msg_size > 0 ? max_msg_size : Infinity,
     );
     if (retention !== RetentionPolicy.Limits) {
-      throw new Refusal(
+      throw new FatalError(
         "invalid",
-        `The stream ${share.stream} has ${retention} retention, and needs limits. Name another with --stream.`,
+        `The stream ${shared.stream} has ${retention} retention, but the bridge needs limits retention. Name another stream with --stream.`,
       );
     }
-    if (messageBytes < leastMessageBytes) {
-      throw new Refusal(
+    if (maxMessageBytes < minMessageBytes) {
+      throw new FatalError(
         "invalid",
-        `NATS takes messages of ${messageBytes} bytes here, and the bridge needs ${leastMessageBytes}.`,
+        `NATS accepts messages of at most ${maxMessageBytes} bytes here, but the bridge needs at least ${minMessageBytes}.`,
       );
     }
-    const consumer = await this.shared(share.room, () => this.claimConsumer(share));
-    return { stream, consumer, maxAgeMs: max_age > 0 ? millis(max_age) : null, messageBytes };
+    const consumer = await this.deduplicate(shared.room, () => this.claimConsumer(shared));
+    return { stream, consumer, maxAgeMs: max_age > 0 ? millis(max_age) : null, maxMessageBytes };
   }
 
-  /** Loops that fail together ask together, and one request will do for all. */
-  private shared<T>(key: string, ask: () => Promise<T>): Promise<T> {
-    if (!this.underWay.has(key))
-      this.underWay.set(
+  /** The loops of all rooms tend to fail and retry together, so concurrent callers share one request. */
+  private deduplicate<T>(key: string, request: () => Promise<T>): Promise<T> {
+    if (!this.inFlight.has(key))
+      this.inFlight.set(
         key,
-        ask().finally(() => this.underWay.delete(key)),
+        request().finally(() => this.inFlight.delete(key)),
       );
-    return this.underWay.get(key) as Promise<T>;
+    return this.inFlight.get(key) as Promise<T>;
   }
 
-  private async findStream(name: string): Promise<StreamInfo> {
+  private async findOrCreateStream(name: string): Promise<StreamInfo> {
     try {
       return await this.manager.streams.info(name);
     } catch (error) {
@@ -90,34 +90,34 @@ export class StreamSetup {
         subjects: [`${name}.>`],
         storage: StorageType.File,
         num_replicas: replicas,
-        max_age: nanos(keptMs),
+        max_age: nanos(defaultMaxAgeMs),
         duplicate_window: nanos(duplicateWindowMs),
       })
       .catch((error) => {
         throw new Error(
-          `the stream ${name} could not be made with --replicas ${replicas} (${messageOf(error)})`,
+          `the stream ${name} could not be created with --replicas ${replicas} (${messageOf(error)})`,
         );
       });
-    this.options.log({
+    this.options.logger({
       level: "info",
       event: "stream-made",
-      msg: `Made the stream ${name}, with replicas: ${replicas}.`,
+      msg: `Created the stream ${name} with ${replicas} ${replicas === 1 ? "replica" : "replicas"}.`,
     });
     return stream;
   }
 
-  private async claimConsumer(share: Share): Promise<ConsumerInfo> {
+  private async claimConsumer(shared: SharedRoom): Promise<ConsumerInfo> {
     const { consumers } = this.manager;
-    const name = consumerName(share);
+    const name = consumerName(shared);
     const description = `the bridge on ${this.options.node}`;
-    const found = await consumers.info(share.stream, name).catch((error) => {
+    const found = await consumers.info(shared.stream, name).catch((error) => {
       if (!hasCode(error, JetStreamApiCodes.ConsumerNotFound)) throw error;
     });
     if (!found) {
-      return consumers.add(share.stream, {
+      return consumers.add(shared.stream, {
         durable_name: name,
         description,
-        filter_subject: roomSubjects(share),
+        filter_subject: roomSubjects(shared),
         deliver_policy: DeliverPolicy.All,
         ack_policy: AckPolicy.All,
         ack_wait: nanos(ackWaitMs),
@@ -127,12 +127,12 @@ export class StreamSetup {
     if (found.config.description === description) return found;
     // Once-keys belong to one node, so two nodes would each import everything.
     if (found.num_waiting > 0) {
-      throw new Refusal(
+      throw new FatalError(
         "invalid",
-        `${share.room} is already shared under the name ${share.cluster}, by ${found.config.description}.\n` +
+        `${shared.room} is already shared under the name ${shared.cluster}, by ${found.config.description}.\n` +
           "Run one bridge for a room in each cluster, and give each cluster its own --cluster name.",
       );
     }
-    return consumers.update(share.stream, name, { description });
+    return consumers.update(shared.stream, name, { description });
   }
 }

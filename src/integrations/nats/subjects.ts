@@ -1,39 +1,42 @@
 import { createHash } from "node:crypto";
 import { isNodeName } from "../../protocol/model/names.js";
 
-/** One room, as one cluster shares it. */
-export interface Share {
-  /** The stream's name, and the first level of its subjects. */
+/** A room that this cluster shares through a stream. */
+export interface SharedRoom {
+  /** The stream's name, which is also the first level of its subjects. */
   stream: string;
   cluster: string;
-  /** With its #. */
+  /** The room's name, including its #. */
   room: string;
 }
 
-/** One level of a subject. Dots, wildcards and all else that is not plain become %XX, byte by byte. */
+/** Encodes a name as one level of a subject. Each byte of a dot, wildcard or other special character becomes %XX. */
 export function tokenOf(name: string): string {
   return name.replace(/[^a-z0-9_-]+/g, (run) =>
     Buffer.from(run).toString("hex").toUpperCase().replace(/../g, "%$&"),
   );
 }
 
-export function ownSubject({ stream, room, cluster }: Share): string {
+export function ownSubject({ stream, room, cluster }: SharedRoom): string {
   return `${stream}.${tokenOf(room.slice(1))}.${tokenOf(cluster)}`;
 }
 
-export function roomSubjects({ stream, room }: Share): string {
+export function roomSubjects({ stream, room }: SharedRoom): string {
   return `${stream}.${tokenOf(room.slice(1))}.*`;
 }
 
-/** Null unless the last level is a cluster's name in its one spelling: NATS permissions go by that spelling. */
+/**
+ * Returns the cluster that a subject's last level names, or null. Only the canonical spelling is accepted,
+ * because NATS permissions match on the spelling, and a second one would get around them.
+ */
 export function clusterOf(subject: string): string | null {
   const token = subject.slice(subject.lastIndexOf(".") + 1);
   const name = token.replaceAll("%2E", ".");
   return isNodeName(name) && tokenOf(name) === token ? name : null;
 }
 
-/** The server makes a folder of this name, so it is short and plain. The hash keeps it unique. */
-export function consumerName({ cluster, room }: Share): string {
+/** The server creates a folder with this name, so it must be short and plain. The hash keeps it unique. */
+export function consumerName({ cluster, room }: SharedRoom): string {
   const plain = `${cluster}_${room.slice(1, 33)}`.replace(/[^a-z0-9_-]/g, "-");
   return `${plain}_${createHash("sha256").update(`${cluster} ${room}`).digest("hex").slice(0, 12)}`;
 }

@@ -10,16 +10,16 @@ import {
   nkeyAuthenticator,
 } from "@nats-io/transport-node";
 import { codeOf, messageOf } from "../../errors.js";
-import type { Log } from "./log.js";
-import { keepTrying, Refusal } from "./retry.js";
+import type { BridgeLogger } from "./logger.js";
+import { FatalError, retryWithBackoff } from "./retry.js";
 
 export interface NatsAccess {
-  /** Each HOST:PORT, with no credentials in it. */
+  /** Each is HOST:PORT, with no credentials in it. */
   servers: string[];
   user?: string | undefined;
   password?: string | undefined;
   token?: string | undefined;
-  /** These, and those of `tls`, are the files' contents. */
+  /** `creds`, `nkey` and the strings in `tls` are the contents of files, not their paths. */
   creds?: string | undefined;
   nkey?: string | undefined;
   /** If set, TLS is required. */
@@ -39,10 +39,11 @@ function authenticatorOf({ creds, nkey }: NatsAccess): Authenticator | undefined
     const seed = /^SU[A-Z2-7]+/m.exec(nkey ?? "")?.[0] ?? "none";
     const authenticator =
       creds === undefined ? nkeyAuthenticator(Buffer.from(seed)) : credsAuthenticator(Buffer.from(creds));
+    // Signing a dummy nonce finds a bad file here, where the error can name the flag.
     authenticator("trial");
     return authenticator;
   } catch {
-    throw new Refusal(
+    throw new FatalError(
       "invalid",
       creds === undefined
         ? "The --nkey file holds no user seed (SU...)."
@@ -55,34 +56,34 @@ function tlsOptions({ servers, tls }: NatsAccess) {
   const hosts = [...new Set(servers.map((server) => server.replace(/^\[|\]?:\d+$/g, "")))];
   const [servername] = hosts.length === 1 ? hosts.filter((host) => !isIP(host)) : [];
   // For a server given by its address, the client would check the certificate against the name "localhost".
-  const check = (name: string, certificate: PeerCertificate) => {
-    const faults = (name === "localhost" ? hosts : [name]).map((host) =>
+  const checkIdentity = (name: string, certificate: PeerCertificate) => {
+    const errors = (name === "localhost" ? hosts : [name]).map((host) =>
       checkServerIdentity(host, certificate),
     );
-    return faults.includes(undefined) ? undefined : faults[0];
+    return errors.includes(undefined) ? undefined : errors[0];
   };
-  return tls && { ...tls, ...(servername && { servername }), checkServerIdentity: check };
+  return tls && { ...tls, ...(servername && { servername }), checkServerIdentity: checkIdentity };
 }
 
-function explain(error: unknown, where: string): Error {
+function explainConnectError(error: unknown, serverList: string): Error {
   if (error instanceof AuthorizationError) {
-    return new Refusal(
+    return new FatalError(
       "forbidden",
-      `NATS at ${where} refused the credentials. See --creds, --nkey and --user.`,
+      `NATS at ${serverList} refused the credentials. See --creds, --nkey and --user.`,
     );
   }
   const reason = messageOf(error).trim() || String(codeOf(error));
   if (/CERT|TLS|SSL|_SIGNATURE/.test(codeOf(error) ?? "") || reason.includes("'tls'")) {
-    return new Refusal(
+    return new FatalError(
       "forbidden",
-      `TLS with NATS at ${where} failed: ${reason}. See --tls-ca and --tls-cert.`,
+      `TLS with NATS at ${serverList} failed: ${reason}. See --tls-ca and --tls-cert.`,
     );
   }
   return new Error(reason);
 }
 
-/** Waits for a server that is down. Once connected, the client reconnects by itself for ever. */
-export function connectNats(access: NatsAccess, name: string, log: Log): Promise<NatsConnection> {
+/** Waits if the server is down. After the first connection, the NATS client reconnects by itself without limit. */
+export function connectNats(access: NatsAccess, name: string, logger: BridgeLogger): Promise<NatsConnection> {
   const { servers, user, password, token } = access;
   const options: NodeConnectionOptions = {
     servers,
@@ -92,28 +93,36 @@ export function connectNats(access: NatsAccess, name: string, log: Log): Promise
     token,
     authenticator: authenticatorOf(access),
     tls: tlsOptions(access),
-    // The client's own look-up asks DNS alone, and clusters keep their names in /etc/hosts.
+    // The client's own lookup asks only DNS, but clusters often keep their names in /etc/hosts.
     resolve: false,
     timeout: 10_000,
     maxReconnectAttempts: -1,
     reconnectTimeWait: 500,
-    // Finds a server that went silent in half a minute; the default takes six.
+    // This notices a silent server within half a minute. The default takes six minutes.
     pingInterval: 10_000,
     noAsyncTraces: true,
   };
-  const where = servers.join(", ");
-  return keepTrying(`reach NATS at ${where}`, log, () =>
-    connect(options).catch((error) => Promise.reject(explain(error, where))),
+  const serverList = servers.join(", ");
+  return retryWithBackoff(`reach NATS at ${serverList}`, logger, () =>
+    connect(options).catch((error) => Promise.reject(explainConnectError(error, serverList))),
   );
 }
 
-export async function reportStatus(nats: NatsConnection, log: Log, onLost: () => void): Promise<void> {
+export async function watchConnection(
+  nats: NatsConnection,
+  logger: BridgeLogger,
+  onLost: () => void,
+): Promise<void> {
   for await (const status of nats.status()) {
     if (status.type === "disconnect") {
-      log({ level: "warn", event: "disconnected", msg: `Lost NATS at ${status.server}.` });
+      logger({
+        level: "warn",
+        event: "disconnected",
+        msg: `Lost the connection to NATS at ${status.server}.`,
+      });
       onLost();
     } else if (status.type === "reconnect") {
-      log({ level: "info", event: "connected", msg: `Connected to NATS at ${status.server}.` });
+      logger({ level: "info", event: "connected", msg: `Connected to NATS at ${status.server}.` });
     }
   }
 }
