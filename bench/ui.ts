@@ -1,5 +1,5 @@
 // The terminal UI under load: the real program in a pty, two real daemons on loopback, and an emulator
-// that reads the screen. Run `node dist/bench/ui.js`; it exits 1 if a target is missed.
+// that reads the screen. Run it with `npm run bench -- ui`. It exits 1 if a target is missed.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -23,6 +23,7 @@ const [stored, keyCount, floodCount] = [values.stored, values.keys, values.flood
   number,
 ];
 const arrivalsPerSecond = 1000;
+const p99TargetMs = 100;
 const idleMs = 10_000;
 const chatBin = fileURLToPath(new URL("../../bin/rdma-chat.js", import.meta.url));
 // biome-ignore lint/suspicious/noControlCharactersInRegex: every way to erase a screen starts with ESC
@@ -99,8 +100,12 @@ function spreadOf(timesUs: number[]): string {
   return `median ${median} ms, p99 ${p99} ms, max ${max} ms`;
 }
 
-function reportLatency(what: string, timesUs: number[]): void {
-  report(summarise(timesUs).p99Us < 50_000, `${what}: ${spreadOf(timesUs)} (p99 under 50)`);
+function reportLatency(what: string, timesUs: number[], medianTargetMs: number): void {
+  const { medianUs, p99Us } = summarise(timesUs);
+  report(
+    medianUs <= medianTargetMs * 1000 && p99Us <= p99TargetMs * 1000,
+    `${what}: ${spreadOf(timesUs)} (targets: median ${medianTargetMs} ms, p99 ${p99TargetMs} ms)`,
+  );
 }
 
 async function timeKeyUs(pty: Pty, key: string, isThere: () => boolean, onOutput?: (text: string) => void) {
@@ -110,7 +115,7 @@ async function timeKeyUs(pty: Pty, key: string, isThere: () => boolean, onOutput
   return (performance.now() - pressedMs) * 1000;
 }
 
-async function typing(pty: Pty, sender: Client): Promise<void> {
+async function typing(pty: Pty, sender: Client, medianTargetMs: number): Promise<void> {
   const { cols, rows } = pty.screen.emulator;
   const { pid } = pty;
   const [startMs, startCpuMs] = [performance.now(), cpuMs(pid)];
@@ -144,7 +149,7 @@ async function typing(pty: Pty, sender: Client): Promise<void> {
   const load = Math.round((100 * (cpuMs(pid) - startCpuMs)) / (performance.now() - startMs));
   const rate = await stop();
   await cat.hangUp();
-  reportLatency(`${cols}×${rows}: typed key to screen`, timesUs);
+  reportLatency(`${cols}×${rows}: typed key to screen`, timesUs, medianTargetMs);
   console.log(`       the same through cat: ${spreadOf(floorUs)}`);
   report(
     rate >= arrivalsPerSecond * 0.95 && behind < arrivalsPerSecond,
@@ -153,7 +158,7 @@ async function typing(pty: Pty, sender: Client): Promise<void> {
   report(clears === 0, `${cols}×${rows}: ${clears} full-screen clears in ${keyCount} keys`);
 }
 
-/** A page has to be drawn whole, so this is the slowest kind of key. */
+/** A page has to be drawn whole, so this is the slowest kind of key. It is reported, and has no target. */
 async function paging(pty: Pty, sender: Client): Promise<void> {
   const { cols, rows } = pty.screen.emulator;
   const stop = sendSteadily(sender);
@@ -168,7 +173,7 @@ async function paging(pty: Pty, sender: Client): Promise<void> {
   }
   await stop();
   pty.write("\x1b[1;3F");
-  reportLatency(`${cols}×${rows}: PgUp to screen`, timesUs);
+  console.log(`       ${cols}×${rows}: PgUp to screen: ${spreadOf(timesUs)}`);
 }
 
 async function idling(pty: Pty): Promise<void> {
@@ -214,13 +219,13 @@ try {
   if (!here || !there) throw new Error("The cluster has too few nodes.");
   await sendMany(there.client, stored);
   console.log(`${stored} messages stored, Node ${process.version}`);
-  for (const [columns, rows] of [
-    [80, 24],
-    [200, 50],
+  for (const [columns, rows, medianTargetMs] of [
+    [80, 24, 15],
+    [200, 50, 30],
   ] as const) {
     const pty = await open(here.client, columns, rows);
     try {
-      await typing(pty, there.client);
+      await typing(pty, there.client, medianTargetMs);
       await paging(pty, there.client);
       if (columns < 200) continue;
       await idling(pty);

@@ -1,5 +1,4 @@
 import { connect } from "../client/index.js";
-import { themeFor } from "./screen/theme.js";
 
 export interface TuiOptions {
   socket?: string | undefined;
@@ -20,12 +19,11 @@ export async function runTui({ socket, target }: TuiOptions = {}): Promise<numbe
   }
   const client = await connect({ socket });
   try {
-    // Ink and React read these as they load. React's development build leaks, DEV makes Ink look for
-    // a debugger, and the theme alone decides on colour: without it, bold and inverse must still work.
+    // Ink and React read these as they load. React's development build leaks memory, and DEV makes Ink look
+    // for a debugger. The theme alone decides on colour, because bold and inverse must work under NO_COLOR.
     Object.assign(process.env, { NODE_ENV: "production", DEV: "false", FORCE_COLOR: "2" });
-    const theme = themeFor(process.env);
-    const { runApp } = await import("./app.js");
-    return await runApp(client, theme, target);
+    const { runApp } = await import("./run.js");
+    return await runApp(client, target);
   } finally {
     client.close();
   }

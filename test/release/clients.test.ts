@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { cleanUp, startCluster, startNode, tempDir } from "../support/cluster.js";
+import { openUi } from "../support/terminal.js";
 import { current, forEachRelease, hasFile, sendFile, take } from "./builds.js";
 
 forEachRelease((release) => {
@@ -10,6 +11,19 @@ forEachRelease((release) => {
     ["released programs against a new daemon", release, current],
     ["new programs against a released daemon", current, release],
   ])("%s", (_, build, { daemonBin }) => {
+    test("the chat window shows arrivals, edits and its own messages", async () => {
+      const [node, other] = (await startCluster(2, { daemonBin })).nodes;
+      const ui = await openUi(node, { bin: build.bin("rdma-chat") });
+      await ui.see("Nothing in #general yet");
+      const first = await other.send("#general", "first draft");
+      await ui.see("first draft");
+      await ui.enter("an answer");
+      await ui.see("an answer ✓");
+      await other.call("send", { to: "#general", text: "final words", replace: first.id });
+      await other.send("#general", "the last one");
+      await ui.see(/final words \(edited\)\n.*an answer ✓\n.*the last one/);
+    });
+
     test("the command sends, edits, deletes, reads and looks at the cluster", async () => {
       const [node, other] = (await startCluster(2, { daemonBin })).nodes;
       const json = (...args) => build.json(node, args);

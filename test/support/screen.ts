@@ -25,8 +25,8 @@ export class Screen {
   /** Holds a synchronized update back until it is whole, as terminals do, so that nobody reads half a frame. */
   write(output: string, onShown: (text: string) => void = () => {}): void {
     const all = this.#held + output;
-    const start = all.lastIndexOf("\x1b[?2026h");
-    const end = start < 0 || all.includes("\x1b[?2026l", start) ? all.length : start;
+    const unfinished = all.indexOf("\x1b[?2026h", all.lastIndexOf("\x1b[?2026l"));
+    const end = unfinished < 0 ? all.length : unfinished;
     this.#held = all.slice(end);
     if (end > 0) this.emulator.write(all.slice(0, end), () => onShown(all.slice(0, end)));
   }

@@ -91,10 +91,10 @@ export class Terminal extends Pty {
 /** Starts the UI against a daemon, and waits until it has drawn its first screen. */
 export async function openUi(
   { socket }: { socket: string },
-  { args = [], ...options }: PtyOptions & { args?: string[] } = {},
+  { args = [], bin = chatBin, ...options }: PtyOptions & { args?: string[]; bin?: string } = {},
 ): Promise<Terminal> {
   const env = { RDMA_CHAT_SOCKET: socket, ...options.env };
-  const terminal = new Terminal([process.execPath, chatBin, ...args], { ...options, env });
+  const terminal = new Terminal([process.execPath, bin, ...args], { ...options, env });
   await terminal.see(
     (screen) => screen.buffer.type === "alternate" && /^\S*>/.test(screen.lines.at(-1) ?? ""),
   );

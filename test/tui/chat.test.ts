@@ -96,7 +96,7 @@ test("a script's note to its own user rings, and an edit from the UI keeps its l
   await ui.see("ERROR job failed twice (edited)");
 });
 
-test("/msg and /query reach one node; a slip is refused, and its text comes back", async () => {
+test("/msg and /query reach one node; a mistyped node is refused, and its text comes back", async () => {
   const [a, b] = (await startCluster(2)).nodes;
   const ui = await openUi(a);
   await ui.enter("/msg node2 rebooting you");

@@ -3,7 +3,7 @@ import { arrive } from "../../src/tui/state/arrivals.js";
 import { commands } from "../../src/tui/state/commands.js";
 import { withConversation } from "../../src/tui/state/conversations.js";
 import { keys } from "../support/terminal.js";
-import { linesOf, message, stateWith, typed } from "./fixtures.js";
+import { frameOf, message, stateWith, typed } from "./fixtures.js";
 
 const file = { name: "a.log", size: 1, sha256: "0".repeat(64) };
 const messages = [
@@ -15,25 +15,25 @@ const start = { ...withConversation(stateWith(messages), "#ops", {}), nodes: ["n
 const entered = (line: string, state = start) => typed(state, keys.paste(line), keys.enter);
 
 test.each([
-  ["hi", { do: "send", to: "#general", text: "hi" }],
-  ["//help", { do: "send", text: "/help" }],
-  ["/scratch/run7 is full", { do: "send", text: "/scratch/run7 is full" }],
-  [" /quit", { do: "send", text: " /quit" }],
-  ["/me waves", { do: "send", text: "* alice waves" }],
-  ["/msg bob a  b\nc", { do: "send", to: "@bob", text: "a  b\nc" }],
-  ["/msg NODE2 hi", { do: "send", to: "node2:" }],
-  ["/msg stranger hi", { do: "send", to: "@stranger" }],
-  ["/query bob@node2", { do: "open", to: "bob@node2" }],
-  ["/J ops", { do: "open", to: "ops" }],
-  ["/mute ops", { do: "mark", to: "#ops", muted: true }],
-  ["/edit better", { do: "send", text: "better", replace: messages[1].id }],
-  ["/get", { do: "get", id: messages[2].id, path: "" }],
-  ["/get ~/my logs", { do: "get", id: messages[2].id, path: "~/my logs" }],
-  [`/get ${messages[0].id} out`, { do: "get", id: messages[0].id, path: "out" }],
-  ["/ping node2:", { do: "ping", node: "node2" }],
-])("%j asks for %j", (line, action) => {
-  const { state, actions } = entered(line);
-  expect(actions).toMatchObject([action]);
+  ["hi", { type: "send", to: "#general", text: "hi" }],
+  ["//help", { type: "send", text: "/help" }],
+  ["/scratch/run7 is full", { type: "send", text: "/scratch/run7 is full" }],
+  [" /quit", { type: "send", text: " /quit" }],
+  ["/me waves", { type: "send", text: "* alice waves" }],
+  ["/msg bob a  b\nc", { type: "send", to: "@bob", text: "a  b\nc" }],
+  ["/msg NODE2 hi", { type: "send", to: "node2:" }],
+  ["/msg stranger hi", { type: "send", to: "@stranger" }],
+  ["/query bob@node2", { type: "open", to: "bob@node2" }],
+  ["/J ops", { type: "open", to: "ops" }],
+  ["/mute ops", { type: "mark", to: "#ops", muted: true }],
+  ["/edit better", { type: "send", text: "better", replace: messages[1].id }],
+  ["/get", { type: "get", id: messages[2].id, path: "" }],
+  ["/get ~/my logs", { type: "get", id: messages[2].id, path: "~/my logs" }],
+  [`/get ${messages[0].id} out`, { type: "get", id: messages[0].id, path: "out" }],
+  ["/ping node2:", { type: "ping", node: "node2" }],
+])("%j asks for %j", (line, effect) => {
+  const { state, effects } = entered(line);
+  expect(effects).toMatchObject([effect]);
   expect(state.editor.text).toBe("");
 });
 
@@ -48,16 +48,16 @@ test.each([
   ["/part", "your only conversation"],
   ["é".repeat(600_000), "at most 1 MiB"],
 ])("refusal %# keeps the line", (line, reason) => {
-  const { state, actions } = entered(line);
-  expect(actions).toEqual([]);
+  const { state, effects } = entered(line);
+  expect(effects).toEqual([]);
   expect(state.notice?.text).toContain(reason);
   expect(state.editor.text === line).toBe(true);
 });
 
 test("/edit alone puts the selected message in the editor", () => {
   const selected = typed(start, keys.altUp, keys.altUp, keys.altUp).state;
-  const { actions } = typed(entered("/edit", selected).state, "!", keys.enter);
-  expect(actions).toMatchObject([{ text: "message 1!", replace: messages[0].id }]);
+  const { effects } = typed(entered("/edit", selected).state, "!", keys.enter);
+  expect(effects).toMatchObject([{ text: "message 1!", replace: messages[0].id }]);
 });
 
 test("another's message is not edited, even when selected", () => {
@@ -66,37 +66,40 @@ test("another's message is not edited, even when selected", () => {
 
 test.each([
   ["is being sent", entered("oops").state],
-  ["is stored, and its page has not come", arrive(start, message(4, { from: "alice@node1" }))[0]],
+  [
+    "is stored, and its page has not come",
+    arrive(start, message(4, { from: "alice@node1", order: undefined }))[0],
+  ],
   ["lies below a view that is scrolled far up", { ...start, timeline: { ...start.timeline, newer: true } }],
 ])("while the last message %s, /edit and /delete leave the one before it alone", (_, before) => {
   for (const line of ["/edit better", "/edit", "/delete"]) {
-    const { state, actions } = entered(line, before);
-    expect([actions, state.offer, state.editing, state.editor.text]).toEqual([[], null, null, line]);
-    expect(state.notice?.text).toContain("not on show");
+    const { state, effects } = entered(line, before);
+    expect([effects, state.confirmation, state.editing, state.editor.text]).toEqual([[], null, null, line]);
+    expect(state.notice?.text).toContain("not shown yet");
   }
 });
 
 test("others' arrivals do not hold an edit up", () => {
-  expect(entered("/edit better", arrive(start, message(4))[0]).actions).toMatchObject([
+  expect(entered("/edit better", arrive(start, message(4))[0]).effects).toMatchObject([
     { replace: messages[1].id },
   ]);
 });
 
 test("/delete asks first, and only y says yes", () => {
   const asked = entered("/delete").state;
-  expect(typed(asked, "y").actions).toEqual([{ do: "delete", id: messages[1].id }]);
-  expect(typed(asked, keys.enter, "y").actions).toEqual([]);
+  expect(typed(asked, "y").effects).toEqual([{ type: "delete", id: messages[1].id }]);
+  expect(typed(asked, keys.enter, "y").effects).toEqual([]);
 });
 
 test("Ctrl-C clears, then offers, then quits; any other key withdraws the offer", () => {
   const interrupt = keys.ctrl("c");
-  expect(typed(start, "x", interrupt, interrupt).actions).toEqual([]);
-  expect(typed(start, "x", interrupt, interrupt, interrupt).actions).toEqual([{ do: "quit" }]);
-  expect(typed(start, interrupt, keys.left, interrupt).actions).toEqual([]);
+  expect(typed(start, "x", interrupt, interrupt).effects).toEqual([]);
+  expect(typed(start, "x", interrupt, interrupt, interrupt).effects).toEqual([{ type: "quit" }]);
+  expect(typed(start, interrupt, keys.left, interrupt).effects).toEqual([]);
 });
 
 test("the help names every command on one 80×24 screen", () => {
-  const screen = linesOf(entered("/help").state).join("\n");
+  const screen = frameOf(entered("/help").state).join("\n");
   for (const name of Object.keys(commands)) expect(screen).toContain(`/${name}`);
   expect(screen).toContain("Ctrl-C");
 });

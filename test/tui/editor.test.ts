@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { edits, emptyEditor, insert } from "../../src/tui/input/editor.js";
 import { withConversation } from "../../src/tui/state/conversations.js";
-import { inputOf } from "../../src/tui/view/input.js";
+import { edits, emptyEditor, insert } from "../../src/tui/state/editor.js";
+import { inputOf } from "../../src/tui/state/prompt.js";
 import { keys } from "../support/terminal.js";
-import { message, stateWith, textOf, typed } from "./fixtures.js";
+import { message, stateWith, typed } from "./fixtures.js";
 
 const { ctrl, alt, left, up, down, tab, enter, backspace } = keys;
 const family = "👨‍👩‍👧";
@@ -79,5 +79,5 @@ test("the cursor's place counts columns, and moves to a new row when one is full
 test("a draft of a megabyte shows the rows around its cursor", () => {
   const { rows, cursor } = inputOf(typed(start, keys.paste(`${"語 ".repeat(250_000)}\nlast`)).state);
   expect(rows).toHaveLength(8);
-  expect(textOf(rows[cursor.y])).toMatch(/last$/);
+  expect(rows[cursor.y].at(-1).text).toMatch(/last$/);
 });

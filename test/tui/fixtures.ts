@@ -1,13 +1,19 @@
+import { PassThrough } from "node:stream";
+import { stripVTControlCharacters } from "node:util";
+import { render, renderToString } from "ink";
+import { createElement } from "react";
 import type { Peer } from "../../src/protocol/api/results.js";
-import { formatCursor, formatMessageId } from "../../src/protocol/model/ids.js";
+import { formatCursor, formatMessageId, formatOrder } from "../../src/protocol/model/ids.js";
 import type { Message } from "../../src/protocol/model/message.js";
-import { decode } from "../../src/tui/input/keys.js";
+import { Window } from "../../src/tui/components/window.js";
+import { KeyReader } from "../../src/tui/hooks/key-reader.js";
+import { useKeyReader } from "../../src/tui/hooks/use-keyboard.js";
+import { ModelContext } from "../../src/tui/hooks/use-model.js";
 import { switchTo } from "../../src/tui/state/conversations.js";
-import { press } from "../../src/tui/state/press.js";
-import { takeLoaded } from "../../src/tui/state/scrolling.js";
-import { type Action, initialState, type State } from "../../src/tui/state/state.js";
-import { bodyOf, promptOf } from "../../src/tui/view/frame.js";
-import type { Row } from "../../src/tui/view/row.js";
+import { type Key, press } from "../../src/tui/state/key-bindings.js";
+import { Model } from "../../src/tui/state/model.js";
+import { applyLoadedPage } from "../../src/tui/state/scrolling.js";
+import { type Effect, initialState, type State } from "../../src/tui/state/state.js";
 
 export const cursorAt = (position: number) => formatCursor("0123456789ab", position);
 
@@ -20,6 +26,7 @@ export function message(position: number, fields: Partial<Message> = {}): Messag
     to: "#general",
     text: `message ${position}`,
     level: "info",
+    order: formatOrder(position * 10, "0123456789ab"),
     ...fields,
   };
 }
@@ -50,29 +57,49 @@ export function stateWith(messages: Message[], columns = 80, rows = 24): State {
     load,
   );
   const cursor = messages.at(-1)?.cursor ?? cursorAt(0);
-  return takeLoaded(state, state.timeline.epoch, load, { messages, more: false, cursor });
+  return applyLoadedPage(state, state.timeline.epoch, load, { messages, more: false, cursor });
+}
+
+class FakeKeyboard extends PassThrough {
+  isTTY = true;
+  setRawMode() {}
+}
+
+const keyboard = new FakeKeyboard();
+const pressed: Key[] = [];
+const reader = new KeyReader((keys) => pressed.push(...keys));
+render(
+  createElement(() => void useKeyReader(reader)),
+  { stdin: keyboard, stdout: new PassThrough().resume(), exitOnCtrlC: false, patchConsole: false },
+);
+
+/** Sends chunks of terminal input through Ink and the key reader, and gives the keys that come out. */
+export function keysFrom(...chunks: string[]): Key[] {
+  for (const chunk of chunks) {
+    keyboard.push(chunk);
+    keyboard.emit("readable");
+  }
+  reader.flush();
+  return pressed.splice(0);
 }
 
 /** Each string is what the terminal sends in one go. */
-export function typed(start: State, ...inputs: string[]): { state: State; actions: Action[] } {
+export function typed(start: State, ...inputs: string[]): { state: State; effects: Effect[] } {
   let state = start;
-  const actions: Action[] = [];
-  for (const key of inputs.flatMap((input) => decode(input, true).keys)) {
+  const effects: Effect[] = [];
+  // Ink waits to see what follows a lone Escape, so it is sent in a form that is complete.
+  for (const key of inputs.flatMap((input) => keysFrom(input === "\x1b" ? "\x1b[27u" : input))) {
     const [next, ...more] = press(state, key);
     state = next;
-    actions.push(...more);
+    effects.push(...more);
   }
-  return { state, actions };
+  return { state, effects };
 }
 
-export function textOf(row: Row): string {
-  if (row.kind === "rule") return `── ${row.label}`;
-  const parts = row.kind === "cells" ? row.cells.map(({ spans }) => spans) : [row.spans];
-  return parts.map((spans) => spans.map(({ text }) => text).join("")).join(" ");
+/** The rows that Ink draws for a state, without their colours. */
+export function frameOf(state: State): string[] {
+  const tree = createElement(ModelContext, { value: new Model(state) }, createElement(Window));
+  return stripVTControlCharacters(renderToString(tree, { columns: state.size.columns })).split("\n");
 }
 
-export function linesOf(state: State): string[] {
-  return [...bodyOf(state), ...promptOf(state).lines].map((pieces) =>
-    pieces.map(({ row }) => textOf(row)).join(" "),
-  );
-}
+export const screenOf = (state: State) => frameOf(state).join("\n");

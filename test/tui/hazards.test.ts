@@ -112,7 +112,7 @@ test("while the daemon is down the draft is kept, and afterwards nothing is miss
   await b.send("#general", "before");
   await ui.see("before");
   await a.kill();
-  await ui.see("daemon away");
+  await ui.see("reconnecting to the daemon");
   await b.send("#general", "meanwhile");
   ui.write("typed in the dark\r");
   await ui.see("Your line is kept");
@@ -159,7 +159,7 @@ test("a send whose answer is lost is not doubled by trying again", async () => {
   const ui = await openUi({ socket });
   ui.write("only once\r");
   await ui.see(/@node1 only once\n(.*\n)*#general> only once$/);
-  await ui.seeNo("daemon away");
+  await ui.seeNo("reconnecting to the daemon");
   ui.write(keys.enter);
   await ui.seeInput("");
   await ui.enter("and then");

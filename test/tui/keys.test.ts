@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decode } from "../../src/tui/input/keys.js";
+import { KeyReader } from "../../src/tui/hooks/key-reader.js";
+import { keysFrom } from "./fixtures.js";
 
-const names = (input: string) => decode(input, true).keys.map((key) => key.text ?? `<${key.name}>`);
+const names = (...chunks: string[]) => keysFrom(...chunks).map((key) => key.text ?? `<${key.name}>`);
 
 test.each([
   ["\x1b[H\x1bOH\x1b[1~\x1b[7~", "<home><home><home><home>"],
@@ -11,8 +12,11 @@ test.each([
   ["\x1b[1;3A\x1b\x1b[A\x1b[1;5D", "<alt-up><alt-up><ctrl-left>"],
   ["\x1b\r\x1b[13;2u\x1b[27;2;13~", "<alt-enter><shift-enter><shift-enter>"],
   ["\x7f\b\x1b\x7f\x1b[3~", "<backspace><backspace><alt-backspace><delete>"],
-  ["a\x01b\x1b1\x1b", "a<ctrl-a>b<alt-1><escape>"],
-  ["\x1b[?62;4cx", "<unknown>x"],
+  ["a\x01b\x1b1\x1b[27u", "a<ctrl-a>b<alt-1><escape>"],
+  ["\x1bOQ\x1b[B\x1bOP", "<f2><down><f1>"],
+  ["x\x1b[O\x1b[I", "x<blur><focus>"],
+  ["\x1b[Z\x1b<A", "<shift-tab><alt-<>A"],
+  ["\x1b[?62;4cx", "x"],
   ["hello\r", "hello<enter>"],
   ["hello\r\n", "hello<enter>"],
   ["/jo\t", "/jo<tab>"],
@@ -29,10 +33,16 @@ test("keys inside a bracketed paste are text", () => {
   expect(names("\x1b[200~/quit\r\x03\x1b[A\x1b[201~\r")).toEqual(["/quit\n\x03\x1b[A", "<enter>"]);
 });
 
-test("Escape and Enter wait for silence, and plain typing does not", () => {
-  expect(decode("\x1b", false)).toEqual({ keys: [], rest: "\x1b" });
-  expect(decode("a\r", false)).toEqual({ keys: [], rest: "a\r" });
-  expect(decode("a", false)).toEqual({ keys: [{ name: "text", text: "a" }], rest: "" });
+test("Enter waits for silence, and plain typing does not", async () => {
+  const keys = [];
+  const reader = new KeyReader((more) => keys.push(...more));
+  reader.input("a", {});
+  await null;
+  expect(keys).toEqual([{ name: "text", text: "a" }]);
+  reader.input("\r", { return: true });
+  await null;
+  expect(keys).toHaveLength(1);
+  await expect.poll(() => keys.at(-1)).toEqual({ name: "enter" });
 });
 
 test("where the input is cut into pieces makes no difference", () => {
@@ -40,9 +50,7 @@ test("where the input is cut into pieces makes no difference", () => {
   const property = fc.property(fc.array(part), fc.nat(), (parts, cut) => {
     const input = parts.join("");
     const at = cut % (input.length + 1);
-    const first = decode(input.slice(0, at), false);
-    const keys = [...first.keys, ...decode(first.rest + input.slice(at), true).keys];
-    expect(keys.map((key) => key.text ?? `<${key.name}>`).join("")).toBe(names(input).join(""));
+    expect(names(input.slice(0, at), input.slice(at)).join("")).toBe(names(input).join(""));
   });
   fc.assert(property, { seed: 1 });
 });

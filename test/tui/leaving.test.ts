@@ -89,3 +89,16 @@ test.each([
   expect(ui.screen.text).toContain(words);
   expect(ui.output).not.toContain("\x1b[?1049h");
 });
+
+test("after SIGSTOP, fg sets the terminal up again", async () => {
+  const { shell, modes, pid } = await underShell();
+  shell.write("my draft");
+  await shell.seeInput("my draft");
+  process.kill(pid, "SIGSTOP");
+  await shell.see("Stopped");
+  shell.stty(modes.trim());
+  shell.write("fg\r");
+  await shell.see(/^ #general/, /#general> my draft$/);
+  shell.write(keys.ctrl("w"));
+  await shell.seeInput("my");
+});

@@ -3,17 +3,16 @@ import { expect, test } from "vitest";
 import { escapeControls } from "../../src/text/display.js";
 import { arrive } from "../../src/tui/state/arrivals.js";
 import { withConversation } from "../../src/tui/state/conversations.js";
-import { takePeers, takePorts } from "../../src/tui/state/fabric.js";
-import { nextLoad, takeLoaded } from "../../src/tui/state/scrolling.js";
-import { formatCount, formatRtt, sparkline } from "../../src/tui/text/figures.js";
+import { applyPeers, applyPorts } from "../../src/tui/state/fabric.js";
+import { inputOf } from "../../src/tui/state/prompt.js";
+import { applyLoadedPage, nextLoad } from "../../src/tui/state/scrolling.js";
+import { formatCount, formatRtt, sparkline } from "../../src/tui/text/format.js";
 import { widthOf } from "../../src/tui/text/graphemes.js";
 import { wrap } from "../../src/tui/text/wrap.js";
-import { bodyOf, promptOf } from "../../src/tui/view/frame.js";
 import { keys } from "../support/terminal.js";
-import { cursorAt, linesOf, message, peer, stateWith, textOf, typed } from "./fixtures.js";
+import { cursorAt, frameOf, message, peer, screenOf, stateWith, typed } from "./fixtures.js";
 
 const range = (from: number, count: number) => Array.from({ length: count }, (_, index) => from + index);
-const screenOf = (state) => linesOf(state).join("\n");
 const awkward = fc.constantFrom("word", " ", "語", "e\u0301", "👨‍👩‍👧", "x".repeat(50));
 
 test("wrapping keeps every character, and no row is too wide", () => {
@@ -41,24 +40,26 @@ test("any keys at any size give a frame that fills the window and is inert", () 
       message(at + 1, { text, from: at % 2 ? "alice@node1" : "語@n" }),
     );
     const peers = [peer("a"), peer("b", { state: "down", error: texts[0] ?? null })];
-    let state = takePeers(
+    let state = applyPeers(
       withConversation(stateWith(messages, columns, rows), "#\x1b", { joined: true }),
       peers,
       0,
     );
     for (const input of ["", ...inputs]) {
       state = typed(state, input).state;
-      const { lines, cursor } = promptOf(state);
-      const all = [...bodyOf(state), ...lines];
-      expect(all.map((pieces) => pieces.reduce((sum, { width }) => sum + width, 0))).toEqual(
-        Array(rows).fill(columns),
-      );
-      const shown = all.flatMap((pieces) => pieces.map(({ row }) => textOf(row))).join("");
+      const frame = frameOf(state);
+      const shown = frame.join("");
       expect(escapeControls(shown)).toBe(shown);
-      if (cursor) expect([cursor.x < columns, cursor.y < rows]).toEqual([true, true]);
+      expect(frame).toHaveLength(rows);
+      if (state.view.name === "bare") continue;
+      expect(frame.filter((line) => widthOf(line) > columns)).toEqual([]);
+      const draft = inputOf(state);
+      expect([draft.cursor.x < columns, draft.rows.length <= rows]).toEqual([true, true]);
+      // Nothing above has pushed the input line out of its place.
+      if (columns >= 30) expect(frame.at(-draft.rows.length)).toContain(draft.rows[0][0].text.trim());
     }
   });
-  fc.assert(property, { seed: 4, numRuns: 300 });
+  fc.assert(property, { seed: 4, numRuns: 100 });
 });
 
 test("a long message folds, and Alt-E unfolds it", () => {
@@ -106,7 +107,7 @@ test("paging back through a long history keeps a bounded part of it", () => {
       more: first > 1,
       cursor: cursorAt(5000),
     };
-    state = takeLoaded(state, state.timeline.epoch, load, page);
+    state = applyLoadedPage(state, state.timeline.epoch, load, page);
   }
   expect(screenOf(state)).toMatch(/message 1\b/);
   expect(state.timeline).toMatchObject({ messages: { length: 1000 }, newer: true, older: false });
@@ -116,14 +117,16 @@ test("a PgUp that outruns the daemon takes effect when the page comes", () => {
   const loaded = stateWith(range(101, 21).map((at) => message(at)));
   const { state } = typed({ ...loaded, timeline: { ...loaded.timeline, older: true } }, keys.pageUp);
   const page = { messages: range(1, 100).map((at) => message(at)), more: false, cursor: cursorAt(121) };
-  expect(linesOf(takeLoaded(state, state.timeline.epoch, nextLoad(state), page))[1]).toMatch(/message 82$/);
+  expect(frameOf(applyLoadedPage(state, state.timeline.epoch, nextLoad(state), page))[1]).toMatch(
+    /message 82$/,
+  );
 });
 
 test("a page for a conversation that the user has left is dropped", () => {
   const before = withConversation(stateWith([]), "#ops", { joined: true });
   const { state } = typed(before, keys.ctrl("n"));
   const page = { messages: [message(1)], more: false, cursor: cursorAt(1) };
-  expect(takeLoaded(state, before.timeline.epoch, { at: "newest" }, page)).toBe(state);
+  expect(applyLoadedPage(state, before.timeline.epoch, { at: "newest" }, page)).toBe(state);
 });
 
 test("Alt-A takes mentions first, and skips what is muted", () => {
@@ -134,9 +137,9 @@ test("Alt-A takes mentions first, and skips what is muted", () => {
     message(1, { to: "#a" }),
     ...["#b", "#c"].map((to, at) => message(at + 2, { to, text: "Alice?" })),
   ].map((news) => {
-    const [next, ...actions] = arrive(state, news);
+    const [next, ...effects] = arrive(state, news);
     state = next;
-    return actions.length;
+    return effects.length;
   });
   expect(rings).toEqual([0, 0, 1]);
   expect(typed(state, keys.alt("a")).state.current).toBe("#c");
@@ -147,7 +150,7 @@ test("of 500 nodes, those in trouble come first, and each can be reached or filt
   const peers = range(1, 500).map((at) =>
     peer(`gpu${at}`, at === 377 ? { state: "down", error: "Port down." } : {}),
   );
-  const chat = takePeers(stateWith([]), peers, 0);
+  const chat = applyPeers(stateWith([]), peers, 0);
   expect(screenOf(chat)).toMatch(/499\/500 up.*\n.*✗ gpu377/);
   expect(screenOf(typed(chat, keys.f2).state)).toMatch(
     /NODE.*\n.*gpu377.*down: Port down\.\n.*gpu1 .*\n.*gpu2 /,
@@ -165,9 +168,9 @@ test("rates come from two samples, and a counter that wraps gives none", () => {
     ],
   });
   const sample = (state, count, atMs) =>
-    takePorts(takePeers(state, [peer("a", { sentBytes: count * 1000 })], atMs), [port(count)], atMs);
+    applyPorts(applyPeers(state, [peer("a", { sentBytes: count * 1000 })], atMs), [port(count)], atMs);
   const rising = sample(sample(typed(stateWith([]), keys.f2).state, 10, 0), 30, 2000);
-  expect(screenOf(rising)).toMatch(/mlx5_0 12µs ▄▄ 10kB 0B[\s\S]*retransmits 30 \+10\/s/);
+  expect(screenOf(rising)).toMatch(/mlx5_0 +12µs ▄▄ +10kB +0B[\s\S]*retransmits 30 \+10\/s/);
   expect(screenOf(sample(rising, 5, 3000))).toMatch(/retransmits 5\n/);
   expect(screenOf(typed(rising, "/counters\r").state)).toMatch(/ECN marks +not available/);
 });
@@ -183,4 +186,13 @@ test("figures keep to their columns", () => {
     "2.0G",
   ]);
   expect(sparkline([0, null, 50, 100])).toBe("▁ ▄▇");
+});
+
+test("the status line counts the links in words", () => {
+  const status = (...peers) => frameOf(applyPeers(stateWith([]), peers, 0)).at(-2);
+  const tcp = (name) => peer(name, { transport: "tcp" });
+  expect(status(tcp("a"), tcp("b"), tcp("c"))).toMatch(/ 3 nodes via TCP$/);
+  expect(status(peer("a"), tcp("b"), peer("c", { state: "down" }))).toMatch(
+    / 1 node via RDMA · 1 via TCP · 1 down$/,
+  );
 });

@@ -1,45 +1,84 @@
 import type { Message } from "../../protocol/model/message.js";
 import { conversationOf } from "../../protocol/model/visibility.js";
-import { callsFor, isNews, isSentFromHere } from "./authorship.js";
+import { widthOf } from "../text/graphemes.js";
+import { countsAsUnread, isSentFromHere, needsAttention } from "./authorship.js";
 import { conversationNamed, isReading, withConversation } from "./conversations.js";
-import { type State, type Step, withTimeline } from "./state.js";
-import { awaitedKept, positionOf, revise } from "./timeline.js";
+import { senderOf } from "./message-rows.js";
+import { pointOutLateMessage } from "./scrolling.js";
+import { type State, type Transition, withTimeline } from "./state.js";
+import { insertMessage, lateAbove, maxUnfetched, positionOf, revise, type Timeline } from "./timeline.js";
 
-/** Adds a message to its conversation's counts, unless they already reach it. */
-export function count(state: State, message: Message): State {
+/** Adds a message to its conversation's counts, unless they already include it. */
+export function countMessage(state: State, message: Message): State {
   const position = positionOf(message.cursor);
   if (position <= state.counted || message.replaces) return state;
   const name = conversationOf(message, state.me);
   const { messages, unread, mentions, read } = conversationNamed(state, name);
-  const news = isNews(message, state.me) && position > positionOf(read);
+  const isUnread = countsAsUnread(message, state.me) && position > positionOf(read);
   return withConversation({ ...state, counted: position }, name, {
     messages: messages + 1,
-    unread: unread + Number(news),
-    mentions: mentions + Number(news && callsFor(message, state.me)),
+    unread: unread + Number(isUnread),
+    mentions: mentions + Number(isUnread && needsAttention(message, state.me)),
     lastTime: message.time,
   });
 }
 
-function announce(state: State, message: Message): State {
-  const { id, cursor, from } = message;
-  const { messages, awaited, unread, anchor, goal } = state.timeline;
-  const arrived = positionOf(cursor);
-  if (message.replaces) return withTimeline(state, { arrived, messages: revise(messages, message) });
-  // An old unread line moves down to what is new, but not under a user who has scrolled to it.
-  const mayMove = !unread || (!anchor && conversationNamed(state, state.current).unread === 0);
-  const missed = mayMove && !isReading(state) && isNews(message, state.me) && goal === null;
+function applyRevision(state: State, revision: Message, original: string): State {
+  const { messages, revisedElsewhere } = state.timeline;
+  const isKnown = revisedElsewhere.includes(original) || messages.some(({ id }) => id === original);
+  // The edit shows at once. The timeline also becomes stale, because the daemon decides between rival edits.
   return withTimeline(state, {
-    arrived,
-    ...(isSentFromHere(message, state.me) && { ownArrived: arrived }),
-    awaited: awaited.length < awaitedKept ? [...awaited, { id, cursor, from }] : awaited,
-    unread: missed ? { after: state.timeline.cursor, count: 0 } : unread,
+    arrived: positionOf(revision.cursor),
+    messages: revise(messages, revision),
+    revisedElsewhere: isKnown ? revisedElsewhere : [...revisedElsewhere, original].slice(-maxUnfetched),
   });
 }
 
-export function arrive(state: State, message: Message): Step {
+/** Where the unread line belongs once this message has arrived. */
+function unreadLineFor(state: State, message: Message): Timeline["unread"] {
+  const { unread, anchor, pendingLoad, cursor } = state.timeline;
+  // An old unread line moves down to what is new, but not while the user has scrolled up to it.
+  const mayMove = !unread || (!anchor && conversationNamed(state, state.current).unread === 0);
+  const missed = mayMove && !isReading(state) && countsAsUnread(message, state.me) && pendingLoad === null;
+  return missed ? { after: cursor, count: 0 } : unread;
+}
+
+function addToTimeline(state: State, message: Message, seen: string | null): State {
+  const { id, cursor, from } = message;
+  const { timeline } = state;
+  const arrived = positionOf(cursor);
+  const noted = {
+    arrived,
+    ownArrived: isSentFromHere(message, state.me) ? arrived : timeline.ownArrived,
+    unread: unreadLineFor(state, message),
+  };
+  // A page that was read after the message arrived has brought it already.
+  if (arrived <= positionOf(timeline.cursor)) return withTimeline(state, noted);
+
+  const inserted = insertMessage(timeline, message);
+  if (!inserted) {
+    const { unfetched } = timeline;
+    const more = unfetched.length < maxUnfetched ? [...unfetched, { id, cursor, from }] : unfetched;
+    return withTimeline(state, { ...noted, unfetched: more });
+  }
+  if (timeline.anchor) return withTimeline(state, { ...inserted.timeline, ...noted });
+  const senderWidth = Math.max(timeline.senderWidth, widthOf(senderOf(message)));
+  const next = withTimeline(state, { ...inserted.timeline, ...noted, senderWidth });
+  const below = inserted.timeline.messages.slice(inserted.index + 1);
+  const isLate = below.filter((other) => positionOf(other.cursor) <= positionOf(seen)).length >= lateAbove;
+  return isLate ? pointOutLateMessage(next, from, seen) : next;
+}
+
+/** The reducer for a message from the daemon. `seen` is the timeline's cursor when it was last drawn. */
+export function arrive(state: State, message: Message, seen = state.timeline.cursor): Transition {
   const name = conversationOf(message, state.me);
-  const next = count(name === state.current ? announce(state, message) : state, message);
-  return callsFor(message, state.me) && !conversationNamed(state, name).muted
-    ? [next, { do: "ring" }]
-    : [next];
+  let next = state;
+  if (name === state.current) {
+    next = message.replaces
+      ? applyRevision(state, message, message.replaces)
+      : addToTimeline(state, message, seen);
+  }
+  next = countMessage(next, message);
+  const rings = needsAttention(message, state.me) && !conversationNamed(state, name).muted;
+  return rings ? [next, { type: "ring" }] : [next];
 }

@@ -2,25 +2,25 @@ import type { Message } from "../../protocol/model/message.js";
 import { splitSender } from "../../protocol/model/names.js";
 import { mentionPattern, type Reader } from "../../protocol/model/visibility.js";
 
-/** The user may edit and delete it. */
+/** Whether the user may edit and delete the message. */
 export function isOwn({ from, via }: Message, me: Reader): boolean {
   return !via && splitSender(from).user === me.user;
 }
 
-/** This node knows whether it was delivered. */
+/** Whether the user sent it from this node, which is the only one that knows if it was delivered. */
 export function isSentFromHere({ from, via }: Message, me: Reader): boolean {
   return !via && from === `${me.user}@${me.node}`;
 }
 
-/** It counts as unread until it is read, by the rule of the daemon's `rooms`. */
-export function isNews(message: Message, me: Reader): boolean {
+/** Whether the message adds to the unread count. This is the rule that the daemon's `rooms` method uses. */
+export function countsAsUnread(message: Message, me: Reader): boolean {
   // A job that writes to its own user wants to be noticed.
   const toSelf = message.to === `@${me.user}` || message.to === `${me.user}@${me.node}`;
   return !message.replaces && !message.deleted && (toSelf || !isSentFromHere(message, me));
 }
 
-export function callsFor(message: Message, me: Reader): boolean {
-  return isNews(message, me) && (!message.to.startsWith("#") || mentionOf(me).test(message.text));
+export function needsAttention(message: Message, me: Reader): boolean {
+  return countsAsUnread(message, me) && (!message.to.startsWith("#") || mentionOf(me).test(message.text));
 }
 
 const mentions = new WeakMap<Reader, RegExp>();

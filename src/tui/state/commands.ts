@@ -6,17 +6,17 @@ import { formatTarget, generalRoom, parseTarget } from "../../protocol/model/nam
 import { quoted, readableLines } from "../../text/display.js";
 import { nearest } from "../../text/nearest.js";
 import { formatBytes } from "../../text/units.js";
-import { draftOf } from "../input/editor.js";
-import { remember, setAside } from "../input/recall.js";
 import { isOwn } from "./authorship.js";
-import { conversationNamed, listed, switchTo, withConversation } from "./conversations.js";
+import { conversationNamed, listedConversations, switchTo, withConversation } from "./conversations.js";
+import { draftOf } from "./editor.js";
+import { remember, unsentLine } from "./input-history.js";
 import { follow } from "./scrolling.js";
-import { type State, type Step, tell, type View, withTimeline } from "./state.js";
-import { mayLackOwn } from "./timeline.js";
+import { type MainView, type State, showNotice, type Transition, withTimeline } from "./state.js";
+import { mayMissOwnMessage } from "./timeline.js";
 import { knownUsers } from "./vocabulary.js";
 
 /** `typed` is the whole line, to give back if the daemon refuses it. */
-type Run = (state: State, argument: string, typed: string) => Step;
+type Run = (state: State, argument: string, typed: string) => Transition;
 
 function refuse(text: string): never {
   throw new ChatError("invalid", text);
@@ -27,20 +27,29 @@ function firstWord(text: string): [string, string] {
   return [word, text.slice(head.length)];
 }
 
-function online(state: State): State {
-  return state.online ? state : refuse("The daemon is away. Your line is kept: press Enter once it is back.");
+function requireOnline(state: State): State {
+  return state.online
+    ? state
+    : refuse("The daemon is not connected. Your line is kept, so press Enter when it is back.");
 }
 
-function send(state: State, to: string, text: string, typed: string, replace?: string): Step {
+function send(state: State, to: string, text: string, typed: string, replace?: string): Transition {
   if (Buffer.byteLength(text) > limits.textBytes) {
-    refuse(`A message may be at most ${formatBytes(limits.textBytes)}. Send more as a file, with /upload.`);
+    refuse(
+      `A message may be at most ${formatBytes(limits.textBytes)}. Use /upload to send a longer text as a file.`,
+    );
   }
-  const next: State = { ...online(state), sending: state.sending + 1, view: { name: "chat" }, editing: null };
+  const next: State = {
+    ...requireOnline(state),
+    sending: state.sending + 1,
+    view: { name: "chat" },
+    editing: null,
+  };
   const caughtUp = to === state.current && !replace ? withTimeline(follow(next), { unread: null }) : next;
-  return [caughtUp, { do: "send", to, text, replace, typed, typedIn: state.current }];
+  return [caughtUp, { type: "send", to, text, replace, typed, typedIn: state.current }];
 }
 
-/** A bare name is never a room here, so that a slip cannot make a private word public. */
+/** A bare name is never a room here, so that a typing mistake cannot make a private message public. */
 function directTarget(state: State, word: string): string {
   if (/^#|@|:$/.test(word)) return formatTarget(parseTarget(word));
   if (knownUsers(state).includes(word)) return `@${word}`;
@@ -57,8 +66,8 @@ function named(state: State, word: string): string {
   return known ? name : refuse(`There is no conversation ${quoted(name)}.`);
 }
 
-/** The selected message, else the newest loaded one that fits. */
-function subject(state: State, fits: (message: Message) => boolean, what: string): Message {
+/** The selected message, or else the newest loaded one that fits. */
+function chosenMessage(state: State, fits: (message: Message) => boolean, what: string): Message {
   const { selected, timeline } = state;
   const found = timeline.messages.findLast((message) => (selected ? message.id === selected : fits(message)));
   if (found && fits(found)) return found;
@@ -66,126 +75,129 @@ function subject(state: State, fits: (message: Message) => boolean, what: string
 }
 
 function ownMessage(state: State): Message {
-  // The one before it would be changed in its place.
-  if (!state.selected && (state.sending > 0 || mayLackOwn(state.timeline))) {
-    refuse("Your last message is not on show yet. Press Enter once it is, or select one with Alt-Up.");
+  // Otherwise the message before it would be changed by mistake.
+  if (!state.selected && (state.sending > 0 || mayMissOwnMessage(state.timeline))) {
+    refuse("Your last message is not shown yet. Press Enter when it is, or select one with Alt-Up.");
   }
-  return subject(state, (message) => isOwn(message, state.me) && !message.deleted, "one of yours");
+  return chosenMessage(state, (message) => isOwn(message, state.me) && !message.deleted, "one of yours");
 }
 
-const show = (state: State, view: View): Step => [{ ...state, view }];
+const show = (state: State, view: MainView): Transition => [{ ...state, view }];
 
-function mute(state: State, to: string, muted: boolean): Step {
+function mute(state: State, to: string, muted: boolean): Transition {
   const text = muted
-    ? `${to} is muted: no bell, and Alt-A skips it. /mute again undoes that.`
+    ? `${to} is muted. It rings no bell, and Alt-A skips it. /unmute undoes that.`
     : `${to} is not muted.`;
-  return [tell(withConversation(online(state), to, { muted }), text), { do: "mark", to, muted }];
+  return [
+    showNotice(withConversation(requireOnline(state), to, { muted }), text),
+    { type: "mark", to, muted },
+  ];
 }
 
-function part(state: State, argument: string): Step {
-  const to = named(online(state), argument);
-  const other = listed(state).find(({ name }) => name !== to)?.name ?? generalRoom;
+function part(state: State, argument: string): Transition {
+  const to = named(requireOnline(state), argument);
+  const other = listedConversations(state).find(({ name }) => name !== to)?.name ?? generalRoom;
   if (other === to) refuse(`${generalRoom} is your only conversation.`);
   const left = withConversation(state, to, { joined: false, unread: 0, mentions: 0 });
-  return [to === state.current ? switchTo(left, other) : left, { do: "mark", to, joined: false }];
+  return [to === state.current ? switchTo(left, other) : left, { type: "mark", to, joined: false }];
 }
 
-function edit(state: State, text: string, typed: string): Step {
+function edit(state: State, text: string, typed: string): Transition {
   const { id, to, text: old } = ownMessage(state);
   if (text) return send(state, to, text, typed, id);
   return [{ ...state, view: { name: "chat" }, editing: id, editor: { ...state.editor, ...draftOf(old) } }];
 }
 
-function erase(state: State, argument: string): Step {
-  if (argument) return [online(state), { do: "delete", id: argument.trim() }];
-  const { id, text, file } = ownMessage(online(state));
+function erase(state: State, argument: string): Transition {
+  if (argument) return [requireOnline(state), { type: "delete", id: argument.trim() }];
+  const { id, text, file } = ownMessage(requireOnline(state));
   const start = readableLines(text.slice(0, 200))[0] || file?.name || "";
-  const asked = tell(state, `Erase ${quoted(start)} on every node? Press y.`, "warn");
-  return [{ ...asked, offer: { key: "y", action: { do: "delete", id } } }];
+  const asked = showNotice(state, `Erase ${quoted(start)} on every node? Press y.`, "warn");
+  return [{ ...asked, confirmation: { key: "y", effect: { type: "delete", id } } }];
 }
 
-function get(state: State, argument: string): Step {
+function get(state: State, argument: string): Transition {
   const [word, rest] = firstWord(argument);
-  if (parseMessageId(word)) return [online(state), { do: "get", id: word, path: rest.trim() }];
-  const { id } = subject(state, ({ file }) => file !== undefined, "a message with a file");
-  return [online(state), { do: "get", id, path: argument.trim() }];
+  if (parseMessageId(word)) return [requireOnline(state), { type: "get", id: word, path: rest.trim() }];
+  const { id } = chosenMessage(state, ({ file }) => file !== undefined, "a message with a file");
+  return [requireOnline(state), { type: "get", id, path: argument.trim() }];
 }
 
-function search(state: State, words: string): Step {
-  const view: View = { name: "search", words, hits: null, more: false, row: 0 };
+function search(state: State, words: string): Transition {
+  const view: MainView = { name: "search", words, hits: null, more: false, row: 0 };
   return [
-    { ...online(state), view },
-    { do: "search", words },
+    { ...requireOnline(state), view },
+    { type: "search", words },
   ];
 }
 
-function message(state: State, argument: string, typed: string): Step {
+function message(state: State, argument: string, typed: string): Transition {
   const [word, text] = firstWord(argument);
   return text ? send(state, directTarget(state, word), text, typed) : refuse("Usage: /msg WHO TEXT");
 }
 
-function list(state: State, names: string[], nobody: string): Step {
-  return [tell(state, names.join("  ") || nobody)];
+function list(state: State, names: string[], nobody: string): Transition {
+  return [showNotice(state, names.join("  ") || nobody)];
 }
 
 /** An argument without brackets is required. */
-export const commands: Record<string, { takes: string; run: Run }> = {
-  join: { takes: "ROOM", run: (state, to) => [online(state), { do: "open", to: to.trim() }] },
-  part: { takes: "[ROOM]", run: part },
-  msg: { takes: "WHO TEXT", run: message },
+export const commands: Record<string, { usage: string; run: Run }> = {
+  join: { usage: "ROOM", run: (state, to) => [requireOnline(state), { type: "open", to: to.trim() }] },
+  part: { usage: "[ROOM]", run: part },
+  msg: { usage: "WHO TEXT", run: message },
   query: {
-    takes: "WHO",
-    run: (state, who) => [online(state), { do: "open", to: directTarget(state, who.trim()) }],
+    usage: "WHO",
+    run: (state, who) => [requireOnline(state), { type: "open", to: directTarget(state, who.trim()) }],
   },
   me: {
-    takes: "TEXT",
+    usage: "TEXT",
     run: (state, text, typed) => send(state, state.current, `* ${state.me.user} ${text}`, typed),
   },
-  search: { takes: "WORDS", run: search },
+  search: { usage: "WORDS", run: search },
   mute: {
-    takes: "[ROOM]",
+    usage: "[ROOM]",
     run: (state, to) => mute(state, named(state, to), !conversationNamed(state, named(state, to)).muted),
   },
-  unmute: { takes: "[ROOM]", run: (state, to) => mute(state, named(state, to), false) },
-  edit: { takes: "[TEXT]", run: edit },
-  delete: { takes: "[ID]", run: erase },
+  unmute: { usage: "[ROOM]", run: (state, to) => mute(state, named(state, to), false) },
+  edit: { usage: "[TEXT]", run: edit },
+  delete: { usage: "[ID]", run: erase },
   upload: {
-    takes: "PATH",
-    run: (state, path) => [online(state), { do: "upload", to: state.current, path: path.trim() }],
+    usage: "PATH",
+    run: (state, path) => [requireOnline(state), { type: "upload", to: state.current, path: path.trim() }],
   },
-  get: { takes: "[ID] [PATH]", run: get },
+  get: { usage: "[ID] [PATH]", run: get },
   ping: {
-    takes: "NODE",
-    run: (state, node) => [online(state), { do: "ping", node: node.trim().replace(/:$/, "") }],
+    usage: "NODE",
+    run: (state, node) => [requireOnline(state), { type: "ping", node: node.trim().replace(/:$/, "") }],
   },
-  peers: { takes: "[FILTER]", run: (state, filter) => show(state, { name: "fabric", row: 0, filter }) },
-  counters: { takes: "", run: (state) => show(state, { name: "counters", row: 0 }) },
+  peers: { usage: "[FILTER]", run: (state, filter) => show(state, { name: "fabric", row: 0, filter }) },
+  counters: { usage: "", run: (state) => show(state, { name: "counters", row: 0 }) },
   who: {
-    takes: "",
+    usage: "",
     run: (state) =>
       list(
         state,
         state.people.map(({ user, node }) => `${user}@${node}`),
-        "Nobody.",
+        "Nobody is here.",
       ),
   },
   rooms: {
-    takes: "",
+    usage: "",
     run: (state) =>
       list(
         state,
         state.conversations.map(({ name }) => name),
-        "None.",
+        "There are no conversations.",
       ),
   },
-  help: { takes: "", run: (state) => show(state, { name: "help", row: 0 }) },
-  quit: { takes: "", run: (state) => [state, { do: "quit" }] },
+  help: { usage: "", run: (state) => show(state, { name: "help", row: 0 }) },
+  quit: { usage: "", run: (state) => [state, { type: "quit" }] },
 };
 
-/** Habits from IRC clients. */
+/** These are the names that people know from IRC clients. */
 const aliases: Record<string, string> = { j: "join", q: "query", close: "part", exit: "quit", names: "who" };
 
-function run(state: State, typed: string): Step {
+function run(state: State, typed: string): Transition {
   const { editing, current } = state;
   if (editing) {
     const to = state.timeline.messages.find(({ id }) => id === editing)?.to ?? current;
@@ -193,7 +205,7 @@ function run(state: State, typed: string): Step {
   }
   if (typed.startsWith("//")) return send(state, current, typed.slice(1), typed);
   const [word, argument] = firstWord(typed.slice(1));
-  // A path such as /scratch/run7 is no command.
+  // A path such as /scratch/run7 is not a command.
   if (!typed.startsWith("/") || word.includes("/")) return send(state, current, typed, typed);
   if (!word) refuse("Type a command after the slash: /help lists them. To send a slash, type //.");
   const lower = word.toLowerCase();
@@ -203,19 +215,19 @@ function run(state: State, typed: string): Step {
     const guess = nearest(name, Object.keys(commands));
     refuse(`There is no command ${quoted(`/${word}`)}. Did you mean /${guess}? To send a slash, type //.`);
   }
-  if (!argument && /^[A-Z]/.test(command.takes)) refuse(`Usage: /${name} ${command.takes}`);
+  if (!argument && /^[A-Z]/.test(command.usage)) refuse(`Usage: /${name} ${command.usage}`);
   return command.run(state, argument, typed);
 }
 
-/** Enter. A line that is refused stays in the editor. */
-export function submit(state: State): Step {
+/** Handles Enter. A line that is refused stays in the editor. */
+export function submit(state: State): Transition {
   const typed = state.editor.text;
   if (typed.trim() === "") return [state];
-  const editor = { ...state.editor, ...draftOf(setAside(state.recall)) };
+  const editor = { ...state.editor, ...draftOf(unsentLine(state.history)) };
   try {
-    return run({ ...state, editor, recall: remember(state.recall, typed), notice: null }, typed);
+    return run({ ...state, editor, history: remember(state.history, typed), notice: null }, typed);
   } catch (error) {
-    if (error instanceof ChatError) return [tell(state, error.message, "error")];
+    if (error instanceof ChatError) return [showNotice(state, error.message, "error")];
     throw error;
   }
 }

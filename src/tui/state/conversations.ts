@@ -1,8 +1,8 @@
 import type { Result } from "../../protocol/api/methods.js";
 import type { Conversation } from "../../protocol/api/results.js";
 import { generalRoom, parseTarget } from "../../protocol/model/names.js";
-import { draftOf } from "../input/editor.js";
-import { remember, setAside } from "../input/recall.js";
+import { draftOf } from "./editor.js";
+import { remember, unsentLine } from "./input-history.js";
 import type { State } from "./state.js";
 import { isFollowing, type Load, newTimeline, positionOf } from "./timeline.js";
 
@@ -41,73 +41,73 @@ export function withConversation(state: State, name: string, change: Partial<Con
   return { ...state, conversations };
 }
 
-export function takeRooms(state: State, { rooms, cursor }: Result<"rooms">): State {
+export function applyRooms(state: State, { rooms, cursor }: Result<"rooms">): State {
   const next = { ...state, conversations: ordered(rooms), counted: positionOf(cursor) };
   return withConversation(next, state.current, {});
 }
 
-/** The conversations that have a number. One that calls for the user has one even if it was left. */
-export function listed(state: State): Conversation[] {
+/** The conversations in the side pane. A room that mentions the user is listed even if it was not joined. */
+export function listedConversations(state: State): Conversation[] {
   return state.conversations.filter(
     ({ name, joined, mentions, muted }) => joined || name === state.current || (mentions > 0 && !muted),
   );
 }
 
-/** Those with news: mentions first. */
-export function active(state: State): Conversation[] {
-  const news = listed(state).filter(
+/** The other conversations that have unread messages. Those with mentions come first. */
+export function unreadConversations(state: State): Conversation[] {
+  const news = listedConversations(state).filter(
     ({ name, unread, muted }) => unread > 0 && !muted && name !== state.current,
   );
   return news.sort((a, b) => Math.sign(b.mentions) - Math.sign(a.mentions));
 }
 
 export function isReading({ view, focused, timeline }: State): boolean {
-  return view.name === "chat" && focused && isFollowing(timeline) && timeline.goal === null;
+  return view.name === "chat" && focused && isFollowing(timeline) && timeline.pendingLoad === null;
 }
 
-export function switchTo(state: State, name: string, goal?: Load): State {
+export function switchTo(state: State, name: string, pendingLoad?: Load): State {
   const chat: State = { ...state, view: { name: "chat" }, notice: null };
-  if (name === state.current && !goal) return chat;
+  if (name === state.current && !pendingLoad) return chat;
   const { text, cursor } = state.editor;
-  const places = new Map(state.places);
-  const draft = text ? { text, cursor } : draftOf(setAside(state.recall));
-  places.set(state.current, { draft, anchor: state.timeline.anchor });
-  const place = places.get(name);
-  places.delete(name);
+  const saved = new Map(state.saved);
+  const draft = text ? { text, cursor } : draftOf(unsentLine(state.history));
+  saved.set(state.current, { draft, anchor: state.timeline.anchor });
+  const place = saved.get(name);
+  saved.delete(name);
   const { unread, read } = conversationNamed(state, name);
-  const start = goal ?? (place?.anchor ? { at: "around", ...place.anchor } : { at: "newest" });
+  const start = pendingLoad ?? (place?.anchor ? { at: "around", ...place.anchor } : { at: "newest" });
   return {
     ...withConversation(chat, name, {}),
     current: name,
-    places,
+    saved,
     timeline: {
       ...newTimeline(state.timeline.epoch + 1, start),
       unread: unread > 0 ? { after: read, count: unread } : null,
     },
     selected: null,
     editor: { ...state.editor, ...(place?.draft ?? draftOf("")), killing: false },
-    recall: remember(state.recall, ""),
+    history: remember(state.history, ""),
     completion: null,
     editing: null,
   };
 }
 
 export function switchBy(state: State, step: -1 | 1): State {
-  const list = listed(state);
+  const list = listedConversations(state);
   const index = list.findIndex(({ name }) => name === state.current);
   return switchTo(state, list.at((index + step) % list.length)?.name ?? state.current);
 }
 
 /** Returns text that could not be sent to the draft that it came from. */
-export function giveBack(state: State, name: string, text: string): State {
+export function restoreDraft(state: State, name: string, text: string): State {
   const joined = (draft = "") => draftOf(draft ? `${text}\n${draft}` : text);
   if (name === state.current) {
     return { ...state, editor: { ...state.editor, ...joined(state.editor.text) }, completion: null };
   }
-  const place = state.places.get(name);
-  const places = new Map(state.places).set(name, {
+  const place = state.saved.get(name);
+  const saved = new Map(state.saved).set(name, {
     anchor: place?.anchor ?? null,
     draft: joined(place?.draft.text),
   });
-  return { ...state, places };
+  return { ...state, saved };
 }

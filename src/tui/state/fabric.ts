@@ -19,8 +19,8 @@ export interface PortsSample {
   ports: readonly Port[];
 }
 
-export const samplesKept = 30;
-/** Between samples closer than this, a rate is mostly noise; between those further apart, history. */
+export const maxSamples = 30;
+/** A rate is mostly noise if its samples are closer than the first gap, and out of date beyond the second. */
 const shortestGapMs = 500;
 const longestGapMs = 5000;
 
@@ -47,14 +47,14 @@ function sample(before: LinkHistory | undefined, peer: Peer, atMs: number): Link
   return {
     peer,
     atMs,
-    rttsUs: [...(before?.rttsUs ?? []), peer.state === "up" ? peer.rttUs : null].slice(-samplesKept),
+    rttsUs: [...(before?.rttsUs ?? []), peer.state === "up" ? peer.rttUs : null].slice(-maxSamples),
     sentRate: rate(same?.sentBytes, peer.sentBytes, gapMs),
     receivedRate: rate(same?.receivedBytes, peer.receivedBytes, gapMs),
   };
 }
 
 /** Links in trouble come first, so that they show in a list of hundreds. */
-export function takePeers(state: State, peers: readonly Peer[], atMs: number): State {
+export function applyPeers(state: State, peers: readonly Peer[], atMs: number): State {
   const rank = (peer: Peer) => (peer.state !== "up" ? 0 : peer.warning || peer.error ? 1 : 2);
   return {
     ...state,
@@ -63,7 +63,7 @@ export function takePeers(state: State, peers: readonly Peer[], atMs: number): S
   };
 }
 
-export function takePorts(state: State, ports: readonly PortCounters[], atMs: number): State {
+export function applyPorts(state: State, ports: readonly PortCounters[], atMs: number): State {
   const gapMs = atMs - (state.ports?.atMs ?? Number.NEGATIVE_INFINITY);
   if (gapMs < shortestGapMs) return state;
   const withRates = (port: PortCounters): Port => {

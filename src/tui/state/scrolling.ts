@@ -1,11 +1,11 @@
 import { splitSender } from "../../protocol/model/names.js";
 import { widthOf } from "../text/graphemes.js";
-import { senderOf } from "../view/message.js";
-import { Transcript } from "../view/transcript.js";
-import { type State, tell, withTimeline } from "./state.js";
-import { headFor, isStale, type Load, lateArrival, type Page, takePage } from "./timeline.js";
+import { senderOf } from "./message-rows.js";
+import { type State, showNotice, withTimeline } from "./state.js";
+import { applyPage, isStale, type Load, lateArrival, type Page, requestPage } from "./timeline.js";
+import { Transcript } from "./transcript.js";
 
-function widened(state: State): State {
+function fitSenderColumn(state: State): State {
   const { messages, senderWidth } = state.timeline;
   const widest = messages.reduce((most, message) => Math.max(most, widthOf(senderOf(message))), senderWidth);
   return withTimeline(state, { senderWidth: widest });
@@ -13,14 +13,14 @@ function widened(state: State): State {
 
 export function follow(state: State): State {
   const { timeline } = state;
-  const there = timeline.anchor === null && timeline.goal === null;
-  return { ...state, selected: null, timeline: there ? timeline : headFor(timeline, { at: "newest" }) };
+  const there = timeline.anchor === null && timeline.pendingLoad === null;
+  return { ...state, selected: null, timeline: there ? timeline : requestPage(timeline, { at: "newest" }) };
 }
 
 export function scrollBy(before: State, rows: number): State {
-  const state = widened(before);
+  const state = fitSenderColumn(before);
   const { timeline, view } = state;
-  if (timeline.goal && timeline.goal.at !== "newest") return state;
+  if (timeline.pendingLoad && timeline.pendingLoad.at !== "newest") return state;
   const transcript = new Transcript(state);
   const from = transcript.top;
   const top = transcript.moved(from, rows);
@@ -40,7 +40,7 @@ export function freeze(state: State): State {
   return withTimeline(state, { anchor: transcript.anchorAt(transcript.top) });
 }
 
-/** Where a jump puts its message: a third of the way down. */
+/** A jump puts its message a third of the way down the window. */
 export function around(state: State, id: string): Load {
   return { at: "around", id, row: -Math.floor(state.size.rows / 3) };
 }
@@ -60,11 +60,11 @@ export function selectBy(state: State, step: -1 | 1): State {
   };
 }
 
-/** The page that the view needs next. It stays a windowful ahead of the user. */
+/** The page to fetch next, if any. Loading stays one window ahead of the user. */
 export function nextLoad(state: State): Load | null {
-  const { goal, messages, older, newer, anchor } = state.timeline;
+  const { pendingLoad, messages, older, newer, anchor } = state.timeline;
   const [first, last] = [messages[0], messages.at(-1)];
-  if (goal) return goal;
+  if (pendingLoad) return pendingLoad;
   if ((!anchor || !last) && isStale(state.timeline)) return { at: "newest" };
   if (!first || !last) return null;
   const transcript = new Transcript(state);
@@ -74,18 +74,22 @@ export function nextLoad(state: State): Load | null {
   return behind && transcript.reachesEnd(transcript.moved(top, height)) ? { at: "after", id: last.id } : null;
 }
 
-export function takeLoaded(state: State, epoch: number, load: Load, page: Page): State {
+export function applyLoadedPage(state: State, epoch: number, load: Load, page: Page): State {
   const { timeline } = state;
   if (epoch !== timeline.epoch) return state;
-  const taken = { ...state, timeline: takePage(timeline, load, page) };
+  const loaded = { ...state, timeline: applyPage(timeline, load, page) };
   // A longer name must not shift a scrolled view.
-  const next = timeline.anchor && !timeline.goal ? taken : widened(taken);
+  const next = timeline.anchor && !timeline.pendingLoad ? loaded : fitSenderColumn(loaded);
   if (load.at === "around" && !page.more && state.view.name !== "bare") {
     const transcript = new Transcript(next);
     if (transcript.reachesEnd(transcript.top)) return withTimeline(next, { anchor: null });
   }
   const late = load.at === "newest" && timeline.cursor ? lateArrival(timeline, page) : undefined;
-  if (!late) return next;
-  const text = `A late message from ${splitSender(late.from).node} is further up. Alt-U goes to it.`;
-  return tell(withTimeline(next, { unread: { after: timeline.cursor, count: 0 } }), text, "accent");
+  return late ? pointOutLateMessage(next, late.from, timeline.cursor) : next;
+}
+
+/** `seen` is the cursor of the newest message that the user saw before it came. */
+export function pointOutLateMessage(state: State, from: string, seen: string | null): State {
+  const text = `A late message from ${splitSender(from).node} is further up. Alt-U goes to it.`;
+  return showNotice(withTimeline(state, { unread: { after: seen, count: 0 } }), text, "accent");
 }

@@ -26,7 +26,7 @@ function excerpt(text: string, pattern: RegExp): string {
   return [...(start > 0 ? "…" : ""), ...part.trim()].join("");
 }
 
-export function takeHits(
+export function applyHits(
   state: State,
   words: string,
   before: string | undefined,

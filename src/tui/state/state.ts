@@ -1,10 +1,10 @@
 import type { Conversation, Peer, Person } from "../../protocol/api/results.js";
 import type { Reader } from "../../protocol/model/visibility.js";
-import type { Completion } from "../input/completion.js";
-import { type Draft, type Editor, emptyEditor } from "../input/editor.js";
-import { emptyRecall, type Recall } from "../input/recall.js";
 import type { Tone } from "../text/spans.js";
+import type { Completion } from "./completion.js";
+import { type Draft, type Editor, emptyEditor } from "./editor.js";
 import type { LinkHistory, PortsSample } from "./fabric.js";
+import { emptyHistory, type InputHistory } from "./input-history.js";
 import type { Search } from "./search.js";
 import { type Anchor, newTimeline, type Timeline } from "./timeline.js";
 
@@ -14,31 +14,31 @@ export interface Size {
 }
 
 /** What fills the middle of the window. `row` is the chosen row of a table, or the top row of a text. */
-export type View =
+export type MainView =
   | { name: "chat" }
-  /** It holds the transcript still. If that `followed` new messages before, it will again. */
+  /** The bare view holds the transcript still. `followed` says whether to follow new messages again afterwards. */
   | { name: "bare"; followed: boolean }
   | { name: "help" | "counters"; row: number }
   | { name: "fabric"; row: number; filter: string }
   | ({ name: "search" } & Search);
 
-/** Work for the daemon, the disk or the terminal, which the pure functions ask for and never do. */
-export type Action =
-  | { do: "send"; to: string; text: string; replace?: string | undefined; typed: string; typedIn: string }
-  | { do: "mark"; to: string; joined?: boolean; muted?: boolean }
-  | { do: "open"; to: string }
-  | { do: "delete"; id: string }
-  | { do: "upload"; to: string; path: string }
-  | { do: "get"; id: string; path: string }
-  | { do: "ping"; node: string }
-  | { do: "listPaths"; start: number; path: string }
-  | { do: "search"; words: string; before?: string | undefined }
-  | { do: "findUnread" }
-  | { do: "cancelTransfer" }
-  | { do: "ring" }
-  | { do: "redraw" }
-  | { do: "suspend" }
-  | { do: "quit" };
+/** Work for the daemon, the disk or the terminal. A reducer asks for it, and a hook carries it out. */
+export type Effect =
+  | { type: "send"; to: string; text: string; replace?: string | undefined; typed: string; typedIn: string }
+  | { type: "mark"; to: string; joined?: boolean; muted?: boolean }
+  | { type: "open"; to: string }
+  | { type: "delete"; id: string }
+  | { type: "upload"; to: string; path: string }
+  | { type: "get"; id: string; path: string }
+  | { type: "ping"; node: string }
+  | { type: "listPaths"; start: number; path: string }
+  | { type: "search"; words: string; before?: string | undefined }
+  | { type: "findUnread" }
+  | { type: "cancelTransfer" }
+  | { type: "ring" }
+  | { type: "redraw" }
+  | { type: "suspend" }
+  | { type: "quit" };
 
 export interface State {
   me: Reader;
@@ -46,29 +46,29 @@ export interface State {
   online: boolean;
   /** False while the terminal says that the user is looking elsewhere. */
   focused: boolean;
-  view: View;
+  view: MainView;
 
-  /** In the order of the side pane. */
+  /** The conversations, in the order of the side pane. */
   conversations: readonly Conversation[];
-  /** The arrival position that their counts reach. */
+  /** Their counts include every message that arrived up to this position. */
   counted: number;
   current: string;
   /** Where the user left off in the other conversations. */
-  places: ReadonlyMap<string, { draft: Draft; anchor: Anchor | null }>;
+  saved: ReadonlyMap<string, { draft: Draft; anchor: Anchor | null }>;
   timeline: Timeline;
   /** The message that /edit, /delete and /get act on. */
   selected: string | null;
   unfolded: boolean;
-  /** Of the loaded messages that the user sent from this node. */
+  /** The state of each loaded message that the user sent from this node. */
   delivery: ReadonlyMap<string, "queued" | "delivered">;
 
   editor: Editor;
-  recall: Recall;
+  history: InputHistory;
   completion: Completion | null;
   /** The message whose new text the editor holds. */
   editing: string | null;
-  /** Done if the next key is this one. */
-  offer: { key: string; action: Action } | null;
+  /** This effect is carried out if the next key is this one. */
+  confirmation: { key: string; effect: Effect } | null;
   notice: { text: string; tone: Tone } | null;
   /** Sends that the daemon has not answered yet. */
   sending: number;
@@ -79,12 +79,12 @@ export interface State {
   ports: PortsSample | null;
   nodes: readonly string[];
   people: readonly Person[];
-  /** The daemon's own, such as a full disk. */
+  /** The daemon's warnings, such as a full disk. */
   warnings: readonly string[];
 }
 
 /** The next state, and the work that goes with it. */
-export type Step = [State, ...Action[]];
+export type Transition = [State, ...Effect[]];
 
 export function initialState(me: Reader, size: Size, current: string): State {
   return {
@@ -96,16 +96,16 @@ export function initialState(me: Reader, size: Size, current: string): State {
     conversations: [],
     counted: 0,
     current,
-    places: new Map(),
+    saved: new Map(),
     timeline: newTimeline(0, { at: "newest" }),
     selected: null,
     unfolded: false,
     delivery: new Map(),
     editor: emptyEditor,
-    recall: emptyRecall,
+    history: emptyHistory,
     completion: null,
     editing: null,
-    offer: null,
+    confirmation: null,
     notice: null,
     sending: 0,
     transfer: null,
@@ -118,7 +118,7 @@ export function initialState(me: Reader, size: Size, current: string): State {
   };
 }
 
-export function tell(state: State, text: string, tone: Tone = "plain"): State {
+export function showNotice(state: State, text: string, tone: Tone = "plain"): State {
   return { ...state, notice: { text, tone } };
 }
 

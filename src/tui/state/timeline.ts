@@ -14,65 +14,70 @@ export type Load =
   | { at: "around"; id: string; row: number };
 
 /**
- * The stretch of one conversation that is in memory. Only the daemon knows the order that all nodes
- * share, so an arrival never joins it directly: it makes the timeline stale, and a page is fetched.
+ * The part of one conversation that is in memory, in the order that all nodes share. An arriving message
+ * is inserted by its `order`. If that cannot be done, the timeline becomes stale, and a page is fetched.
  */
 export interface Timeline {
-  /** Changes when the pages on their way are no longer wanted. */
+  /** This number changes when the pages that are being fetched are no longer wanted. */
   epoch: number;
   /** The page to fetch before anything else. */
-  goal: Load | null;
+  pendingLoad: Load | null;
   messages: readonly Message[];
   older: boolean;
   newer: boolean;
-  /** The store's cursor when the newest of these pages was read. */
+  /** The timeline accounts for every message that arrived up to this cursor. */
   cursor: string | null;
   /** The position of the last arrival in this conversation. */
   arrived: number;
-  /** The same, of those that the user sent from this node. */
+  /** The position of the last arrival that the user sent from this node. */
   ownArrived: number;
   /** Some of the arrivals that no page has covered yet, to find the late ones. */
-  awaited: readonly Pick<Message, "id" | "cursor" | "from">[];
+  unfetched: readonly Pick<Message, "id" | "cursor" | "from">[];
+  /** The ids of the last few messages that an edit or a delete named, and that were not loaded. */
+  revisedElsewhere: readonly string[];
   /** Null while the view follows the newest message. */
   anchor: Anchor | null;
   /** The unread line goes before the first message that came after this cursor. */
   unread: { after: string | null; count: number } | null;
-  /** It only grows, so that text does not jump about. */
+  /** The width of the column of senders. It only grows, so that text does not jump about. */
   senderWidth: number;
 }
 
-const messagesKept = 1000;
-const charactersKept = 64 * 1024 * 1024;
-export const awaitedKept = 100;
+const maxMessages = 1000;
+const maxCharacters = 64 * 1024 * 1024;
+export const maxUnfetched = 100;
+/** A message that sorts above this many that were already shown could be missed, so it is pointed out. */
+export const lateAbove = 3;
 
 export function positionOf(cursor: string | null): number {
   return cursor === null ? 0 : (parseCursor(cursor)?.position ?? 0);
 }
 
-export function newTimeline(epoch: number, goal: Load): Timeline {
+export function newTimeline(epoch: number, pendingLoad: Load): Timeline {
   return {
     epoch,
-    goal,
+    pendingLoad,
     messages: [],
     older: false,
     newer: false,
     cursor: null,
     arrived: 0,
     ownArrived: 0,
-    awaited: [],
+    unfetched: [],
+    revisedElsewhere: [],
     anchor: null,
     unread: null,
     senderWidth: 0,
   };
 }
 
-/** What is on show stays there until the page has come. */
-export function headFor(timeline: Timeline, goal: Load): Timeline {
+/** Asks for another page. The current messages stay on screen until it has come. */
+export function requestPage(timeline: Timeline, pendingLoad: Load): Timeline {
   return {
     ...timeline,
     epoch: timeline.epoch + 1,
-    goal,
-    anchor: goal.at === "newest" ? null : timeline.anchor,
+    pendingLoad,
+    anchor: pendingLoad.at === "newest" ? null : timeline.anchor,
   };
 }
 
@@ -81,26 +86,26 @@ export function isStale(timeline: Timeline): boolean {
 }
 
 /** Whether the user has written something later than all that is loaded, or may have. */
-export function mayLackOwn({ ownArrived, cursor, newer, goal }: Timeline): boolean {
-  return newer || goal !== null || ownArrived > positionOf(cursor);
+export function mayMissOwnMessage({ ownArrived, cursor, newer, pendingLoad }: Timeline): boolean {
+  return newer || pendingLoad !== null || ownArrived > positionOf(cursor);
 }
 
-export function isFollowing({ anchor, goal }: Timeline): boolean {
-  return anchor === null && (goal === null || goal.at === "newest");
+export function isFollowing({ anchor, pendingLoad }: Timeline): boolean {
+  return anchor === null && (pendingLoad === null || pendingLoad.at === "newest");
 }
 
 /** How many of these fit in memory, counted from the first. */
-function affordable(messages: readonly Message[]): number {
-  let room = charactersKept;
+function countThatFits(messages: readonly Message[]): number {
+  let room = maxCharacters;
   const over = messages.findIndex(({ text }) => {
     room -= text.length;
     return room < 0;
   });
-  return Math.min(messagesKept, over < 0 ? messages.length : over);
+  return Math.min(maxMessages, over < 0 ? messages.length : over);
 }
 
 /** Keeps the objects of unchanged messages, and with them their wrapped rows. */
-function reusing(known: readonly Message[], fresh: readonly Message[]): Message[] {
+function reuseUnchanged(known: readonly Message[], fresh: readonly Message[]): Message[] {
   const byId = new Map(known.map((message) => [message.id, message]));
   return fresh.map((message) => {
     const old = byId.get(message.id);
@@ -118,16 +123,18 @@ function without(messages: readonly Message[], others: readonly Message[]): Mess
 export interface Page extends Result<"history"> {
   /** With `around`: whether more lie before it. `more` then tells of those after it. */
   older?: boolean;
-  /** Large texts ended it before its limit. */
+  /** Set if large texts ended the page before it reached its limit. */
   short?: boolean;
 }
 
-export function takePage(timeline: Timeline, load: Load, page: Page): Timeline {
-  const fresh = reusing(timeline.messages, page.messages);
+export function applyPage(timeline: Timeline, load: Load, page: Page): Timeline {
+  const fresh = reuseUnchanged(timeline.messages, page.messages);
   const { more, cursor } = page;
   if (load.at === "before") {
+    // New messages have pushed that one out meanwhile, so the page would leave a gap.
+    if (timeline.messages[0]?.id !== load.id) return timeline;
     const all = [...fresh, ...without(timeline.messages, fresh)];
-    const messages = all.slice(0, affordable(all));
+    const messages = all.slice(0, countThatFits(all));
     return { ...timeline, messages, older: more, newer: timeline.newer || messages.length < all.length };
   }
   if (load.at === "oldest" || load.at === "around") {
@@ -135,7 +142,7 @@ export function takePage(timeline: Timeline, load: Load, page: Page): Timeline {
     const anchor = id ? { id, row: load.at === "around" ? load.row : -2 } : null;
     return {
       ...timeline,
-      goal: null,
+      pendingLoad: null,
       messages: fresh,
       older: page.older ?? false,
       newer: more,
@@ -146,30 +153,56 @@ export function takePage(timeline: Timeline, load: Load, page: Page): Timeline {
   // A short page may not fill the window, and a view that was scrolled meanwhile must stay where it is.
   const joins = load.at === "after" || page.short || timeline.anchor !== null;
   const overlaps = load.at === "after" || timeline.messages.some(({ id }) => id === fresh[0]?.id);
-  if (timeline.anchor && !overlaps) return { ...timeline, goal: null, newer: true };
+  if (timeline.anchor && !overlaps) return { ...timeline, pendingLoad: null, newer: true };
   const earlier = joins && overlaps ? without(timeline.messages, fresh) : [];
   const all = [...earlier, ...fresh];
-  const messages = all.slice(all.length - affordable(all.toReversed()));
+  const messages = all.slice(all.length - countThatFits(all.toReversed()));
   return {
     ...timeline,
-    goal: null,
+    pendingLoad: null,
     messages,
     older:
       messages.length < all.length || (earlier.length > 0 || load.at === "after" ? timeline.older : more),
     newer: load.at === "after" && more,
     cursor,
-    awaited: timeline.awaited.filter((arrival) => positionOf(arrival.cursor) > positionOf(cursor)),
+    unfetched: timeline.unfetched.filter((arrival) => positionOf(arrival.cursor) > positionOf(cursor)),
   };
 }
 
-/** An arrival that this page sorts well above messages that were already on show, where it could be missed. */
+/**
+ * Inserts a new message by its `order`, and gives its index. It gives null if the message has to be fetched:
+ * the daemon is too old to send `order`, or the message may not belong next to those that are loaded.
+ */
+export function insertMessage(
+  timeline: Timeline,
+  message: Message,
+): { timeline: Timeline; index: number } | null {
+  const { order, cursor, id } = message;
+  const { messages, older, newer, pendingLoad, anchor, revisedElsewhere } = timeline;
+  if (order === undefined || newer || pendingLoad || isStale(timeline)) return null;
+  // An edit from another node can overtake its original. Then only the daemon has the current text.
+  if (revisedElsewhere.includes(id)) return null;
+  const index = messages.findLastIndex((other) => (other.order ?? "") < order) + 1;
+  if (index === 0 && older) return null;
+
+  const all = messages.toSpliced(index, 0, message);
+  const excess = all.length - countThatFits(all.toReversed());
+  // Making room drops the oldest messages, which a user who has scrolled up may be reading.
+  if (excess > 0 && anchor) return null;
+  return {
+    timeline: { ...timeline, messages: all.slice(excess), older: older || excess > 0, cursor },
+    index: index - excess,
+  };
+}
+
+/** An arrival that this page sorts well above messages that were already shown, where it could be missed. */
 export function lateArrival(timeline: Timeline, page: Page) {
   const seen = positionOf(timeline.cursor);
-  const thirdLastSeen = page.messages.filter(({ cursor }) => positionOf(cursor) <= seen).at(-3);
-  if (!thirdLastSeen) return undefined;
-  const recent = new Set(page.messages.slice(page.messages.indexOf(thirdLastSeen)).map(({ id }) => id));
+  const firstRecent = page.messages.filter(({ cursor }) => positionOf(cursor) <= seen).at(-lateAbove);
+  if (!firstRecent) return undefined;
+  const recent = new Set(page.messages.slice(page.messages.indexOf(firstRecent)).map(({ id }) => id));
   const covered = (position: number) => position > seen && position <= positionOf(page.cursor);
-  return timeline.awaited.find(({ id, cursor }) => covered(positionOf(cursor)) && !recent.has(id));
+  return timeline.unfetched.find(({ id, cursor }) => covered(positionOf(cursor)) && !recent.has(id));
 }
 
 /** Shows an edit or a deletion in the original's place. */

@@ -1,5 +1,5 @@
 import { splitSender } from "../../protocol/model/names.js";
-import type { Vocabulary } from "../input/completion.js";
+import type { Vocabulary } from "./completion.js";
 import type { State } from "./state.js";
 
 function knownSenders({ timeline, people }: State): string[] {

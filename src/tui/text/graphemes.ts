@@ -5,7 +5,7 @@ const segmenter = new Intl.Segmenter(undefined, { granularity: "grapheme" });
 const windowLength = 256;
 const plain = /^[ -~]*$/;
 const widths = new Map<string, number>();
-const widthsKept = 4096;
+const maxCachedWidths = 4096;
 
 export function isPlain(text: string): boolean {
   return plain.test(text);
@@ -31,7 +31,7 @@ export function graphemeWidth(grapheme: string): number {
   if (grapheme.length === 1 && grapheme >= " " && grapheme <= "~") return 1;
   let width = widths.get(grapheme);
   if (width === undefined) {
-    if (widths.size >= widthsKept) widths.clear();
+    if (widths.size >= maxCachedWidths) widths.clear();
     width = stringWidth(grapheme);
     widths.set(grapheme, width);
   }

@@ -1,0 +1,199 @@
+import { randomUUID } from "node:crypto";
+import type { Client } from "../../client/index.js";
+import { ChatError, codeOf } from "../../errors.js";
+import { parseTarget } from "../../protocol/model/names.js";
+import { countsAsUnread } from "../state/authorship.js";
+import { conversationNamed, restoreDraft, switchTo, withConversation } from "../state/conversations.js";
+import { applyChoices } from "../state/key-bindings.js";
+import type { Model } from "../state/model.js";
+import { around } from "../state/scrolling.js";
+import { applyHits } from "../state/search.js";
+import { type Effect, type State, showNotice } from "../state/state.js";
+import { requestPage } from "../state/timeline.js";
+import { formatRtt } from "../text/format.js";
+import { cut } from "../text/graphemes.js";
+import { pathsStartingWith, saveFile, sendFile, type Transfer } from "./files.js";
+
+const terminalEffects = ["ring", "redraw", "suspend", "quit"] as const;
+type DaemonEffect = Exclude<Effect, { type: (typeof terminalEffects)[number] }>;
+type Send = Extract<Effect, { type: "send" }>;
+
+export function isDaemonEffect(effect: Effect): effect is DaemonEffect {
+  return !terminalEffects.some((type) => type === effect.type);
+}
+
+function confirmSent(state: State, to: string): State {
+  const target = parseTarget(to);
+  const peer = "node" in target ? state.peers.find(({ node }) => node === target.node) : undefined;
+  if (peer && peer.state !== "up")
+    return showNotice(state, `Queued for ${peer.node}, which is down.`, "warn");
+  return showNotice(
+    state,
+    to.endsWith(":") ? `Sent to ${to} (everyone on that node).` : `Sent to ${to}.`,
+    "muted",
+  );
+}
+
+const pings = 5;
+const hitsPerPage = 200;
+/** The first unread message is in the store already, so it comes at once or was deleted. */
+const unreadTimeoutMs = 2000;
+
+/** Does what the user asked of the daemon or the disk, and puts the outcome in the state. */
+export class EffectRunner {
+  readonly #client: Client;
+  readonly #model: Model;
+  readonly #running = new Set<Promise<void>>();
+  /** A send whose answer was lost may have been stored. Its key makes a second try safe. */
+  #unanswered: { what: string; once: string } | undefined;
+  #transfer: AbortController | undefined;
+
+  constructor(client: Client, model: Model) {
+    this.#client = client;
+    this.#model = model;
+  }
+
+  start(effect: DaemonEffect): void {
+    const running = this.#run(effect).catch((error) => this.#model.showError(error));
+    this.#running.add(running);
+    void running.then(() => this.#running.delete(running));
+  }
+
+  /** Cancels any file transfer, and resolves when the other effects have finished. */
+  async finish(): Promise<void> {
+    this.#cancelTransfer();
+    await Promise.all(this.#running);
+  }
+
+  #cancelTransfer(): void {
+    this.#transfer?.abort(new ChatError("invalid", "The transfer was cancelled."));
+  }
+
+  async #run(effect: DaemonEffect): Promise<void> {
+    const [client, model] = [this.#client, this.#model];
+    switch (effect.type) {
+      case "send":
+        return this.#send(effect);
+      case "mark": {
+        const { to, joined, muted } = effect;
+        // Unread mentions would keep a conversation listed after it was left.
+        const read = joined === false ? (await client.call("status", {})).cursor : undefined;
+        return void (await client.call("mark", { to, joined, muted, read }));
+      }
+      case "open":
+        return this.open(effect.to);
+      case "delete":
+        return void (await client.call("delete", { id: effect.id }));
+      case "upload":
+        return this.#runTransfer("sending", (transfer) => sendFile(client, effect.to, effect.path, transfer));
+      case "get":
+        return this.#runTransfer("fetching", async (transfer) => {
+          const path = await saveFile(client, effect.id, effect.path, transfer);
+          model.update((state) => showNotice(state, `Saved ${path}`, "good"));
+        });
+      case "cancelTransfer":
+        return this.#cancelTransfer();
+      case "ping":
+        return this.#ping(effect.node);
+      case "listPaths": {
+        const { editor } = model.state;
+        const completion = { start: effect.start, choices: await pathsStartingWith(effect.path), index: -1 };
+        return model.update((state) => (state.editor === editor ? applyChoices(state, completion) : state));
+      }
+      case "search": {
+        const { words, before } = effect;
+        const page = await client.call("history", { search: words, before, limit: hitsPerPage });
+        return model.update((state) => applyHits(state, words, before, page));
+      }
+      case "findUnread":
+        return this.#findUnread();
+    }
+  }
+
+  async open(target: string): Promise<void> {
+    const { to } = await this.#client.call("resolve", { to: target });
+    this.#model.update((state) => switchTo(withConversation(state, to, { joined: true }), to));
+    await this.#client.call("mark", { to, joined: true });
+  }
+
+  async #send({ to, text, replace, typed, typedIn }: Send): Promise<void> {
+    const what = JSON.stringify([to, text, replace]);
+    const once = this.#unanswered?.what === what ? this.#unanswered.once : randomUUID();
+    this.#unanswered = undefined;
+    try {
+      // An edit changes the text alone.
+      const level = replace ? (await this.#client.call("message", { id: replace })).level : undefined;
+      await this.#client.call("send", { to, text, level, replace, once });
+      if (to !== typedIn && !replace) this.#model.update((state) => confirmSent(state, to));
+      // Whoever speaks in a room that they only looked into wants to hear the answer.
+      if (to === typedIn && !conversationNamed(this.#model.state, to).joined)
+        this.start({ type: "mark", to, joined: true });
+    } catch (error) {
+      if (codeOf(error) === "no_daemon") this.#unanswered = { what, once };
+      const line = replace && !typed.startsWith("/edit ") ? `/edit ${typed}` : typed;
+      this.#model.update((state) => restoreDraft(state, typedIn, line));
+      throw error;
+    } finally {
+      this.#model.update((state) => ({ ...state, sending: state.sending - 1 }));
+    }
+  }
+
+  async #runTransfer(verb: string, job: (transfer: Transfer) => Promise<void>): Promise<void> {
+    if (this.#transfer)
+      throw new ChatError(
+        "limit",
+        "Another file is being transferred. Wait for it, or press Ctrl-C to cancel it.",
+      );
+    const show = (transfer: string | null) =>
+      this.#model.update((state) => (state.transfer === transfer ? state : { ...state, transfer }));
+    this.#transfer = new AbortController();
+    show(`${verb} a file`);
+    try {
+      await job({
+        signal: this.#transfer.signal,
+        onProgress: (name, bytes, size) =>
+          show(`${verb} ${cut(name, 20)} ${Math.min(100, Math.floor((100 * bytes) / (size || 1)))}%`),
+      });
+    } finally {
+      this.#transfer = undefined;
+      show(null);
+    }
+  }
+
+  async #ping(name: string): Promise<void> {
+    const answers = [];
+    while (answers.length < pings) answers.push(await this.#client.call("ping", { node: name }));
+    const times = answers.map(({ rttUs }) => rttUs).sort((a, b) => a - b);
+    const [min, median, max] = [times[0], times[pings >> 1], times.at(-1)].map((us) => formatRtt(us ?? null));
+    const over = `${answers[0]?.node} over ${answers[0]?.transport.toUpperCase()}`;
+    this.#model.update((state) =>
+      showNotice(state, `${over}, ${pings} round trips: min ${min}, median ${median}, max ${max}`),
+    );
+  }
+
+  /** The first unread message is the first to have arrived, and only a subscription reads in that order. */
+  async #findUnread(): Promise<void> {
+    const { timeline, current: to, me } = this.#model.state;
+    const { unread, epoch } = timeline;
+    const none = () => this.#model.update((state) => showNotice(state, "Nothing here is unread.", "muted"));
+    if (!unread) return none();
+    const signal = AbortSignal.timeout(unreadTimeoutMs);
+    const from = (start: object) => this.#client.subscribe({ to, present: false, signal, ...start });
+    const fromOldest = () => from({ oldest: true });
+    try {
+      for await (const message of await (unread.after
+        ? from({ after: unread.after }).catch(fromOldest)
+        : fromOldest())) {
+        if (!countsAsUnread(message, me)) continue;
+        return this.#model.update((state) => {
+          if (state.timeline.epoch !== epoch) return state;
+          const going = requestPage(state.timeline, around(state, message.id));
+          return { ...state, notice: null, timeline: { ...going, unread: { ...unread, count: 0 } } };
+        });
+      }
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      none();
+    }
+  }
+}

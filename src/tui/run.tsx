@@ -1,0 +1,92 @@
+import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Instance, render } from "ink";
+import type { ReactNode } from "react";
+import type { Client } from "../client/index.js";
+import { generalRoom } from "../protocol/model/names.js";
+import { App } from "./app.js";
+import { ThemeContext, themeFor } from "./components/theme.js";
+import { DaemonSync } from "./effects/daemon-sync.js";
+import { EffectRunner } from "./effects/effect-runner.js";
+import { ModelContext } from "./hooks/use-model.js";
+import { InkClearContext } from "./hooks/use-terminal.js";
+import { listedConversations, switchTo } from "./state/conversations.js";
+import { Model } from "./state/model.js";
+import { initialState } from "./state/state.js";
+import { pinWidths } from "./text/pin-widths.js";
+
+/** On quitting, the UI waits this long for the daemon to take its last sends and read markers. */
+const shutdownMs = 2000;
+const fatalSignals = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"] as const;
+
+/** Loads the first state from the daemon, shows the app until the user quits, and gives the exit status. */
+export async function runApp(client: Client, target: string | undefined): Promise<number> {
+  const { user, node } = await client.call("status", {});
+  // A serial console reports no size.
+  const size = { columns: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
+  const model = new Model(initialState({ user, node }, size, generalRoom));
+  const sync = new DaemonSync(client, model);
+  const runner = new EffectRunner(client, model);
+  await sync.start();
+  if (target !== undefined) await runner.open(target);
+  const joined = target === undefined && listedConversations(model.state).find(({ joined }) => joined);
+  model.update((state) => switchTo(state, joined ? joined.name : state.current, { at: "newest" }));
+
+  const status = await show(
+    <ModelContext value={model}>
+      <ThemeContext value={themeFor(process.env)}>
+        <App sync={sync} runner={runner} />
+      </ThemeContext>
+    </ModelContext>,
+    // The bare view has no borders to keep in place, and its text must copy unchanged.
+    (output) => (model.state.view.name === "bare" ? output : pinWidths(output)),
+  );
+
+  const finished = Promise.allSettled([runner.finish(), model.state.online && sync.sendReadMarkers()]);
+  await Promise.race([finished, sleep(shutdownMs, undefined, { ref: false })]);
+  if (model.state.sending === 0) return status;
+  process.stderr.write(
+    "rdma-chat: The daemon has not confirmed your last message. Run `rdma-chat history` to see if it was sent.\n",
+  );
+  return status || 1;
+}
+
+/** Mounts the tree until it exits, a signal arrives or the terminal closes, and gives the exit status. */
+async function show(tree: ReactNode, filter: (output: string) => string): Promise<number> {
+  let status = 0;
+  const quit = (newStatus: number) => {
+    status ||= newStatus;
+    ink.unmount();
+  };
+  const onSignal = (name: NodeJS.Signals) => quit(128 + constants.signals[name]);
+  for (const name of fatalSignals) process.on(name, onSignal);
+  // A terminal that has hung up fails every call, including the last ones, so these listeners stay.
+  for (const stream of [process.stdin, process.stdout]) stream.on("error", () => onSignal("SIGHUP"));
+  process.stdin.on("end", () => quit(0));
+  // Otherwise a crash would print its reason on the screen that is about to vanish.
+  process.on("uncaughtExceptionMonitor", () => quit(1));
+  // Ink does this too, but only after the first frame, when the user may already be typing.
+  process.stdin.setRawMode(true);
+
+  const write = (output: string, done?: () => void) => process.stdout.write(filter(output), done);
+  const ink: Instance = render(<InkClearContext value={() => ink.clear()}>{tree}</InkClearContext>, {
+    stdout: new Proxy(process.stdout, {
+      get: (out, key) => (key === "write" ? write : Reflect.get(out, key)),
+    }),
+    alternateScreen: true,
+    incrementalRendering: true,
+    // Otherwise Ink draws nothing where the variable CI is set.
+    interactive: true,
+    exitOnCtrlC: false,
+    patchConsole: false,
+    // A key must not wait for the next frame. The update queue limits how often messages are drawn.
+    maxFps: 250,
+  });
+  try {
+    await ink.waitUntilExit();
+    return status;
+  } finally {
+    for (const name of fatalSignals) process.off(name, onSignal);
+    process.stdin.pause();
+  }
+}
