@@ -24,5 +24,7 @@ export default defineConfig({
     strict: true,
     entryFileNames: "[name].cjs",
     chunkFileNames: "[name].cjs",
+    // Each file costs a look-up and a read, so the code that every send runs is kept together.
+    codeSplitting: { groups: [{ name: "send", test: /\/(commands\/send|invocation)\.js$/ }] },
   },
 });

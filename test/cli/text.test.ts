@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readLines, readText } from "../../src/cli/send/piped-text.js";
+import { readLines } from "../../src/cli/send/piped-lines.js";
+import { readText } from "../../src/cli/send/text.js";
 import { limits } from "../../src/limits.js";
 
 const utf16 = (text) => Buffer.from(`\ufeff${text}`, "utf16le");

@@ -6,7 +6,7 @@ import type { WaitFor } from "../../protocol/api/methods.js";
 import type { Level } from "../../protocol/model/message.js";
 import { parseTarget } from "../../protocol/model/names.js";
 import { parseDurationMs } from "../../text/units.js";
-import { fitsInMessage, normalizeText, tooLongError } from "../send/text.js";
+import { fitsInMessage, normalizeText, readText, tooLongError } from "../send/text.js";
 import { defineCommand } from "../shared/command.js";
 import { parseInteger, rejectCombination, rejectEmpty } from "../shared/option-values.js";
 import { continueIfStdoutCloses, printJson, printNote } from "../shared/output.js";
@@ -88,9 +88,7 @@ export default defineCommand({
       return (await import("../send/lines.js")).sendLines(await connect({ socket }), to, request, printSent);
     }
 
-    const text = fromStdin
-      ? await (await import("../send/piped-text.js")).readText(process.stdin)
-      : normalizeText(words.join(" "));
+    const text = fromStdin ? await readText(process.stdin) : normalizeText(words.join(" "));
     if (!fitsInMessage(text)) throw tooLongError("The text");
     if (!text && options.file === undefined) throw usageError("The text is empty, so nothing was sent.");
     const attachment =

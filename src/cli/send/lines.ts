@@ -4,7 +4,7 @@ import { ChatError, messageOf } from "../../errors.js";
 import { limits, onceKeptMs } from "../../limits.js";
 import { drained, reportError } from "../shared/output.js";
 import { graceMs, sleep, withDaemonTimeout } from "../shared/timeouts.js";
-import { readLines } from "./piped-text.js";
+import { readLines } from "./piped-lines.js";
 import { tooLongError } from "./text.js";
 
 const batchSize = limits.requestsInFlight / 2;

@@ -1,24 +1,7 @@
-// Piped text is UTF-8, unless a byte-order mark says that it is UTF-16.
+// Splits piped text into lines. It is UTF-8, unless a byte-order mark says that it is UTF-16.
 import { getBOMEncoding, legacyHookDecode, TextDecoder } from "@exodus/bytes/encoding-lite.js";
 import { limits } from "../../limits.js";
-import { fitsInMessage, normalizeText, tooLongError } from "./text.js";
-
-type ByteSource = AsyncIterable<Buffer> | Iterable<Buffer>;
-
-/** No longer input can fit in a message. At worst, UTF-16 spends four bytes on a CRLF that becomes one. */
-const maxInputBytes = 4 * limits.textBytes + 6;
-
-/** Reads all of the input as one message. Endless input is refused as soon as it cannot fit. */
-export async function readText(source: ByteSource): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of source) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > maxInputBytes) throw tooLongError("The text");
-  }
-  return normalizeText(legacyHookDecode(Buffer.concat(chunks)));
-}
+import { type ByteSource, fitsInMessage, normalizeText } from "./text.js";
 
 async function* decodeStream(source: ByteSource): AsyncGenerator<string> {
   let decoder: InstanceType<typeof TextDecoder> | undefined;
