@@ -1,4 +1,5 @@
-// man-pages.js FOLDER: writes a manual page for each program and each command, from its help.
+// Usage: node packaging/man-pages.js FOLDER
+// Writes a manual page for each program and each command, from its help text.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `npm run bench`: installs what the chosen rows lack, and runs them.
+# `npm run bench` runs this. It installs whatever the chosen benchmarks need, and then runs them.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Compiles SQLite's addon and our own, where they are missing or stale.
+# Compiles SQLite's addon and our own, if they are missing or out of date.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
 exec >&2
 
-# With relative paths, ccache serves every copy of the project from one compilation.
+# With relative paths, every copy of the project can share ccache's results.
 if [ -d /usr/lib/ccache ]; then export PATH=/usr/lib/ccache:$PATH CCACHE_BASEDIR=${CCACHE_BASEDIR:-$PWD}; fi
 
 need_compiler() {
@@ -32,12 +32,12 @@ compile_sqlite() {
   prefix=$(node -p 'path.resolve(process.execPath, "../..")')
   folder=$(node -p 'path.dirname(require.resolve("better-sqlite3/package.json"))')
   (
-    # This Node's own headers need no download. conda keeps libuv's one folder up.
+    # Use this Node's own headers, so that nothing is downloaded. conda keeps libuv's headers one folder higher.
     if [ -e "$prefix/include/node/common.gypi" ]; then
       export npm_config_nodedir=$prefix
       [ -e "$prefix/include/node/uv.h" ] || export CPATH=$prefix/include${CPATH:+:$CPATH}
     fi
-    # Named outright, the script runs even where npm's install scripts are turned off.
+    # Running the script by name works even if npm's install scripts are turned off.
     JOBS=max quietly npm run install --prefix "$folder"
   )
 }
@@ -52,7 +52,7 @@ addon_inputs() {
 compile_addons() {
   need_compiler
   echo "setup: building the native addons"
-  # CMake remembers where it ran and which libraries it did not find.
+  # Remove CMake's cache, which remembers the old folder and the libraries that were missing.
   rm -f build/CMakeCache.txt
   CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) quietly npm run build:native
   echo "$inputs" >build/inputs
@@ -63,7 +63,7 @@ compile_addons() {
   fi
 }
 
-# During an install npm builds SQLite itself, perhaps at this very moment.
+# npm passes --own-only during an install, because it builds SQLite itself, possibly at the same time.
 [ "${1:-}" = --own-only ] || sqlite_works || compile_sqlite
 
 inputs=$(addon_inputs)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# copy-sources.sh FOLDER: copies what a fresh clone would hold, including changes that are not committed yet.
+# Usage: copy-sources.sh FOLDER
+# Copies the files that a fresh clone would have, including changes that are not committed yet.
 set -euo pipefail
 mkdir -p "$1"
 tar --create --directory "$(dirname "$0")/.." --anchored --exclude=./{.git,build,dist,node_modules,'*.deb','*.tgz'} . |

@@ -1,4 +1,4 @@
-# The system packages that each job needs. Sourced by the other scripts.
+# Lists and installs the system packages that each job needs. The other scripts source this file.
 
 # The columns are the job, a command or file that shows the package is installed, and its names for apt and dnf.
 package_table() {
@@ -41,7 +41,7 @@ test   zsh                              zsh                zsh
 TABLE
 }
 
-# Fills the arrays for_apt and for_dnf with what the named jobs lack. Succeeds if that is nothing.
+# Fills the arrays for_apt and for_dnf with the packages that the named jobs lack. Succeeds if none is missing.
 have_packages() {
   local job probe apt dnf PATH=$PATH:/usr/sbin:/sbin
   for_apt=() for_dnf=()
@@ -60,7 +60,8 @@ print_install_commands() {
   echo "  sudo dnf install ${for_dnf[*]}"
 }
 
-# Installs what the named jobs lack, as root or through a sudo that asks no password. Otherwise it prints how, and fails.
+# Installs the packages that the named jobs lack, if this user is root or can use sudo without a password.
+# Otherwise it prints the commands that would install them, and fails.
 install_packages() {
   have_packages "$@" && return
   local as_root=(env DEBIAN_FRONTEND=noninteractive)
@@ -71,7 +72,7 @@ install_packages() {
       "${as_root[@]}" apt-get update -qq || true
       "${as_root[@]}" apt-get install -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends "${for_apt[@]}" \
         </dev/null >/dev/null || true
-      # Debian starts this server on installing it. The tests start their own.
+      # Debian starts this server when it is installed. Stop it, because the tests start their own.
       if [[ " ${for_apt[*]} " == *" nats-server "* ]]; then
         "${as_root[@]}" systemctl disable --quiet --now nats-server 2>/dev/null || true
       fi

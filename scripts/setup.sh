@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Installs and builds whatever is missing or stale.
+# Installs and builds whatever is missing or out of date.
 #
-#   setup.sh          enough to run the programs
-#   setup.sh --lab    and the lab
-#   setup.sh --deb    and what building the Debian package takes
-#   setup.sh --bench  and the programs that the benchmarks compare with
-#   setup.sh --test   all of that, and what the tests use
+#   setup.sh          Sets up enough to run the programs.
+#   setup.sh --lab    Also sets up the lab.
+#   setup.sh --deb    Also installs the tools that build the Debian package.
+#   setup.sh --bench  Also installs the programs that the benchmarks compare with.
+#   setup.sh --test   Does all of that, and installs the tools that the tests use.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
@@ -31,7 +31,7 @@ fi
 
 if ! install_packages "${jobs[@]}" rdma; then
   have_packages "${jobs[@]}" || exit 1
-  echo "setup: going on without them, so RDMA may not work; TCP will"
+  echo "setup: continuing without those packages. TCP will work, but RDMA may not."
 fi
 
 # Only a checkout has a lock file. An installed package comes with its JavaScript built, unless it came from git
@@ -40,7 +40,7 @@ if [ -e package-lock.json ] || [ ! -e dist/src/packed-send/main.cjs ]; then
   wanted=$(cksum package*.json)
   if [ "$wanted" != "$(cat node_modules/.setup 2>/dev/null)" ]; then
     echo "setup: installing npm packages"
-    # Not `npm ci`, which would throw a compiled SQLite away.
+    # `npm ci` would delete the compiled SQLite addon, so use `npm install`.
     npm install --ignore-scripts --no-save --include=dev --no-audit --no-fund --loglevel=error
     echo "$wanted" >node_modules/.setup
   fi

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `npm start`: the demo on this machine, or with --lab over Soft-RoCE in an emulated guest.
+# `npm start` runs this. It starts the demo on this machine or, with --lab, over Soft-RoCE in an emulated guest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

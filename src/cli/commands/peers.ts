@@ -31,8 +31,8 @@ function printPeers(peers: Peer[], json: boolean | undefined): void {
     );
 }
 
-/** Polls until the list of peers is enough or time runs out, and returns it. It waits through a restart. */
-async function poll(
+/** Returns the peers once `isEnough` accepts them or time runs out. It keeps trying if the daemon restarts. */
+async function waitForPeers(
   client: Client,
   isEnough: (peers: Peer[]) => boolean,
   timeoutMs: number,
@@ -71,7 +71,11 @@ export default defineCommand({
     const timeoutMs = timeout === undefined ? defaultWaitMs : parseDurationMs(timeout);
     const countUp = (peers: Peer[]) =>
       new Set(peers.filter((peer) => peer.state === "up" && hasTransport(peer)).map(({ node }) => node)).size;
-    const peers = await poll(await connect({ socket }), (peers) => countUp(peers) >= wanted, timeoutMs);
+    const peers = await waitForPeers(
+      await connect({ socket }),
+      (peers) => countUp(peers) >= wanted,
+      timeoutMs,
+    );
     printPeers(peers, json);
     if (countUp(peers) >= wanted) return;
     const over = transport ? ` over ${transport}` : "";

@@ -55,6 +55,7 @@ export class DemoCluster {
   readonly #daemons: ChildProcess[] = [];
   readonly #clients: Client[] = [];
 
+  /** Resolves once every daemon has a link to every other. */
   async start(transport: Transport, addresses: string[]): Promise<DemoNode[]> {
     process.on("exit", this.#killAndRemove);
     writeNewKey(join(this.#folder, "cluster.key"));

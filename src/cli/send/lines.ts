@@ -37,7 +37,7 @@ export async function sendLines(
     .update(once ?? randomUUID())
     .digest("base64url")
     .slice(0, 16);
-  // Generated keys only have to outlast the retries, and each user may hold a limited number of keys.
+  // Generated keys only have to last as long as the retries, and each user may hold a limited number of keys.
   const keepOnceMs = once ? undefined : Math.min(onceKeptMs, 2 * timeoutMs + 60_000);
   let last: Message | undefined;
   let status = 0;

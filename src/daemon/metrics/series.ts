@@ -73,7 +73,7 @@ function addLinks(registry: Registry, { peers }: Snapshot): void {
   addPerPeer("peer_rdma", "1 while the link is up on RDMA.", (peer) =>
     Number(peer.state === "up" && peer.transport === "rdma"),
   );
-  addPerPeer("peer_round_trip_seconds", "The link's round trip.", ({ rttUs }) => toSeconds(rttUs, 1e6));
+  addPerPeer("peer_round_trip_seconds", "The link's round-trip time.", ({ rttUs }) => toSeconds(rttUs, 1e6));
   addPerPeer(
     "peer_queued_messages",
     "Messages from this node that the peer is not known to have.",
