@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { paramsJson } from "../../src/client/connection.js";
 import { messageJson } from "../../src/daemon/api/message-json.js";
 import { parseRequest } from "../../src/daemon/api/rpc.js";
+import { methods } from "../../src/protocol/api/methods.js";
 import { startCluster } from "../support/cluster.js";
 
 test("a burst is stored as it was acknowledged, on both nodes, whatever breaks it up", async () => {
@@ -46,14 +47,17 @@ test("the quick JSON of a message is what JSON.stringify gives", () => {
   fc.assert(property, { seed: 7471, numRuns: 500 });
 });
 
-test("the quick way to read a send gives what the parser gives, for sound and broken lines", () => {
-  const unit = fc.constantFrom('"', "\\", "\\n", "\t", "}", '","level":"warn', "é", "a", " ");
-  const raw = fc.string({ unit, maxLength: 3 });
-  const id = fc.constantFrom("1", "0", "01", "-1", "1.5", "999999999", "12345678901234567890", '"a"');
-  const property = fc.property(id, raw, raw, (id, to, text) => {
-    const line = `{"jsonrpc":"2.0","id":${id},"method":"send","params":{"to":"${to}","text":"${text}"}}`;
-    // A leading space keeps a line off the quick way.
-    expect(parseRequest(line)).toEqual(parseRequest(` ${line}`));
+test("the compiled schema of a send accepts and refuses what the declared one does", () => {
+  const text = fc.oneof(fc.string({ maxLength: 3 }), fc.constantFrom("x".repeat(513), '"\\\n', null, 5));
+  const more = fc.constantFrom({}, {}, { level: "warn" }, { level: "loud" }, { wait: [] }, { txet: "" });
+  const property = fc.property(text, text, more, (to, text, more) => {
+    const params = { to, text, ...more };
+    const declared = methods.send.params.safeParse(params);
+    expect(parseRequest(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "send", params }))).toEqual(
+      declared.success
+        ? { id: 1, method: "send", params: declared.data }
+        : { id: 1, error: expect.objectContaining({ code: "invalid" }) },
+    );
   });
   fc.assert(property, { seed: 7471, numRuns: 2000 });
 });

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import { z } from "zod";
 import { ChatError, errorTable } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { type Method, methods, type RpcError } from "../../protocol/api/methods.js";
@@ -8,23 +8,24 @@ import { nestsTooDeep } from "../../text/json.js";
 import { nearest } from "../../text/nearest.js";
 import { messageJson } from "./message-json.js";
 
-/** Undefined for a notification, which gets no answer. */
+/** It is undefined for a notification, which gets no answer. */
 export type RequestId = string | number | null | undefined;
 
-export type Parsed = { id: RequestId; method: Method; params: unknown } | { id: RequestId; error: ChatError };
+export type ParsedRequest =
+  { id: RequestId; method: Method; params: unknown } | { id: RequestId; error: ChatError };
 
-const longestId = 1024;
+const maxIdLength = 1024;
 
 function isId(id: unknown): id is RequestId {
   return (
     id === undefined ||
     id === null ||
     typeof id === "number" ||
-    (typeof id === "string" && id.length <= longestId)
+    (typeof id === "string" && id.length <= maxIdLength)
   );
 }
 
-function explainParams(method: Method, [issue]: z.core.$ZodIssue[]): ChatError {
+function paramsError(method: Method, [issue]: z.core.$ZodIssue[]): ChatError {
   if (issue?.code === "unrecognized_keys" && issue.path.length === 0) {
     const key = issue.keys[0] ?? "";
     const known = nearest(key, Object.keys(methods[method].params.shape));
@@ -33,23 +34,21 @@ function explainParams(method: Method, [issue]: z.core.$ZodIssue[]): ChatError {
       `${method} has no parameter ${quoted(key)}.${known ? ` Did you mean "${known}"?` : ""}`,
     );
   }
-  const where = issue?.path.length ? `The parameter ${issue.path.join(".")}` : "The params";
-  return new ChatError("invalid", escapeControls(`${where} of ${method}: ${issue?.message}.`.slice(0, 300)));
+  const where = issue?.path.length ? `The parameter ${issue.path.join(".")}` : "The params object";
+  return new ChatError(
+    "invalid",
+    escapeControls(`${where} of ${method} is not valid. ${issue?.message}.`.slice(0, 300)),
+  );
 }
 
-const plainText = String.raw`[^"\\\x00-\x1f]`;
-const plainSend = new RegExp(
-  String.raw`^\{"jsonrpc":"2\.0","id":([1-9]\d{0,8}),"method":"send","params":\{"to":"(${plainText}{0,128})","text":"(${plainText}{0,1024})"\}\}$`,
-);
+/** Nearly every request is a send, so zod compiles that schema into a plain function. */
+const sendParams = z.compile(methods.send.params);
 
-export function parseRequest(line: string): Parsed {
-  // The commonest request, as JSON.stringify spells it, needs no parser and no schema.
-  const plain = plainSend.exec(line);
-  if (plain) return { id: Number(plain[1]), method: "send", params: { to: plain[2], text: plain[3] } };
+export function parseRequest(line: string): ParsedRequest {
   if (nestsTooDeep(line)) {
     return {
       id: null,
-      error: new ChatError("too_large", `A request may nest at most ${limits.jsonDepth} deep.`),
+      error: new ChatError("too_large", `A request may be nested at most ${limits.jsonDepth} levels deep.`),
     };
   }
   let value: unknown;
@@ -58,7 +57,10 @@ export function parseRequest(line: string): Parsed {
   } catch {
     return {
       id: null,
-      error: new ChatError("parse_error", "That line is not JSON. Send one JSON-RPC 2.0 request a line."),
+      error: new ChatError(
+        "parse_error",
+        "That line is not JSON. Send one JSON-RPC 2.0 request on each line.",
+      ),
     };
   }
   const { jsonrpc, id, method, params } = (value ?? {}) as Record<string, unknown>;
@@ -75,12 +77,12 @@ export function parseRequest(line: string): Parsed {
     return { id, error: new ChatError("unknown_method", `There is no method ${quoted(method)}. ${hint}`) };
   }
   const name = method as Method;
-  const parsed = methods[name].params.safeParse(
+  const parsed = (name === "send" ? sendParams : methods[name].params).safeParse(
     Array.isArray(params) && params.length === 0 ? {} : (params ?? {}),
   );
   return parsed.success
     ? { id, method: name, params: parsed.data }
-    : { id, error: explainParams(name, parsed.error.issues) };
+    : { id, error: paramsError(name, parsed.error.issues) };
 }
 
 export function resultLine(id: RequestId, method: Method, result: unknown): string {
