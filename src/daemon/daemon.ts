@@ -5,56 +5,76 @@ import { messageOf } from "../errors.js";
 import type { Topic } from "../protocol/api/methods.js";
 import type { Peer, Status } from "../protocol/api/results.js";
 import { version } from "../version.js";
-import { Watchers } from "./api/change-notifier.js";
-import { allMethods } from "./api/methods/cluster.js";
+import { ChangeNotifier } from "./api/change-notifier.js";
+import type { Handlers } from "./api/handlers.js";
+import { clusterMethods } from "./api/methods/cluster.js";
+import { fileMethods } from "./api/methods/files.js";
+import { importMethods } from "./api/methods/import.js";
+import { readMethods } from "./api/methods/read.js";
+import { roomMethods } from "./api/methods/rooms.js";
+import { sendMethods } from "./api/methods/send.js";
 import { ApiServer } from "./api/server.js";
-import { Subscribers } from "./api/subscriptions.js";
+import { SessionUploads } from "./api/session-uploads.js";
+import { Subscriptions } from "./api/subscriptions.js";
 import type { Settings } from "./config/settings.js";
 import { Files } from "./files/files.js";
 import { Network } from "./links/network.js";
+import { allKinds } from "./messaging/kinds/all.js";
+import type { EntryKind } from "./messaging/kinds/entry-kind.js";
+import { createMessaging, type Messaging } from "./messaging/messaging.js";
 import type { Segment } from "./replication/environment.js";
 import { Replica } from "./replication/replica.js";
+import { KindTable } from "./store/projections/kind-table.js";
 import { Store } from "./store/store.js";
 import { systemClock } from "./system/clock.js";
 import { newId } from "./system/new-id.js";
 import { lockState } from "./system/state-lock.js";
 
+/** How long a stopping daemon waits for its peers to take the messages that only it has. */
 const handOverMs = 5000;
 
-/** Wires the store, the replication core, the links and the API together. */
+/** Wires the store, replication, the links, messaging and the API together. */
 export class Daemon {
-  /** A fault that the daemon cannot go on from. */
+  /** Resolves with an error that the daemon cannot continue after. */
   readonly failed: Promise<Error>;
-  /** Entries since the start, by whether this node made them. */
-  readonly counts = { sent: 0, received: 0 };
+  readonly messaging: Messaging;
+  readonly #counts = { sent: 0, received: 0 };
   readonly #store: Store;
   readonly #replica: Replica;
   readonly #network: Network;
   readonly #files: Files;
+  readonly #subscriptions: Subscriptions;
   readonly #api: ApiServer;
-  readonly #watchers = new Watchers();
+  readonly #changes = new ChangeNotifier();
   readonly #startedAt = new Date().toISOString();
-  #writesFail = false;
+  #lastCommitFailed = false;
 
   constructor(
     private readonly settings: Settings,
-    private readonly log: Logger,
+    private readonly logger: Logger,
+    entryKinds: readonly EntryKind[],
     private readonly unlock: () => void,
   ) {
     const { node } = settings;
     const start = newId();
-    const watchers = this.#watchers;
+    const kinds = new KindTable(entryKinds);
+    const changes = this.#changes;
     let fail: (error: Error) => void;
     this.failed = new Promise((resolve) => {
       fail = resolve;
     });
 
-    const store = new Store(settings, start, log, {
-      pruned: (id, floor) => replica.onPruned(id, floor),
-      fileReleased: (sha256) => files.release(sha256),
-      fatal: (error) => fail(error),
+    const store = new Store({
+      settings,
+      start,
+      kinds,
+      logger,
+      events: {
+        pruned: (id, floor) => replica.onPruned(id, floor),
+        fileReleased: (sha256) => files.release(sha256),
+        fatal: (error) => fail(error),
+      },
     });
-    const subscribers = new Subscribers(store, (people) => replica.directory.announce({ people }));
     const replica: Replica = new Replica({
       node,
       start,
@@ -62,13 +82,10 @@ export class Daemon {
       logStore: store.logStore,
       clock: systemClock,
       events: {
-        committed: (segments, position) => {
-          subscribers.onCommitted(segments, position);
-          this.#onCommitted(segments);
-        },
+        committed: (segments, position) => this.#onCommitted(segments, position),
         commitFailed: (error) => this.#onCommitFailed(error),
-        delivered: () => watchers.changed("delivery"),
-        peopleChanged: () => watchers.changed("who"),
+        delivered: () => changes.notify("delivery"),
+        peopleChanged: () => changes.notify("who"),
         nodeUpdated: (record) => network.learnAddresses(record.node, { tcp: record.tcp, rdma: record.rdma }),
         fetchFile: (message, done) => files.ensureFetched(message, done),
       },
@@ -76,38 +93,37 @@ export class Daemon {
     const network = new Network(settings, {
       start,
       replica,
-      addressBook: {
-        addressesOf: (peer) => store.nodes.addressesOf(peer),
-        learn: (peer, addresses) => store.learn(peer, addresses),
-      },
-      logger: log,
-      changed: () => watchers.changed("peers"),
+      addressBook: store.nodes,
+      logger,
+      changed: () => changes.notify("peers"),
     });
     const files: Files = new Files({
       node,
       folder: join(settings.stateDir, "files"),
       maxBytes: settings.retainFileBytes,
-      attachments: store.tables.attachments,
+      attachments: store.attachments,
       findAttachment: (message) => store.findAttachment(message),
       relay: replica.relay,
       isLinked: (peer) => network.isLinked(peer),
       requestLink: (peer) => network.requestLink(peer),
     });
-    const parts = {
-      settings,
-      store,
-      replica,
-      network,
-      files,
-      subscribers,
-      watchers,
-      status: () => this.status(),
-    };
-    this.#api = new ApiServer(settings, allMethods(parts), log);
     this.#store = store;
     this.#replica = replica;
     this.#network = network;
     this.#files = files;
+    this.messaging = createMessaging(settings, kinds, store, replica, network);
+    this.#subscriptions = new Subscriptions({
+      messages: this.messaging.messages,
+      history: this.messaging.history,
+      store,
+      announcePeople: (people) => replica.directory.announce({ people }),
+    });
+    this.#api = new ApiServer(settings, this.#createHandlers(), logger);
+  }
+
+  /** How many entries have been stored since the daemon started, by whether this node wrote them. */
+  get counts(): Readonly<{ sent: number; received: number }> {
+    return this.#counts;
   }
 
   async start(): Promise<void> {
@@ -123,7 +139,7 @@ export class Daemon {
     this.#api.refuseRequests();
     const { outbox } = this.#replica;
     const deadline = performance.now() + handOverMs;
-    // A job's daemon may be stopped before its first link is up.
+    // A job's daemon may be stopped before its first link is up, so a link that is still connecting is worth waiting for.
     const linkMayHelp = () =>
       (outbox.hasUnreplicatedMessages || outbox.nodesWithQueuedMessages().length > 0) &&
       this.#network.connecting;
@@ -139,7 +155,7 @@ export class Daemon {
   }
 
   onChange(listener: (topic: Topic) => void): void {
-    this.#watchers.listen(listener);
+    this.#changes.listen(listener);
   }
 
   peers(): Peer[] {
@@ -172,23 +188,50 @@ export class Daemon {
     };
   }
 
-  #onCommitted(segments: readonly Segment[]): void {
+  #createHandlers(): Handlers {
+    const { messages, targets, sender, deliveries, importer, history, conversations } = this.messaging;
+    const changes = this.#changes;
+    const sessionUploads = new SessionUploads();
+    return {
+      ...sendMethods({ sender, targets, deliveries, sessionUploads, replica: this.#replica }),
+      ...readMethods({ history, messages, subscriptions: this.#subscriptions }),
+      ...roomMethods({ conversations, changes }),
+      ...fileMethods({ files: this.#files, messages, sessionUploads }),
+      ...importMethods({ importer }),
+      ...clusterMethods({
+        node: this.settings.node,
+        status: () => this.status(),
+        messages,
+        targets,
+        network: this.#network,
+        directory: this.#replica.directory,
+        knownNodes: this.#store.nodes,
+        changes,
+      }),
+    };
+  }
+
+  #onCommitted(segments: readonly Segment[], firstPosition: number): void {
+    this.messaging.quotas.releaseAll();
+    this.#subscriptions.onCommitted(segments, firstPosition);
     for (const { log, entries } of segments) {
-      this.counts[log.origin === this.settings.node ? "sent" : "received"] += entries.length;
+      this.#counts[log.origin === this.settings.node ? "sent" : "received"] += entries.length;
     }
-    if (this.#writesFail) this.log.info({ event: "store-recovered" }, "The store takes writes again");
-    this.#writesFail = false;
+    if (this.#lastCommitFailed)
+      this.logger.info({ event: "store-recovered" }, "The store accepts writes again");
+    this.#lastCommitFailed = false;
   }
 
   #onCommitFailed(error: unknown): void {
-    if (!this.#writesFail) this.log.error({ event: "store-failed" }, messageOf(error));
-    this.#writesFail = true;
+    this.messaging.quotas.releaseAll();
+    if (!this.#lastCommitFailed) this.logger.error({ event: "store-failed" }, messageOf(error));
+    this.#lastCommitFailed = true;
   }
 }
 
-/** Resolves once the socket answers. After a rejection the process must end, which frees what was taken. */
-export async function startDaemon(settings: Settings, log: Logger): Promise<Daemon> {
-  const daemon = new Daemon(settings, log, lockState(settings));
+/** Resolves once the socket answers. If it rejects, the process must exit to release the lock and the listeners. */
+export async function startDaemon(settings: Settings, logger: Logger, kinds = allKinds): Promise<Daemon> {
+  const daemon = new Daemon(settings, logger, kinds, lockState(settings));
   await daemon.start();
   return daemon;
 }

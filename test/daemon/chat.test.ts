@@ -113,7 +113,7 @@ test("a once-key gives the first message back: in one batch, after a crash, and 
   expect(await node.texts("#ops")).toEqual(["one", "brief", "brief"]);
 });
 
-test("slips are refused with a suggestion", async () => {
+test("a target that looks like a typing mistake is refused with a suggestion", async () => {
   const node = await new Cluster().add({ name: "login", peers: ["localhost:1"] });
   const refusal = (to) => node.send(to, "secret").catch((error) => error);
   expect(await refusal("logni:")).toMatchObject({ code: "unknown_node", data: { suggestion: "login" } });

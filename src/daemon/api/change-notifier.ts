@@ -2,20 +2,20 @@ import type { Topic } from "../../protocol/api/methods.js";
 import { notificationLine } from "./rpc.js";
 import type { Session } from "./session.js";
 
-/** Changes come in bursts, and each notification makes a client ask again. */
-const gatherMs = 50;
+/** Notifications wait this long, because changes come in bursts and each notification makes a client ask again. */
+const debounceMs = 50;
 
-/** Tells the clients that asked, and the daemon's own process, that an answer has changed. */
-export class Watchers {
-  /** What each has yet to be told. */
+/** Tells the clients that called `watch`, and listeners inside the daemon, when a method's answer has changed. */
+export class ChangeNotifier {
+  /** The topics that each watching session has not been told of yet. */
   readonly #sessions = new Map<Session, Set<Topic>>();
   readonly #listeners: ((topic: Topic) => void)[] = [];
   #timer: NodeJS.Timeout | undefined;
 
-  add(session: Session): void {
+  watch(session: Session): void {
     if (this.#sessions.has(session)) return;
     this.#sessions.set(session, new Set());
-    session.listeners++;
+    session.keepOpen();
     session.whenClosed(() => this.#sessions.delete(session));
   }
 
@@ -23,21 +23,21 @@ export class Watchers {
     this.#listeners.push(listener);
   }
 
-  /** With a user, only that user's clients are told. */
-  changed(topic: Topic, user?: string): void {
+  /** If a user is given, only that user's clients are notified. */
+  notify(topic: Topic, user?: string): void {
     for (const listener of this.#listeners) listener(topic);
     for (const [session, topics] of this.#sessions) {
       if (user !== undefined && session.reader.user !== user) continue;
       topics.add(topic);
-      this.#timer ??= setTimeout(this.#tell, gatherMs);
+      this.#timer ??= setTimeout(this.#flush, debounceMs);
     }
   }
 
-  readonly #tell = (): void => {
+  readonly #flush = (): void => {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     for (const [session, topics] of this.#sessions) {
-      if (session.congested) session.whenDrained(this.#tell);
+      if (session.congested) session.whenDrained(this.#flush);
       else {
         for (const topic of topics) session.write(notificationLine("changed", { topic }));
         topics.clear();

@@ -1,17 +1,17 @@
 import { limits } from "../../limits.js";
 
-/** Stands for a line that was past the limit, and was thrown away unread. */
-export const overlong = Symbol("overlong");
+/** Returned in place of a line that was longer than the limit and was discarded. */
+export const lineTooLong = Symbol("lineTooLong");
 
-/** Cuts a byte stream into lines, one at a time so that its reader can stop at any of them. */
-export class Lines {
-  /** The start of a line whose end has not come. */
+/** Splits a byte stream into lines. It returns one at a time, so that the caller can stop after any of them. */
+export class LineReader {
+  /** The start of a line whose end has not arrived yet. */
   #partial: Buffer[] = [];
   #partialBytes = 0;
   #skipping = false;
   readonly #unread: Buffer[] = [];
   #unreadBytes = 0;
-  #at = 0;
+  #offset = 0;
 
   get bufferedBytes(): number {
     return this.#partialBytes + this.#unreadBytes;
@@ -24,25 +24,25 @@ export class Lines {
 
   clear(): void {
     this.#partial = [];
-    this.#unread.length = this.#partialBytes = this.#unreadBytes = this.#at = 0;
+    this.#unread.length = this.#partialBytes = this.#unreadBytes = this.#offset = 0;
   }
 
-  next(): string | typeof overlong | null {
+  next(): string | typeof lineTooLong | null {
     for (let chunk = this.#unread[0]; chunk; chunk = this.#unread[0]) {
-      const start = this.#at;
+      const start = this.#offset;
       const newline = chunk.indexOf(10, start);
       const end = newline < 0 ? chunk.length : newline;
-      this.#at = end + 1;
-      if (this.#at >= chunk.length) {
+      this.#offset = end + 1;
+      if (this.#offset >= chunk.length) {
         this.#unread.shift();
         this.#unreadBytes -= chunk.length;
-        this.#at = 0;
+        this.#offset = 0;
       }
       if (this.#skipping) this.#skipping = newline < 0;
       else if (this.#partialBytes + end - start > limits.requestBytes) {
         this.#takePartial();
         this.#skipping = newline < 0;
-        return overlong;
+        return lineTooLong;
       } else if (newline >= 0 && this.#partialBytes === 0) return chunk.toString("utf8", start, end);
       else {
         this.#partial.push(chunk.subarray(start, end));

@@ -1,11 +1,12 @@
 import type { Message } from "../../protocol/model/message.js";
 import { jsonString } from "../../text/json.js";
 
+/** The number of fields in a message that has none of the optional ones except `order`. */
 const plainFields = 8;
 
 let last = { time: "", from: "", to: "", json: "" };
 
-/** The same text as JSON.stringify gives, at a third of the cost: a batch shares most of its fields. */
+/** Returns the same as JSON.stringify at a third of the cost, by reusing the fields that the messages of a batch share. */
 export function messageJson(message: Message): string {
   const { id, cursor, time, from, to, text, level, order } = message;
   if (order === undefined || Object.keys(message).length > plainFields) return JSON.stringify(message);

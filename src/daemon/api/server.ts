@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { chmodSync, lstatSync, rmSync } from "node:fs";
-import { connect, createServer, type Server, type Socket } from "node:net";
+import { chmodSync } from "node:fs";
+import { createServer, type Server, type Socket } from "node:net";
 import type { Logger } from "pino";
 import { ChatError, codeOf, messageOf } from "../../errors.js";
 import { limits } from "../../limits.js";
@@ -10,52 +10,30 @@ import { peerCredentials, userName } from "../system/host.js";
 import type { Handlers } from "./handlers.js";
 import { errorLine } from "./rpc.js";
 import { Session, type SessionHost } from "./session.js";
+import { descriptorOf, removeStaleSocket } from "./unix-socket.js";
 
-interface Usage {
+interface UserUsage {
   clients: number;
   bytes: number;
 }
 
-/** A directory service is slow and sometimes down, and a job may start thousands of clients at once. */
-const nameKeptMs = 60_000;
+/** User names are cached, because a directory service is slow or down at times, and a job may start thousands of clients. */
+const nameCacheMs = 60_000;
 const refusalLingerMs = 1000;
 
-/** Node has no public way to a socket's descriptor. */
-const descriptorOf = (socket: Socket) => (socket as unknown as { _handle: { fd: number } })._handle.fd;
-
-/** Removes what a killed daemon left, and nothing else. */
-async function clearSocket(path: string): Promise<void> {
-  const found = lstatSync(path, { throwIfNoEntry: false });
-  if (!found) return;
-  if (!found.isSocket())
-    throw new ChatError("invalid", `${path} exists and is not a socket. Choose another --socket.`);
-  const probe = connect(path);
-  const live = await once(probe, "connect").then(
-    () => true,
-    (error) => codeOf(error) !== "ECONNREFUSED",
-  );
-  probe.destroy();
-  if (live)
-    throw new ChatError(
-      "forbidden",
-      `Another daemon already answers on ${path}. Stop it, or choose another --socket.`,
-    );
-  rmSync(path, { force: true });
-}
-
-/** The unix socket: who may connect, how often, and as whom. */
+/** Listens on the unix socket, identifies each client's user, and enforces the limits on connections. */
 export class ApiServer implements SessionHost {
   readonly #server: Server;
   readonly #sessions = new Set<Session>();
-  readonly #usage = new Map<number, Usage>();
+  readonly #usage = new Map<number, UserUsage>();
   readonly #names = new Map<number, { name: Promise<string>; at: number }>();
-  clients = 0;
+  #clients = 0;
   #stopping = false;
 
   constructor(
     private readonly settings: Settings,
     private readonly handlers: Handlers,
-    private readonly log: Logger,
+    private readonly logger: Logger,
   ) {
     this.#server = createServer(
       { allowHalfOpen: true, pauseOnConnect: true },
@@ -63,10 +41,14 @@ export class ApiServer implements SessionHost {
     );
   }
 
+  get clients(): number {
+    return this.#clients;
+  }
+
   async listen(): Promise<void> {
     const { socket: path, socketOpen } = this.settings;
     try {
-      await clearSocket(path);
+      await removeStaleSocket(path);
       await once(this.#server.listen({ path, backlog: limits.clients }), "listening");
       chmodSync(path, socketOpen ? 0o666 : 0o600);
     } catch (error) {
@@ -76,10 +58,10 @@ export class ApiServer implements SessionHost {
         `Cannot listen on ${path}: ${messageOf(error)}. Choose another --socket.`,
       );
     }
-    this.#server.on("error", (error) => this.log.warn({ event: "accept-failed" }, error.message));
+    this.#server.on("error", (error) => this.logger.warn({ event: "accept-failed" }, error.message));
   }
 
-  /** Requests in flight are still answered, and subscribers still served. */
+  /** Refuses new requests. Those in flight are still answered, and subscribers are still served. */
   refuseRequests(): void {
     this.#stopping = true;
     this.#server.close();
@@ -94,22 +76,22 @@ export class ApiServer implements SessionHost {
     return this.handlers[method](params as never, session);
   };
 
-  explain(method: string, error: unknown): ChatError {
+  toChatError(method: string, error: unknown): ChatError {
     if (error instanceof ChatError) return error;
-    // Only where it happened: the message of an error may quote what a user wrote.
+    // Log only the stack frames, because an error's message may quote what a user wrote.
     const stack =
       error instanceof Error ? error.stack?.split("\n").filter((line) => /^\s+at /.test(line)) : undefined;
-    this.log.error({ event: "request-failed", method, code: codeOf(error), stack }, "A request failed");
-    return new ChatError("internal", `The daemon failed at ${method}: ${messageOf(error)}`);
+    this.logger.error({ event: "request-failed", method, code: codeOf(error), stack }, "A request failed");
+    return new ChatError("internal", `The daemon failed while handling ${method}: ${messageOf(error)}`);
   }
 
-  charge({ uid }: Session, bytes: number): boolean {
+  addBufferedBytes({ uid }: Session, bytes: number): boolean {
     const usage = this.#usageOf(uid);
     usage.bytes += bytes;
     return usage.bytes <= limits.bufferedBytesPerUser;
   }
 
-  #usageOf(uid: number): Usage {
+  #usageOf(uid: number): UserUsage {
     const usage = this.#usage.get(uid) ?? { clients: 0, bytes: 0 };
     this.#usage.set(uid, usage);
     return usage;
@@ -130,7 +112,7 @@ export class ApiServer implements SessionHost {
         error instanceof ChatError
           ? error
           : new ChatError("internal", `The daemon cannot tell who you are: ${messageOf(error)}`);
-      // Reading on keeps the client's first write from failing before it has read why.
+      // The socket keeps reading, so that the client's first write does not fail before it has read the reason.
       socket.end(errorLine(null, refusal)).resume();
       setTimeout(() => socket.destroy(), refusalLingerMs).unref();
     }
@@ -144,26 +126,26 @@ export class ApiServer implements SessionHost {
     if (usage.clients >= limits.clientsPerUser) {
       throw new ChatError(
         "limit",
-        `You have ${limits.clientsPerUser} connections to the daemon, which is the limit. Close some.`,
+        `You have ${limits.clientsPerUser} connections to the daemon, which is the limit. Close some of them.`,
       );
     }
-    if (this.clients >= limits.clients) {
+    if (this.#clients >= limits.clients) {
       throw new ChatError(
         "limit",
         `The daemon has ${limits.clients} clients, which is the limit. Try again later.`,
       );
     }
     usage.clients++;
-    this.clients++;
+    this.#clients++;
     socket.once("close", () => {
       usage.clients--;
-      this.clients--;
+      this.#clients--;
     });
   }
 
   #nameOf(uid: number): Promise<string> {
     const known = this.#names.get(uid);
-    if (known && performance.now() - known.at < nameKeptMs) return known.name;
+    if (known && performance.now() - known.at < nameCacheMs) return known.name;
     const name = userName(uid).then(
       (found) => (found !== null && isUserName(found) ? found : String(uid)),
       (error) => {

@@ -1,26 +1,27 @@
+import assert from "node:assert/strict";
 import type { Socket } from "node:net";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { Method } from "../../protocol/api/methods.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { formatBytes } from "../../text/units.js";
-import { onDeparture } from "./departure.js";
-import { Lines, overlong } from "./line-reader.js";
+import { LineReader, lineTooLong } from "./line-reader.js";
 import { errorLine, parseRequest, type RequestId, resultLine } from "./rpc.js";
+import { onWriteFailure } from "./unix-socket.js";
 
 export interface SessionHost {
   call(method: Method, params: unknown, session: Session): unknown;
-  /** What to tell the client of whatever a call threw, or rejected with. */
-  explain(method: Method, error: unknown): ChatError;
-  /** The bytes held for this session have changed by so much. Returns whether its user is within the limit. */
-  charge(session: Session, bytes: number): boolean;
+  /** Converts whatever a call threw into the error that the client is given. */
+  toChatError(method: Method, error: unknown): ChatError;
+  /** Records a change in the bytes buffered for the session. Returns whether its user is still within the limit. */
+  addBufferedBytes(session: Session, bytes: number): boolean;
 }
 
-/** Past this much unread output, nothing more is made for the client until it reads. */
+/** A client with this much unread output is given nothing more until it reads. */
 const congestedBytes = 256 * 1024;
-/** The requests in flight, and the answers that they may bring. */
-const mostWeightBytes = 16 * 1024 * 1024;
-const answerBytes: Partial<Record<Method, number>> = {
+/** The limit on the size of the requests in flight plus the largest answers that they could get. */
+const maxReservedBytes = 16 * 1024 * 1024;
+const maxAnswerBytes: Partial<Record<Method, number>> = {
   history: limits.pageBytes,
   rooms: limits.pageBytes,
   "file.read": 2 * limits.fileChunkBytes,
@@ -31,24 +32,24 @@ const probeMs = 5000;
 
 /** One client's connection. Its requests start in order, and it is read only as fast as it is served. */
 export class Session {
-  /** Set while something other than an answer may still be written to it. */
-  listeners = 0;
-  closed = false;
-  readonly #lines = new Lines();
+  #closed = false;
+  /** How many subscriptions and watches may still write notifications. */
+  #keptOpen = 0;
+  readonly #lines = new LineReader();
   #output = "";
   #inFlight = 0;
   #inFlightBytes = 0;
-  #weightBytes = 0;
-  #chargedBytes = 0;
-  #holds = 0;
+  #reservedBytes = 0;
+  #reportedBytes = 0;
+  #pauses = 0;
   #resuming = false;
   #inputEnded = false;
-  /** Nobody reads the answers any more. What the client sent is still carried out. */
-  #departed = false;
+  /** The client no longer reads answers. The requests that it already sent are still carried out. */
+  #disconnected = false;
   #probe: NodeJS.Timeout | undefined;
   readonly #onDrain = new Set<() => void>();
   readonly #onClose = new Set<() => void>();
-  readonly #onDeparture = new Set<() => void>();
+  readonly #onDisconnect = new Set<() => void>();
 
   constructor(
     private readonly socket: Socket,
@@ -62,76 +63,86 @@ export class Session {
     });
     socket.on("end", () => this.#endInput());
     socket.on("close", () => {
-      this.#depart();
+      this.#markDisconnected();
       this.#endInput();
     });
-    onDeparture(socket, () => this.#depart());
+    onWriteFailure(socket, () => this.#markDisconnected());
     socket.resume();
   }
 
   get congested(): boolean {
-    return !this.#departed && this.#output.length + this.socket.writableLength > congestedBytes;
+    return !this.#disconnected && this.#output.length + this.socket.writableLength > congestedBytes;
   }
 
   /** No later request starts until the returned function is called. */
-  hold(): () => void {
-    this.#holds++;
+  pauseRequests(): () => void {
+    this.#pauses++;
     return () => {
-      this.#holds--;
+      assert(this.#pauses > 0, "Requests were resumed more often than they were paused.");
+      this.#pauses--;
       this.#resumeSoon();
     };
   }
 
+  /** Keeps the connection open for notifications after the client's last request, until the returned function is called. */
+  keepOpen(): () => void {
+    this.#keptOpen++;
+    return () => {
+      assert(this.#keptOpen > 0, "A session was released more often than it was kept open.");
+      this.#keptOpen--;
+    };
+  }
+
   write(line: string): void {
-    if (this.#departed) return;
+    if (this.#disconnected) return;
     if (this.#output === "") process.nextTick(this.#flush);
     this.#output += line;
   }
 
-  /** Once, when it is no longer congested. */
+  /** Calls back once, when the session is no longer congested. */
   whenDrained(run: () => void): void {
     this.#onDrain.add(run);
   }
 
-  /** Returns how to take that back. */
+  /** Calls back when the session closes. Returns a function that cancels the callback. */
   whenClosed(run: () => void): () => void {
-    if (this.closed) queueMicrotask(run);
+    if (this.#closed) queueMicrotask(run);
     else this.#onClose.add(run);
     return () => this.#onClose.delete(run);
   }
 
-  /** For work whose only point is its answer. Returns how to take that back. */
-  whenDeparted(run: () => void): () => void {
-    if (this.#departed) queueMicrotask(run);
-    else this.#onDeparture.add(run);
-    return () => this.#onDeparture.delete(run);
+  /** Calls back when the client stops reading answers. Returns a function that cancels the callback. */
+  whenDisconnected(run: () => void): () => void {
+    if (this.#disconnected) queueMicrotask(run);
+    else this.#onDisconnect.add(run);
+    return () => this.#onDisconnect.delete(run);
   }
 
-  /** Sends what is written, and perhaps a last word, as far as the client will take it now. */
+  /** Sends as much of the remaining output and the error as the socket takes at once, and then closes it. */
   close(error?: ChatError): void {
-    if (this.closed) return;
-    this.closed = true;
+    if (this.#closed) return;
+    this.#closed = true;
     if (this.socket.writable) this.socket.write(this.#output + (error ? errorLine(null, error) : ""));
     this.socket.destroy();
     this.#output = "";
     this.#lines.clear();
     clearInterval(this.#probe);
-    this.host.charge(this, -this.#chargedBytes);
-    this.#depart();
+    this.host.addBufferedBytes(this, -this.#reportedBytes);
+    this.#markDisconnected();
     for (const run of this.#onClose) run();
   }
 
-  #depart(): void {
-    if (this.#departed) return;
-    this.#departed = true;
-    for (const run of this.#onDeparture) run();
+  #markDisconnected(): void {
+    if (this.#disconnected) return;
+    this.#disconnected = true;
+    for (const run of this.#onDisconnect) run();
     this.#resumeSoon();
   }
 
   #endInput(): void {
-    if (this.#inputEnded || this.closed) return;
+    if (this.#inputEnded || this.#closed) return;
     this.#inputEnded = true;
-    // A reset leaves what had been read in the paused stream. The last line needs no newline.
+    // After a reset, data may still be waiting in the paused stream. The last line need not end with a newline.
     const rest = this.socket.removeAllListeners("data").read() as Buffer | null;
     this.#lines.push(Buffer.concat([rest ?? Buffer.alloc(0), Buffer.from("\n")]));
     this.#serve();
@@ -141,12 +152,12 @@ export class Session {
     const output = this.#output;
     this.#output = "";
     if (output !== "" && this.socket.writable) this.socket.write(output, this.#afterWrite);
-    this.#charge();
+    this.#reportBufferedBytes();
   };
 
   readonly #afterWrite = (): void => {
-    this.#charge();
-    if (this.congested || this.closed) return;
+    this.#reportBufferedBytes();
+    if (this.congested || this.#closed) return;
     if (this.#onDrain.size > 0) {
       const waiting = [...this.#onDrain];
       this.#onDrain.clear();
@@ -155,18 +166,18 @@ export class Session {
     if (this.#inputEnded || this.socket.isPaused()) this.#resumeSoon();
   };
 
-  #charge(): void {
-    if (this.closed) return;
+  #reportBufferedBytes(): void {
+    if (this.#closed) return;
     const bytes =
       this.#lines.bufferedBytes + this.#inFlightBytes + this.#output.length + this.socket.writableLength;
-    const change = bytes - this.#chargedBytes;
-    this.#chargedBytes = bytes;
-    if (change === 0 || this.host.charge(this, change) || change < 0) return;
-    const most = formatBytes(limits.bufferedBytesPerUser);
+    const change = bytes - this.#reportedBytes;
+    this.#reportedBytes = bytes;
+    if (change === 0 || this.host.addBufferedBytes(this, change) || change < 0) return;
+    const max = formatBytes(limits.bufferedBytesPerUser);
     this.close(
       new ChatError(
         "limit",
-        `Your connections hold more than ${most} of unfinished requests and unread answers.`,
+        `Your connections hold more than ${max} of unfinished requests and unread answers.`,
       ),
     );
   }
@@ -181,32 +192,32 @@ export class Session {
   }
 
   get #blocked(): boolean {
-    if (this.#holds > 0 || this.#inFlight >= limits.requestsInFlight) return true;
-    return this.#weightBytes > mostWeightBytes || this.congested;
+    if (this.#pauses > 0 || this.#inFlight >= limits.requestsInFlight) return true;
+    return this.#reservedBytes > maxReservedBytes || this.congested;
   }
 
   #serve(): void {
-    let starved = false;
-    for (let served = 0; !this.closed && !this.#blocked && !starved; served++) {
+    let needsInput = false;
+    for (let served = 0; !this.#closed && !this.#blocked && !needsInput; served++) {
       if (served === requestsPerTurn) {
         this.#resumeSoon();
         break;
       }
       const line = this.#lines.next();
-      if (line === null) starved = true;
+      if (line === null) needsInput = true;
       else this.#start(line);
     }
-    this.#charge();
-    if (this.closed) return;
-    if (!starved) this.socket.pause();
+    this.#reportBufferedBytes();
+    if (this.#closed) return;
+    if (!needsInput) this.socket.pause();
     else if (this.#inputEnded) this.#afterInput();
     else if (this.socket.isPaused()) this.socket.resume();
   }
 
-  /** socat closes its side and reads on. A client that has left looks the same, until a write fails. */
+  /** A client such as socat closes its side and keeps reading. Only a failed write shows that a client has really gone. */
   #afterInput(): void {
-    if (this.#departed) this.close();
-    else if (this.#inFlight + this.listeners === 0) {
+    if (this.#disconnected) this.close();
+    else if (this.#inFlight + this.#keptOpen === 0) {
       this.#flush();
       this.socket.end();
     } else if (!this.#probe) {
@@ -216,8 +227,8 @@ export class Session {
     }
   }
 
-  #start(line: string | typeof overlong): void {
-    if (line === overlong) {
+  #start(line: string | typeof lineTooLong): void {
+    if (line === lineTooLong) {
       const text = `A request line may have at most ${formatBytes(limits.requestBytes)}.`;
       this.#fail(null, new ChatError("too_large", text));
       return;
@@ -234,28 +245,28 @@ export class Session {
       if (result instanceof Promise) this.#await(id, method, result, line.length);
       else this.#answer(id, method, result);
     } catch (error) {
-      this.#fail(id, this.host.explain(method, error));
+      this.#fail(id, this.host.toChatError(method, error));
     }
   }
 
   #await(id: RequestId, method: Method, result: Promise<unknown>, bytes: number): void {
-    this.#count(1, method, bytes);
+    this.#countInFlight(1, method, bytes);
     result.then(
       (value) => {
-        this.#count(-1, method, bytes);
+        this.#countInFlight(-1, method, bytes);
         this.#answer(id, method, value);
       },
       (error) => {
-        this.#count(-1, method, bytes);
-        this.#fail(id, this.host.explain(method, error));
+        this.#countInFlight(-1, method, bytes);
+        this.#fail(id, this.host.toChatError(method, error));
       },
     );
   }
 
-  #count(sign: 1 | -1, method: Method, bytes: number): void {
+  #countInFlight(sign: 1 | -1, method: Method, bytes: number): void {
     this.#inFlight += sign;
     this.#inFlightBytes += sign * bytes;
-    this.#weightBytes += sign * (bytes + (answerBytes[method] ?? 0));
+    this.#reservedBytes += sign * (bytes + (maxAnswerBytes[method] ?? 0));
     if (sign < 0 && (this.#inputEnded || this.socket.isPaused())) this.#resumeSoon();
   }
 

@@ -1,27 +1,117 @@
 import { ChatError } from "../../errors.js";
-import { parseMessageId } from "../../protocol/model/ids.js";
+import { type Entry, originalKind } from "../../protocol/model/entry.js";
+import { formatMessageId, formatOrder, parseMessageId } from "../../protocol/model/ids.js";
+import { isoTime, type Level, type Message } from "../../protocol/model/message.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { quoted } from "../../text/display.js";
-import type { Parts } from "../api/handlers.js";
-import type { Stored } from "../store/log/entries.js";
-import { View } from "./visibility.js";
+import type { Replica } from "../replication/replica.js";
+import type { Audience } from "../store/log/audiences.js";
+import type { StoredEntry } from "../store/log/entries.js";
+import { parseExtra } from "../store/log/extra.js";
+import type { KindTable } from "../store/projections/kind-table.js";
+import type { Store } from "../store/store.js";
+import { type EntryKind, idOf } from "./kinds/entry-kind.js";
+import { AudienceFilter } from "./visibility.js";
 
-/** One answer for what does not exist and for what is hidden, so that neither can be told from the other. */
+/** A missing message and a hidden one get the same error, so that a reader cannot tell them apart. */
 export function notFound(id: string): ChatError {
-  const hint = parseMessageId(id) ? "It may not have arrived, or was pruned." : "`history --json` shows ids.";
-  return new ChatError("not_found", `There is no message ${quoted(id)} here. ${hint}`);
+  const hint = parseMessageId(id)
+    ? "It may not have arrived yet, or it may have been pruned."
+    : "Use `history --json` to see the ids of messages.";
+  return new ChatError("not_found", `There is no message ${quoted(id)} on this node. ${hint}`);
 }
 
-export function visibleEntry({ store, replica }: Parts, id: string, reader: Reader): Stored {
-  replica.flush();
-  const stored = store.messages.find(id);
-  if (stored && new View(reader).takes(stored.thread)) return stored;
-  throw notFound(id);
+function toLevel(level: string): Level {
+  return level === "warn" || level === "error" ? level : "info";
 }
 
-/** The id of a revision stands for its original. */
-export function visibleOriginal(parts: Parts, id: string, reader: Reader): Stored {
-  const original = parts.store.messages.originalOf(visibleEntry(parts, id, reader));
-  if (original && new View(reader).takes(original.thread)) return original;
-  throw notFound(id);
+/** Finds the entries that a reader may see, and turns entries into the messages of the API. */
+export class Messages {
+  constructor(
+    private readonly store: Pick<Store, "entries" | "audiences" | "cursors" | "projections">,
+    private readonly replica: Pick<Replica, "flush">,
+    private readonly kinds: KindTable<EntryKind>,
+  ) {}
+
+  audiencesIn(filter: AudienceFilter): Audience[] {
+    return this.store.audiences.all.filter((audience) => filter.includes(audience));
+  }
+
+  /** Counts only what the reader may read, because even a count would reveal other people's direct messages. */
+  countFor(reader: Reader): number {
+    return this.audiencesIn(new AudienceFilter(reader)).reduce((sum, { messages }) => sum + messages, 0);
+  }
+
+  isVisible({ audience, entry }: StoredEntry, filter: AudienceFilter): boolean {
+    return filter.includes(audience) && this.kinds.recognize(entry)?.mayRead(entry, filter.reader) === true;
+  }
+
+  /** Returns the entry's kind if subscribers are told of it. An erased entry is news only if it is an original. */
+  announcedKindOf(entry: Entry): EntryKind | undefined {
+    return entry.erased && entry.kind !== originalKind ? undefined : this.kinds.recognize(entry);
+  }
+
+  /** Returns the entry with this id. Throws `not_found` if there is none or the reader may not see it. */
+  get(id: string, reader: Reader): StoredEntry {
+    this.replica.flush();
+    const stored = this.store.entries.find(id);
+    if (stored && this.isVisible(stored, new AudienceFilter(reader))) return stored;
+    throw notFound(id);
+  }
+
+  /** Like `get`, but the id of an edit or a delete stands for the message that it refers to. */
+  getOriginal(id: string, reader: Reader): StoredEntry {
+    const original = this.store.entries.originalOf(this.get(id, reader));
+    if (original && this.isVisible(original, new AudienceFilter(reader))) return original;
+    throw notFound(id);
+  }
+
+  /** Returns the id of the entry whose file is shown with this message. A revision's file replaces the original's. */
+  fileEntryId(id: string, reader: Reader): string {
+    const stored = this.get(id, reader);
+    for (const candidate of [this.store.projections.revisionOf(stored), stored]) {
+      if (candidate && parseExtra(candidate.entry.extra).file) return idOf(candidate);
+    }
+    throw new ChatError(
+      "not_found",
+      `The message ${id} ${stored.entry.erased ? "was deleted" : "has no file"}.`,
+    );
+  }
+
+  /** Returns the entry as it was sent. */
+  asSent({ entry, log, seq, position }: Omit<StoredEntry, "audience">): Message {
+    const { via, file } = parseExtra(entry.extra);
+    const message: Message = {
+      id: formatMessageId(log.id, seq),
+      cursor: this.store.cursors.at(position),
+      time: isoTime(entry.time),
+      from: via === undefined ? `${entry.user}@${log.origin}` : entry.user,
+      to: entry.to,
+      text: entry.text,
+      level: toLevel(entry.level),
+      order: formatOrder(entry.stamp, log.id),
+    };
+    if (entry.ref !== null) message.replaces = entry.ref;
+    if (entry.erased) message.deleted = true;
+    this.kinds.get(entry.kind)?.present?.(message, entry);
+    if (via !== undefined) message.via = via;
+    if (file) message.file = file;
+    return message;
+  }
+
+  /** Returns an original message as history shows it, with its newest revision and whatever other kinds add. */
+  asCurrent(original: StoredEntry): Message {
+    const { projections } = this.store;
+    const message = this.asSent(original);
+    const revision = projections.revisionOf(original)?.entry;
+    if (revision) {
+      const { file } = parseExtra(revision.extra);
+      message.text = revision.text;
+      message.level = toLevel(revision.level);
+      message.edited = isoTime(revision.time);
+      if (file) message.file = file;
+    }
+    projections.annotate(message, original);
+    return message;
+  }
 }

@@ -1,95 +1,124 @@
+import assert from "node:assert/strict";
 import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { entryHeaderBytes, Kind } from "../../protocol/model/entry.js";
+import { originalKind } from "../../protocol/model/entry.js";
 import { parseMessageId } from "../../protocol/model/ids.js";
 import type { Message } from "../../protocol/model/message.js";
+import { fitsInRow } from "../../protocol/wire/rows.js";
 import { formatBytes } from "../../text/units.js";
-import type { Parts } from "../api/handlers.js";
-import type { Draft, Outcome } from "../replication/committer.js";
-import { accountOf, importAccount } from "../store/log/extra.js";
-import { toMessage } from "../store/log/rows.js";
+import type { Network } from "../links/network.js";
+import type { Draft } from "../replication/committer.js";
+import type { Replica } from "../replication/replica.js";
+import type { StoredEntry } from "../store/log/entries.js";
+import { type KindTable, parseBody } from "../store/projections/kind-table.js";
+import type { Store } from "../store/store.js";
+import { type EntryKind, idOf } from "./kinds/entry-kind.js";
+import type { Messages } from "./messages.js";
+import type { Quotas } from "./quotas.js";
 
-/** The text as it will be stored. SQLite and JSON would each mend a lone surrogate in their own way. */
-export function checkText(text: string | undefined, mayBeEmpty: boolean): string {
-  if (!text && !mayBeEmpty) throw new ChatError("invalid", "The text is empty, so there is nothing to send.");
-  if (text && text.length * 3 > limits.textBytes && Buffer.byteLength(text) > limits.textBytes) {
-    const most = formatBytes(limits.textBytes);
-    throw new ChatError("too_large", `The text is longer than ${most}. Shorten it, or send it as a file.`);
-  }
-  return wellFormed(text ?? "");
+export type Address = Pick<Draft, "to" | "dest" | "ref">;
+
+/** Returns the other end of a message to one node, or null for a message that goes to every node. */
+export function otherEnd({ log }: StoredEntry, node: string): string | null {
+  return log.dest === node ? log.origin : log.dest;
 }
 
+/** Returns the address of an entry that refers to this message. Such an entry goes wherever the message went. */
+export function addressFollowing(original: StoredEntry, node: string): Address {
+  return { to: original.entry.to, dest: otherEnd(original, node), ref: idOf(original) };
+}
+
+/** Replaces lone surrogates, which SQLite and JSON would otherwise each repair in a different way. */
 export function wellFormed(text: string): string {
   return (text as string & { toWellFormed(): string }).toWellFormed();
 }
 
-function checkShare({ settings, store }: Parts, draft: Draft): void {
-  const { tally, onceKeys } = store.tables;
-  const account = accountOf(draft);
-  const who = account === importAccount ? "Imports" : "You";
-  const bytes = entryHeaderBytes + Buffer.byteLength(draft.text);
-  const used = tally.usageOf(account);
-  const promised = (tally.promised.get(account) ?? 0) + bytes;
-  const share = (settings.retainBytes * limits.userSharePercent) / 100;
-  if (bytes > settings.retainBytes) {
-    throw new ChatError(
-      "too_large",
-      `The message is larger than this node's retain-size of ${formatBytes(settings.retainBytes)}.`,
-    );
+/** Checks a message's text, and returns it as it will be stored. */
+export function checkText(text: string | undefined, mayBeEmpty: boolean): string {
+  if (!text && !mayBeEmpty) throw new ChatError("invalid", "The text is empty, so there is nothing to send.");
+  // A UTF-16 unit takes at most three bytes, so short texts need not be measured.
+  if (text && text.length * 3 > limits.textBytes && Buffer.byteLength(text) > limits.textBytes) {
+    const max = formatBytes(limits.textBytes);
+    throw new ChatError("too_large", `The text is longer than ${max}. Shorten it, or send it as a file.`);
   }
-  // A sole user harms nobody, and simply pushes their own oldest messages out.
-  if (used + promised > share && tally.bytes > used) {
-    throw new ChatError(
-      "limit",
-      `${who} would pass one user's share of the store (${formatBytes(share)}) and push out others' messages. Delete some, wait until they age out, or raise retain-size.`,
-    );
-  }
-  const { threads } = tally;
-  if (
-    threads.createdBy(account) >= limits.conversationsPerUser &&
-    !threads.find(draft.to, `${draft.user}@${settings.node}`)
-  ) {
-    throw new ChatError(
-      "limit",
-      `${who} have started ${limits.conversationsPerUser} conversations, which is the limit. Use one that exists.`,
-    );
-  }
-  if (draft.once && !draft.once.lasting && onceKeys.countOf(account) >= limits.onceKeysPerUser) {
-    throw new ChatError(
-      "limit",
-      `${who} have ${limits.onceKeysPerUser} once-keys in force, which is the limit. Send without one, or wait.`,
-    );
-  }
-  tally.promised.set(account, promised);
+  return wellFormed(text ?? "");
 }
 
-/** The first message of a once-key. If it has been pruned, its id is all that is known. */
-function duplicateOf({ store: { messages }, settings }: Parts, id: string, draft: Draft): Message {
-  const first = messages.find(id);
-  if (first) return { ...messages.toMessage(first), duplicate: true };
-  const entry = { ...draft, stamp: 0, time: Date.now(), erased: false };
-  const log = { id: parseMessageId(id)?.log ?? "", origin: settings.node, dest: draft.dest, born: 0 };
-  return { ...toMessage(entry, log, 0, messages.cursorAt(messages.beginning)), id, duplicate: true };
+interface PublisherServices {
+  node: string;
+  kinds: KindTable<EntryKind>;
+  messages: Messages;
+  quotas: Quotas;
+  store: Pick<Store, "entries" | "onceKeys">;
+  replica: Pick<Replica, "publish">;
+  network: Pick<Network, "requestLink">;
 }
 
-/** Takes its place in the order at once, and resolves when it is on disk. */
-export function publish(parts: Parts, draft: Draft): Promise<Message> {
-  const { replica, store, network, settings } = parts;
-  try {
-    if (draft.kind !== Kind.delete) checkShare(parts, draft);
-  } catch (error) {
-    // A repeat stores nothing, so it needs no room.
-    if (!draft.once || !store.logStore.findOnce(draft.once.key, Date.now())) throw error;
-  }
-  return new Promise((resolve, reject) => {
-    replica.publish(draft, (outcome: Outcome) => {
-      if (outcome.state === "failed") reject(storageError(outcome.error));
-      else if (outcome.state === "duplicate") {
-        // A batch of repeats makes no commit, which would otherwise do this.
-        store.tables.tally.promised.delete(accountOf(draft));
-        resolve(duplicateOf(parts, outcome.id, draft));
-      } else resolve(store.messages.toMessage(outcome));
+/** Every entry that this node writes goes through here, so that none can skip the rules of its kind. */
+export class Publisher {
+  constructor(private readonly services: PublisherServices) {}
+
+  /**
+   * Gives the draft its place in the order at once, and resolves when it is on disk. `original` is the message that
+   * `draft.ref` names. A draft that breaks a rule is refused by throwing, before the call returns.
+   */
+  publish(draft: Draft, original: StoredEntry | null = null): Promise<Message> {
+    const { node, messages, quotas, store, replica, network } = this.services;
+    const kind = this.#check(draft, original);
+    try {
+      if (!kind.exemptFromQuotas) quotas.reserve(draft);
+    } catch (error) {
+      // A duplicate stores nothing, so it needs no room.
+      if (!draft.once || !store.onceKeys.find(draft.once.key, Date.now())) throw error;
+    }
+    return new Promise((resolve, reject) => {
+      replica.publish(draft, (outcome) => {
+        if (outcome.state === "failed") reject(storageError(outcome.error));
+        else if (outcome.state === "duplicate") {
+          quotas.release(draft);
+          resolve(this.#duplicateOf(outcome.id, draft));
+        } else resolve(messages.asSent(outcome));
+      });
+      if (draft.dest !== null && draft.dest !== node) network.requestLink(draft.dest);
     });
-    if (draft.dest !== null && draft.dest !== settings.node) network.requestLink(draft.dest);
-  });
+  }
+
+  #check(draft: Draft, original: StoredEntry | null): EntryKind {
+    // Peers would reject such an entry on every retry, which would block this node's log for good.
+    if (!fitsInRow(draft)) {
+      throw new ChatError(
+        "too_large",
+        `Other nodes would reject this entry, so it was not stored. Its extra fields may have at most ${limits.extraLength} characters, and its kind may be at most ${limits.entryKind}.`,
+      );
+    }
+    const kind = this.services.kinds.get(draft.kind);
+    assert(kind, "A draft's kind must be in the table of kinds.");
+    // A message with nothing but text always matches its schema, and nearly every send is one.
+    const plain = draft.kind === originalKind && draft.ref === null && draft.extra === null;
+    const issue = plain ? undefined : parseBody(kind, draft).error?.issues[0];
+    if (issue)
+      throw new ChatError("invalid", `The entry's ${issue.path.join(".")} is not valid. ${issue.message}.`);
+    assert(
+      draft.ref === (original && idOf(original)),
+      "A draft must come with the message that it refers to.",
+    );
+    kind.checkWrite(draft, original);
+    assert(
+      !original || draft.to === original.entry.to,
+      "An entry must have the same target as its original.",
+    );
+    return kind;
+  }
+
+  /** Returns the message that first used the once-key. If that has been pruned, the draft stands in under its id. */
+  #duplicateOf(id: string, draft: Draft): Message {
+    const { node, messages, store } = this.services;
+    const first = store.entries.find(id) ?? {
+      entry: { ...draft, stamp: 0, time: Date.now(), erased: false },
+      log: { id: parseMessageId(id)?.log ?? "", origin: node, dest: draft.dest, born: 0 },
+      seq: 0,
+      position: store.entries.prunedThrough,
+    };
+    return { ...messages.asSent(first), id, duplicate: true };
+  }
 }

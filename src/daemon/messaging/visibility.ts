@@ -1,31 +1,31 @@
 import { belongsTo, canRead, type Reader } from "../../protocol/model/visibility.js";
-import type { Thread } from "../store/projections/audiences.js";
+import type { Audience } from "../store/log/audiences.js";
 
-/** What one user may see, narrowed to some targets. Every read goes through one. */
-export class View {
-  readonly #verdicts = new WeakMap<Thread, boolean>();
+/** Decides which audiences one reader may see, optionally narrowed to some targets. Every read goes through one. */
+export class AudienceFilter {
+  readonly #decisions = new WeakMap<Audience, boolean>();
 
   constructor(
     readonly reader: Reader,
     private readonly targets: readonly string[] = [],
   ) {}
 
-  takes(thread: Thread): boolean {
-    let verdict = this.#verdicts.get(thread);
-    if (verdict === undefined) {
-      verdict = this.#decide(thread);
-      this.#verdicts.set(thread, verdict);
+  includes(audience: Audience): boolean {
+    let included = this.#decisions.get(audience);
+    if (included === undefined) {
+      included = this.#decide(audience);
+      this.#decisions.set(audience, included);
     }
-    return verdict;
+    return included;
   }
 
-  #decide(thread: Thread): boolean {
+  #decide(audience: Audience): boolean {
     const { reader, targets } = this;
     try {
-      if (!canRead(thread, reader)) return false;
-      return targets.length === 0 || targets.some((target) => belongsTo(thread, target, reader));
+      if (!canRead(audience, reader)) return false;
+      return targets.length === 0 || targets.some((target) => belongsTo(audience, target, reader));
     } catch {
-      // A form of target from a later release: nobody here is known to be in its audience.
+      // The target has a form from a later release, so nobody here is known to be in its audience.
       return false;
     }
   }

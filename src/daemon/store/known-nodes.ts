@@ -1,18 +1,21 @@
 import { limits } from "../../limits.js";
 import type { NodeRecord } from "../../protocol/wire/frames.js";
-import type { Tables } from "./tables.js";
+import type { Db } from "./database/schema.js";
 
 export type Addresses = Pick<NodeRecord, "tcp" | "rdma">;
 
-const nowhere: Addresses = { tcp: [], rdma: [] };
+const noAddresses: Addresses = { tcp: [], rdma: [] };
 
-/** Every node ever heard of and where it said it listens, so that it can be named and dialled after a restart. */
-export class Nodes {
+/** Remembers every node and the addresses that it announced, so that it can be named and dialled after a restart. */
+export class KnownNodes {
   readonly #known: Map<string, Addresses>;
   readonly #unsaved = new Set<string>();
   readonly #put;
 
-  constructor({ db }: Tables) {
+  constructor(
+    db: Db,
+    private readonly onChanged: () => void,
+  ) {
     const rows = db
       .prepare<[], [string, string | null]>(
         "SELECT DISTINCT origin, NULL FROM logs UNION ALL SELECT name, addresses FROM nodes",
@@ -20,7 +23,7 @@ export class Nodes {
       .raw()
       .all();
     this.#known = new Map(
-      rows.map(([name, json]) => [name, json ? (JSON.parse(json) as Addresses) : nowhere]),
+      rows.map(([name, json]) => [name, json ? (JSON.parse(json) as Addresses) : noAddresses]),
     );
     this.#put = db.prepare("REPLACE INTO nodes VALUES (?, ?)");
   }
@@ -34,17 +37,18 @@ export class Nodes {
   }
 
   addressesOf(name: string): Addresses {
-    return this.#known.get(name) ?? nowhere;
+    return this.#known.get(name) ?? noAddresses;
   }
 
-  /** Returns whether that was news. */
+  /** Returns whether anything changed. */
   learn(name: string, change: Partial<Addresses>): boolean {
     const before = this.#known.get(name);
-    const addresses = { ...(before ?? nowhere), ...change };
+    const addresses = { ...(before ?? noAddresses), ...change };
     if (JSON.stringify(before) === JSON.stringify(addresses)) return false;
     if (!before && this.#known.size >= limits.nodes) return false;
     this.#known.set(name, addresses);
     this.#unsaved.add(name);
+    this.onChanged();
     return true;
   }
 

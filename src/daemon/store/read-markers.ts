@@ -2,25 +2,28 @@ import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { Tables } from "./tables.js";
 
-/** Null where the user has not said. */
-export interface Mark {
+/** A user's read marker for one conversation, and whether they joined or muted it. A field is null until it is set. */
+export interface ReadMarker {
   target: string;
   read: number | null;
   joined: number | null;
   muted: number | null;
 }
 
-/** Each user's read markers, joined rooms and mutes. They stay on this node. */
-export class Marks {
+/** Keeps each user's read markers. They are not replicated. */
+export class ReadMarkers {
   readonly #sql;
 
-  constructor(private readonly tables: Tables) {
+  constructor(
+    private readonly tables: Pick<Tables, "db" | "transactions" | "entries">,
+    private readonly onWritten: () => void,
+  ) {
     const { db } = tables;
     this.#sql = {
-      all: db.prepare<[string], Mark>("SELECT target, read, joined, muted FROM marks WHERE user = ?"),
+      all: db.prepare<[string], ReadMarker>("SELECT target, read, joined, muted FROM marks WHERE user = ?"),
       has: db.prepare<[string, string]>("SELECT 1 FROM marks WHERE user = ? AND target = ?"),
       count: db.prepare<[string], number>("SELECT count(*) FROM marks WHERE user = ?").pluck(),
-      dropIdle: db.prepare(
+      removeObsolete: db.prepare(
         "DELETE FROM marks WHERE user = ? AND joined IS NOT 1 AND muted IS NOT 1 AND coalesce(read, 0) <= ?",
       ),
       set: db.prepare(
@@ -30,22 +33,26 @@ export class Marks {
     };
   }
 
-  of(user: string): Map<string, Mark> {
-    return new Map(this.#sql.all.all(user).map((mark) => [mark.target, mark]));
+  /** Returns the user's markers by target. */
+  of(user: string): Map<string, ReadMarker> {
+    return new Map(this.#sql.all.all(user).map((marker) => [marker.target, marker]));
   }
 
-  /** Markers at or before `beginning` say nothing any more, and make way when the user is at the limit. */
-  set(user: string, mark: Mark, beginning: number): void {
-    const full = () => (this.#sql.count.get(user) ?? 0) >= limits.conversationsPerUser;
-    const isNew = !this.#sql.has.get(user, mark.target);
-    const stored = this.tables.writer.transact(() => {
-      if (isNew && full()) this.#sql.dropIdle.run(user, beginning);
-      return !(isNew && full()) && this.#sql.set.run({ user, ...mark });
+  /** Sets the fields that are not null. At the user's limit, markers that only point at pruned messages make room. */
+  set(user: string, marker: ReadMarker): void {
+    const { transactions, entries } = this.tables;
+    const isNew = !this.#sql.has.get(user, marker.target);
+    const hasRoom = () => !isNew || (this.#sql.count.get(user) ?? 0) < limits.conversationsPerUser;
+    const stored = transactions.run(() => {
+      if (!hasRoom()) this.#sql.removeObsolete.run(user, entries.prunedThrough);
+      return hasRoom() && this.#sql.set.run({ user, ...marker });
     });
-    if (stored) return;
-    throw new ChatError(
-      "limit",
-      `You have marked ${limits.conversationsPerUser} conversations. Leave some first.`,
-    );
+    if (!stored) {
+      throw new ChatError(
+        "limit",
+        `You have joined, muted or read ${limits.conversationsPerUser} conversations, which is the limit. Leave some first.`,
+      );
+    }
+    this.onWritten();
   }
 }

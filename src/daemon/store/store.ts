@@ -1,169 +1,182 @@
 import { join } from "node:path";
 import type { Logger } from "pino";
-import { ChatError, messageOf } from "../../errors.js";
+import { messageOf } from "../../errors.js";
 import type { Status } from "../../protocol/api/results.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
-import type { FileInfo } from "../../protocol/model/message.js";
+import { type FileInfo, isoTime } from "../../protocol/model/message.js";
 import type { Settings } from "../config/settings.js";
-import { newId } from "../system/new-id.js";
-import { openDatabase } from "./database/schema.js";
-import { type Addresses, Nodes } from "./known-nodes.js";
-import { Messages } from "./log/entries.js";
+import type { LogStore } from "../replication/environment.js";
+import type { Transactions } from "./database/transactions.js";
+import { KnownNodes } from "./known-nodes.js";
+import type { Audiences } from "./log/audiences.js";
+import type { Cursors } from "./log/cursors.js";
+import type { Entries } from "./log/entries.js";
 import { parseExtra } from "./log/extra.js";
-import { isoTime } from "./log/rows.js";
+import type { OnceKeys } from "./log/once-keys.js";
 import { Retention } from "./maintenance/retention.js";
-import { Upkeep } from "./maintenance/scheduler.js";
-import { Background } from "./maintenance/worker-queue.js";
-import type { JobInput, JobOutput } from "./maintenance/worker-tasks.js";
-import { Marks } from "./read-markers.js";
+import { MaintenanceScheduler } from "./maintenance/scheduler.js";
+import { WorkerQueue } from "./maintenance/worker-queue.js";
+import type { TaskInput, TaskOutput } from "./maintenance/worker-tasks.js";
+import type { Attachments } from "./projections/attachments.js";
+import type { KindTable } from "./projections/kind-table.js";
+import type { Projector } from "./projections/projector.js";
+import type { UsageCounters } from "./projections/usage-counters.js";
+import { ReadMarkers } from "./read-markers.js";
 import { type PageQuery, Queries } from "./search/queries.js";
-import { StoreLedger } from "./sqlite-log-store.js";
+import { SqliteLogStore } from "./sqlite-log-store.js";
 import { openTables, type Tables } from "./tables.js";
 
-export interface StoreEvents {
-  pruned(log: string, floor: number): void;
-  /** No stored entry may be naming this file any more. */
-  fileReleased(sha256: string): void;
-  fatal(error: Error): void;
+export interface StoreOptions {
+  settings: Pick<Settings, "node" | "stateDir" | "retainMs" | "retainBytes">;
+  /** A random id for this run of the daemon. */
+  start: string;
+  kinds: KindTable;
+  logger: Logger;
+  events: {
+    pruned(log: string, floor: number): void;
+    /** An entry that named this file was erased or pruned. Other entries may still name it. */
+    fileReleased(sha256: string): void;
+    fatal(error: Error): void;
+  };
 }
 
-/** Any query over this much takes a few milliseconds: less than starting the worker. */
+/** Any query on a store of this size takes a few milliseconds, which is less than starting the worker. */
 const smallStoreBytes = 1024 * 1024;
-const fewThreads = 32;
+/** A page of history within these bounds comes straight from an index, so it is read on the main thread. */
+const quickPage = { audiences: 32, last: 1000 };
 const hintDelayMs = 250;
 
-/** Everything that a node keeps, except the contents of files. */
+/**
+ * Everything that a node keeps, except the contents of files. Entries are written only through `logStore`, so the
+ * tables are offered here with only the methods that read them.
+ */
 export class Store {
-  readonly tables: Tables;
-  readonly logStore: StoreLedger;
-  readonly messages: Messages;
-  readonly marks: Marks;
-  readonly nodes: Nodes;
+  readonly logStore: LogStore;
+  readonly entries: Entries;
+  readonly audiences: Pick<Audiences, "all" | "find" | "countCreatedBy">;
+  readonly counters: Pick<UsageCounters, "facts" | "bytes" | "bytesOf">;
+  readonly cursors: Pick<Cursors, "at" | "locate">;
+  readonly onceKeys: Pick<OnceKeys, "find" | "countOf">;
+  readonly attachments: Pick<Attachments, "isNamed" | "isOwned" | "bytesOf">;
+  readonly projections: Pick<Projector, "revisionOf" | "annotate">;
+  readonly writes: Pick<Transactions, "lastError" | "failures">;
+  readonly readMarkers: ReadMarkers;
+  readonly nodes: KnownNodes;
+  readonly #tables: Tables;
   readonly #queries: Queries;
-  readonly #background: Background;
-  readonly #upkeep: Upkeep;
+  readonly #worker: WorkerQueue;
+  readonly #maintenance: MaintenanceScheduler;
   readonly #retention: Retention;
   #hintTimer: NodeJS.Timeout | undefined;
 
-  constructor(settings: Settings, start: string, log: Logger, events: StoreEvents) {
+  constructor({ settings, start, kinds, logger, events }: StoreOptions) {
     const path = join(settings.stateDir, "messages.db");
-    const tables = open(path, settings.retainMs, events.fatal);
-    this.tables = tables;
-    this.messages = new Messages(tables);
-    this.marks = new Marks(tables);
-    this.nodes = new Nodes(tables);
+    const tables = openTables(path, kinds, settings.retainMs, events.fatal);
+    this.#tables = tables;
+    this.entries = tables.entries;
+    this.audiences = tables.audiences;
+    this.counters = tables.counters;
+    this.cursors = tables.cursors;
+    this.onceKeys = tables.onceKeys;
+    this.attachments = tables.attachments;
+    this.projections = tables.projector;
+    this.writes = tables.transactions;
     this.#queries = new Queries(tables.db);
-    this.#background = new Background(path);
-    this.#upkeep = new Upkeep(tables, this.#background, log);
+    this.#worker = new WorkerQueue(path);
+    const onFailed = (task: string, error: unknown) =>
+      logger.warn({ event: "upkeep-failed", task }, messageOf(error));
+    this.#maintenance = new MaintenanceScheduler(tables.db, tables.counters, this.#worker, onFailed);
+    this.readMarkers = new ReadMarkers(tables, () => this.#maintenance.onWritten(0));
+    this.nodes = new KnownNodes(tables.db, () => this.#saveHintsSoon());
 
-    const written = (bytes: number) => {
-      this.#upkeep.onWritten(bytes);
+    const onEntriesChanged = (bytes: number) => {
+      this.#maintenance.onWritten(bytes);
       for (const sha256 of tables.attachments.takeReleased()) events.fileReleased(sha256);
     };
     this.#retention = new Retention(tables, settings, {
       pruned: (floors, bytes) => {
         for (const [id, floor] of floors) events.pruned(id, floor);
-        written(bytes);
+        onEntriesChanged(bytes);
       },
-      failed: (error) => log.warn({ event: "upkeep-failed", task: "retention" }, messageOf(error)),
+      failed: (error) => onFailed("retention", error),
     });
-    this.logStore = new StoreLedger(tables, settings.node, start, {
-      committed: written,
+    this.logStore = new SqliteLogStore(tables, settings.node, start, {
+      committed: onEntriesChanged,
       synced: () => this.#retention.onSynced(),
       delivered: () => this.#saveHintsSoon(),
     });
   }
 
   status(): Omit<Status["store"], "fileBytes"> & Pick<Status, "gaps" | "cursor"> {
-    const { tally, writer, logs } = this.tables;
-    const { position, indexed } = tally.facts;
+    const { counters, transactions, logs, entries, cursors } = this.#tables;
+    const { position, indexed } = counters.facts;
     return {
-      messages: tally.messages,
-      bytes: tally.bytes,
-      unindexed: Math.max(0, position - Math.max(indexed, this.messages.beginning)),
-      error: writer.error,
+      messages: counters.messages,
+      bytes: counters.bytes,
+      unindexed: Math.max(0, position - Math.max(indexed, entries.prunedThrough)),
+      error: transactions.lastError,
       gaps: logs.gaps().map((gap) => ({ ...gap, time: isoTime(gap.time) })),
-      cursor: this.messages.cursorAt(position),
+      cursor: cursors.at(position),
     };
   }
 
   /** Returns the file that a stored message names, or null if it names none. */
   findAttachment(message: string): { message: string; log: LogInfo; file: FileInfo } | null {
-    const stored = this.messages.find(message);
+    const stored = this.entries.find(message);
     const file = stored && parseExtra(stored.entry.extra).file;
     return file ? { message, log: stored.log, file } : null;
   }
 
-  learn(node: string, addresses: Partial<Addresses>): boolean {
-    const news = this.nodes.learn(node, addresses);
-    if (news) this.#saveHintsSoon();
-    return news;
-  }
-
-  /** For a write that is no entry. */
-  onWritten(): void {
-    this.#upkeep.onWritten(0);
-  }
-
+  /** Returns the positions of a page of history. `user` is whose turn the query takes in the worker's queue. */
   async page(user: string, query: PageQuery): Promise<number[]> {
-    const { search, since, until, last, threads } = query;
+    const { search, since, until, last = 0, audiences } = query;
     if (search?.match) {
-      await this.#upkeep.index(user, query.through);
-      return this.#background.run(user, "page", query);
+      await this.#maintenance.indexThrough(user, query.through);
+      return this.#worker.run(user, "page", query);
     }
-    const plain = !search && since === undefined && until === undefined && (last ?? 0) <= 1000;
-    return plain && threads.length <= fewThreads
-      ? this.#queries.page(query)
-      : this.query(user, "page", query);
+    const filtered = search !== undefined || since !== undefined || until !== undefined;
+    const quick = !filtered && last <= quickPage.last && audiences.length <= quickPage.audiences;
+    return quick ? this.#queries.page(query) : this.query(user, "page", query);
   }
 
-  async query<N extends "page" | "unread" | "start">(
+  /** Runs a query whose cost grows with the store. It goes to the worker unless the store is small. */
+  async query<Name extends "page" | "unread" | "firstPosition">(
     user: string,
-    name: N,
-    input: JobInput<N>,
-  ): Promise<JobOutput<N>> {
-    if (this.tables.tally.bytes > smallStoreBytes) return this.#background.run(user, name, input);
-    return this.#queries[name](input as never) as JobOutput<N>;
+    name: Name,
+    input: TaskInput<Name>,
+  ): Promise<TaskOutput<Name>> {
+    if (this.counters.bytes > smallStoreBytes) return this.#worker.run(user, name, input);
+    return this.#queries[name](input as never) as TaskOutput<Name>;
   }
 
   close(): void {
-    const { db, writer } = this.tables;
+    const { db, transactions, counters } = this.#tables;
     this.#retention.close();
-    this.#background.close();
-    this.#saveHints(() => writer.saveTally());
+    this.#worker.close();
+    this.#saveHints(() => counters.save());
     db.close();
-    writer.close();
+    transactions.close();
   }
 
   #saveHintsSoon(): void {
-    this.#hintTimer ??= setTimeout(() => this.#saveHints(() => this.onWritten()), hintDelayMs).unref();
+    this.#hintTimer ??= setTimeout(
+      () => this.#saveHints(() => this.#maintenance.onWritten(0)),
+      hintDelayMs,
+    ).unref();
   }
 
+  /** Saves how far each log is delivered and where each node listens, and runs `also` in the same transaction. */
   #saveHints(also: () => void): void {
     clearTimeout(this.#hintTimer);
     this.#hintTimer = undefined;
     try {
-      this.tables.writer.transact(() => {
-        this.tables.logs.saveDelivered();
+      this.#tables.transactions.run(() => {
+        this.#tables.logs.saveDelivered();
         this.nodes.save();
         also();
       });
     } catch {
-      // Peers say all of it again.
+      // Losing a hint does no harm, because peers announce all of it again.
     }
-  }
-}
-
-function open(path: string, retainMs: number, onFatal: (error: Error) => void): Tables {
-  try {
-    const tables = openTables(openDatabase(path), retainMs, onFatal);
-    if (tables.cursors.empty) tables.writer.transact(() => tables.cursors.claim(newId(), 0));
-    return tables;
-  } catch (error) {
-    if (error instanceof ChatError) throw error;
-    throw new ChatError(
-      "storage",
-      `The store ${path} cannot be opened: ${messageOf(error)}. If it is damaged, move it away or restore a backup; peers then refill the history.`,
-    );
   }
 }

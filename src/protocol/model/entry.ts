@@ -58,5 +58,3 @@ export function continues(previous: Entry, entry: Entry): boolean {
     isPlain(entry)
   );
 }
-
-export const Kind = { message: 0, edit: 1, delete: 2 } as const;

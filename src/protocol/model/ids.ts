@@ -1,10 +1,10 @@
-/** Lower-case Crockford base 32: safe in a shell, and hard to misread. */
+/** Lower-case Crockford base 32, which is safe in a shell and hard to misread. */
 const alphabet = "0123456789abcdefghjkmnpqrstvwxyz";
 export const idLength = 12;
 const idPattern = new RegExp(`^[0-9a-z]{${idLength}}$`);
 const countedPattern = new RegExp(`^([0-9a-z]{${idLength}})([-.])(0|[1-9a-z][0-9a-z]{0,9})$`);
 
-/** Names a log or a daemon start, from `idLength` random bytes. */
+/** Makes the id of a log or of a run of the daemon from `idLength` random bytes. */
 export function idFromBytes(bytes: Uint8Array): string {
   return Array.from(bytes, (byte) => alphabet[byte % alphabet.length]).join("");
 }

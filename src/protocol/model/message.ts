@@ -3,7 +3,7 @@ import { z } from "zod";
 // A message as clients see it. zod is slow to load, so where start-up time matters, import only the types.
 
 export const levelSchema = z.enum(["info", "warn", "error"]);
-const isoTime = z.string();
+const timeSchema = z.string();
 
 export const fileSchema = z.object({
   name: z.string().describe("The name that the sender gave the file. Never use it as a path."),
@@ -14,7 +14,7 @@ export const fileSchema = z.object({
 export const messageSchema = z.object({
   id: z.string().describe("The message's id, which is the same on every node."),
   cursor: z.string().describe("The message's position in this node's order of arrival."),
-  time: isoTime.describe("When it was sent, by the sender's clock."),
+  time: timeSchema.describe("When it was sent, by the sender's clock."),
   from: z.string(),
   to: z.string(),
   text: z.string(),
@@ -27,7 +27,7 @@ export const messageSchema = z.object({
     ),
   replaces: z.string().optional().describe("On an edit or a delete, the id of the original message."),
   deleted: z.literal(true).optional().describe("Set if the text and the file have been erased."),
-  edited: isoTime.optional().describe("In history, the time of the edit whose text is shown."),
+  edited: timeSchema.optional().describe("In history, the time of the edit whose text is shown."),
   via: z
     .string()
     .optional()
@@ -44,3 +44,11 @@ export const messageSchema = z.object({
 export type Level = z.infer<typeof levelSchema>;
 export type FileInfo = z.infer<typeof fileSchema>;
 export type Message = z.infer<typeof messageSchema>;
+
+// The messages of a batch share their millisecond, and formatting it costs as much as the rest of a message.
+let lastFormatted = { time: 0, iso: new Date(0).toISOString() };
+
+export function isoTime(time: number): string {
+  if (time !== lastFormatted.time) lastFormatted = { time, iso: new Date(time).toISOString() };
+  return lastFormatted.iso;
+}

@@ -28,7 +28,7 @@ export function parseNodeName(text: string): string {
   if (isNodeName(name)) return name;
   throw new ChatError(
     "invalid",
-    `${quoted(text)} is not a node name: use 1 to ${limits.nodeNameLength} letters, digits, dots, dashes or underscores.`,
+    `${quoted(text)} is not a node name. Use 1 to ${limits.nodeNameLength} letters, digits, dots, dashes or underscores.`,
   );
 }
 
@@ -36,7 +36,7 @@ function parseUserName(text: string): string {
   if (isUserName(text)) return text;
   throw new ChatError(
     "invalid",
-    `${quoted(text)} is not a user name: use 1 to ${limits.userNameLength} characters, with no space or colon.`,
+    `${quoted(text)} is not a user name. Use 1 to ${limits.userNameLength} characters, with no space or colon.`,
   );
 }
 
@@ -45,7 +45,7 @@ function parseRoomName(text: string): string {
   if (roomPattern.test(name)) return name;
   throw new ChatError(
     "invalid",
-    `${quoted(text)} is not a room name: use 1 to ${limits.roomNameLength} characters, with no space.`,
+    `${quoted(text)} is not a room name. Use 1 to ${limits.roomNameLength} characters, with no space.`,
   );
 }
 
@@ -61,7 +61,7 @@ export function parseTarget(text: string): Target {
   return { kind: "room", room: parseRoomName(text) };
 }
 
-/** The one spelling that is stored, and shown as a message's `to`. */
+/** Returns the canonical spelling, which is stored and is shown as a message's `to`. */
 export function formatTarget(target: Target): string {
   switch (target.kind) {
     case "room":

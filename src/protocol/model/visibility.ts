@@ -1,6 +1,6 @@
 import { parseTarget, splitSender } from "./names.js";
 
-/** Who is reading, and where. */
+/** A user who reads messages, and the node that they are connected to. */
 export interface Reader {
   user: string;
   node: string;
@@ -18,7 +18,7 @@ export function canRead({ from, to }: Addressed, reader: Reader): boolean {
   return target.node === reader.node && (target.kind === "node" || target.user === reader.user);
 }
 
-/** Where this reader would answer: the room, or the other side of a direct message. */
+/** Returns the target that this reader would reply to, which is the room or the other side of a direct message. */
 export function conversationOf({ from, to }: Addressed, reader: Reader): string {
   if (to.startsWith("#")) return to;
   const target = parseTarget(to);
@@ -36,15 +36,15 @@ export function conversationOf({ from, to }: Addressed, reader: Reader): string 
 }
 
 /**
- * Whether `history TARGET` and `tail TARGET` take a message: it is addressed to the target, or part
- * of the conversation with it. One's own `@name` takes every direct message that one was sent.
+ * Whether `history TARGET` and `tail TARGET` include a message. They do if it is addressed to the target or is part
+ * of the conversation with it. The reader's own `@name` includes every direct message that was sent to them.
  */
 export function belongsTo(message: Addressed, target: string, reader: Reader): boolean {
   if (message.to === target || conversationOf(message, reader) === target) return true;
   return target === `@${reader.user}` && message.to === `${reader.user}@${reader.node}`;
 }
 
-/** Finds the user's name as a whole word, with or without an @, in any letter case. */
+/** Returns a pattern that finds the user's name as a whole word, with or without an @, in any letter case. */
 export function mentionPattern(user: string): RegExp {
   const name = user.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
   return new RegExp(`(?<![\\p{L}\\p{N}_/.-])${name}(?![\\p{L}\\p{N}_/-])`, "iu");

@@ -1,42 +1,57 @@
-import { resolveNode } from "../../messaging/targets.js";
-import { View } from "../../messaging/visibility.js";
-import type { Handlers, Parts } from "../handlers.js";
-import { fileMethods } from "./files.js";
-import { importMethod } from "./import.js";
-import { readMethods } from "./read.js";
-import { roomMethods } from "./rooms.js";
-import { sendMethods } from "./send.js";
+import type { Status } from "../../../protocol/api/results.js";
+import type { Network } from "../../links/network.js";
+import type { Messages } from "../../messaging/messages.js";
+import type { Targets } from "../../messaging/targets.js";
+import type { Directory } from "../../replication/directory.js";
+import type { KnownNodes } from "../../store/known-nodes.js";
+import type { ChangeNotifier } from "../change-notifier.js";
+import type { Handlers } from "../handlers.js";
 
-export function allMethods(parts: Parts): Handlers {
-  const { settings, store, replica, network, watchers } = parts;
+interface ClusterServices {
+  node: string;
+  status(): Omit<Status, "user">;
+  messages: Pick<Messages, "countFor">;
+  targets: Pick<Targets, "resolveNode">;
+  network: Pick<Network, "peers" | "ping">;
+  directory: Pick<Directory, "people">;
+  knownNodes: Pick<KnownNodes, "names">;
+  changes: Pick<ChangeNotifier, "watch">;
+}
+
+export function clusterMethods(
+  services: ClusterServices,
+): Handlers<"status" | "peers" | "nodes" | "who" | "ping" | "counters" | "watch"> {
+  const { messages, targets, network, directory, knownNodes, changes } = services;
   return {
-    ...sendMethods(parts),
-    ...readMethods(parts),
-    ...roomMethods(parts),
-    ...fileMethods(parts),
-    import: importMethod(parts),
-    status: (_, { reader }) => {
-      const status = parts.status();
-      // Not even a count tells of others' direct messages.
-      const messages = store.messages
-        .threadsIn(new View(reader))
-        .reduce((sum, thread) => sum + thread.messages, 0);
-      return { ...status, user: reader.user, store: { ...status.store, messages } };
+    status(_, { reader }) {
+      const status = services.status();
+      return {
+        ...status,
+        user: reader.user,
+        store: { ...status.store, messages: messages.countFor(reader) },
+      };
     },
+
     peers: () => ({ peers: network.peers() }),
-    nodes: () => ({ nodes: [...new Set([settings.node, ...store.nodes.names])].sort() }),
+
+    nodes: () => ({ nodes: [...new Set([services.node, ...knownNodes.names])].sort() }),
+
     who: () => ({
-      people: replica.directory.people.sort((a, b) =>
-        `${a.user} ${a.node}` < `${b.user} ${b.node}` ? -1 : 1,
-      ),
+      people: directory.people.sort((a, b) => (`${a.user} ${a.node}` < `${b.user} ${b.node}` ? -1 : 1)),
     }),
-    ping: async (params) => {
-      const node = resolveNode(parts, params.node.replace(/:$/, ""));
+
+    async ping(params) {
+      const node = targets.resolveNode(params.node.replace(/:$/, ""));
       return { node, ...(await network.ping(node)) };
     },
-    counters: async () => ({ ports: await (await import("../../metrics/port-counters.js")).portCounters() }),
-    watch: (_, session) => {
-      watchers.add(session);
+
+    async counters() {
+      const { portCounters } = await import("../../metrics/port-counters.js");
+      return { ports: await portCounters() };
+    },
+
+    watch(_, session) {
+      changes.watch(session);
       return {};
     },
   };

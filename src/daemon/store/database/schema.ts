@@ -4,7 +4,10 @@ import { ChatError } from "../../../errors.js";
 
 export type Db = Database.Database;
 
-/** Step N takes format N to N + 1. A released step never changes. docs/protocol.md explains the tables. */
+/**
+ * The step at index N migrates format N to format N + 1. A released step never changes.
+ * docs/protocol.md explains the tables.
+ */
 export const migrations = [
   `
   CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
@@ -57,7 +60,7 @@ export function createPrivately(path: string): void {
   try {
     closeSync(openSync(path, "wx", 0o600));
   } catch {
-    // It exists, or SQLite is about to say what is wrong.
+    // Either the file exists already, or SQLite is about to report the same problem.
   }
 }
 
@@ -69,11 +72,11 @@ export function openDatabase(path: string): Db {
     if (format > migrations.length) {
       throw new ChatError(
         "storage",
-        `${path} has format ${format}, from a later release than this one (${migrations.length}). Upgrade rdma-chat; the store is untouched.`,
+        `${path} was written by a later release in format ${format}, and this release reads only up to format ${migrations.length}. Upgrade rdma-chat. The store has not been changed.`,
       );
     }
     db.pragma("journal_mode = WAL");
-    // The log store syncs the WAL itself, off the main thread, and a worker makes the checkpoints.
+    // `Transactions` syncs the WAL itself, off the main thread, and the worker makes the checkpoints.
     db.pragma("synchronous = NORMAL");
     db.pragma("wal_autocheckpoint = 0");
     db.pragma(`journal_size_limit = ${32 * 1024 * 1024}`);

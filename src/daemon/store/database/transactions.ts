@@ -1,98 +1,95 @@
+import assert from "node:assert/strict";
 import { closeSync, fdatasync, fsyncSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf, storageError } from "../../../errors.js";
-import type { UsageCounters } from "../projections/usage-counters.js";
 import type { Db } from "./schema.js";
 
-/** Transactions, and the way from committed to durable. */
-export class Writer {
-  /** Why the last write failed, until one works. */
-  error: string | null = null;
-  failures = 0;
-  /** Every position up to here would survive a power cut. */
-  durable: number;
-  readonly #reloads: (() => void)[] = [];
-  readonly #wal: number;
+/** The part of the store that is kept in memory, and has to stay in step with the database. */
+export interface CachedState {
+  lastPosition(): number;
+  /** Called at the end of each transaction, just before it commits. */
+  beforeCommit(): void;
+  /** Called after a rollback, to read everything from the database again. */
+  reload(): void;
+}
+
+/** Runs write transactions, and syncs them to disk. */
+export class Transactions {
+  #lastError: string | null = null;
+  #failures = 0;
+  #durablePosition: number;
+  readonly #walFd: number;
   readonly #sql;
-  readonly #clockAtZero: number;
 
   constructor(
     private readonly db: Db,
-    private readonly tally: UsageCounters,
-    longestPauseMs: number,
+    private readonly cached: CachedState,
     private readonly onFatal: (error: Error) => void,
   ) {
     this.#sql = { begin: db.prepare("BEGIN IMMEDIATE"), commit: db.prepare("COMMIT") };
-    this.#wal = openSync(`${db.name}-wal`, "r");
+    this.#walFd = openSync(`${db.name}-wal`, "r");
     // A killed daemon may have left commits in the page cache, and peers are about to be told of them.
-    fsyncSync(this.#wal);
+    fsyncSync(this.#walFd);
     const folder = openSync(dirname(db.name), "r");
     fsyncSync(folder);
     closeSync(folder);
-    this.durable = tally.facts.position;
-
-    const { clock, wall } = tally.facts;
-    const pauseMs = Math.min(Math.max(0, Date.now() - wall), longestPauseMs);
-    const newest = db
-      .prepare<[], number>("SELECT arrived FROM entries ORDER BY pos DESC LIMIT 1")
-      .pluck()
-      .get();
-    this.#clockAtZero = Math.max(clock + pauseMs, newest ?? 0) - performance.now();
+    this.#durablePosition = cached.lastPosition();
   }
 
-  /** The store's own clock, which ages entries. No jump of the wall clock can make it empty the store. */
-  now(): number {
-    return Math.round(this.#clockAtZero + performance.now());
+  /** Why the last write failed, or null if it succeeded. */
+  get lastError(): string | null {
+    return this.#lastError;
   }
 
-  /** For whoever keeps part of the store in memory. */
-  onRollback(reload: () => void): void {
-    this.#reloads.push(reload);
+  /** How many transactions have failed since the daemon started. */
+  get failures(): number {
+    return this.#failures;
   }
 
-  /** All or nothing. Throws a ChatError. */
-  transact<T>(write: () => T): T {
+  /** Every position up to this one would survive a power cut. */
+  get durablePosition(): number {
+    return this.#durablePosition;
+  }
+
+  /** Commits all that `write` changes or none of it. Throws a ChatError if nothing was written. */
+  run<T>(write: () => T): T {
+    assert(!this.db.inTransaction, "Transactions must not nest.");
     try {
       this.#sql.begin.run();
       const result = write();
-      if (this.tally.due) this.saveTally();
+      this.cached.beforeCommit();
       this.#sql.commit.run();
-      this.error = null;
+      this.#lastError = null;
       return result;
     } catch (error) {
-      this.failures++;
+      this.#failures++;
       this.#rollBack();
       const failure = storageError(error);
-      if (failure.code === "storage") this.error = failure.message;
+      if (failure.code === "storage") this.#lastError = failure.message;
       throw failure;
     }
   }
 
-  saveTally(): void {
-    Object.assign(this.tally.facts, { clock: this.now(), wall: Date.now() });
-    this.tally.save();
-  }
-
+  /** Calls back once everything that was committed before the call is on disk. */
   sync(done: () => void): void {
-    const { position } = this.tally.facts;
-    fdatasync(this.#wal, (error) => {
+    const position = this.cached.lastPosition();
+    fdatasync(this.#walFd, (error) => {
       if (!this.db.open) return;
       // The kernel has dropped the pages by now, so a second try would succeed and prove nothing.
       if (error) return this.onFatal(new Error(`The disk failed to sync the store: ${error.message}`));
-      this.durable = Math.max(this.durable, position);
+      this.#durablePosition = Math.max(this.#durablePosition, position);
       done();
     });
   }
 
   close(): void {
-    closeSync(this.#wal);
+    closeSync(this.#walFd);
   }
 
   #rollBack(): void {
     try {
       if (this.db.inTransaction) this.db.exec("ROLLBACK");
-      this.tally.load();
-      for (const reload of this.#reloads) reload();
+      this.cached.reload();
     } catch (error) {
       this.onFatal(new Error(`The store cannot be read: ${messageOf(error)}`));
     }

@@ -1,13 +1,18 @@
+import assert from "node:assert/strict";
 import { formatCursor, parseCursor } from "../../../protocol/model/ids.js";
 import type { Db } from "../database/schema.js";
 
+/** One run of the daemon. */
 interface Start {
-  /** The first position that it gave out. */
+  /** The first position that it assigned. */
   first: number;
   id: string;
 }
 
-/** A cursor names the start that gave its position out, since a restore or a power cut gives it out again. */
+/**
+ * Converts between positions and cursors. After a restore or a power cut the same position is assigned again,
+ * so a cursor also names the run of the daemon that assigned it.
+ */
 export class Cursors {
   #starts: Start[] = [];
   readonly #sql;
@@ -28,9 +33,10 @@ export class Cursors {
     this.#starts = this.#sql.all.all();
   }
 
-  /** Called with each write, so that a start that stores nothing needs no room on the disk. */
-  claim(id: string, first: number): void {
+  /** Called with each commit instead of at startup, so that the daemon can start on a full disk. */
+  recordStart(id: string, first: number): void {
     if (this.#starts.at(-1)?.id === id) return;
+    assert(first > (this.#starts.at(-1)?.first ?? -1), "Each start must begin after the one before it.");
     this.#sql.add.run(first, id);
     this.#starts.push({ first, id });
   }
@@ -40,12 +46,15 @@ export class Cursors {
     return formatCursor(start?.id ?? "", position);
   }
 
-  /** Where a cursor of this store points. `lost` if that is past all that is left of its start. */
-  locate(cursor: string, newest: number): { position: number; lost: boolean } | null {
+  /**
+   * Returns the position of a cursor, or null if it is not from this store. `lost` means that the store no longer
+   * has the write that the cursor points at, and then the position is the last one that it has from that run.
+   */
+  locate(cursor: string, lastPosition: number): { position: number; lost: boolean } | null {
     const parsed = parseCursor(cursor);
     const index = this.#starts.findLastIndex(({ id }) => id === parsed?.start);
     if (!parsed || index < 0) return null;
-    const end = (this.#starts[index + 1]?.first ?? newest + 1) - 1;
+    const end = (this.#starts[index + 1]?.first ?? lastPosition + 1) - 1;
     return { position: Math.min(parsed.position, end), lost: parsed.position > end };
   }
 }

@@ -1,143 +1,139 @@
-import { ChatError } from "../../../errors.js";
-import { type Entry, entryBytes, Kind, type LogInfo } from "../../../protocol/model/entry.js";
-import { parseCursor, parseMessageId } from "../../../protocol/model/ids.js";
-import type { Message } from "../../../protocol/model/message.js";
-import { quoted } from "../../../text/display.js";
-import type { View } from "../../messaging/visibility.js";
-import type { Thread } from "../projections/audiences.js";
-import type { Tables } from "../tables.js";
-import { parseExtra } from "./extra.js";
-import { type EntryRow, entryColumns, isoTime, isShown, toEntry, toLevel, toMessage } from "./rows.js";
+import { type Entry, entryBytes, type LogInfo, originalKind } from "../../../protocol/model/entry.js";
+import { parseMessageId } from "../../../protocol/model/ids.js";
+import type { Segment } from "../../replication/environment.js";
+import type { Db } from "../database/schema.js";
+import type { Audience, Audiences } from "./audiences.js";
+import type { Logs } from "./logs.js";
 
-export interface Stored {
+export interface StoredEntry {
+  /** The entry's place in this node's order of arrival. */
   position: number;
   log: LogInfo;
   seq: number;
-  thread: Thread;
+  audience: Audience;
   entry: Entry;
 }
 
-/** How many positions one step of a subscriber's catch-up looks at. */
-const scanWindow = 4096;
+const columns = "pos, log, seq, thread, stamp, time, kind, erased, user, level, ref, extra, text";
 
-/** Reads that take little time however much is stored, and so run on the main thread. */
-export class Messages {
+type Row = [
+  position: number,
+  log: string,
+  seq: number,
+  audience: number,
+  stamp: number,
+  time: number,
+  kind: number,
+  erased: number,
+  user: string,
+  level: string,
+  ref: string | null,
+  extra: string | null,
+  text: string,
+];
+
+function toEntry(row: Row, { to }: Audience): Entry {
+  const [, , , , stamp, time, kind, erased, user, level, ref, extra, text] = row;
+  return { stamp, time, kind, user, to, level, text, ref, extra, erased: erased === 1 };
+}
+
+/** How many positions one call of `scan` looks at. */
+const scanPositions = 4096;
+
+/** Reads entries. These reads are quick however large the store is, so they run on the main thread. */
+export class Entries {
   readonly #sql;
 
-  constructor(private readonly tables: Tables) {
+  constructor(
+    db: Db,
+    private readonly logs: Logs,
+    private readonly audiences: Audiences,
+    private readonly totals: { readonly lastPosition: number },
+  ) {
     const select = <P extends unknown[]>(where: string) =>
-      tables.db.prepare<P, EntryRow>(`SELECT ${entryColumns} FROM entries ${where}`).raw();
+      db.prepare<P, Row>(`SELECT ${columns} FROM entries ${where}`).raw();
     this.#sql = {
       byId: select<[string, number]>("WHERE log = ? AND seq = ?"),
       byPosition: select<[number]>("WHERE pos = ?"),
-      revision: select<[number]>(
-        "WHERE pos = (SELECT edit FROM revisions WHERE original = ?) AND NOT erased",
-      ),
-      arrivals: select<[number, number, string]>(
+      segment: select<[string, number, number]>("WHERE log = ? AND seq > ? AND seq <= ? ORDER BY seq"),
+      scan: select<[number, number, string]>(
         "NOT INDEXED WHERE pos > ? AND pos <= ? AND thread IN (SELECT value FROM json_each(?)) ORDER BY pos",
       ),
-      oldest: tables.db.prepare<[], number | null>("SELECT min(pos) FROM entries").pluck(),
+      exists: db.prepare<[string, number]>("SELECT 1 FROM entries WHERE log = ? AND seq = ?"),
+      oldest: db.prepare<[], number | null>("SELECT min(pos) FROM entries").pluck(),
     };
   }
 
-  get newest(): number {
-    return this.tables.tally.facts.position;
+  get lastPosition(): number {
+    return this.totals.lastPosition;
   }
 
-  /** The position just before all that is stored. */
-  get beginning(): number {
-    return (this.#sql.oldest.get() ?? this.newest + 1) - 1;
+  /** The position just before the oldest stored entry. */
+  get prunedThrough(): number {
+    return (this.#sql.oldest.get() ?? this.lastPosition + 1) - 1;
   }
 
-  cursorAt(position: number): string {
-    return this.tables.cursors.at(position);
-  }
-
-  threadsIn(view: View): Thread[] {
-    return this.tables.tally.threads.all.filter((thread) => view.takes(thread));
-  }
-
-  find(id: string): Stored | null {
+  has(id: string): boolean {
     const parsed = parseMessageId(id);
-    return this.#stored(parsed ? this.#sql.byId.get(parsed.log, parsed.seq) : undefined);
+    return parsed !== null && this.#sql.exists.get(parsed.log, parsed.seq) !== undefined;
   }
 
-  at(position: number): Stored | null {
-    return this.#stored(this.#sql.byPosition.get(position));
+  find(id: string): StoredEntry | null {
+    const parsed = parseMessageId(id);
+    const row = parsed && this.#sql.byId.get(parsed.log, parsed.seq);
+    return row ? this.#toStored(row) : null;
   }
 
-  /** The message itself; for an edit or a delete, the one that it concerns. */
-  originalOf(stored: Stored): Stored | null {
+  at(position: number): StoredEntry | null {
+    const row = this.#sql.byPosition.get(position);
+    return row ? this.#toStored(row) : null;
+  }
+
+  /** Returns the original message that the entry refers to, or the entry itself if it is an original. */
+  originalOf(stored: StoredEntry): StoredEntry | null {
     const original = stored.entry.ref === null ? stored : this.find(stored.entry.ref);
-    return original?.entry.kind === Kind.message ? original : null;
+    return original?.entry.kind === originalKind ? original : null;
   }
 
-  /** Its newest edit. */
-  revisionOf({ position, entry }: Stored): Stored | null {
-    return entry.erased ? null : this.#stored(this.#sql.revision.get(position));
-  }
-
-  /** As it was sent. */
-  toMessage({ entry, log, seq, position }: Pick<Stored, "entry" | "log" | "seq" | "position">): Message {
-    return toMessage(entry, log, seq, this.cursorAt(position));
-  }
-
-  /** With its newest revision in its place. */
-  toLatest(stored: Stored): Message {
-    const message = this.toMessage(stored);
-    const edit = this.revisionOf(stored)?.entry;
-    if (!edit) return message;
-    const { file } = parseExtra(edit.extra);
-    const edited = isoTime(edit.time);
-    return { ...message, text: edit.text, level: toLevel(edit.level), edited, ...(file && { file }) };
-  }
-
-  /** The next entries of a view in arrival order, and how far that looked. */
-  arrivals(view: View, after: number, mostBytes: number): { found: Stored[]; through: number } {
-    const from = Math.max(after, this.beginning);
-    const through = Math.min(this.newest, from + scanWindow);
-    const threads = JSON.stringify(this.threadsIn(view).map(({ id }) => id));
-    const found: Stored[] = [];
+  /** Returns the next entries of these audiences in order of arrival, and the last position that it looked at. */
+  scan(
+    audiences: readonly Audience[],
+    after: number,
+    maxBytes: number,
+  ): { found: StoredEntry[]; through: number } {
+    const from = Math.max(after, this.prunedThrough);
+    const through = Math.min(this.lastPosition, from + scanPositions);
+    const found: StoredEntry[] = [];
     let bytes = 0;
-    for (const row of this.#sql.arrivals.iterate(from, through, threads)) {
-      const stored = this.#stored(row) as Stored;
-      if (isShown(stored.entry)) found.push(stored);
+    for (const row of this.#sql.scan.iterate(from, through, JSON.stringify(audiences.map(({ id }) => id)))) {
+      const stored = this.#toStored(row);
+      found.push(stored);
       bytes += entryBytes(stored.entry);
-      if (bytes >= mostBytes) return { found, through: stored.position };
+      if (bytes >= maxBytes) return { found, through: stored.position };
     }
     return { found, through };
   }
 
-  /** Whether going on from this position would skip something of the view that was pruned. */
-  isPruned(view: View, position: number): boolean {
-    if (position >= this.beginning) return false;
-    if (position < this.tables.tally.facts.forgotten) return true;
-    return this.threadsIn(view).some(({ pruned }) => pruned > position);
+  /** Returns the first consecutive entries of a log in (after, through], cut at about `maxBytes`. */
+  segment(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null {
+    const entries: Entry[] = [];
+    let seq = 0;
+    let bytes = 0;
+    for (const row of this.#sql.segment.iterate(log, after, through)) {
+      const [, , rowSeq, audience] = row;
+      if (entries.length === 0) seq = rowSeq;
+      else if (rowSeq !== seq + entries.length) break;
+      const entry = toEntry(row, this.audiences.get(audience));
+      entries.push(entry);
+      bytes += entryBytes(entry) + (entry.extra?.length ?? 0);
+      if (bytes >= maxBytes) break;
+    }
+    return entries.length > 0 ? { seq, entries } : null;
   }
 
-  /** With a view, a cursor that would skip pruned messages is refused too. */
-  positionOf(cursor: string, view?: View): number {
-    const place = this.tables.cursors.locate(cursor, this.newest);
-    const pruned = place && view && this.isPruned(view, place.position);
-    if (place && !place.lost && !pruned) return place.position;
-    let why = "is from another node, or from before this node's store was replaced";
-    if (!parseCursor(cursor)) why = "is not a cursor: use the `cursor` of a message from this node";
-    else if (pruned) why = "is too old: messages after it have been pruned";
-    else if (place) why = "is newer than this node's store, which was restored or lost its last writes";
-    const resume = this.cursorAt(place && !pruned ? place.position : this.beginning);
-    throw new ChatError(
-      "bad_cursor",
-      `${quoted(cursor)} ${why}. To get all that is left, start after ${resume}.`,
-      {
-        resume,
-      },
-    );
-  }
-
-  #stored(row: EntryRow | undefined): Stored | null {
-    if (!row) return null;
-    const [position, log, seq, threadId] = row;
-    const thread = this.tables.tally.threads.get(threadId);
-    return { position, log: this.tables.logs.get(log), seq, thread, entry: toEntry(row, thread) };
+  #toStored(row: Row): StoredEntry {
+    const [position, log, seq, audienceId] = row;
+    const audience = this.audiences.get(audienceId);
+    return { position, log: this.logs.get(log), seq, audience, entry: toEntry(row, audience) };
   }
 }

@@ -1,22 +1,23 @@
 import type { Entry } from "../../../protocol/model/entry.js";
 import type { FileInfo } from "../../../protocol/model/message.js";
 
+/** The fields of `extra` that an entry of any kind may have. */
 export interface Extra {
   file?: FileInfo;
   via?: string;
 }
 
 const none: Extra = {};
-/** No user has this name. */
+/** The account that all imported messages count against. No user can have this name. */
 export const importAccount = ":imports";
 
 function isFile(file: Partial<FileInfo> | null | undefined): file is FileInfo {
   if (typeof file?.name !== "string" || typeof file.sha256 !== "string") return false;
-  // The hash becomes a path.
+  // The hash becomes part of a path, so it must be checked strictly.
   return Number.isSafeInteger(file.size) && Number(file.size) >= 0 && /^[0-9a-f]{64}$/.test(file.sha256);
 }
 
-/** The fields that this release knows. They come from a peer, so whatever is malformed is left out. */
+/** The JSON may come from a peer, so a malformed field is left out instead of being an error. */
 export function parseExtra(json: string | null): Extra {
   if (json === null) return none;
   try {
@@ -30,13 +31,13 @@ export function parseExtra(json: string | null): Extra {
   }
 }
 
-/** What is left of the fields once a message is erased: it must still not pass for a local user's. */
+/** Returns what an erased entry keeps of `extra`. It keeps `via`, so that an import never looks like a local user's. */
 export function erasedExtra(json: string | null): string | null {
   const { via } = parseExtra(json);
   return via === undefined ? null : JSON.stringify({ via });
 }
 
-/** Whose share of the store an entry counts against. */
+/** Returns the account whose share of the store the entry counts against. */
 export function accountOf({ user, extra }: Pick<Entry, "user" | "extra">): string {
   return parseExtra(extra).via === undefined ? user : importAccount;
 }

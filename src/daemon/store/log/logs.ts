@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import type { LogInfo } from "../../../protocol/model/entry.js";
 import type { StoredLog } from "../../replication/environment.js";
 import type { Db } from "../database/schema.js";
@@ -8,9 +9,9 @@ export interface Gap {
   time: number;
 }
 
-const gapsKept = 100;
+const maxGaps = 100;
 
-/** The logs that have had an entry here. A row's head counts only where no later entry is stored. */
+/** The logs that this node has stored entries of. A log's head is the higher of its `head` column and its last entry. */
 export class Logs {
   #known = new Map<string, LogInfo>();
   readonly #delivered = new Map<string, number>();
@@ -26,11 +27,11 @@ export class Logs {
       ),
       head: db.prepare<[string], number>(`SELECT ${head} FROM logs WHERE id = ?`).pluck(),
       add: db.prepare("INSERT INTO logs (id, origin, dest, born) VALUES (?, ?, ?, ?)"),
-      keepHead: db.prepare("UPDATE logs SET head = max(head, ?) WHERE id = ?"),
+      raiseHead: db.prepare("UPDATE logs SET head = max(head, ?) WHERE id = ?"),
       deliver: db.prepare("UPDATE logs SET delivered = ? WHERE id = ?"),
       gaps: db.prepare<[], Gap>("SELECT origin AS node, missed, time FROM gaps ORDER BY id"),
       addGap: db.prepare("INSERT INTO gaps (origin, missed, time) VALUES (?, ?, ?)"),
-      trimGaps: db.prepare(`DELETE FROM gaps WHERE id <= (SELECT max(id) FROM gaps) - ${gapsKept}`),
+      trimGaps: db.prepare(`DELETE FROM gaps WHERE id <= (SELECT max(id) FROM gaps) - ${maxGaps}`),
     };
     this.load();
   }
@@ -49,7 +50,7 @@ export class Logs {
 
   get(id: string): LogInfo {
     const log = this.#known.get(id);
-    if (!log) throw new Error(`The store has an entry in log ${id}, and no such log`);
+    if (!log) assert.fail(`The store has an entry in log ${id}, but no such log.`);
     return log;
   }
 
@@ -57,20 +58,20 @@ export class Logs {
     return this.#sql.head.get(id) ?? 0;
   }
 
-  admit({ id, origin, dest, born }: LogInfo): void {
+  addIfNew({ id, origin, dest, born }: LogInfo): void {
     if (this.#known.has(id)) return;
     this.#sql.add.run(id, origin, dest, born);
     this.#known.set(id, { id, origin, dest, born });
   }
 
-  /** So that nothing pruned comes back. */
-  keepHead(id: string, seq: number): void {
-    this.#sql.keepHead.run(seq, id);
+  /** Records the head when entries are removed, so that peers do not send the pruned entries again. */
+  raiseHead(id: string, seq: number): void {
+    this.#sql.raiseHead.run(seq, id);
   }
 
   skip(log: LogInfo, through: number, missed: number): void {
-    this.admit(log);
-    this.keepHead(log.id, through);
+    this.addIfNew(log);
+    this.raiseHead(log.id, through);
     this.#sql.addGap.run(log.origin, missed, Date.now());
     this.#sql.trimGaps.run();
   }

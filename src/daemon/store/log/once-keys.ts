@@ -10,13 +10,14 @@ interface Row {
   lasting: number;
 }
 
-const sweptAtOnce = 2000;
+const sweepBatchSize = 2000;
 
-/** Hashed, so that a key's size is fixed and its text does not outlive a deleted message. */
+/** The key is hashed, so that its size is fixed and its text does not outlive a deleted message. */
 export function onceKeyOf(account: string, ...parts: string[]): string {
   return `${account} ${createHash("sha256").update(JSON.stringify(parts)).digest("base64").slice(0, 27)}`;
 }
 
+/** Remembers which message each once-key was first used for. */
 export class OnceKeys {
   readonly #sql;
 
@@ -31,7 +32,9 @@ export class OnceKeys {
           ON CONFLICT DO UPDATE SET id = excluded.id, expires = excluded.expires, lasting = excluded.lasting`,
       ),
       count: db.prepare<[string], number>("SELECT keys FROM once_counts WHERE account = ?").pluck(),
-      expired: db.prepare<[number], Row>(`SELECT * FROM once_keys WHERE expires <= ? LIMIT ${sweptAtOnce}`),
+      expired: db.prepare<[number], Row>(
+        `SELECT * FROM once_keys WHERE expires <= ? LIMIT ${sweepBatchSize}`,
+      ),
       extend: db.prepare("UPDATE once_keys SET expires = ? WHERE key = ?"),
       drop: db.prepare("DELETE FROM once_keys WHERE key = ?"),
     };
@@ -39,7 +42,7 @@ export class OnceKeys {
 
   find(key: string, now: number): string | null {
     const row = this.#sql.find.get(key);
-    return row && (row.expires > now || this.#lasts(row)) ? row.id : null;
+    return row && (row.expires > now || this.#outlivesExpiry(row)) ? row.id : null;
   }
 
   countOf(account: string): number {
@@ -50,17 +53,17 @@ export class OnceKeys {
     this.#sql.add.run(key, key.slice(0, key.indexOf(" ")), id, expires, Number(lasting));
   }
 
-  /** Returns whether more may be due. */
+  /** Removes a batch of expired keys, and returns whether there may be more. */
   sweep(now: number): boolean {
     const rows = this.#sql.expired.all(now);
     for (const row of rows) {
-      if (this.#lasts(row)) this.#sql.extend.run(now + onceKeptMs, row.key);
+      if (this.#outlivesExpiry(row)) this.#sql.extend.run(now + onceKeptMs, row.key);
       else this.#sql.drop.run(row.key);
     }
-    return rows.length === sweptAtOnce;
+    return rows.length === sweepBatchSize;
   }
 
-  #lasts({ lasting, id }: Row): boolean {
+  #outlivesExpiry({ lasting, id }: Row): boolean {
     return lasting === 1 && this.isStored(id);
   }
 }

@@ -1,26 +1,45 @@
-import { type Counted, countedColumns } from "../projections/usage-counters.js";
-import type { Tables } from "../tables.js";
+import type { StoreClock } from "../database/clock.js";
+import type { Db } from "../database/schema.js";
+import type { Transactions } from "../database/transactions.js";
+import type { Audiences } from "../log/audiences.js";
+import type { Logs } from "../log/logs.js";
+import type { OnceKeys } from "../log/once-keys.js";
+import type { Attachments } from "../projections/attachments.js";
+import type { Projector } from "../projections/projector.js";
+import { type CountedRow, countedColumns, type UsageCounters } from "../projections/usage-counters.js";
+
+interface RetainedTables {
+  db: Db;
+  clock: StoreClock;
+  transactions: Transactions;
+  audiences: Audiences;
+  counters: UsageCounters;
+  logs: Logs;
+  attachments: Attachments;
+  projector: Projector;
+  onceKeys: OnceKeys;
+}
 
 export interface RetentionEvents {
   pruned(floors: ReadonlyMap<string, number>, bytes: number): void;
   failed(error: unknown): void;
 }
 
-interface Row extends Counted {
+interface Row extends CountedRow {
   log: string;
   seq: number;
   arrived: number;
 }
 
-/** One step holds the main thread for a few milliseconds. */
+/** These bound one step of pruning, so that it blocks the main thread for only a few milliseconds. */
 const stepEntries = 1000;
 const stepBytes = 4 * 1024 * 1024;
-/** Pruning a little more than it must, it runs in batches and not with every commit. */
+/** Pruning removes this fraction more than it must, so that it runs in batches and not after every commit. */
 const slack = 0.01;
 const sweepMs = 3_600_000;
 const retryMs = 5000;
 
-/** Drops the oldest arrivals once they are too old, or the store too large. */
+/** Removes the entries that arrived first, once they are too old or the store is too large. */
 export class Retention {
   #timer: NodeJS.Timeout | undefined;
   #dueAt = Number.POSITIVE_INFINITY;
@@ -29,8 +48,8 @@ export class Retention {
   readonly #sql;
 
   constructor(
-    private readonly tables: Tables,
-    private readonly keep: { retainMs: number; retainBytes: number },
+    private readonly tables: RetainedTables,
+    private readonly settings: { retainMs: number; retainBytes: number },
     private readonly events: RetentionEvents,
   ) {
     const { db } = tables;
@@ -45,7 +64,7 @@ export class Retention {
   }
 
   onSynced(): void {
-    this.#runIn(this.tables.tally.bytes > this.keep.retainBytes ? 0 : this.keep.retainMs);
+    this.#runIn(this.tables.counters.bytes > this.settings.retainBytes ? 0 : this.settings.retainMs);
   }
 
   close(): void {
@@ -64,14 +83,14 @@ export class Retention {
 
   #run(): void {
     this.#dueAt = Number.POSITIVE_INFINITY;
-    const { retainMs } = this.keep;
+    const { retainMs } = this.settings;
     try {
       if (this.#prune() || this.#sweep()) {
         this.#runIn(0);
         return;
       }
       const oldest = this.#sql.oldestArrival.get();
-      const leftMs = oldest === undefined ? sweepMs : oldest + retainMs - this.tables.writer.now();
+      const leftMs = oldest === undefined ? sweepMs : oldest + retainMs - this.tables.clock.now();
       this.#runIn(Math.max(leftMs, Math.min(retainMs * slack, 60_000), 50));
     } catch (error) {
       this.#failedAt = performance.now();
@@ -82,47 +101,46 @@ export class Retention {
 
   /** Returns whether it pruned anything. */
   #prune(): boolean {
-    const { tally, writer, logs, attachments, revisions } = this.tables;
-    const { retainMs, retainBytes } = this.keep;
-    const now = writer.now();
-    const excess = tally.bytes > retainBytes ? tally.bytes - retainBytes * (1 - slack) : 0;
+    const { counters, clock, transactions, logs, attachments, projector } = this.tables;
+    const { retainMs, retainBytes } = this.settings;
+    const now = clock.now();
+    const excess = counters.bytes > retainBytes ? counters.bytes - retainBytes * (1 - slack) : 0;
     const rows: Row[] = [];
     let bytes = 0;
-    // What is not yet durable may not have been offered to a peer either.
-    for (const row of this.#sql.oldest.iterate(writer.durable)) {
+    // Only durable entries are pruned, because the others may not have been offered to a peer yet.
+    for (const row of this.#sql.oldest.iterate(transactions.durablePosition)) {
       if (bytes >= stepBytes || (bytes >= excess && row.arrived + retainMs > now)) break;
       rows.push(row);
       bytes += row.bytes;
     }
-    const through = rows.at(-1)?.pos;
+    const through = rows.at(-1)?.position;
     if (through === undefined) return false;
     const floors = new Map(rows.map(({ log, seq }) => [log, seq]));
-    writer.transact(() => {
+    transactions.run(() => {
       this.#sql.drop.run(through);
       attachments.prune(through);
-      revisions.prune(through);
-      for (const [log, seq] of floors) logs.keepHead(log, seq);
-      for (const row of rows) tally.prune(row, now);
+      projector.onPruned(through);
+      for (const [log, seq] of floors) logs.raiseHead(log, seq);
+      for (const row of rows) counters.onPruned(row, now);
     });
     this.events.pruned(floors, bytes);
     return true;
   }
 
-  /** Drops what has outlived its entries. Returns whether there is more to do. */
+  /** Removes expired once-keys, and other rows that have outlived their entries. Returns whether there is more to do. */
   #sweep(): boolean {
-    const { tally, writer, logs, revisions, onceKeys } = this.tables;
-    const now = writer.now();
-    if (now - this.#sweptAt < Math.min(sweepMs, this.keep.retainMs)) return false;
-    return writer.transact(() => {
+    const { audiences, counters, clock, transactions, logs, projector, onceKeys } = this.tables;
+    const now = clock.now();
+    if (now - this.#sweptAt < Math.min(sweepMs, this.settings.retainMs)) return false;
+    return transactions.run(() => {
       if (onceKeys.sweep(Date.now())) return true;
-      revisions.sweep((log) => logs.headOf(log));
-      // An empty thread stays for a while, to tell which cursors would skip its messages.
-      for (const thread of tally.threads.all) {
-        if (thread.entries > 0 || thread.prunedAt + this.keep.retainMs > now) continue;
-        tally.facts.forgotten = Math.max(tally.facts.forgotten, thread.pruned);
-        tally.threads.drop(thread);
+      projector.sweep((log) => logs.headOf(log));
+      // An empty audience is kept for a while, because it shows which cursors would skip its pruned messages.
+      for (const audience of audiences.all) {
+        if (audience.entries > 0 || audience.prunedAt + this.settings.retainMs > now) continue;
+        counters.forgetAudience(audience);
       }
-      writer.saveTally();
+      counters.save();
       this.#sweptAt = now;
       return false;
     });

@@ -1,7 +1,6 @@
-import type { Logger } from "pino";
-import { messageOf } from "../../../errors.js";
-import type { Tables } from "../tables.js";
-import type { Background } from "./worker-queue.js";
+import type { Db } from "../database/schema.js";
+import type { UsageCounters } from "../projections/usage-counters.js";
+import type { WorkerQueue } from "./worker-queue.js";
 
 const pageBytes = 4096;
 /** A commit writes a page of the table and of each index, however small it is. */
@@ -12,66 +11,68 @@ const indexBytes = 2 * 1024 * 1024;
 const scrubDelayMs = 200;
 const retryMs = 5000;
 
-/** Decides when the worker checkpoints, indexes and scrubs. With no writes, it does nothing. */
-export class Upkeep {
+/** Decides when the worker checkpoints, indexes and scrubs. It sets no timer while nothing is written. */
+export class MaintenanceScheduler {
   #walBytes = 0;
   #unindexedBytes = 0;
-  readonly #busy = new Set<string>();
-  #scrubRestMs = scrubDelayMs;
+  readonly #running = new Set<string>();
+  #scrubPauseMs = scrubDelayMs;
 
   constructor(
-    private readonly tables: Tables,
-    private readonly background: Background,
-    private readonly log: Logger,
+    private readonly db: Db,
+    private readonly counters: UsageCounters,
+    private readonly worker: WorkerQueue,
+    private readonly onFailed: (task: string, error: unknown) => void,
   ) {
-    this.#plan();
+    this.#startDueTasks();
   }
 
   onWritten(bytes: number): void {
     this.#walBytes += commitBytes + bytes;
     this.#unindexedBytes += bytes;
-    this.#plan();
+    this.#startDueTasks();
   }
 
-  /** Brings the index up to a position, in steps between which other jobs get their turn. */
-  async index(owner: string, through: number): Promise<void> {
+  /** Brings the index up to a position, in steps between which other tasks get their turn. */
+  async indexThrough(owner: string, through: number): Promise<void> {
     for (let indexed = -1; indexed < through; ) {
-      indexed = await this.background.run(owner, "index", through);
-      this.tables.tally.facts.indexed = indexed;
+      indexed = await this.worker.run(owner, "index", through);
+      this.counters.onIndexed(indexed);
     }
   }
 
-  #plan(): void {
-    const { erasures, scrubbed } = this.tables.tally.facts;
-    if (this.#walBytes >= checkpointBytes) this.#once("checkpoint", () => this.#checkpoint("PASSIVE"));
-    if (this.#unindexedBytes >= indexBytes) this.#once("index", () => this.#indexAll());
-    if (erasures > scrubbed) this.#once("scrub", () => this.#scrub());
+  #startDueTasks(): void {
+    const { erasures, scrubbed } = this.counters.facts;
+    if (this.#walBytes >= checkpointBytes)
+      this.#startUnlessRunning("checkpoint", () => this.#checkpoint("PASSIVE"));
+    if (this.#unindexedBytes >= indexBytes) this.#startUnlessRunning("index", () => this.#indexAll());
+    if (erasures > scrubbed) this.#startUnlessRunning("scrub", () => this.#scrub());
   }
 
-  #once(task: string, run: () => Promise<unknown>): void {
-    if (this.#busy.has(task)) return;
-    this.#busy.add(task);
+  #startUnlessRunning(task: string, run: () => Promise<unknown>): void {
+    if (this.#running.has(task)) return;
+    this.#running.add(task);
     void run()
       .catch((error: unknown) => {
-        if (this.tables.db.open) this.log.warn({ event: "upkeep-failed", task }, messageOf(error));
+        if (this.db.open) this.onFailed(task, error);
         return pause(retryMs);
       })
       .then(() => {
-        this.#busy.delete(task);
-        if (this.tables.db.open) this.#plan();
+        this.#running.delete(task);
+        if (this.db.open) this.#startDueTasks();
       });
   }
 
   #indexAll(): Promise<void> {
     this.#unindexedBytes = 0;
-    return this.index(":index", this.tables.tally.facts.position);
+    return this.indexThrough(":index", this.counters.facts.position);
   }
 
-  /** The WAL starts over only when a writer finds all of it copied, so the last bit is done here. */
+  /** SQLite reuses the WAL only once all of it is copied, so the main thread copies what the worker left. */
   async #checkpoint(mode: "PASSIVE" | "TRUNCATE"): Promise<boolean> {
-    const { db } = this.tables;
+    const { db } = this;
     this.#walBytes = 0;
-    await this.background.run(":checkpoint", "checkpoint", null);
+    await this.worker.run(":checkpoint", "checkpoint", null);
     db.pragma("busy_timeout = 0");
     try {
       return db.pragma(`wal_checkpoint(${mode})`, { simple: true }) === 0;
@@ -80,16 +81,15 @@ export class Upkeep {
     }
   }
 
-  /** Erased text lingers in the index and the WAL. This takes at most a tenth of the worker's time. */
+  /** Removes erased text from the index and the WAL. It pauses so as to use at most a tenth of the worker's time. */
   async #scrub(): Promise<void> {
-    await pause(this.#scrubRestMs);
-    const { tally } = this.tables;
-    const { erasures } = tally.facts;
+    await pause(this.#scrubPauseMs);
+    const { erasures } = this.counters.facts;
     await this.#indexAll();
     const began = performance.now();
-    await this.background.run(":index", "scrub", null);
-    this.#scrubRestMs = scrubDelayMs + 10 * (performance.now() - began);
-    if (await this.#checkpoint("TRUNCATE")) tally.facts.scrubbed = erasures;
+    await this.worker.run(":index", "scrub", null);
+    this.#scrubPauseMs = scrubDelayMs + 10 * (performance.now() - began);
+    if (await this.#checkpoint("TRUNCATE")) this.counters.onScrubbed(erasures);
   }
 }
 

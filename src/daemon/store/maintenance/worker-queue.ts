@@ -1,35 +1,38 @@
 import { Worker } from "node:worker_threads";
 import { ChatError } from "../../../errors.js";
 import { limits } from "../../../limits.js";
-import type { Reply, Request } from "./worker.js";
-import type { JobInput, JobName, JobOutput } from "./worker-tasks.js";
+import type { WorkerReply, WorkerRequest } from "./worker.js";
+import type { TaskInput, TaskName, TaskOutput } from "./worker-tasks.js";
 
-interface Job {
-  name: JobName;
+interface QueuedTask {
+  name: TaskName;
   input: unknown;
   resolve(output: never): void;
   reject(error: Error): void;
 }
 
-/** A worker holds megabytes, which an idle daemon should not. */
+/** A worker uses megabytes of memory, so an idle daemon stops it after this long. */
 const idleMs = 20_000;
 
-/** Runs jobs in a worker that exists only while there is work. Owners take turns, so none starves another. */
-export class Background {
-  readonly #queues = new Map<string, Job[]>();
-  #running: Job | null = null;
+/** Runs tasks in a worker thread that exists only while there is work. Owners take turns, so nobody is starved. */
+export class WorkerQueue {
+  readonly #queues = new Map<string, QueuedTask[]>();
+  #running: QueuedTask | null = null;
   #worker: Worker | null = null;
   #idleTimer: NodeJS.Timeout | undefined;
   #closed = false;
 
   constructor(private readonly path: string) {}
 
-  run<N extends JobName>(owner: string, name: N, input: JobInput<N>): Promise<JobOutput<N>> {
+  run<N extends TaskName>(owner: string, name: N, input: TaskInput<N>): Promise<TaskOutput<N>> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw new ChatError("no_daemon", "The daemon is stopping.");
       const queue = this.#queues.get(owner) ?? [];
       if (queue.length >= limits.queriesPerUser) {
-        throw new ChatError("limit", `You have ${limits.queriesPerUser} queries waiting. Let some finish.`);
+        throw new ChatError(
+          "limit",
+          `You have ${limits.queriesPerUser} queries waiting, which is the limit. Try again when some have finished.`,
+        );
       }
       queue.push({ name, input, resolve, reject });
       this.#queues.set(owner, queue);
@@ -37,27 +40,27 @@ export class Background {
     });
   }
 
-  /** Does not wait for a job that is under way: whatever it writes is a transaction. */
+  /** This does not wait for the running task, which is safe because a task writes only in transactions. */
   close(): void {
     this.#closed = true;
     this.#queues.clear();
-    this.#dismiss();
+    this.#stopWorker();
   }
 
   #next(): void {
     if (this.#running || this.#closed) return;
     clearTimeout(this.#idleTimer);
     const [owner, queue] = this.#queues.entries().next().value ?? [];
-    const job = queue?.shift();
-    if (owner === undefined || !queue || !job) {
-      this.#idleTimer = setTimeout(() => this.#dismiss(), idleMs).unref();
+    const task = queue?.shift();
+    if (owner === undefined || !queue || !task) {
+      this.#idleTimer = setTimeout(() => this.#stopWorker(), idleMs).unref();
       return;
     }
     this.#queues.delete(owner);
     if (queue.length > 0) this.#queues.set(owner, queue);
-    this.#running = job;
+    this.#running = task;
     this.#worker ??= this.#start();
-    this.#worker.postMessage({ name: job.name, input: job.input } satisfies Request);
+    this.#worker.postMessage({ name: task.name, input: task.input } satisfies WorkerRequest);
   }
 
   #start(): Worker {
@@ -65,7 +68,7 @@ export class Background {
       workerData: this.path,
       resourceLimits: { maxYoungGenerationSizeMb: 4 },
     });
-    worker.on("message", (reply: Reply) => this.#finish(reply));
+    worker.on("message", (reply: WorkerReply) => this.#finish(reply));
     worker.on("error", (error) => {
       if (this.#worker !== worker) return;
       this.#worker = null;
@@ -74,18 +77,18 @@ export class Background {
     return worker;
   }
 
-  #finish(reply: Reply): void {
-    const job = this.#running;
+  #finish(reply: WorkerReply): void {
+    const task = this.#running;
     this.#running = null;
     if (this.#closed) return;
-    if ("error" in reply) job?.reject(Object.assign(new Error(reply.error), { code: reply.code }));
-    else job?.resolve(reply.output as never);
+    if ("error" in reply) task?.reject(Object.assign(new Error(reply.error), { code: reply.code }));
+    else task?.resolve(reply.output as never);
     this.#next();
   }
 
-  #dismiss(): void {
+  #stopWorker(): void {
     clearTimeout(this.#idleTimer);
-    this.#worker?.postMessage("close" satisfies Request);
+    this.#worker?.postMessage("close" satisfies WorkerRequest);
     this.#worker?.unref();
     this.#worker = null;
   }

@@ -1,15 +1,15 @@
 import { dirname, join } from "node:path";
 import Database from "better-sqlite3";
 import { codeOf } from "../../../errors.js";
-import { type PageQuery, Queries, type StartQuery, type UnreadQuery } from "../search/queries.js";
+import { type FirstPositionQuery, type PageQuery, Queries, type UnreadQuery } from "../search/queries.js";
 import { SearchIndex } from "../search/search-index.js";
 
-export type JobName = "checkpoint" | "index" | "scrub" | "page" | "unread" | "start";
-export type JobInput<N extends JobName> = Parameters<Jobs[N]>[0];
-export type JobOutput<N extends JobName> = ReturnType<Jobs[N]>;
+export type TaskName = "checkpoint" | "index" | "scrub" | "page" | "unread" | "firstPosition";
+export type TaskInput<N extends TaskName> = Parameters<WorkerTasks[N]>[0];
+export type TaskOutput<N extends TaskName> = ReturnType<WorkerTasks[N]>;
 
-/** What the worker does, on a connection of its own. */
-export class Jobs {
+/** The tasks that the worker thread can run. It has its own connection to the database. */
+export class WorkerTasks {
   readonly #db: Database.Database;
   readonly #queries: Queries;
   readonly #indexPath: string;
@@ -23,13 +23,13 @@ export class Jobs {
   }
 
   checkpoint(_: null): null {
-    // The second pass takes what came during the first, which leaves the main thread little to do.
+    // The second pass copies what was written during the first, which leaves the main thread little to do.
     for (let pass = 0; pass < 2; pass++) this.#db.pragma("main.wal_checkpoint(PASSIVE)");
     return null;
   }
 
-  index(newest: number): number {
-    return this.#withIndex((index) => index.advance(newest));
+  index(through: number): number {
+    return this.#withIndex((index) => index.advance(through));
   }
 
   scrub(_: null): null {
@@ -49,16 +49,16 @@ export class Jobs {
     return this.#queries.unread(query);
   }
 
-  start(query: StartQuery): number | null {
-    return this.#queries.start(query);
+  firstPosition(query: FirstPositionQuery): number | null {
+    return this.#queries.firstPosition(query);
   }
 
   close(): void {
     this.#db.close();
   }
 
-  /** A damaged index is thrown away and made again. */
-  #withIndex<T>(use: (index: SearchIndex) => T, again = true): T {
+  /** If the index turns out to be damaged, this deletes it and tries once more with a new one. */
+  #withIndex<T>(use: (index: SearchIndex) => T, mayRetry = true): T {
     try {
       this.#index ??= new SearchIndex(this.#db, this.#indexPath);
       return use(this.#index);
@@ -66,7 +66,7 @@ export class Jobs {
       const attached = this.#db.prepare("SELECT 1 FROM pragma_database_list WHERE name = 'search'").get();
       if (attached) this.#db.exec("DETACH search");
       this.#index = undefined;
-      if (!again || !/^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error) ?? "")) throw error;
+      if (!mayRetry || !/^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error) ?? "")) throw error;
       SearchIndex.remove(this.#indexPath);
       return this.#withIndex(use, false);
     }

@@ -1,31 +1,31 @@
 import { constants, setPriority } from "node:os";
 import { parentPort, workerData } from "node:worker_threads";
 import { codeOf, messageOf } from "../../../errors.js";
-import { type JobName, Jobs } from "./worker-tasks.js";
+import { type TaskName, WorkerTasks } from "./worker-tasks.js";
 
-export type Request = { name: JobName; input: unknown } | "close";
-export type Reply = { output: unknown } | { error: string; code: string | undefined };
+export type WorkerRequest = { name: TaskName; input: unknown } | "close";
+export type WorkerReply = { output: unknown } | { error: string; code: string | undefined };
 
 try {
-  // On Linux this is the calling thread's priority alone: delivery goes first.
+  // On Linux this lowers only this thread's priority, so that delivering messages comes first.
   setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
 } catch {
-  // It is lower already.
+  // The priority is lower than that already.
 }
 
-const jobs = new Jobs(workerData as string);
+const tasks = new WorkerTasks(workerData as string);
 
-function run(name: JobName, input: unknown): Reply {
+function run(name: TaskName, input: unknown): WorkerReply {
   try {
-    return { output: jobs[name](input as never) };
+    return { output: tasks[name](input as never) };
   } catch (error) {
     return { error: messageOf(error), code: codeOf(error) };
   }
 }
 
-parentPort?.on("message", (request: Request) => {
+parentPort?.on("message", (request: WorkerRequest) => {
   if (request === "close") {
-    jobs.close();
+    tasks.close();
     parentPort?.close();
   } else parentPort?.postMessage(run(request.name, request.input));
 });

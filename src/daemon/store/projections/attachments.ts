@@ -1,7 +1,7 @@
 import type { FileInfo } from "../../../protocol/model/message.js";
 import type { Db } from "../database/schema.js";
 
-/** Which stored entries name which files. */
+/** Records which stored entries name which files. */
 export class Attachments {
   readonly #released = new Set<string>();
   readonly #sql;
@@ -12,7 +12,7 @@ export class Attachments {
       db.prepare<[string]>(`SELECT 1 FROM attachments WHERE ${where} LIMIT 1`);
     this.#sql = {
       add: db.prepare("INSERT INTO attachments VALUES (?, ?, ?, ?)"),
-      drop: hashes("DELETE FROM attachments WHERE pos = ?"),
+      remove: hashes("DELETE FROM attachments WHERE pos = ?"),
       prune: hashes("DELETE FROM attachments WHERE pos <= ?"),
       named: exists("sha256 = ?"),
       owned: exists("sha256 = ? AND +owner IS NOT NULL"),
@@ -24,20 +24,20 @@ export class Attachments {
     };
   }
 
-  /** `owner` is the user, if the file was sent from this node. */
+  /** `owner` is the sender if the file was sent from this node, and null otherwise. */
   add(position: number, { sha256, size }: FileInfo, owner: string | null): void {
     this.#sql.add.run(position, sha256, size, owner);
   }
 
-  drop(position: number): void {
-    for (const sha256 of this.#sql.drop.all(position)) this.#released.add(sha256);
+  remove(position: number): void {
+    for (const sha256 of this.#sql.remove.all(position)) this.#released.add(sha256);
   }
 
   prune(through: number): void {
     for (const sha256 of this.#sql.prune.all(through)) this.#released.add(sha256);
   }
 
-  /** The files that have lost a mention since the last call. */
+  /** Returns the files whose entries were erased or pruned since the last call. */
   takeReleased(): string[] {
     if (this.#released.size === 0) return [];
     const released = [...this.#released];
@@ -49,7 +49,7 @@ export class Attachments {
     return this.#sql.named.get(sha256) !== undefined;
   }
 
-  /** It was sent from here, so this may be the only copy. */
+  /** Whether the file was sent from this node, which may then have the only copy. */
   isOwned(sha256: string): boolean {
     return this.#sql.owned.get(sha256) !== undefined;
   }

@@ -1,102 +1,159 @@
-import { type Entry, Kind } from "../../../protocol/model/entry.js";
+import assert from "node:assert/strict";
+import { type Entry, originalKind } from "../../../protocol/model/entry.js";
 import { parseMessageId } from "../../../protocol/model/ids.js";
+import type { Message } from "../../../protocol/model/message.js";
 import type { Db } from "../database/schema.js";
+import type { Entries, StoredEntry } from "../log/entries.js";
 import { erasedExtra } from "../log/extra.js";
 import type { Attachments } from "./attachments.js";
-import { type Counted, countedColumns, type UsageCounters } from "./usage-counters.js";
+import { type KindTable, type Projection, parseBody } from "./kind-table.js";
+import { type CountedRow, countedColumns, type UsageCounters } from "./usage-counters.js";
 
-/** Applies edits and deletes to their originals, in whichever order they come. Delete wins. */
-export class Revisions {
-  /** Originals that are still to come, and whether they are deleted already. */
-  #early = new Map<string, number>();
+/**
+ * Passes entries to the projections of their kinds, and erases what a kind asks it to erase. An entry may arrive
+ * before the message that it refers to, and the result is the same in either order.
+ */
+export class Projector {
+  /** The messages that were referred to before they arrived, and whether each is already deleted. */
+  #awaited = new Map<string, boolean>();
+  readonly #byKind = new Map<number, Projection>();
   readonly #sql;
 
   constructor(
-    db: Db,
-    private readonly tally: UsageCounters,
+    private readonly db: Db,
+    private readonly kinds: KindTable,
+    private readonly entries: Entries,
+    private readonly counters: UsageCounters,
     private readonly attachments: Attachments,
   ) {
     const counted = `SELECT ${countedColumns} FROM entries`;
+    const erasableKinds = kinds.all.filter((kind) => kind.erasedWithOriginal).map(({ code }) => code);
     this.#sql = {
-      early: db.prepare<[], [string, number]>("SELECT id, deleted FROM early").raw(),
-      expect: db.prepare("REPLACE INTO early VALUES (?, ?)"),
-      arrived: db.prepare("DELETE FROM early WHERE id = ?"),
-      original: db.prepare<[string, number], Counted>(`${counted} WHERE log = ? AND seq = ? AND kind = 0`),
-      edits: db.prepare<[string], Counted>(`${counted} WHERE ref = ? AND kind = ${Kind.edit} AND NOT erased`),
-      deleted: db.prepare<[string]>(`SELECT 1 FROM entries WHERE ref = ? AND kind = ${Kind.delete}`),
-      erase: db.prepare("UPDATE entries SET erased = 1, text = '', extra = ? WHERE pos = ?"),
-      // Not a column of the original: a row that grows splits its page, and SQLite leaves copies of text behind.
-      revise: db.prepare(
-        `REPLACE INTO revisions SELECT @position, pos FROM entries
-          WHERE ref = @id AND kind = ${Kind.edit} ORDER BY stamp DESC, log DESC LIMIT 1`,
+      awaited: db.prepare<[], [string, number]>("SELECT id, deleted FROM early").raw(),
+      await: db.prepare("REPLACE INTO early VALUES (?, ?)"),
+      stopAwaiting: db.prepare("DELETE FROM early WHERE id = ?"),
+      original: db.prepare<[string, number], CountedRow>(
+        `${counted} WHERE log = ? AND seq = ? AND kind = ${originalKind}`,
       ),
-      prune: db.prepare("DELETE FROM revisions WHERE original <= ?"),
+      referring: db.prepare<[string], number>("SELECT pos FROM entries WHERE ref = ? ORDER BY pos").pluck(),
+      erasable: db.prepare<[string], CountedRow>(
+        `${counted} WHERE ref = ? AND kind IN (${erasableKinds.join()}) AND NOT erased`,
+      ),
+      erase: db.prepare("UPDATE entries SET erased = 1, text = '', extra = ? WHERE pos = ?"),
     };
-    this.load();
+    this.#loadAwaited();
+    const context = { db, entries, erase: (id: string) => this.#eraseMessage(id) };
+    for (const kind of kinds.all) {
+      if (kind.openProjection) this.#byKind.set(kind.code, kind.openProjection(context));
+    }
   }
 
-  load(): void {
-    this.#early = new Map(this.#sql.early.all());
+  /** While this is false, plain messages can be stored in bulk without calling `beforeInsert` and `afterInsert`. */
+  get awaitsOriginals(): boolean {
+    return this.#awaited.size > 0;
   }
 
-  /** While false, an original needs no look. */
-  get expecting(): boolean {
-    return this.#early.size > 0;
+  reload(): void {
+    this.#loadAwaited();
+    for (const projection of this.#byKind.values()) projection.reload?.();
   }
 
   /** Erases the entry in place if its delete came first, so that its text is neither stored nor passed on. */
-  before(id: string, entry: Entry): void {
-    const subject = entry.kind === Kind.message ? id : entry.kind === Kind.edit ? entry.ref : null;
-    if (subject === null) return;
+  beforeInsert(id: string, entry: Entry): void {
+    const { kind, ref } = entry;
     const deleted =
-      this.#early.get(subject) === 1 ||
-      (subject !== id &&
-        (this.#sql.deleted.get(subject) !== undefined || this.#original(subject)?.erased === 1));
+      kind === originalKind
+        ? this.#awaited.get(id)
+        : ref !== null && this.kinds.get(kind)?.erasedWithOriginal && this.#isDeleted(ref);
     if (deleted) Object.assign(entry, { erased: true, text: "", extra: erasedExtra(entry.extra) });
   }
 
-  after(id: string, { kind, ref }: Entry, position: number): void {
-    if (kind === Kind.message && this.#early.has(id)) {
-      this.#sql.revise.run({ id, position });
-      this.#forget(id);
+  afterInsert(id: string, stored: StoredEntry): void {
+    if (stored.entry.kind !== originalKind) this.#apply(stored);
+    else if (this.#awaited.has(id)) {
+      this.#stopAwaiting(id);
+      for (const position of this.#sql.referring.all(id))
+        this.#apply(this.entries.at(position) as StoredEntry);
     }
-    if (ref === null || (kind !== Kind.edit && kind !== Kind.delete)) return;
-    const original = this.#original(ref);
-    if (!original) {
-      const deleted = kind === Kind.delete ? 1 : (this.#early.get(ref) ?? 0);
-      this.#sql.expect.run(ref, deleted);
-      this.#early.set(ref, deleted);
-    } else if (kind === Kind.edit) this.#sql.revise.run({ id: ref, position: original.pos });
-    if (kind !== Kind.delete) return;
-    if (original && !original.erased) this.#erase(original);
-    for (const edit of this.#sql.edits.all(ref)) this.#erase(edit);
   }
 
-  prune(through: number): void {
-    this.#sql.prune.run(through);
+  onPruned(through: number): void {
+    for (const projection of this.#byKind.values()) projection.onPruned?.(through);
   }
 
-  /** Stops waiting for originals that were pruned or skipped. */
+  /** Stops waiting for the messages that were pruned or skipped, and so will never arrive. */
   sweep(headOf: (log: string) => number): void {
-    for (const id of this.#early.keys()) {
+    for (const id of this.#awaited.keys()) {
       const parsed = parseMessageId(id);
-      if (!parsed || parsed.seq <= headOf(parsed.log)) this.#forget(id);
+      if (!parsed || parsed.seq <= headOf(parsed.log)) this.#stopAwaiting(id);
     }
   }
 
-  #forget(id: string): void {
-    this.#sql.arrived.run(id);
-    this.#early.delete(id);
+  /** Returns the entry that is shown in place of the original, or null if the original is shown as it was sent. */
+  revisionOf(original: StoredEntry): StoredEntry | null {
+    if (original.entry.erased) return null;
+    for (const projection of this.#byKind.values()) {
+      const revision = projection.revisionOf?.(original);
+      if (revision) return revision;
+    }
+    return null;
   }
 
-  #original(id: string): Counted | undefined {
+  annotate(message: Message, original: StoredEntry): void {
+    for (const projection of this.#byKind.values()) projection.annotate?.(message, original);
+  }
+
+  #apply(stored: StoredEntry): void {
+    const { entry } = stored;
+    const kind = this.kinds.get(entry.kind);
+    const projection = this.#byKind.get(entry.kind);
+    if (!kind || !projection) return;
+    const body = parseBody(kind, entry);
+    if (!body.success) return;
+    const { ref } = entry;
+    const original = ref === null ? undefined : this.#findOriginal(ref);
+    if (ref !== null && !original && !this.#awaited.has(ref)) this.#await(ref, false);
+    projection.apply(body.data, original?.position ?? null, stored);
+  }
+
+  #isDeleted(id: string): boolean {
+    if (this.#awaited.get(id) || this.#findOriginal(id)?.erased) return true;
+    // The original may have been pruned while its delete is still stored.
+    return [...this.#byKind.values()].some((projection) => projection.hasDeleted?.(id));
+  }
+
+  #eraseMessage(id: string): void {
+    assert(this.db.inTransaction, "A message can be erased only while an entry is being applied.");
+    const original = this.#findOriginal(id);
+    if (!original) this.#await(id, true);
+    else if (!original.erased) this.#eraseEntry(original);
+    for (const row of this.#sql.erasable.all(id)) this.#eraseEntry(row);
+    for (const projection of this.#byKind.values()) projection.onErased?.(id);
+  }
+
+  /** The row stays, because peers would report a hole in a log as lost messages. */
+  #eraseEntry(row: CountedRow): void {
+    this.#sql.erase.run(erasedExtra(row.extra), row.position);
+    this.attachments.remove(row.position);
+    this.counters.onErased(row);
+  }
+
+  #findOriginal(id: string): CountedRow | undefined {
     const parsed = parseMessageId(id);
     return parsed ? this.#sql.original.get(parsed.log, parsed.seq) : undefined;
   }
 
-  #erase(row: Counted): void {
-    this.#sql.erase.run(erasedExtra(row.extra), row.pos);
-    this.attachments.drop(row.pos);
-    this.tally.erase(row);
+  #loadAwaited(): void {
+    this.#awaited = new Map(this.#sql.awaited.all().map(([id, deleted]) => [id, deleted === 1]));
+  }
+
+  #await(id: string, deleted: boolean): void {
+    this.#sql.await.run(id, Number(deleted));
+    this.#awaited.set(id, deleted);
+  }
+
+  #stopAwaiting(id: string): void {
+    this.#sql.stopAwaiting.run(id);
+    this.#awaited.delete(id);
   }
 }

@@ -1,139 +1,170 @@
-import { type Entry, entryHeaderBytes, Kind } from "../../../protocol/model/entry.js";
+import assert from "node:assert/strict";
+import { type Entry, entryHeaderBytes, originalKind } from "../../../protocol/model/entry.js";
+import type { StoreClock } from "../database/clock.js";
 import type { Db } from "../database/schema.js";
+import type { Audience, Audiences } from "../log/audiences.js";
 import { accountOf } from "../log/extra.js";
-import { type Thread, Threads } from "./audiences.js";
 
-const noFacts = {
-  /** The newest arrival position. */
+/** The rows of the `facts` table. Their names are part of the store's format. */
+const initialFacts = {
+  /** The position of the entry that arrived last. */
   position: 0,
   highestStamp: 0,
-  /** Up to here, nothing is known of what was pruned. */
+  /** Up to this position, the store no longer knows which audiences the pruned entries had. */
   forgotten: 0,
-  /** A hint of how far the search index has come. */
+  /** A hint of the position that the search index has reached. */
   indexed: 0,
-  /** How many erasures there were, and how many of them have left the index and the WAL. */
+  /** How many entries have been erased. */
   erasures: 0,
+  /** How many of the erased entries are also gone from the search index and the WAL. */
   scrubbed: 0,
-  /** The store's clock, and the wall clock at that moment. */
-  clock: 0,
-  wall: 0,
 };
 
-/** What the counts need to know of a stored entry. */
-export interface Counted extends Pick<Entry, "stamp" | "time" | "kind" | "user" | "extra"> {
-  pos: number;
-  thread: number;
+/** What the counters need to know about a stored entry. */
+export interface CountedRow extends Pick<Entry, "stamp" | "time" | "kind" | "user" | "extra"> {
+  position: number;
+  audience: number;
   erased: number;
   bytes: number;
 }
 
-export const countedColumns = `pos, thread, stamp, time, kind, user, extra, erased,
+export const countedColumns = `pos AS position, thread AS audience, stamp, time, kind, user, extra, erased,
   ${entryHeaderBytes} + octet_length(text) AS bytes`;
 
-const savedEveryEntries = 4096;
+const maxUnsavedEntries = 4096;
 
 /**
  * The store's running totals. Saving them with every commit would double its writes, so they are saved
- * now and then, and loading counts the few entries since. A start never reads the whole store.
+ * now and then, and `load` counts the few entries that came later. A start never reads the whole store.
  */
 export class UsageCounters {
-  readonly threads: Threads;
-  facts = { ...noFacts };
-  bytes = 0;
-  messages = 0;
-  /** Bytes that each account has been allowed since the last commit, and so are not yet in its usage. */
-  readonly promised = new Map<string, number>();
-  readonly #usage = new Map<string, number>();
-  readonly #changed = new Set<string>();
+  #facts = { ...initialFacts };
+  #bytes = 0;
+  #messages = 0;
+  readonly #bytesByAccount = new Map<string, number>();
+  readonly #unsavedAccounts = new Set<string>();
   #savedPosition = 0;
+  /** `load` can only count additions again, so any other change must be saved in the transaction that makes it. */
   #mustSave = false;
   readonly #sql;
 
-  constructor(db: Db) {
-    this.threads = new Threads(db);
+  constructor(
+    db: Db,
+    private readonly audiences: Audiences,
+    private readonly clock: StoreClock,
+  ) {
     this.#sql = {
       facts: db.prepare<[], [string, number]>("SELECT name, value FROM facts").raw(),
       saveFact: db.prepare("REPLACE INTO facts VALUES (?, ?)"),
       usage: db.prepare<[], [string, number]>("SELECT account, bytes FROM usage WHERE bytes > 0").raw(),
       saveUsage: db.prepare("REPLACE INTO usage VALUES (?, ?)"),
-      since: db.prepare<[number], Counted>(`SELECT ${countedColumns} FROM entries WHERE pos > ?`),
+      entriesAfter: db.prepare<[number], CountedRow>(`SELECT ${countedColumns} FROM entries WHERE pos > ?`),
     };
     this.load();
   }
 
-  /** Also how memory is brought back in line after a transaction has failed. */
+  get facts(): Readonly<typeof initialFacts> {
+    return this.#facts;
+  }
+
+  get lastPosition(): number {
+    return this.#facts.position;
+  }
+
+  /** The bytes that count against `retain-size`. */
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  /** The number of original messages that are not erased. */
+  get messages(): number {
+    return this.#messages;
+  }
+
+  bytesOf(account: string): number {
+    return this.#bytesByAccount.get(account) ?? 0;
+  }
+
+  /** Reads the totals and the audiences from the database, at startup and after a rollback. */
   load(): void {
-    this.threads.load();
-    this.facts = { ...noFacts, ...Object.fromEntries(this.#sql.facts.all()) };
-    this.#savedPosition = this.facts.position;
-    this.#usage.clear();
-    this.bytes = 0;
+    this.audiences.load();
+    this.#facts = { ...initialFacts, ...Object.fromEntries(this.#sql.facts.all()) };
+    this.#savedPosition = this.lastPosition;
+    this.#bytesByAccount.clear();
+    this.#bytes = 0;
     for (const [account, bytes] of this.#sql.usage.all()) this.#charge(account, bytes);
-    this.#changed.clear();
+    this.#unsavedAccounts.clear();
     this.#mustSave = false;
-    this.messages = this.threads.all.reduce((sum, { messages }) => sum + messages, 0);
-    for (const row of this.#sql.since.all(this.#savedPosition)) {
-      this.add(row, row.pos, this.threads.get(row.thread), row.bytes);
+    this.#messages = this.audiences.all.reduce((sum, { messages }) => sum + messages, 0);
+    for (const row of this.#sql.entriesAfter.all(this.#savedPosition)) {
+      this.onAdded(row, row.position, this.audiences.get(row.audience), row.bytes);
     }
   }
 
-  usageOf(account: string): number {
-    return this.#usage.get(account) ?? 0;
-  }
-
-  add(entry: Entry | Counted, position: number, thread: Thread, bytes: number): void {
-    this.facts.position = position;
-    if (entry.stamp > this.facts.highestStamp) this.facts.highestStamp = entry.stamp;
-    thread.entries++;
-    if (entry.kind === Kind.message) {
-      thread.lastTime = entry.time;
-      thread.newest = position;
-    }
-    this.#count(entry, thread, 1);
+  onAdded(entry: Entry | CountedRow, position: number, audience: Audience, bytes: number): void {
+    const facts = this.#facts;
+    assert(position > facts.position, "Positions must only grow.");
+    facts.position = position;
+    if (entry.stamp > facts.highestStamp) facts.highestStamp = entry.stamp;
+    if (entry.kind === originalKind) {
+      this.audiences.onOriginalAdded(audience, position, entry.time, Boolean(entry.erased));
+      if (!entry.erased) this.#messages++;
+    } else this.audiences.onEntryAdded(audience);
     this.#charge(accountOf(entry), bytes);
   }
 
-  erase(row: Counted): void {
-    this.#count(row, this.threads.get(row.thread), -1);
-    this.#charge(accountOf(row), entryHeaderBytes - row.bytes);
-    this.facts.erasures++;
+  onErased(row: CountedRow): void {
+    assert(!row.erased, "An entry must be erased only once.");
+    this.#subtract(row, row.bytes - entryHeaderBytes);
+    this.#facts.erasures++;
+  }
+
+  onPruned(row: CountedRow, now: number): void {
+    this.audiences.onEntryPruned(this.audiences.get(row.audience), row.position, now);
+    this.#subtract(row, row.bytes);
+  }
+
+  onIndexed(position: number): void {
+    this.#facts.indexed = position;
+  }
+
+  onScrubbed(erasures: number): void {
+    this.#facts.scrubbed = erasures;
+  }
+
+  /** Removes an audience whose entries have all been pruned. */
+  forgetAudience(audience: Audience): void {
+    this.#facts.forgotten = Math.max(this.#facts.forgotten, audience.prunedThrough);
+    this.audiences.remove(audience);
     this.#mustSave = true;
   }
 
-  prune(row: Counted, now: number): void {
-    const thread = this.threads.get(row.thread);
-    thread.entries--;
-    thread.pruned = row.pos;
-    thread.prunedAt = now;
-    this.#count(row, thread, -1);
-    this.#charge(accountOf(row), -row.bytes);
-    this.#mustSave = true;
-  }
-
-  /** Counting anew finds additions only, so any other change is saved in its own transaction. */
-  get due(): boolean {
-    return this.#mustSave || this.facts.position - this.#savedPosition >= savedEveryEntries;
+  saveIfDue(): void {
+    if (this.#mustSave || this.lastPosition - this.#savedPosition >= maxUnsavedEntries) this.save();
   }
 
   save(): void {
-    this.threads.save();
-    for (const account of this.#changed) this.#sql.saveUsage.run(account, this.usageOf(account));
-    for (const fact of Object.entries(this.facts)) this.#sql.saveFact.run(fact);
-    this.#changed.clear();
-    this.#savedPosition = this.facts.position;
+    this.audiences.save();
+    for (const account of this.#unsavedAccounts) this.#sql.saveUsage.run(account, this.bytesOf(account));
+    for (const fact of Object.entries({ ...this.#facts, ...this.clock.snapshot() }))
+      this.#sql.saveFact.run(fact);
+    this.#unsavedAccounts.clear();
+    this.#savedPosition = this.lastPosition;
     this.#mustSave = false;
   }
 
-  #count({ kind, erased }: Entry | Counted, thread: Thread, change: number): void {
-    this.threads.touch(thread);
-    if (kind !== Kind.message || erased) return;
-    thread.messages += change;
-    this.messages += change;
+  #subtract(row: CountedRow, bytes: number): void {
+    if (row.kind === originalKind && !row.erased) {
+      this.audiences.onMessageRemoved(this.audiences.get(row.audience));
+      this.#messages--;
+    }
+    this.#charge(accountOf(row), -bytes);
+    this.#mustSave = true;
   }
 
   #charge(account: string, bytes: number): void {
-    this.#usage.set(account, this.usageOf(account) + bytes);
-    this.#changed.add(account);
-    this.bytes += bytes;
+    this.#bytesByAccount.set(account, this.bytesOf(account) + bytes);
+    this.#unsavedAccounts.add(account);
+    this.#bytes += bytes;
   }
 }

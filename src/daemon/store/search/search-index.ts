@@ -1,15 +1,15 @@
 import { rmSync } from "node:fs";
-import { Kind } from "../../../protocol/model/entry.js";
+import { originalKind } from "../../../protocol/model/entry.js";
 import { parseMessageId } from "../../../protocol/model/ids.js";
 import { createPrivately, type Db } from "../database/schema.js";
 import { Cursors } from "../log/cursors.js";
 import { shownText, withRevision } from "./words.js";
 
-const indexedAtOnce = 32_768;
+const batchSize = 32_768;
 
 /**
  * The full-text index, in a database of its own so that writing it never holds up a commit.
- * It holds nothing that cannot be made again from the store.
+ * It can always be rebuilt from the store.
  */
 export class SearchIndex {
   readonly #cursors: Cursors;
@@ -32,7 +32,7 @@ export class SearchIndex {
       oldest: db.prepare<[], number | null>("SELECT min(pos) FROM entries").pluck(),
       add: db.prepare(
         `INSERT INTO words (rowid, text) SELECT e.pos, ${shownText} FROM entries e NOT INDEXED ${withRevision}
-          WHERE e.pos > ? AND e.pos <= ? AND e.kind = ${Kind.message} AND NOT e.erased`,
+          WHERE e.pos > ? AND e.pos <= ? AND e.kind = ${originalKind} AND NOT e.erased`,
       ),
       revised: db
         .prepare<[number, number], string>(
@@ -48,15 +48,15 @@ export class SearchIndex {
     for (const file of [path, `${path}-journal`]) rmSync(file, { force: true });
   }
 
-  /** Indexes one more stretch towards `newest`, and returns how far the index reaches. */
-  advance(newest: number): number {
+  /** Indexes one more batch of the entries up to `target`, and returns the position that the index has reached. */
+  advance(target: number): number {
     return this.db.transaction(() => {
       const indexed = this.#indexed();
-      const beginning = (this.#sql.oldest.get() ?? newest + 1) - 1;
-      if (beginning > 0) this.#sql.drop.run(0, beginning);
-      if (indexed >= newest) return indexed;
-      const after = Math.max(indexed, beginning);
-      const through = Math.max(after, Math.min(newest, after + indexedAtOnce));
+      const prunedThrough = (this.#sql.oldest.get() ?? target + 1) - 1;
+      if (prunedThrough > 0) this.#sql.drop.run(0, prunedThrough);
+      if (indexed >= target) return indexed;
+      const after = Math.max(indexed, prunedThrough);
+      const through = Math.max(after, Math.min(target, after + batchSize));
       for (const ref of this.#sql.revised.all(after, through)) {
         const id = parseMessageId(ref);
         const position = id && this.#sql.find.get(id);
@@ -70,7 +70,7 @@ export class SearchIndex {
     })();
   }
 
-  /** A dropped row's words stay in the file until their segment is merged. */
+  /** Merges the whole index, because the words of a removed row stay in the file until then. */
   scrub(): void {
     this.db.exec("INSERT INTO words (words) VALUES ('optimize')");
   }
@@ -83,9 +83,9 @@ export class SearchIndex {
       this.db.exec("INSERT INTO words (words, rank) VALUES ('automerge', 12)");
       return 0;
     }
-    const place = this.#cursors.locate(cursor, Number.MAX_SAFE_INTEGER - 1);
-    if (place && !place.lost && place.position <= this.#lastPosition()) return place.position;
-    // The store was restored or lost its last writes, so positions have new owners.
+    const located = this.#cursors.locate(cursor, Number.MAX_SAFE_INTEGER - 1);
+    if (located && !located.lost && located.position <= this.#lastPosition()) return located.position;
+    // The store was restored or lost its last writes, so the indexed positions now belong to other entries.
     this.db.exec("INSERT INTO words (words) VALUES ('delete-all'); DELETE FROM progress");
     return 0;
   }

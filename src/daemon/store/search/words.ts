@@ -1,19 +1,20 @@
-/** A user's words, in a form that is never query syntax. */
+/** The words that a user searches for. They are quoted, so they are never read as query syntax. */
 export interface Search {
-  /** For the full-text index; null if no word can be looked up there. */
+  /** The query for the full-text index, or null if none of the words can be looked up there. */
   match: string | null;
-  /** Lower-case text that must occur as it stands. */
+  /** Lower-case strings that must occur exactly. */
   literals: string[];
 }
 
+/** SQL that joins entry `e` to its newest revision, `r`. */
 export const withRevision =
   "LEFT JOIN revisions ON original = e.pos LEFT JOIN entries r ON r.pos = edit AND NOT r.erased";
 const fileName = (row: string) =>
   `CASE WHEN json_valid(${row}.extra) THEN ${row}.extra ->> '$.file.name' END`;
-/** What a search looks in: the newest text of entry `e`, and the name of its file. */
+/** SQL for the text that is searched: the newest text of entry `e`, and the name of its file. */
 export const shownText = `coalesce(r.text, e.text) || coalesce(' ' || coalesce(${fileName("r")}, ${fileName("e")}), '')`;
 
-/** Words of other scripts are scanned for: some have no spaces, and SQLite splits others at their marks. */
+/** Words in other scripts are found by scanning, because some scripts have no spaces and SQLite splits others at accents. */
 const indexable = /^[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}!-~]+$/u;
 
 export function parseSearch(text: string): Search | null {

@@ -2,33 +2,33 @@ import type { Statement } from "better-sqlite3";
 import type { Entry } from "../../../protocol/model/entry.js";
 import type { Db } from "../database/schema.js";
 
-/** Where an entry goes. Each that continues it gets the next position and sequence number. */
-export interface Place {
+/** Where the first entry of a group is stored. The others take the following positions and sequence numbers. */
+export interface InsertLocation {
   position: number;
   log: string;
   seq: number;
   arrived: number;
-  thread: number;
+  audience: number;
 }
 
 const columns = "pos, log, seq, stamp, time, arrived, kind, thread, erased, user, level, ref, extra, text";
-const rowsAtOnce = [64, 16, 4, 1];
+const rowsPerStatement = [64, 16, 4, 1];
 
-/** Writes entries. A statement for many rows, which binds only their texts, halves the cost of each. */
-export class Inserts {
+/** Inserts entries. A statement that inserts many rows and binds only their texts halves the cost of each. */
+export class EntryInserter {
   readonly #statements = new Map<number, Statement>();
 
   constructor(private readonly db: Db) {}
 
-  /** Every entry after the first `continues` the one before it. */
-  add({ position, log, seq, arrived, thread }: Place, entries: readonly Entry[]): void {
+  /** Each entry after the first must satisfy `continues`, because only its text is written. */
+  insert({ position, log, seq, arrived, audience }: InsertLocation, entries: readonly Entry[]): void {
     let at = 0;
-    for (const rows of rowsAtOnce) {
+    for (const rows of rowsPerStatement) {
       for (; entries.length - at >= rows; at += rows) {
         const { stamp, time, kind, erased, user, level, ref, extra, text } = entries[at] as Entry;
         const texts = rows === 1 ? text : entries.slice(at, at + rows).map((entry) => entry.text);
         // biome-ignore format: one row
-        this.#statement(rows).run(position + at, log, seq + at, stamp, time, arrived, kind, thread, +erased, user, level, ref, extra, texts);
+        this.#statement(rows).run(position + at, log, seq + at, stamp, time, arrived, kind, audience, +erased, user, level, ref, extra, texts);
       }
     }
   }
@@ -46,7 +46,7 @@ export class Inserts {
 function sqlFor(rows: number): string {
   if (rows === 1) return `INSERT INTO entries (${columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
   const texts = Array.from({ length: rows }, (_, index) => `(${index}, ?)`);
-  // Any failure rolls the whole transaction back, so SQLite need keep no journal of the statement.
+  // Any failure rolls the whole transaction back, so OR FAIL spares SQLite a journal for the statement.
   return `INSERT OR FAIL INTO entries (${columns})
     SELECT ? + column1, ?, ? + column1, ? + column1, ?, ?, ?, ?, ?, ?, ?, ?, ?, column2 FROM (VALUES ${texts})`;
 }

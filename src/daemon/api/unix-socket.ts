@@ -1,0 +1,50 @@
+// What the API needs from a unix socket beyond Node's public interface.
+import { once } from "node:events";
+import { lstatSync, rmSync } from "node:fs";
+import { connect, type Socket } from "node:net";
+import { ChatError, codeOf } from "../../errors.js";
+
+type WriteCallback = (error?: Error | null) => void;
+
+/** Node has no public way to get a socket's file descriptor. */
+export function descriptorOf(socket: Socket): number {
+  return (socket as unknown as { _handle: { fd: number } })._handle.fd;
+}
+
+/** Removes the socket that a killed daemon left behind. Throws if the path is anything else. */
+export async function removeStaleSocket(path: string): Promise<void> {
+  const found = lstatSync(path, { throwIfNoEntry: false });
+  if (!found) return;
+  if (!found.isSocket())
+    throw new ChatError("invalid", `${path} exists and is not a socket. Choose another --socket.`);
+  const probe = connect(path);
+  const inUse = await once(probe, "connect").then(
+    () => true,
+    (error) => codeOf(error) !== "ECONNREFUSED",
+  );
+  probe.destroy();
+  if (inUse) {
+    throw new ChatError(
+      "forbidden",
+      `Another daemon already answers on ${path}. Stop it, or choose another --socket.`,
+    );
+  }
+  rmSync(path, { force: true });
+}
+
+/**
+ * Calls back when a write fails because the client has disconnected, and keeps the socket readable.
+ * Node would close it instead, and so drop the requests that the client sent before it left.
+ */
+export function onWriteFailure(socket: Socket, failed: () => void): void {
+  const hideError =
+    (done: WriteCallback): WriteCallback =>
+    (error) => {
+      if (error) failed();
+      done();
+    };
+  const write = socket._write.bind(socket);
+  const writev = socket._writev?.bind(socket);
+  socket._write = (chunk, encoding, done) => write(chunk, encoding, hideError(done));
+  if (writev) socket._writev = (chunks, done) => writev(chunks, hideError(done));
+}

@@ -1,0 +1,141 @@
+import { ChatError } from "../../errors.js";
+import { limits } from "../../limits.js";
+import type { Params, Result } from "../../protocol/api/methods.js";
+import { entryBytes } from "../../protocol/model/entry.js";
+import { parseCursor } from "../../protocol/model/ids.js";
+import type { Message } from "../../protocol/model/message.js";
+import { formatTarget } from "../../protocol/model/names.js";
+import type { Reader } from "../../protocol/model/visibility.js";
+import { quoted } from "../../text/display.js";
+import type { Replica } from "../replication/replica.js";
+import { parseSearch } from "../store/search/words.js";
+import type { Store } from "../store/store.js";
+import type { Messages } from "./messages.js";
+import type { Targets } from "./targets.js";
+import { AudienceFilter } from "./visibility.js";
+
+/** Where a subscription starts, and what it includes. */
+export interface SubscriptionStart {
+  filter: AudienceFilter;
+  /** The subscription starts after this position. */
+  position: number;
+  /** Of the entries up to the position `through`, those older than `time` are left out. */
+  since: { time: number; through: number };
+}
+
+const defaultPageMessages = 50;
+
+const parseTime = (text: string | undefined) => (text === undefined ? undefined : Date.parse(text));
+
+function checkOneStart(starts: Record<string, unknown>): void {
+  const given = Object.keys(starts).filter((name) => starts[name] !== undefined && starts[name] !== false);
+  if (given.length > 1)
+    throw new ChatError("invalid", `Give only one starting point, not ${given.join(" and ")}.`);
+}
+
+/** Reads pages of history, and finds the position that a cursor or a subscription starts from. */
+export class History {
+  constructor(
+    private readonly store: Pick<Store, "entries" | "cursors" | "counters" | "page" | "query">,
+    private readonly replica: Pick<Replica, "flush">,
+    private readonly messages: Messages,
+    private readonly targets: Targets,
+  ) {}
+
+  async page(reader: Reader, params: Params<"history">): Promise<Result<"history">> {
+    const { store, messages } = this;
+    const { before, after, oldest, last, limit = defaultPageMessages } = params;
+    checkOneStart({ before, after, oldest, last });
+    const search = params.search === undefined ? undefined : parseSearch(params.search);
+    if (search === null)
+      throw new ChatError("invalid", "The search is empty. Give at least one word to search for.");
+    this.replica.flush();
+    const filter = this.#filterFor(reader, params.to);
+    const anchorId = before ?? after;
+    const anchor = anchorId === undefined ? undefined : messages.getOriginal(anchorId, reader);
+    const forward = after !== undefined || last !== undefined || oldest === true;
+    const through = store.entries.lastPosition;
+    const positions = await store.page(reader.user, {
+      audiences: messages.audiencesIn(filter).map(({ id }) => id),
+      through,
+      // The extra message shows whether there is another page.
+      limit: limit + 1,
+      forward,
+      from: anchor && [anchor.entry.stamp, anchor.log.id],
+      last,
+      since: parseTime(params.since),
+      until: parseTime(params.until),
+      search,
+    });
+
+    const page: Message[] = [];
+    let bytes = 0;
+    let consumed = 0;
+    for (const position of positions.slice(0, limit)) {
+      // The message may have been pruned while the query ran.
+      const stored = store.entries.at(position);
+      const message = stored && messages.isVisible(stored, filter) ? messages.asCurrent(stored) : null;
+      bytes += message ? entryBytes(message) : 0;
+      if (bytes > limits.pageBytes) break;
+      if (message) page.push(message);
+      consumed++;
+    }
+    return {
+      messages: forward ? page : page.reverse(),
+      more: consumed < positions.length,
+      cursor: store.cursors.at(through),
+    };
+  }
+
+  /** Returns a promise only if the store has to be searched, so that most subscriptions start at once. */
+  subscriptionStart(
+    reader: Reader,
+    params: Params<"subscribe">,
+  ): SubscriptionStart | Promise<SubscriptionStart> {
+    const { entries } = this.store;
+    const { after, last, oldest } = params;
+    checkOneStart({ after, oldest, [last === undefined ? "since" : "last"]: last ?? params.since });
+    this.replica.flush();
+    const filter = this.#filterFor(reader, params.to);
+    const since = parseTime(params.since);
+    const through = entries.lastPosition;
+    const startAfter = (position: number) => ({ filter, position, since: { time: since ?? 0, through } });
+    if (after !== undefined) return startAfter(this.positionOf(after, filter));
+    if (oldest) return startAfter(entries.prunedThrough);
+    if (last === 0 || (last ?? since) === undefined) return startAfter(through);
+    const audiences = this.messages.audiencesIn(filter).map(({ id }) => id);
+    return this.store
+      .query(reader.user, "firstPosition", { audiences, through, last, since })
+      .then((first) => startAfter(first === null ? through : Math.max(first - 1, entries.prunedThrough)));
+  }
+
+  /** Whether continuing from this position would skip pruned entries that the filter includes. */
+  wouldSkipPruned(filter: AudienceFilter, position: number): boolean {
+    if (position >= this.store.entries.prunedThrough) return false;
+    if (position < this.store.counters.facts.forgotten) return true;
+    return this.messages.audiencesIn(filter).some(({ prunedThrough }) => prunedThrough > position);
+  }
+
+  /** Throws `bad_cursor` if the cursor is not usable. With a filter, that includes one that would skip pruned messages. */
+  positionOf(cursor: string, filter?: AudienceFilter): number {
+    const { entries, cursors } = this.store;
+    const located = cursors.locate(cursor, entries.lastPosition);
+    const pruned = located && filter && this.wouldSkipPruned(filter, located.position);
+    if (located && !located.lost && !pruned) return located.position;
+    let problem = "is from another node, or from before this node's store was replaced";
+    if (!parseCursor(cursor)) problem = "is not a cursor. Use the `cursor` of a message from this node";
+    else if (pruned) problem = "is too old, because messages after it have been pruned";
+    else if (located) problem = "is newer than this node's store, which was restored or lost its last writes";
+    const resume = cursors.at(located && !pruned ? located.position : entries.prunedThrough);
+    throw new ChatError(
+      "bad_cursor",
+      `${quoted(cursor)} ${problem}. To get everything that is still stored, start after ${resume}.`,
+      { resume },
+    );
+  }
+
+  #filterFor(reader: Reader, to: string | string[] = []): AudienceFilter {
+    const targets = [to].flat().map((text) => formatTarget(this.targets.resolve(text)));
+    return new AudienceFilter(reader, targets);
+  }
+}

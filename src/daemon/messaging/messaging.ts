@@ -1,0 +1,38 @@
+import type { Settings } from "../config/settings.js";
+import type { Network } from "../links/network.js";
+import type { Replica } from "../replication/replica.js";
+import type { KindTable } from "../store/projections/kind-table.js";
+import type { Store } from "../store/store.js";
+import { Conversations } from "./conversations.js";
+import { Deliveries } from "./deliveries.js";
+import { History } from "./history.js";
+import { Importer } from "./importer.js";
+import type { EntryKind } from "./kinds/entry-kind.js";
+import { Messages } from "./messages.js";
+import { Publisher } from "./publisher.js";
+import { Quotas } from "./quotas.js";
+import { Sender } from "./sender.js";
+import { Targets } from "./targets.js";
+
+export type Messaging = ReturnType<typeof createMessaging>;
+
+/** Creates the services that hold the rules of chat. They know nothing of the socket or of JSON-RPC framing. */
+export function createMessaging(
+  settings: Settings,
+  kinds: KindTable<EntryKind>,
+  store: Store,
+  replica: Replica,
+  network: Network,
+) {
+  const { node } = settings;
+  const messages = new Messages(store, replica, kinds);
+  const targets = new Targets(node, store, replica, network);
+  const quotas = new Quotas(settings, store);
+  const publisher = new Publisher({ node, kinds, messages, quotas, store, replica, network });
+  const deliveries = new Deliveries({ node, messages, targets, store, replica, network });
+  const sender = new Sender(messages, publisher, deliveries);
+  const importer = new Importer(settings, store, replica, publisher);
+  const history = new History(store, replica, messages, targets);
+  const conversations = new Conversations({ messages, targets, history, store, replica });
+  return { messages, targets, quotas, publisher, deliveries, sender, importer, history, conversations };
+}

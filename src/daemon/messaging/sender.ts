@@ -1,0 +1,81 @@
+import { onceKeptMs } from "../../limits.js";
+import type { Params } from "../../protocol/api/methods.js";
+import type { FileInfo, Message } from "../../protocol/model/message.js";
+import { formatTarget, type Target } from "../../protocol/model/names.js";
+import { belongsTo, type Reader } from "../../protocol/model/visibility.js";
+import { onceKeyOf } from "../store/log/once-keys.js";
+import type { Caller, Deliveries } from "./deliveries.js";
+import { deleteKind } from "./kinds/delete.js";
+import { editKind } from "./kinds/edit.js";
+import { idOf } from "./kinds/entry-kind.js";
+import { messageKind } from "./kinds/message.js";
+import type { Messages } from "./messages.js";
+import { type Address, addressFollowing, type Publisher } from "./publisher.js";
+
+/** Turns a local user's requests to send, edit and delete into drafts, and publishes them. */
+export class Sender {
+  constructor(
+    private readonly messages: Messages,
+    private readonly publisher: Publisher,
+    private readonly deliveries: Deliveries,
+  ) {}
+
+  /** Sends a message, or an edit if `params.replace` is set. The caller has already checked the target, text and file. */
+  send(
+    caller: Caller,
+    params: Params<"send">,
+    target: Target,
+    text: string,
+    file?: FileInfo,
+  ): Promise<Message> {
+    const { reader } = caller;
+    const { user } = reader;
+    const original = params.replace === undefined ? null : this.messages.getOriginal(params.replace, reader);
+    let address: Address = {
+      to: formatTarget(target),
+      dest: "node" in target ? target.node : null,
+      ref: null,
+    };
+    if (original) {
+      // The name of the conversation may stand for the original's target. `editKind` refuses any other target.
+      const to = belongsTo(original.audience, address.to, reader) ? original.entry.to : address.to;
+      address = { ...addressFollowing(original, reader.node), to };
+    }
+    const { to, dest, ref } = address;
+    const condition = params.wait ? this.deliveries.conditionFor(params.wait, dest) : null;
+    const once =
+      params.once === undefined
+        ? undefined
+        : {
+            key: onceKeyOf(user, to, params.once),
+            expires: Date.now() + (params.keepOnceMs ?? onceKeptMs),
+            lasting: false,
+          };
+    const kind = original ? editKind.code : messageKind.code;
+    const level = params.level ?? "info";
+    const extra = file ? JSON.stringify({ file }) : null;
+    const sent = this.publisher.publish({ kind, user, to, dest, ref, text, level, extra, once }, original);
+    if (condition === null) return sent;
+    return sent.then(async (message) => {
+      await this.deliveries.waitUntil(caller, message, condition, params.timeoutMs);
+      return message;
+    });
+  }
+
+  delete(reader: Reader, id: string): Promise<Message> {
+    const original = this.messages.getOriginal(id, reader);
+    return this.publisher.publish(
+      {
+        ...addressFollowing(original, reader.node),
+        kind: deleteKind.code,
+        user: reader.user,
+        text: "",
+        level: "info",
+        extra: null,
+        // With this key, deleting a message twice is not an error and stores no second entry.
+        once: { key: onceKeyOf(":deletes", idOf(original)), expires: 0, lasting: true },
+      },
+      original,
+    );
+  }
+}

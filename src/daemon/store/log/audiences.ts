@@ -1,0 +1,143 @@
+import assert from "node:assert/strict";
+import type { Db } from "../database/schema.js";
+
+interface AudienceRow {
+  readonly id: number;
+  readonly to: string;
+  /** The sender, or "" for a room, where the sender makes no difference to who may read. */
+  readonly from: string;
+  /** The account that first wrote to this audience. */
+  readonly creator: string;
+  entries: number;
+  /** The number of original messages that are not erased. */
+  messages: number;
+  /** The time of the original message that arrived last. */
+  lastTime: number | null;
+  /** The position of that message. */
+  lastPosition: number;
+  /** The position of the last entry that was pruned. */
+  prunedThrough: number;
+  /** When that entry was pruned, by the store's clock. */
+  prunedAt: number;
+}
+
+/** A target and a sender. Who may read is decided once for all the entries of an audience. */
+export type Audience = Readonly<AudienceRow>;
+
+function keyOf(to: string, from: string): string {
+  return to.startsWith("#") ? to : `${from}\0${to}`;
+}
+
+/** Keeps every audience in memory. Their counts reach the `threads` table only when `save` is called. */
+export class Audiences {
+  readonly #byKey = new Map<string, AudienceRow>();
+  readonly #byId = new Map<number, AudienceRow>();
+  readonly #countByCreator = new Map<string, number>();
+  readonly #unsaved = new Set<Audience>();
+  readonly #sql;
+
+  constructor(db: Db) {
+    this.#sql = {
+      all: db.prepare<[], AudienceRow>(
+        `SELECT id, target AS "to", sender AS "from", creator, entries, messages, last_time AS lastTime,
+          newest AS lastPosition, pruned AS prunedThrough, pruned_at AS prunedAt FROM threads`,
+      ),
+      add: db.prepare("INSERT INTO threads (target, sender, creator) VALUES (?, ?, ?)"),
+      save: db.prepare(
+        `UPDATE threads SET entries = @entries, messages = @messages, last_time = @lastTime,
+          newest = @lastPosition, pruned = @prunedThrough, pruned_at = @prunedAt WHERE id = @id`,
+      ),
+      remove: db.prepare("DELETE FROM threads WHERE id = ?"),
+    };
+  }
+
+  get all(): Audience[] {
+    return [...this.#byId.values()];
+  }
+
+  load(): void {
+    const rows = this.#sql.all.all();
+    for (const cache of [this.#byKey, this.#byId, this.#countByCreator, this.#unsaved]) cache.clear();
+    for (const row of rows) this.#remember(row);
+  }
+
+  get(id: number): Audience {
+    const audience = this.#byId.get(id);
+    if (!audience) assert.fail(`The store has an entry for audience ${id}, but no such audience.`);
+    return audience;
+  }
+
+  find(to: string, from: string): Audience | undefined {
+    return this.#byKey.get(keyOf(to, from));
+  }
+
+  countCreatedBy(account: string): number {
+    return this.#countByCreator.get(account) ?? 0;
+  }
+
+  add(to: string, sender: string, creator: string): Audience {
+    assert(!this.find(to, sender), "An audience must be added only once.");
+    const from = to.startsWith("#") ? "" : sender;
+    const id = Number(this.#sql.add.run(to, from, creator).lastInsertRowid);
+    const counts = {
+      entries: 0,
+      messages: 0,
+      lastTime: null,
+      lastPosition: 0,
+      prunedThrough: 0,
+      prunedAt: 0,
+    };
+    const row = { id, to, from, creator, ...counts };
+    this.#remember(row);
+    return row;
+  }
+
+  onEntryAdded(audience: Audience): void {
+    this.#modify(audience).entries++;
+  }
+
+  onOriginalAdded(audience: Audience, position: number, time: number, erased: boolean): void {
+    const row = this.#modify(audience);
+    row.entries++;
+    if (!erased) row.messages++;
+    row.lastTime = time;
+    row.lastPosition = position;
+  }
+
+  /** Called when an original message that was not erased yet is erased or pruned. */
+  onMessageRemoved(audience: Audience): void {
+    this.#modify(audience).messages--;
+  }
+
+  onEntryPruned(audience: Audience, position: number, now: number): void {
+    const row = this.#modify(audience);
+    row.entries--;
+    row.prunedThrough = position;
+    row.prunedAt = now;
+  }
+
+  remove(audience: Audience): void {
+    assert(audience.entries <= 0, "An audience must not be removed while it has entries.");
+    this.#sql.remove.run(audience.id);
+    this.#byKey.delete(keyOf(audience.to, audience.from));
+    this.#byId.delete(audience.id);
+    this.#unsaved.delete(audience);
+    this.#countByCreator.set(audience.creator, this.countCreatedBy(audience.creator) - 1);
+  }
+
+  save(): void {
+    for (const audience of this.#unsaved) this.#sql.save.run(audience);
+    this.#unsaved.clear();
+  }
+
+  #modify(audience: Audience): AudienceRow {
+    this.#unsaved.add(audience);
+    return audience;
+  }
+
+  #remember(row: AudienceRow): void {
+    this.#byKey.set(keyOf(row.to, row.from), row);
+    this.#byId.set(row.id, row);
+    this.#countByCreator.set(row.creator, this.countCreatedBy(row.creator) + 1);
+  }
+}
