@@ -93,7 +93,7 @@ export class Messages {
     };
     if (entry.ref !== null) message.replaces = entry.ref;
     if (entry.erased) message.deleted = true;
-    this.kinds.get(entry.kind)?.present?.(message, entry);
+    else this.kinds.get(entry.kind)?.present?.(message, entry);
     if (via !== undefined) message.via = via;
     if (file) message.file = file;
     return message;

@@ -22,7 +22,7 @@ export interface EntryKind<Body = unknown> extends StoredKind<Body> {
    * the entry's audience, so a kind can narrow the audience but never widen it.
    */
   mayRead(entry: Entry, reader: Reader): boolean;
-  /** Adds the kind's own fields to the message that stands for the entry in the API. */
+  /** Adds the kind's own fields to the message that stands for the entry in the API, unless it is erased. */
   present?(message: Message, entry: Entry): void;
 }
 
