@@ -22,7 +22,7 @@ export function ChatView({ area: { width, height } }: { area: Area }) {
         .visibleRows()
         .map((row) =>
           "spans" in row ? (
-            <Line key={row.key} spans={row.spans} />
+            <Line key={row.key} spans={row.spans} width={width} />
           ) : (
             <Divider key={row.key} label={row.label} tone={row.tone} width={width} />
           ),

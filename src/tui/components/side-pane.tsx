@@ -81,8 +81,13 @@ function List({ list, width, height }: { list: SideList; width: number; height: 
 }
 
 function Row({ left, right = [], width }: SideRow & { width: number }) {
-  if (right.length === 0) return <Line spans={left} />;
+  if (right.length === 0) return <Line width={width} spans={left} />;
   const room = width - spansWidth(right) - 1;
   const start = cutSpans(left, room - 1);
-  return <Line spans={[...start, span(" ".repeat(Math.max(0, room - spansWidth(start)))), ...right]} />;
+  return (
+    <Line
+      width={width}
+      spans={[...start, span(" ".repeat(Math.max(0, room - spansWidth(start)))), ...right]}
+    />
+  );
 }

@@ -18,7 +18,9 @@ export function StatusBar() {
   const who = span(escapeControls(layoutOf(state).hasTitleBar ? `${me.user}@${me.node}` : current), "strong");
   const all = size.columns < 60 && items.length > 0 ? items : [[who], ...items];
   const left = all.flatMap((item, index) => [span(index ? " · " : " ", "muted"), ...item]);
-  return <Line onBar spans={spread(size.columns, left, ...linkSummaries(state))} />;
+  return (
+    <Line onBar width={state.size.columns} spans={spread(size.columns, left, ...linkSummaries(state))} />
+  );
 }
 
 /** The most urgent item comes first. */

@@ -22,7 +22,7 @@ export function TitleBar() {
     span(note ? `  ${escapeControls(note)}` : "", "muted"),
   ];
   const rights = hints.map((hint) => [span(`${hint} `, "muted")]);
-  return <Line onBar spans={spread(state.size.columns, left, ...rights)} />;
+  return <Line onBar width={state.size.columns} spans={spread(state.size.columns, left, ...rights)} />;
 }
 
 function headingOf(state: State): Heading {

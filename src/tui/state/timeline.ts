@@ -186,7 +186,9 @@ export function insertMessage(
   if (index === 0 && older) return null;
 
   const all = messages.toSpliced(index, 0, message);
-  const excess = all.length - countThatFits(all.toReversed());
+  // Adding up the lengths is slow in a flood, and short messages can exceed the limit by only a factor of two.
+  const isShort = message.text.length <= maxCharacters / maxMessages;
+  const excess = all.length - (isShort ? Math.min(all.length, maxMessages) : countThatFits(all.toReversed()));
   // Making room drops the oldest messages, which a user who has scrolled up may be reading.
   if (excess > 0 && anchor) return null;
   return {
