@@ -25,6 +25,7 @@ export function useWholeFrames(content: string): void {
   const clear = use(InkClearContext);
   const { stdout } = useStdout();
   // An insertion effect runs before Ink draws the change.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a change of content is the trigger
   useInsertionEffect(() => {
     if (!clear) return;
     const startAfresh = () => {
