@@ -58,7 +58,7 @@ add_documents() {
   node packaging/man-pages.js "$tree/usr/share/man"
   install -D -m 644 LICENSE "$docs/copyright"
   cp -r docs "$docs"
-  if [ -e README.md ]; then cp README.md "$docs"; fi
+  cp README.md CONTRIBUTING.md "$docs"
 }
 
 libraries_of() {

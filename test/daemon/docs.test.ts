@@ -36,7 +36,7 @@ test("the README lists every page, and no page links to a file or a heading that
     .filter((name) => name.endsWith(".md"))
     .map((name) => `docs/${name}`);
   for (const page of pages) expect(readFileSync("README.md", "utf8")).toContain(`(${page})`);
-  for (const page of ["README.md", ...pages]) {
+  for (const page of ["README.md", "CONTRIBUTING.md", ...pages]) {
     const prose = readFileSync(page, "utf8").replace(/```.*?```|`[^`\n]*`/gs, "");
     for (const [, file, anchor] of prose.matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)) {
       const path = file ? join(dirname(page), file) : page;
