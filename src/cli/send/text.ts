@@ -1,5 +1,4 @@
 // The rules for a message's text, and reading it from a pipe.
-import { isUtf8 } from "node:buffer";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { formatBytes } from "../../text/units.js";
@@ -26,13 +25,6 @@ export type ByteSource = AsyncIterable<Buffer> | Iterable<Buffer>;
 /** Input longer than this cannot fit in a message. At worst, UTF-16 spends four bytes on a CRLF that becomes one. */
 const maxInputBytes = 4 * limits.textBytes + 6;
 
-/** Text is UTF-8, unless a byte-order mark says that it is UTF-16. */
-async function decode(bytes: Buffer): Promise<string> {
-  // Valid UTF-8 needs no decoder, and loading one would slow every piped send.
-  if (isUtf8(bytes)) return bytes.toString();
-  return (await import("@exodus/bytes/encoding-lite.js")).legacyHookDecode(bytes);
-}
-
 /** Reads all of the input as one message. Endless input is refused as soon as it cannot fit. */
 export async function readText(source: ByteSource): Promise<string> {
   const chunks: Buffer[] = [];
@@ -42,5 +34,7 @@ export async function readText(source: ByteSource): Promise<string> {
     size += chunk.length;
     if (size > maxInputBytes) throw tooLongError("The text");
   }
-  return normalizeText(await decode(Buffer.concat(chunks)));
+  // The text is UTF-8, unless a byte-order mark says that it is UTF-16.
+  const { legacyHookDecode } = await import("@exodus/bytes/encoding-lite.js");
+  return normalizeText(legacyHookDecode(Buffer.concat(chunks)));
 }
