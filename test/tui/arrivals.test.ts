@@ -84,7 +84,7 @@ test("a flood changes the model a few times a second, less often during typing, 
   };
   changesInThreeSeconds();
   expect(changesInThreeSeconds()).toBe(12);
-  expect(changesInThreeSeconds(() => queue.noteTyping())).toBeLessThanOrEqual(5);
+  expect(changesInThreeSeconds(() => sent % 100 === 0 && queue.noteTyping())).toBeLessThanOrEqual(7);
   vi.runAllTimers();
   expect(model.state.conversations[0].messages).toBe(sent);
 

@@ -6,6 +6,8 @@ export type Update = (state: State, shown: State) => Transition;
 
 const shortestPauseMs = 50;
 const longestPauseMs = { reading: 250, typing: 750 };
+/** While the user types, a batch that has waited this long is applied just after a key. */
+const afterKeyMs = 500;
 /** The user counts as typing for this long after each key. */
 const typingMs = 1000;
 /** A batch that holds this much text is applied at once, so that the queue's memory is bounded. */
@@ -23,6 +25,7 @@ export class UpdateQueue {
   #updates: Update[] = [];
   #characters = 0;
   #timer: NodeJS.Timeout | undefined;
+  #appliedAtMs = 0;
   #typedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(model: Model) {
@@ -56,9 +59,13 @@ export class UpdateQueue {
 
   noteTyping(): void {
     this.#typedAtMs = performance.now();
+    if (this.#updates.length === 0 || this.#typedAtMs - this.#appliedAtMs < afterKeyMs) return;
+    // Just after one key is when the next is furthest away, so a slow frame is least likely to delay it.
+    clearTimeout(this.#timer);
+    this.#pause(longestPauseMs.typing, 0);
   }
 
-  #pause(pauseMs: number): void {
+  #pause(pauseMs: number, remainingMs = pauseMs): void {
     this.#timer = setTimeout(() => {
       this.#timer = undefined;
       if (this.#updates.length === 0) return;
@@ -66,13 +73,14 @@ export class UpdateQueue {
       const longestMs = typing ? longestPauseMs.typing : longestPauseMs.reading;
       this.#pause(Math.min(longestMs, Math.max(shortestPauseMs, 2 * pauseMs)));
       this.#apply();
-    }, pauseMs);
+    }, remainingMs);
   }
 
   #apply(): void {
     const updates = this.#updates;
     this.#updates = [];
     this.#characters = 0;
+    this.#appliedAtMs = performance.now();
     this.#model.dispatch((shown) => {
       let state = shown;
       // A flood of mentions asks for the same effect many times, and once is enough.
