@@ -12,7 +12,7 @@ export interface Transfer {
   onProgress(name: string, bytes: number, size: number): void;
 }
 
-/** Takes `~`, and the quotes that a terminal puts around a dropped file. */
+/** Expands `~`, and removes the quotes that a terminal puts around a dropped file. */
 function localPath(typed: string): string {
   return resolve(typed.replace(/^(['"])(.*)\1$/, "$2").replace(/^~(?=\/|$)/, homedir));
 }

@@ -56,7 +56,7 @@ export function cycle(editor: Editor, completion: Completion, step: -1 | 1) {
   const index = (from + step + choices.length) % choices.length;
   return {
     editor: replace(editor, start, editor.cursor, choices[index] ?? ""),
-    // After an only choice, the next Tab starts afresh: into a folder, or on to the next word.
+    // If there was only one choice, the next Tab starts again, for example inside the folder.
     completion: choices.length > 1 ? { ...completion, index } : null,
   };
 }

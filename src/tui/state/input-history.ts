@@ -1,4 +1,4 @@
-/** The lines entered so far, for Up and Down. They stay in memory: direct messages are among them. */
+/** The lines entered so far, for Up and Down. They are never saved, because they include direct messages. */
 export interface InputHistory {
   lines: readonly string[];
   /** `lines.length` stands for the line being written. */

@@ -22,7 +22,7 @@ function excerpt(text: string, pattern: RegExp): string {
   const at = Math.max(0, text.search(pattern));
   const start = at <= leadLength ? 0 : at - leadLength + text.slice(at - leadLength, at).search(/\s|$/);
   const part = text.slice(start, start + excerptLength).replace(/\s+/g, " ");
-  // Joined anew, because a slice would keep the whole text alive.
+  // The string is built again, because a slice would keep the whole text in memory.
   return [...(start > 0 ? "…" : ""), ...part.trim()].join("");
 }
 

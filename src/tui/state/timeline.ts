@@ -2,7 +2,7 @@ import type { Result } from "../../protocol/api/methods.js";
 import { parseCursor } from "../../protocol/model/ids.js";
 import type { Message } from "../../protocol/model/message.js";
 
-/** The top row of a scrolled view: a message, and a row counted from its first. Day lines are above zero. */
+/** The top row of a scrolled view: a message, and a row counted from its first. Dividers have negative rows. */
 export interface Anchor {
   id: string;
   row: number;
@@ -31,7 +31,7 @@ export interface Timeline {
   arrived: number;
   /** The position of the last arrival that the user sent from this node. */
   ownArrived: number;
-  /** Some of the arrivals that no page has covered yet, to find the late ones. */
+  /** Some of the arrivals that no page has brought yet. They are kept to find the late ones. */
   unfetched: readonly Pick<Message, "id" | "cursor" | "from">[];
   /** The ids of the last few messages that an edit or a delete named, and that were not loaded. */
   revisedElsewhere: readonly string[];
@@ -121,7 +121,7 @@ function without(messages: readonly Message[], others: readonly Message[]): Mess
 }
 
 export interface Page extends Result<"history"> {
-  /** With `around`: whether more lie before it. `more` then tells of those after it. */
+  /** For `around`, whether there are older messages. `more` then says whether there are newer ones. */
   older?: boolean;
   /** Set if large texts ended the page before it reached its limit. */
   short?: boolean;

@@ -41,7 +41,7 @@ export class Transcript {
   readonly height: number;
   readonly #state: State;
   readonly #width: number;
-  /** The message that the unread line stands above; -1 if none that is loaded. */
+  /** The message that the unread line stands above; it is -1 if that message is not loaded. */
   readonly unreadIndex: number;
 
   constructor(state: State) {
@@ -61,7 +61,7 @@ export class Transcript {
     if (!message || this.#state.view.name === "bare") return [];
 
     const dividers: Divider[] = [];
-    // Every time zone's midnight falls on a full minute, which spares most messages the calendar.
+    // Every time zone's midnight falls on a full minute, so most messages need no date calculation.
     const sameMinute = before?.time.slice(0, 16) === message.time.slice(0, 16);
     if (before ? !sameMinute && dayOf(before.time) !== dayOf(message.time) : !older) {
       dividers.push({ label: dayOf(message.time), tone: "muted" });

@@ -12,13 +12,13 @@ export function shortDayOf(time: string): string {
   return `${date.getDate()} ${months[date.getMonth()]}`;
 }
 
-/** Never "today", which would go stale on a screen that is not redrawn. */
+/** This never says "today", which would go stale on a screen that is not redrawn. */
 export function dayOf(time: string): string {
   const date = new Date(time);
   return `${weekdays[date.getDay()]} ${shortDayOf(time)} ${date.getFullYear()}`;
 }
 
-/** At most five columns. */
+/** The result is at most five columns wide. */
 export function formatRtt(us: number | null): string {
   if (us === null) return "";
   if (us < 1000) return `${us}µs`;
@@ -27,7 +27,7 @@ export function formatRtt(us: number | null): string {
   return `${Number((us / 1e6).toPrecision(2))}s`;
 }
 
-/** At most four columns. */
+/** The result is at most four columns wide. */
 export function formatCount(count: number): string {
   const step = Math.max(0, Math.min(6, Math.floor(Math.log10(count + 0.5) / 3)));
   const scaled = count / 1000 ** step;

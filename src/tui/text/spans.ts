@@ -14,7 +14,7 @@ export type Tone =
   | "selected"
   | number;
 
-/** Inert text on one row. */
+/** A piece of text on one row. It must hold no control characters. */
 export interface Span {
   text: string;
   tone: Tone;
@@ -40,7 +40,7 @@ export function cutSpans(spans: readonly Span[], columns: number): Span[] {
   return kept;
 }
 
-/** Exactly so many columns: `left`, a gap, and the first of the `rights` that has room. */
+/** Fills the columns with `left`, a gap, and the first of the `rights` that fits. */
 export function spread(columns: number, left: Span[], ...rights: Span[][]): Span[] {
   const start = cutSpans(left, columns);
   const room = columns - spansWidth(start);

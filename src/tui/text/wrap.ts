@@ -16,7 +16,7 @@ interface Wrapping {
   anywhere?: boolean;
 }
 
-/** Breaks one line into rows, between words where it can. Lazy, so a folded message costs only what shows. */
+/** Breaks one line into rows, between words where it can. It is lazy, so a folded message costs only its visible rows. */
 export function* wrap(line: string, columns: number, options: Wrapping = {}): Generator<string> {
   let room = options.firstColumns ?? columns;
   let start = 0;
