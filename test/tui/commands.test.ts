@@ -24,6 +24,7 @@ test.each([
   ["/msg NODE2 hi", { type: "send", to: "node2:" }],
   ["/msg stranger hi", { type: "send", to: "@stranger" }],
   ["/query bob@node2", { type: "open", to: "bob@node2" }],
+  ["/join '#node2'", { type: "open", to: "#node2" }],
   ["/J ops", { type: "open", to: "ops" }],
   ["/mute ops", { type: "mark", to: "#ops", muted: true }],
   ["/edit better", { type: "send", text: "better", replace: messages[1].id }],
@@ -88,6 +89,7 @@ test("others' arrivals do not hold an edit up", () => {
 test("/delete asks first, and only y says yes", () => {
   const asked = entered("/delete").state;
   expect(typed(asked, "y").effects).toEqual([{ type: "delete", id: messages[1].id }]);
+  expect(typed(asked, "n")).toMatchObject({ effects: [], state: { notice: null, editor: { text: "" } } });
   expect(typed(asked, keys.enter, "y").effects).toEqual([]);
 });
 

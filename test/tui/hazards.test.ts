@@ -167,6 +167,42 @@ test("a send whose answer is lost is not doubled by trying again", async () => {
   expect(await node.texts()).toEqual(["only once", "and then"]);
 });
 
+test("several unconfirmed sends, and a draft typed after them, are each sent once", async () => {
+  const node = await startNode();
+  const socket = join(tempDir(), "relay.sock");
+  const connections = [];
+  const relay = createServer((ui) => {
+    const daemon = createConnection(node.socket);
+    for (const end of [ui, daemon]) end.on("error", () => {});
+    ui.pipe(daemon).pipe(ui);
+    connections.push({ ui, daemon });
+  }).listen(socket);
+  cleanUp(() => void relay.close());
+  const ui = await openUi({ socket });
+  await ui.see("Nothing in #general yet");
+  connections[0].daemon.unpipe();
+  for (const text of ["one", "two"]) await ui.enter(text);
+  await until(async () => (await node.texts()).length === 2);
+  ui.write("three");
+  await ui.seeInput("three");
+  for (const end of Object.values(connections[0])) end.destroy();
+  await ui.see("3 lines", "@node1 two");
+  ui.write(keys.enter);
+  await ui.see("2 lines");
+  ui.write(keys.enter);
+  await ui.seeNo("2 lines");
+  ui.write(keys.enter);
+  await ui.see("@node1 three");
+  expect(await node.texts()).toEqual(["one", "two", "three"]);
+});
+
+test("a paste that is too long for a draft is refused, and typing goes on", async () => {
+  const ui = await openUi(await startNode());
+  ui.write(`${keys.paste("a line of a log\r".repeat(200_000))}x`);
+  await ui.see("That is too long for a message.");
+  await ui.seeInput("x");
+});
+
 test("Ctrl-C cancels an upload, and nothing is sent", async () => {
   const node = await startNode();
   const cwd = tempDir();

@@ -14,6 +14,7 @@ test.each([
   ["\x7f\b\x1b\x7f\x1b[3~", "<backspace><backspace><alt-backspace><delete>"],
   ["a\x01b\x1b1\x1b[27u", "a<ctrl-a>b<alt-1><escape>"],
   ["\x1bOQ\x1b[B\x1bOP", "<f2><down><f1>"],
+  ["\x1bOR\x1bOS", "<f3><f4>"],
   ["x\x1b[O\x1b[I", "x<blur><focus>"],
   ["\x1b[Z\x1b<A", "<shift-tab><alt-<>A"],
   ["\x1b[?62;4cx", "x"],
@@ -53,4 +54,15 @@ test("where the input is cut into pieces makes no difference", () => {
     expect(names(input.slice(0, at), input.slice(at)).join("")).toBe(names(input).join(""));
   });
   fc.assert(property, { seed: 1 });
+});
+
+test("a long paste comes out whole, wherever its chunks end", () => {
+  const text = "語 line\r\n".repeat(30_000).trim();
+  const input = `\x1b[200~${text}\x1b[201~\x01`;
+  // With the last two sizes, the end mark is split just where the paste would be cut.
+  for (const size of [1000, 4095, Math.ceil((input.length - 4) / 2), Math.ceil((input.length - 5) / 3)]) {
+    const chunks = input.match(new RegExp(`.{1,${size}}`, "gs"));
+    const [pasted, ...rest] = names(...chunks);
+    expect([pasted === text.replaceAll("\r", ""), rest]).toEqual([true, ["<ctrl-a>"]]);
+  }
 });

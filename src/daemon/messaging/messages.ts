@@ -17,7 +17,7 @@ import { AudienceFilter } from "./visibility.js";
 export function notFound(id: string): ChatError {
   const hint = parseMessageId(id)
     ? "It may not have arrived yet, or it may have been pruned."
-    : "Use `history --json` to see the ids of messages.";
+    : "Use `history --ids` to see the ids of messages.";
   return new ChatError("not_found", `There is no message ${quoted(id)} on this node. ${hint}`);
 }
 

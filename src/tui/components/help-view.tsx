@@ -13,7 +13,7 @@ const keys: Entry[] = [
   ["Alt-1…9", "chat by number"],
   ["Alt-A", "next activity"],
   ["PgUp PgDn", "scroll"],
-  ["Alt-Home Esc", "oldest, newest"],
+  ["Alt-Home/End", "oldest, newest"],
   ["Alt-U", "first unread"],
   ["Alt-↑ Alt-↓", "select a message"],
   ["Alt-E", "unfold long messages"],
@@ -25,7 +25,7 @@ const keys: Entry[] = [
   ["Ctrl-A Ctrl-E", "start, end of line"],
   ["Alt-B Alt-F", "word back, forward"],
   ["Ctrl-W Alt-D", "cut a word"],
-  ["Ctrl-U K Y", "cut left, right; yank"],
+  ["Ctrl-U/K/Y", "cut left, right; yank"],
   ["Ctrl-L Ctrl-Z", "redraw, suspend"],
   ["Ctrl-C", "clear line, then quit"],
 ];
@@ -58,9 +58,9 @@ function spansOf([what, does]: Entry = ["", ""], indent: number) {
 }
 
 function twoColumns(width: number) {
-  return keys.map((key, index) => (
-    <TableRow key={key[0]}>
-      <Cell width={Math.min(45, width - 42)} spans={spansOf(key, 16)} />
+  return Array.from({ length: Math.max(keys.length, commands.length) }, (_, index) => (
+    <TableRow key={index}>
+      <Cell width={Math.min(45, width - 42)} spans={spansOf(keys[index], 16)} />
       <Cell spans={spansOf(commands[index], 18)} />
     </TableRow>
   ));

@@ -44,8 +44,8 @@ export class EffectRunner {
   readonly #client: Client;
   readonly #model: Model;
   readonly #running = new Set<Promise<void>>();
-  /** A send whose answer was lost may have been stored. Its key makes a second try safe. */
-  #unanswered: { what: string; once: string } | undefined;
+  /** A send whose answer was lost may have been stored. Its once-key makes a second try safe. */
+  readonly #unansweredKeys = new Map<string, string>();
   #transfer: AbortController | undefined;
 
   constructor(client: Client, model: Model) {
@@ -118,8 +118,9 @@ export class EffectRunner {
 
   async #send({ to, text, replace, typed, typedIn }: Send): Promise<void> {
     const what = JSON.stringify([to, text, replace]);
-    const once = this.#unanswered?.what === what ? this.#unanswered.once : randomUUID();
-    this.#unanswered = undefined;
+    const once = this.#unansweredKeys.get(what) ?? randomUUID();
+    // Once the user sends something else, the same words would be a new message and not a second try.
+    if (!this.#unansweredKeys.delete(what)) this.#unansweredKeys.clear();
     try {
       // An edit changes the text alone.
       const level = replace ? (await this.#client.call("message", { id: replace })).level : undefined;
@@ -129,7 +130,7 @@ export class EffectRunner {
       if (to === typedIn && !conversationNamed(this.#model.state, to).joined)
         this.start({ type: "mark", to, joined: true });
     } catch (error) {
-      if (codeOf(error) === "no_daemon") this.#unanswered = { what, once };
+      if (codeOf(error) === "no_daemon") this.#unansweredKeys.set(what, once);
       const line = replace && !typed.startsWith("/edit ") ? `/edit ${typed}` : typed;
       this.#model.update((state) => restoreDraft(state, typedIn, line));
       throw error;

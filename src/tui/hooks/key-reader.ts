@@ -24,7 +24,12 @@ const inkNames = Object.entries({
 } satisfies Partial<Record<keyof InkKey, string>>) as [keyof InkKey, string][];
 
 /** Ink reports that one of these was pressed, but not which. */
-const functionKeys = { f1: /\x1b(?:OP|\[P|\[11~|\[\[A)/, f2: /\x1b(?:OQ|\[Q|\[12~|\[\[B)/ };
+const functionKeys = {
+  f1: /\x1b(?:OP|\[P|\[11~|\[\[A)/,
+  f2: /\x1b(?:OQ|\[Q|\[12~|\[\[B)/,
+  f3: /\x1b(?:OR|\[13~|\[\[C)/,
+  f4: /\x1b(?:OS|\[S|\[14~|\[\[D)/,
+};
 /** Ink does not report these at all. */
 const droppedKeys = { focus: /\x1b\[I/, blur: /\x1b\[O/, "shift-enter": /\x1b\[27;2;13~/ };
 
@@ -62,6 +67,8 @@ export class KeyReader {
   readonly #onKeys: (keys: Key[]) => void;
   #keys: Key[] = [];
   #heldText = "";
+  #pasted = "";
+  #pasteContinues = false;
   #functionKeys: string[] = [];
   #droppedKeys: string[] = [];
   /** The start of an escape sequence that the last chunk left unfinished. */
@@ -96,8 +103,18 @@ export class KeyReader {
     this.#deliverSoon();
   }
 
+  /** Says that the next paste is only a part, and that the one after it continues it. */
+  expectPartialPaste(): void {
+    this.#pasteContinues = true;
+  }
+
   paste(text: string): void {
-    this.#add(pastedText(text));
+    this.#pasted += text;
+    if (!this.#pasteContinues) {
+      this.#add(pastedText(this.#pasted));
+      this.#pasted = "";
+    }
+    this.#pasteContinues = false;
     this.#deliverSoon();
   }
 

@@ -7,6 +7,7 @@ import { useModel } from "./use-model.js";
 const pasteStart = "\x1b[200~";
 const pasteEnd = "\x1b[201~";
 const lostPasteMs = 2000;
+const pastePartLength = 64 * 1024;
 
 /** Runs the key bindings for whatever the user types or pastes. */
 export function useKeyboard(): void {
@@ -19,13 +20,13 @@ export function useKeyboard(): void {
     [model],
   );
   useKeyReader(reader);
-  usePasteTimeout();
 }
 
 export function useKeyReader(reader: KeyReader): void {
   const { stdin } = useStdin();
   useInput((input, key) => reader.input(input, key));
   usePaste((text) => reader.paste(text));
+  usePasteMarks(reader);
   useEffect(() => {
     // Ink still does the reading. A stream emits "data" for each chunk that is read from it.
     const peek = (chunk: string) => reader.peek(chunk);
@@ -37,22 +38,36 @@ export function useKeyReader(reader: KeyReader): void {
   }, [stdin, reader]);
 }
 
-/** Ink waits for the end of a paste for ever. If the terminal never sends it, this does. */
-function usePasteTimeout(): void {
+/**
+ * Helps Ink with two kinds of paste, by adding marks to its input. Ink searches all of an unfinished paste
+ * again for each new chunk, so a long one is cut into parts. And Ink waits for ever for the end of a paste,
+ * so one that the terminal never ends is ended here.
+ */
+function usePasteMarks(reader: KeyReader): void {
   const { stdin } = useStdin();
   useEffect(() => {
     let timer: NodeJS.Timeout | undefined;
+    /** The length of the unfinished paste, or null if there is none. */
+    let length: number | null = null;
+    let tail = "";
     const watch = (chunk: string) => {
-      const [start, end] = [chunk.lastIndexOf(pasteStart), chunk.lastIndexOf(pasteEnd)];
-      const open = start === end ? timer !== undefined : start > end;
+      const text = tail + chunk;
+      tail = text.slice(1 - pasteEnd.length);
+      const [start, end] = [text.lastIndexOf(pasteStart), text.lastIndexOf(pasteEnd)];
+      if (start !== end) length = start > end ? 0 : null;
+      else if (length !== null) length += chunk.length;
       clearTimeout(timer);
-      // If the paste has ended after all, Ink ignores the extra end mark.
-      timer = open ? setTimeout(() => stdin.unshift(pasteEnd), lostPasteMs) : undefined;
+      if (length === null) return;
+      timer = setTimeout(() => stdin.unshift(pasteEnd), lostPasteMs);
+      // The cut must not fall inside the terminal's own end mark.
+      if (length < pastePartLength || tail.includes("\x1b")) return;
+      reader.expectPartialPaste();
+      stdin.unshift(pasteEnd + pasteStart);
     };
     stdin.on("data", watch);
     return () => {
       stdin.off("data", watch);
       clearTimeout(timer);
     };
-  }, [stdin]);
+  }, [stdin, reader]);
 }

@@ -97,8 +97,9 @@ function useSuspend(): () => void {
       await suspendTerminal(() => {
         stdout.write(resetModes);
         action();
-        stdout.write(setModes(model.state));
       });
+      // A terminal may report the focus at once, and that would be echoed until raw mode is back.
+      stdout.write(setModes(model.state));
       released = false;
       // Node hears of no resize while it is stopped.
       process.kill(process.pid, "SIGWINCH");

@@ -27,6 +27,11 @@ function firstWord(text: string): [string, string] {
   return [word, text.slice(head.length)];
 }
 
+/** The daemon's advice puts a target in quotes for a shell, and people copy it as it is. */
+function unquoted(word: string): string {
+  return word.trim().replace(/^'(.+)'$/, "$1");
+}
+
 function requireOnline(state: State): State {
   return state.online
     ? state
@@ -50,7 +55,8 @@ function send(state: State, to: string, text: string, typed: string, replace?: s
 }
 
 /** A bare name is never a room here, so that a typing mistake cannot make a private message public. */
-function directTarget(state: State, word: string): string {
+function directTarget(state: State, typed: string): string {
+  const word = unquoted(typed);
   if (/^#|@|:$/.test(word)) return formatTarget(parseTarget(word));
   if (knownUsers(state).includes(word)) return `@${word}`;
   if (state.nodes.includes(word.toLowerCase())) return `${word.toLowerCase()}:`;
@@ -112,7 +118,7 @@ function erase(state: State, argument: string): Transition {
   if (argument) return [requireOnline(state), { type: "delete", id: argument.trim() }];
   const { id, text, file } = ownMessage(requireOnline(state));
   const start = readableLines(text.slice(0, 200))[0] || file?.name || "";
-  const asked = showNotice(state, `Erase ${quoted(start)} on every node? Press y.`, "warn");
+  const asked = showNotice(state, `Erase ${quoted(start)} on every node? Press y or n.`, "warn");
   return [{ ...asked, confirmation: { key: "y", effect: { type: "delete", id } } }];
 }
 
@@ -142,12 +148,12 @@ function list(state: State, names: string[], nobody: string): Transition {
 
 /** An argument without brackets is required. */
 export const commands: Record<string, { usage: string; run: Run }> = {
-  join: { usage: "ROOM", run: (state, to) => [requireOnline(state), { type: "open", to: to.trim() }] },
+  join: { usage: "ROOM", run: (state, to) => [requireOnline(state), { type: "open", to: unquoted(to) }] },
   part: { usage: "[ROOM]", run: part },
   msg: { usage: "WHO TEXT", run: message },
   query: {
     usage: "WHO",
-    run: (state, who) => [requireOnline(state), { type: "open", to: directTarget(state, who.trim()) }],
+    run: (state, who) => [requireOnline(state), { type: "open", to: directTarget(state, who) }],
   },
   me: {
     usage: "TEXT",
@@ -221,11 +227,15 @@ function run(state: State, typed: string): Transition {
 
 /** Handles Enter. A line that is refused stays in the editor. */
 export function submit(state: State): Transition {
-  const typed = state.editor.text;
-  if (typed.trim() === "") return [state];
-  const editor = { ...state.editor, ...draftOf(unsentLine(state.history)) };
+  const { text } = state.editor;
+  if (text.trim() === "") return [state];
+  // A line that came back is sent by itself. Joined to what follows, it would be a new message, and a duplicate.
+  const index = state.restored.findIndex((line) => `${text}\n`.startsWith(`${line}\n`));
+  const typed = state.restored[index] ?? text;
+  const restored = state.restored.filter((_, other) => other !== index);
+  const editor = { ...state.editor, ...draftOf(text.slice(typed.length + 1) || unsentLine(state.history)) };
   try {
-    return run({ ...state, editor, history: remember(state.history, typed), notice: null }, typed);
+    return run({ ...state, editor, restored, history: remember(state.history, typed), notice: null }, typed);
   } catch (error) {
     if (error instanceof ChatError) return [showNotice(state, error.message, "error")];
     throw error;

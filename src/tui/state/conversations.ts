@@ -6,6 +6,7 @@ import { remember, unsentLine } from "./input-history.js";
 import type { State } from "./state.js";
 import { isFollowing, type Load, newTimeline, positionOf } from "./timeline.js";
 
+const maxRestored = 100;
 const natural = new Intl.Collator("en", { numeric: true }).compare;
 
 function ordered(conversations: readonly Conversation[]): Conversation[] {
@@ -99,7 +100,8 @@ export function switchBy(state: State, step: -1 | 1): State {
 }
 
 /** Returns text that could not be sent to the draft that it came from. */
-export function restoreDraft(state: State, name: string, text: string): State {
+export function restoreDraft(before: State, name: string, text: string): State {
+  const state = { ...before, restored: [...before.restored, text].slice(-maxRestored) };
   const joined = (draft = "") => draftOf(draft ? `${text}\n${draft}` : text);
   if (name === state.current) {
     return { ...state, editor: { ...state.editor, ...joined(state.editor.text) }, completion: null };

@@ -136,6 +136,7 @@ export function press(before: State, key: Key): Transition {
     completion: key.name.endsWith("tab") ? before.completion : null,
   };
   if (confirmation && confirmation.key === (key.text ?? key.name)) return [state, confirmation.effect];
+  if (confirmation?.key === "y" && key.text === "n") return [state];
   const bound = byKey.get(key.name);
   if (bound) return bound(state);
   // The bare view has no input line, and nobody should type blind.

@@ -64,6 +64,8 @@ export interface State {
 
   editor: Editor;
   history: InputHistory;
+  /** The last few lines that could not be sent, and that were put back above a draft. */
+  restored: readonly string[];
   completion: Completion | null;
   /** The message whose new text the editor holds. */
   editing: string | null;
@@ -103,6 +105,7 @@ export function initialState(me: Reader, size: Size, current: string): State {
     delivery: new Map(),
     editor: emptyEditor,
     history: emptyHistory,
+    restored: [],
     completion: null,
     editing: null,
     confirmation: null,
