@@ -1,4 +1,5 @@
 import { Box } from "ink";
+import type { ReactNode } from "react";
 import { useAppState } from "../hooks/use-model.js";
 import { useWholeFrames } from "../hooks/use-terminal.js";
 import { Transcript } from "../state/transcript.js";
@@ -12,7 +13,7 @@ import { Line } from "./line.js";
  * Ink counts such a line as one row. The frame therefore starts with one blank row for each wrap, and
  * those rows scroll off the top as the terminal wraps.
  */
-export function BareView() {
+export function BareView(): ReactNode {
   const state = useAppState();
   const rows = new Transcript(state).visibleRows().filter((row) => "spans" in row);
   const lines: { key: string; spans: Span[] }[] = [];

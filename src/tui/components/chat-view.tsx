@@ -1,4 +1,5 @@
 import { Box } from "ink";
+import type { ReactNode } from "react";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
 import type { Area } from "../state/layout.js";
@@ -8,7 +9,7 @@ import { wrap } from "../text/wrap.js";
 import { Divider, Line, Lines } from "./line.js";
 
 /** The open conversation. Only the visible rows are mounted, so its length makes no difference to a frame. */
-export function ChatView({ area: { width, height } }: { area: Area }) {
+export function ChatView({ area: { width, height } }: { area: Area }): ReactNode {
   const state = useAppState();
   const { messages, anchor, pendingLoad } = state.timeline;
   const hint = `Nothing in ${escapeControls(state.current)} yet. Type a message and press Enter, or /help.`;

@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
 import type { Port, PortsSample } from "../state/fabric.js";
@@ -12,7 +13,7 @@ type Counter = Port["counters"][number];
 const noPort = [span(" This node has no RDMA port. `rdma-chat doctor` says why.", "muted")];
 
 /** Every counter of this node's RDMA ports. */
-export function CountersView({ row, area: { width, height } }: { row: number; area: Area }) {
+export function CountersView({ row, area: { width, height } }: { row: number; area: Area }): ReactNode {
   const sample = useAppState().ports;
   if (!sample) return null;
   if (sample.ports.length === 0) return <Line spans={noPort} />;

@@ -1,4 +1,5 @@
 import { Box } from "ink";
+import type { ReactNode } from "react";
 import type { Peer } from "../../protocol/api/results.js";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
@@ -20,7 +21,7 @@ export function FabricView({
   row: number;
   filter: string;
   area: Area;
-}) {
+}): ReactNode {
   const state = useAppState();
   const peers = matchingPeers(state.peers, filter);
   const chosen = Math.min(row, peers.length - 1);

@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import type { Area } from "../state/layout.js";
 import { span } from "../text/spans.js";
 import { wrap } from "../text/wrap.js";
@@ -76,7 +77,7 @@ function oneColumn(width: number) {
   });
 }
 
-export function HelpView({ row, area: { width, height } }: { row: number; area: Area }) {
+export function HelpView({ row, area: { width, height } }: { row: number; area: Area }): ReactNode {
   return (
     <ScrollView row={row} height={height}>
       {width >= 79 ? twoColumns(width) : oneColumn(width)}

@@ -24,7 +24,7 @@ function isSameLine(a: LineProps, b: LineProps): boolean {
 }
 
 /** One row of styled text, cut short if it does not fit. Pass users' text through `escapeControls` first. */
-export const Line = memo(function Line({ spans, width, onBar }: LineProps) {
+export const Line = memo(function Line({ spans, width, onBar }: LineProps): ReactNode {
   const theme = useTheme();
   const texts = (width === undefined ? spans : cutSpans(spans, width)).map(({ text, tone }, index) => (
     <Text key={index} wrap="truncate" {...(onBar ? theme.bar(tone) : theme.text(tone))}>
@@ -46,13 +46,21 @@ export function Lines({ lines }: { lines: readonly (readonly Span[])[] }) {
 }
 
 /** A line across a pane, with a label near its start. */
-export function Divider({ label, tone = "muted", width }: { label: string; tone?: Tone; width: number }) {
+export function Divider({
+  label,
+  tone = "muted",
+  width,
+}: {
+  label: string;
+  tone?: Tone;
+  width: number;
+}): ReactNode {
   const start = span(cut(`── ${label} `, width), tone);
   return <Line width={width} spans={[span(start.text + "─".repeat(width - spansWidth([start])), tone)]} />;
 }
 
 /** One row of a table. Its children are cells. */
-export function TableRow({ children }: { children: ReactNode }) {
+export function TableRow({ children }: { children: ReactNode }): ReactNode {
   return (
     <Box height={1} flexShrink={0} columnGap={1}>
       {children}
@@ -67,7 +75,7 @@ interface CellProps {
   alignRight?: boolean | undefined;
 }
 
-export function Cell({ spans, width, alignRight }: CellProps) {
+export function Cell({ spans, width, alignRight }: CellProps): ReactNode {
   return (
     <Box
       width={width ?? 0}

@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import type { Peer } from "../../protocol/api/results.js";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
@@ -19,7 +20,15 @@ interface Column {
 }
 
 /** The fabric view's table, with a row for each link. */
-export function LinkTable({ peers, chosen, area }: { peers: readonly Peer[]; chosen: number; area: Area }) {
+export function LinkTable({
+  peers,
+  chosen,
+  area,
+}: {
+  peers: readonly Peer[];
+  chosen: number;
+  area: Area;
+}): ReactNode {
   const { links } = useAppState();
   const longestName = peers.reduce((most, peer) => Math.max(most, widthOf(peerName(peer))), 6);
   const nameWidth = Math.min(longestName + 3, Math.max(10, Math.floor(area.width / 3)));

@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import { type ReactElement, useEffect } from "react";
 import { useModel } from "../hooks/use-model.js";
 import { limitScroll } from "../state/views.js";
@@ -11,7 +12,7 @@ export function ScrollView({
   row: number;
   height: number;
   children: ReactElement[];
-}) {
+}): ReactNode {
   const model = useModel();
   const lastRow = Math.max(0, children.length - height);
   useEffect(() => {

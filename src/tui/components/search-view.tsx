@@ -1,4 +1,5 @@
 import { Box } from "ink";
+import type { ReactNode } from "react";
 import { conversationOf } from "../../protocol/model/visibility.js";
 import { escapeControls, readableLines } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
@@ -11,7 +12,7 @@ import { cutSpans, highlight, span } from "../text/spans.js";
 import { Cell, Line, TableRow } from "./line.js";
 
 /** The hits of a search, with the newest at the bottom. */
-export function SearchView({ search, area: { width, height } }: { search: Search; area: Area }) {
+export function SearchView({ search, area: { width, height } }: { search: Search; area: Area }): ReactNode {
   const { me } = useAppState();
   const { words, hits, row } = search;
   if (!hits?.length) {

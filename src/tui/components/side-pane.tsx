@@ -1,4 +1,5 @@
 import { Box } from "ink";
+import type { ReactNode } from "react";
 import { firstVisibleRow } from "../state/layout.js";
 import { cutSpans, type Span, span, spansWidth } from "../text/spans.js";
 import { Line } from "./line.js";
@@ -27,7 +28,7 @@ interface SidePaneProps {
   lists: SideList[];
 }
 
-export function SidePane({ side, width, height, lists }: SidePaneProps) {
+export function SidePane({ side, width, height, lists }: SidePaneProps): ReactNode {
   const muted = useTheme().text("muted");
   // A list needs a title, two rows and a gap to be worth showing.
   const shown = lists.filter(({ length }) => length > 0).slice(0, Math.floor((height + 1) / 4) || 1);

@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
 import { conversationNamed, listedConversations, unreadConversations } from "../state/conversations.js";
@@ -10,7 +11,7 @@ import { unreadLabel } from "./labels.js";
 import { Line } from "./line.js";
 
 /** Shows who the user is, what is under way, and the state of the links. */
-export function StatusBar() {
+export function StatusBar(): ReactNode {
   const state = useAppState();
   const { me, size, current } = state;
   const items = statusItems(state);

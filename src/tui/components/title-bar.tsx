@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import { parseTarget } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
@@ -14,7 +15,7 @@ interface Heading {
   hints: string[];
 }
 
-export function TitleBar() {
+export function TitleBar(): ReactNode {
   const state = useAppState();
   const { name, note, hints } = headingOf(state);
   const left = [

@@ -1,4 +1,5 @@
 import { Box } from "ink";
+import type { ReactNode } from "react";
 import { useAppState } from "../hooks/use-model.js";
 import { type Area, layoutOf } from "../state/layout.js";
 import { noticeRows } from "../state/notice.js";
@@ -17,7 +18,7 @@ import { StatusBar } from "./status-bar.js";
 import { TitleBar } from "./title-bar.js";
 
 /** The whole window: the bars, the side panes, the main view and the input line. */
-export function Window() {
+export function Window(): ReactNode {
   const state = useAppState();
   const { view, size } = state;
   if (view.name === "bare") return <BareView />;
