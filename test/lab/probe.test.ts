@@ -104,5 +104,5 @@ describe("ibv_rc_pingpong", () => {
 
 test("a server that nobody calls gives up with exit 4", async () => {
   const outcome = await ours.exec(`${chat} probe rping -p ${ours.port} --timeout 200ms`);
-  expect(outcome).toMatchObject({ status: 4, stderr: expect.stringContaining("No client came") });
+  expect(outcome).toMatchObject({ status: 4, stderr: expect.stringContaining("No client connected") });
 });
