@@ -9,6 +9,19 @@ import { keys, openUi } from "../support/terminal.js";
 
 const { ctrl, alt, left } = keys;
 
+/** Returns a socket that passes requests on to the node. `onConnection` decides which answers come back. */
+function startRelay(node, onConnection) {
+  const socket = join(tempDir(), "relay.sock");
+  const relay = createServer((ui) => {
+    const daemon = createConnection(node.socket);
+    for (const end of [ui, daemon]) end.on("error", () => {});
+    ui.pipe(daemon);
+    onConnection(ui, daemon);
+  }).listen(socket);
+  cleanUp(() => void relay.close());
+  return socket;
+}
+
 test("control sequences in a text, a file name and a room are shown inert", async () => {
   const node = await startNode();
   const hostile = "\x1b]52;c;eA==\x07\x9b2J\u202e";
@@ -143,19 +156,15 @@ test("a send that the daemon dies on comes back as the draft, and a wiped store 
 
 test("a send whose answer is lost is not doubled by trying again", async () => {
   const node = await startNode();
-  const socket = join(tempDir(), "relay.sock");
   let losing = true;
-  const relay = createServer((ui) => {
-    const daemon = createConnection(node.socket);
-    for (const end of [ui, daemon])
-      end.on("error", () => {}).on("close", () => [ui.destroy(), daemon.destroy()]);
-    ui.pipe(daemon).on("data", (data) => {
+  const socket = startRelay(node, (ui, daemon) => {
+    for (const end of [ui, daemon]) end.on("close", () => [ui.destroy(), daemon.destroy()]);
+    daemon.on("data", (data) => {
       if (!losing || !data.includes("only once")) return void ui.write(data);
       losing = false;
       ui.destroy();
     });
-  }).listen(socket);
-  cleanUp(() => void relay.close());
+  });
   const ui = await openUi({ socket });
   ui.write("only once\r");
   await ui.see(/@node1 only once\n(.*\n)*#general> only once$/);
@@ -169,15 +178,11 @@ test("a send whose answer is lost is not doubled by trying again", async () => {
 
 test("several unconfirmed sends, and a draft typed after them, are each sent once", async () => {
   const node = await startNode();
-  const socket = join(tempDir(), "relay.sock");
   const connections = [];
-  const relay = createServer((ui) => {
-    const daemon = createConnection(node.socket);
-    for (const end of [ui, daemon]) end.on("error", () => {});
-    ui.pipe(daemon).pipe(ui);
+  const socket = startRelay(node, (ui, daemon) => {
+    daemon.pipe(ui);
     connections.push({ ui, daemon });
-  }).listen(socket);
-  cleanUp(() => void relay.close());
+  });
   const ui = await openUi({ socket });
   await ui.see("Nothing in #general yet");
   connections[0].daemon.unpipe();
