@@ -230,7 +230,7 @@ export function submit(state: State): Transition {
   const { text } = state.editor;
   if (text.trim() === "") return [state];
   // A line that came back is sent by itself. Joined to what follows, it would be a new message, and a duplicate.
-  const index = state.restored.findIndex((line) => `${text}\n`.startsWith(`${line}\n`));
+  const index = state.restored.findIndex((line) => text === line || text.startsWith(`${line}\n`));
   const typed = state.restored[index] ?? text;
   const restored = state.restored.filter((_, other) => other !== index);
   const editor = { ...state.editor, ...draftOf(text.slice(typed.length + 1) || unsentLine(state.history)) };
