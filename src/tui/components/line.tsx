@@ -41,7 +41,7 @@ export const Line = memo(function Line({ spans, width, onBar }: LineProps): Reac
 }, isSameLine);
 
 /** Rows that have no identity apart from their position. */
-export function Lines({ lines }: { lines: readonly (readonly Span[])[] }) {
+export function Lines({ lines }: { lines: readonly (readonly Span[])[] }): ReactNode {
   return lines.map((spans, index) => <Line key={index} spans={spans} />);
 }
 

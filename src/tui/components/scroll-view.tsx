@@ -1,5 +1,4 @@
-import type { ReactNode } from "react";
-import { type ReactElement, useEffect } from "react";
+import { type ReactElement, type ReactNode, useEffect } from "react";
 import { useModel } from "../hooks/use-model.js";
 import { limitScroll } from "../state/views.js";
 
