@@ -63,6 +63,8 @@ const projects = [
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
+    // One fault in the shared lab can make every later test wait out its timeout, and bury the first failure.
+    bail: process.env.CI ? 5 : 0,
     sequence: { sequencer: SystemdLast },
     projects: projects.map((test) => ({ test })),
   },

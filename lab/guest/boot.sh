@@ -46,6 +46,9 @@ echo "node$node" | tee /etc/hostname >/proc/sys/kernel/hostname
 } >/etc/hosts
 
 echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_dad
+# When a test lowers the MTU, Soft-RoCE's own packets are too big and the kernel learns the small MTU as the path's.
+# That would outlive the test and lose every later test's large packets, so a guest learns no path MTUs.
+echo 2 >/proc/sys/net/ipv4/ip_no_pmtu_disc
 ip -batch - <<COMMANDS
 address add 192.0.2.$node/24 dev eth0
 address add 2001:db8::$node/64 dev eth0 nodad

@@ -7,9 +7,10 @@ import { lab, labOnly, quote, useProvider } from "../support/lab.js";
 const [first] = lab.guests;
 const last = lab.guests.at(-1);
 
-async function rping(address: string) {
-  const server = await last.spawn(`rping -s -a ${address} -p ${last.port} -C 3`);
-  const client = () => first.exec(`timeout 20 rping -c -a ${address} -p ${last.port} -C 3 -v`);
+async function rping(address: string, flags = "") {
+  const common = `-a ${address} -p ${last.port} -C 3 ${flags}`;
+  const server = await last.spawn(`rping -s ${common}`);
+  const client = () => first.exec(`timeout 20 rping -c ${common} -v`);
   await expect.poll(async () => (await client()).stdout, { timeout: 120_000 }).toContain("rdma-ping-2");
   await server.exited;
 }
@@ -63,6 +64,21 @@ labOnly("closing a scope ends detached processes and undoes faults", async () =>
   await first.closeScope();
   expect(await first.run(state)).toMatch(/^rxe0\n.* mtu 1500 qdisc (?!netem).*2001:db8::1/s);
   expect((await first.exec(`grep -s sleep /proc/${pid}/cmdline`)).status).not.toBe(0);
+});
+
+labOnly("a small MTU leaves nothing behind, even if it ends while packets are being retried", async () => {
+  const flags = `-a ${last.address} -p ${last.port + 1} -S 5000`;
+  const unreachables = async () => Number(await last.run("awk '/^Icmp: [0-9]/ {print $2}' /proc/net/snmp"));
+  await last.spawn(`rping -s -P ${flags}`);
+  await last.run(`until rdma resource show cm_id | grep -q :${last.port + 1}; do sleep 0.1; done`);
+  const before = await unreachables();
+  last.openScope();
+  await last.setMtu(700);
+  await first.spawn(`rping -c -C 1 ${flags}`);
+  await expect.poll(unreachables).toBeGreaterThan(before + 100);
+  await last.closeScope();
+  expect(await last.run(`ip route get ${first.address}`)).not.toContain("mtu");
+  await rping(last.address, "-S 5000");
 });
 
 labOnly("given an adapter's address, the lab runs on it and boots nothing", async () => {
