@@ -15,7 +15,7 @@ interface DiskLog extends StoredLog {
 export class DiskFullError extends Error {}
 
 /** A node's store, held in memory. It follows the rules of the real store, but uses no SQL. */
-export class SimDisk implements Omit<LogStore, "sync"> {
+export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
   readonly journal: Write[] = [];
   readonly logs = new Map<string, DiskLog>();
   /** How many of the journal's writes would survive a power cut. */

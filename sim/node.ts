@@ -100,6 +100,7 @@ export class SimNode {
       load: () => disk.load(),
       read: (...range) => disk.read(...range),
       findOnce: (key, now) => disk.findOnce(key, now),
+      whenWritable: (done) => done(),
       noteDelivered: (log, seq) => disk.noteDelivered(log, seq),
       commit: (batch: Batch) => {
         if (!disk.full) cluster.checker?.beforeCommit(this, batch);

@@ -2,8 +2,6 @@
 
 import { ChatError } from "../errors.js";
 
-/** Colour and erase-in-line sequences. Job logs are full of them, and read best without them. */
-const styleSequences = /\x1b\[[0-9;:]*[mK]/g;
 /** What a terminal would act on: C0, DEL, C1, Unicode line breaks, and marks that change the direction of text. */
 const controlCharacters = /[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
 
@@ -16,15 +14,6 @@ function escapeCharacter(character: string): string {
 /** Returns one line that is safe to print on a terminal. Use it for names, and for anything shown in an error. */
 export function escapeControls(text: string): string {
   return text.replace(controlCharacters, escapeCharacter);
-}
-
-/** Splits a message into lines that are safe to print. A progress bar redrawn with bare CRs shows its last state. */
-export function readableLines(text: string): string[] {
-  return text
-    .replace(styleSequences, "")
-    .split("\n")
-    .map((line) => line.split("\r").findLast((state) => state !== "") ?? "")
-    .map((line) => line.split("\t").map(escapeControls).join("\t"));
 }
 
 /** Quotes a user's input for an error message, shortened and safe to print. */

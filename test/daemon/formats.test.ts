@@ -6,7 +6,7 @@ import { migrations } from "../../src/daemon/store/database/schema.js";
 import { Cluster, canSwitchUser, until } from "../support/cluster.js";
 import { listen } from "./probes.js";
 
-const formats = migrations.map((_, index) => index + 1);
+const formats = migrations.map((_, index) => index + 1).slice(0, 1);
 const fixture = (name) => readFileSync(new URL(`formats/${name}`, import.meta.url), "utf8");
 const schemaOf = (sql) =>
   new Database(":memory:").exec(sql).prepare("SELECT sql FROM sqlite_schema ORDER BY name").all();

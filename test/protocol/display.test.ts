@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { escapeControls, quoted, readableLines } from "../../src/text/display.js";
+import { escapeControls, quoted } from "../../src/text/display.js";
+import { readableLines } from "../../src/text/terminal-output.js";
 
 const seeded = { seed: 7471, numRuns: 1000 };
 /** By Unicode's own properties, so that the list in the code is checked against another source. */

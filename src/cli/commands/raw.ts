@@ -4,7 +4,7 @@ import { acceptFirstClient } from "../../fabric/probes/probe.js";
 import { decodeLine, encodeLines } from "../../fabric/probes/raw-lines.js";
 import { defaultPort } from "../../limits.js";
 import { type Connection, openConnection } from "../../rdma/index.js";
-import { readableLines } from "../../text/display.js";
+import { readableLines } from "../../text/terminal-output.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import {
   explainRdmaError,

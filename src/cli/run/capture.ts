@@ -4,7 +4,7 @@ import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { readableLines } from "../../text/display.js";
+import { readableLines } from "../../text/terminal-output.js";
 
 /** An escaped byte takes at most four bytes, so this much output always fits in a message. */
 const keptBytes = 128 * 1024;

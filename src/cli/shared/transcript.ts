@@ -1,5 +1,6 @@
 import type { Message } from "../../client/index.js";
-import { escapeControls, readableLines } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
+import { readableLines } from "../../text/terminal-output.js";
 import { formatBytes } from "../../text/units.js";
 import { jsonOption } from "./command.js";
 import { paint, print, printJson } from "./output.js";

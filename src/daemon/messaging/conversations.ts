@@ -16,7 +16,7 @@ interface ConversationServices {
   messages: Messages;
   targets: Targets;
   history: History;
-  store: Pick<Store, "entries" | "cursors" | "readMarkers" | "query">;
+  store: Pick<Store, "entries" | "cursors" | "readMarkers" | "searcher">;
   replica: Pick<Replica, "flush">;
 }
 
@@ -60,7 +60,7 @@ export class Conversations {
       if (audience.lastPosition > read)
         query.audiences.push([audience.id, read, isNoteToSelf(audience.to, reader)]);
     }
-    const counts = query.audiences.length > 0 ? await store.query(reader.user, "unread", query) : [];
+    const counts = query.audiences.length > 0 ? await store.searcher.query(reader.user, "unread", query) : [];
     for (const [audience, unread, mentions] of counts) {
       const conversation = byAudience.get(audience) as Conversation;
       conversation.unread += unread;

@@ -36,7 +36,7 @@ function checkOneStart(starts: Record<string, unknown>): void {
 /** Reads pages of history, and finds the position that a cursor or a subscription starts from. */
 export class History {
   constructor(
-    private readonly store: Pick<Store, "entries" | "cursors" | "counters" | "page" | "query">,
+    private readonly store: Pick<Store, "entries" | "cursors" | "counters" | "searcher">,
     private readonly replica: Pick<Replica, "flush">,
     private readonly messages: Messages,
     private readonly targets: Targets,
@@ -55,7 +55,7 @@ export class History {
     const anchor = anchorId === undefined ? undefined : messages.getOriginal(anchorId, reader);
     const forward = after !== undefined || last !== undefined || oldest === true;
     const through = store.entries.lastPosition;
-    const positions = await store.page(reader.user, {
+    const positions = await store.searcher.page(reader.user, {
       audiences: messages.audiencesIn(filter).map(({ id }) => id),
       through,
       // The extra message shows whether there is another page.
@@ -104,7 +104,7 @@ export class History {
     if (oldest) return startAfter(entries.prunedThrough);
     if (last === 0 || (last ?? since) === undefined) return startAfter(through);
     const audiences = this.messages.audiencesIn(filter).map(({ id }) => id);
-    return this.store
+    return this.store.searcher
       .query(reader.user, "firstPosition", { audiences, through, last, since })
       .then((first) => startAfter(first === null ? through : Math.max(first - 1, entries.prunedThrough)));
   }

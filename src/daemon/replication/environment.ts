@@ -56,6 +56,8 @@ export interface LogStore {
   commit(batch: Batch): number;
   /** Calls back once everything committed before the call would survive a power cut. */
   sync(done: () => void): void;
+  /** Calls back when the store can take more entries. That is at once, unless a checkpoint has fallen behind. */
+  whenWritable(done: () => void): void;
   /** Returns the first stored segment in (after, through], cut at about `maxBytes`, or null if there is none. */
   read(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null;
   /** Returns the id of the message that used this once-key, or null if the key is unused or has expired. */

@@ -1,6 +1,6 @@
 import { limits } from "../../limits.js";
 import type { NodeRecord } from "../../protocol/wire/frames.js";
-import type { Db } from "./database/schema.js";
+import type { Tables } from "./tables.js";
 
 export type Addresses = Pick<NodeRecord, "tcp" | "rdma">;
 
@@ -13,7 +13,8 @@ export class KnownNodes {
   readonly #put;
 
   constructor(
-    db: Db,
+    { db }: Pick<Tables, "db">,
+    _settings: { retainMs: number },
     private readonly onChanged: () => void,
   ) {
     const rows = db
@@ -25,7 +26,7 @@ export class KnownNodes {
     this.#known = new Map(
       rows.map(([name, json]) => [name, json ? (JSON.parse(json) as Addresses) : noAddresses]),
     );
-    this.#put = db.prepare("REPLACE INTO nodes VALUES (?, ?)");
+    this.#put = db.prepare("REPLACE INTO nodes (name, addresses) VALUES (?, ?)");
   }
 
   get names(): string[] {

@@ -15,14 +15,12 @@ import { parseExtra } from "./log/extra.js";
 import type { OnceKeys } from "./log/once-keys.js";
 import { Retention } from "./maintenance/retention.js";
 import { MaintenanceScheduler } from "./maintenance/scheduler.js";
-import { WorkerQueue } from "./maintenance/worker-queue.js";
-import type { TaskInput, TaskOutput } from "./maintenance/worker-tasks.js";
 import type { Attachments } from "./projections/attachments.js";
 import type { KindTable } from "./projections/kind-table.js";
 import type { Projector } from "./projections/projector.js";
 import type { UsageCounters } from "./projections/usage-counters.js";
 import { ReadMarkers } from "./read-markers.js";
-import { type PageQuery, Queries } from "./search/queries.js";
+import { Searcher } from "./search/searcher.js";
 import { SqliteLogStore } from "./sqlite-log-store.js";
 import { openTables, type Tables } from "./tables.js";
 
@@ -40,10 +38,6 @@ export interface StoreOptions {
   };
 }
 
-/** Any query on a store of this size takes a few milliseconds, which is less than starting the worker. */
-const smallStoreBytes = 1024 * 1024;
-/** A page of history within these bounds comes straight from an index, so it is read on the main thread. */
-const quickPage = { audiences: 32, last: 1000 };
 const hintDelayMs = 250;
 
 /**
@@ -62,9 +56,8 @@ export class Store {
   readonly writes: Pick<Transactions, "lastError" | "failures">;
   readonly readMarkers: ReadMarkers;
   readonly nodes: KnownNodes;
+  readonly searcher: Searcher;
   readonly #tables: Tables;
-  readonly #queries: Queries;
-  readonly #worker: WorkerQueue;
   readonly #maintenance: MaintenanceScheduler;
   readonly #retention: Retention;
   #hintTimer: NodeJS.Timeout | undefined;
@@ -81,16 +74,16 @@ export class Store {
     this.attachments = tables.attachments;
     this.projections = tables.projector;
     this.writes = tables.transactions;
-    this.#queries = new Queries(tables.db);
-    this.#worker = new WorkerQueue(path);
     const onFailed = (task: string, error: unknown) =>
       logger.warn({ event: "upkeep-failed", task }, messageOf(error));
-    this.#maintenance = new MaintenanceScheduler(tables.db, tables.counters, this.#worker, onFailed);
+    this.searcher = new Searcher({ ...tables, settings, logger, onFailed });
+    this.#maintenance = new MaintenanceScheduler(tables.db, tables.counters, this.searcher, onFailed);
     this.readMarkers = new ReadMarkers(tables, () => this.#maintenance.onWritten(0));
-    this.nodes = new KnownNodes(tables.db, () => this.#saveHintsSoon());
+    this.nodes = new KnownNodes(tables, settings, () => this.#saveHintsSoon());
 
     const onEntriesChanged = (bytes: number) => {
       this.#maintenance.onWritten(bytes);
+      this.searcher.onWritten(bytes);
       for (const sha256 of tables.attachments.takeReleased()) events.fileReleased(sha256);
     };
     this.#retention = new Retention(tables, settings, {
@@ -103,17 +96,18 @@ export class Store {
     this.logStore = new SqliteLogStore(tables, settings.node, start, {
       committed: onEntriesChanged,
       synced: () => this.#retention.onSynced(),
+      whenWritable: (done) => done(),
       delivered: () => this.#saveHintsSoon(),
     });
   }
 
   status(): Omit<Status["store"], "fileBytes"> & Pick<Status, "gaps" | "cursor"> {
-    const { counters, transactions, logs, entries, cursors } = this.#tables;
-    const { position, indexed } = counters.facts;
+    const { counters, transactions, logs, cursors } = this.#tables;
+    const { position } = counters.facts;
     return {
       messages: counters.messages,
       bytes: counters.bytes,
-      unindexed: Math.max(0, position - Math.max(indexed, entries.prunedThrough)),
+      unindexed: this.searcher.unindexed,
       error: transactions.lastError,
       gaps: logs.gaps().map((gap) => ({ ...gap, time: isoTime(gap.time) })),
       cursor: cursors.at(position),
@@ -127,32 +121,11 @@ export class Store {
     return file ? { message, log: stored.log, file } : null;
   }
 
-  /** Returns the positions of a page of history. `user` is whose turn the query takes in the worker's queue. */
-  async page(user: string, query: PageQuery): Promise<number[]> {
-    const { search, since, until, last = 0, audiences } = query;
-    if (search?.match) {
-      await this.#maintenance.indexThrough(user, query.through);
-      return this.#worker.run(user, "page", query);
-    }
-    const filtered = search !== undefined || since !== undefined || until !== undefined;
-    const quick = !filtered && last <= quickPage.last && audiences.length <= quickPage.audiences;
-    return quick ? this.#queries.page(query) : this.query(user, "page", query);
-  }
-
-  /** Runs a query whose cost grows with the store. It goes to the worker unless the store is small. */
-  async query<Name extends "page" | "unread" | "firstPosition">(
-    user: string,
-    name: Name,
-    input: TaskInput<Name>,
-  ): Promise<TaskOutput<Name>> {
-    if (this.counters.bytes > smallStoreBytes) return this.#worker.run(user, name, input);
-    return this.#queries[name](input as never) as TaskOutput<Name>;
-  }
-
   close(): void {
     const { db, transactions, counters } = this.#tables;
     this.#retention.close();
-    this.#worker.close();
+    this.#maintenance.close();
+    this.searcher.close();
     this.#saveHints(() => counters.save());
     db.close();
     transactions.close();

@@ -39,6 +39,10 @@ export const messageSchema = z.object({
     .describe(
       "Set if the once-key was used before. Nothing new was stored, and this is the earlier message.",
     ),
+  warning: z
+    .string()
+    .optional()
+    .describe("In the answer to `send`, a reason to doubt that the message will reach the person meant."),
 });
 
 export type Level = z.infer<typeof levelSchema>;

@@ -1,7 +1,8 @@
 import { Box } from "ink";
 import type { ReactNode } from "react";
 import { conversationOf } from "../../protocol/model/visibility.js";
-import { escapeControls, readableLines } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
+import { readableLines } from "../../text/terminal-output.js";
 import { useAppState } from "../hooks/use-model.js";
 import { type Area, firstVisibleRow } from "../state/layout.js";
 import { senderOf, senderTone } from "../state/message-rows.js";

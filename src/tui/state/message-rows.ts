@@ -1,7 +1,8 @@
 import type { Message } from "../../protocol/model/message.js";
 import { splitSender } from "../../protocol/model/names.js";
 import type { Reader } from "../../protocol/model/visibility.js";
-import { escapeControls, readableLines } from "../../text/display.js";
+import { escapeControls } from "../../text/display.js";
+import { readableLines } from "../../text/terminal-output.js";
 import { formatBytes } from "../../text/units.js";
 import { clockOf, plural } from "../text/format.js";
 import { cut, widthOf } from "../text/graphemes.js";

@@ -53,6 +53,15 @@ export const migrations = [
   CREATE TABLE nodes (name TEXT PRIMARY KEY, addresses TEXT NOT NULL) WITHOUT ROWID;
   CREATE TABLE gaps (id INTEGER PRIMARY KEY, origin TEXT NOT NULL, missed INTEGER NOT NULL, time INTEGER NOT NULL);
   `,
+  `
+  ALTER TABLE entries ADD COLUMN span INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE nodes ADD COLUMN seen INTEGER NOT NULL DEFAULT 0;
+  CREATE TABLE tombstones (id TEXT PRIMARY KEY, head INTEGER NOT NULL, retired INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE INDEX tombstones_by_age ON tombstones (retired);
+  CREATE TABLE holes (
+    log TEXT NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, PRIMARY KEY (log, first)
+  ) WITHOUT ROWID;
+  `,
 ];
 
 /** SQLite gives the journal files the mode of the database, so this keeps them all private. */

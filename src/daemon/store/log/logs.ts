@@ -58,6 +58,11 @@ export class Logs {
     return this.#sql.head.get(id) ?? 0;
   }
 
+  /** Whether an entry that is not stored may still come, instead of having been pruned or skipped. */
+  mayStillArrive(id: string, seq: number): boolean {
+    return seq > this.headOf(id);
+  }
+
   addIfNew({ id, origin, dest, born }: LogInfo): void {
     if (this.#known.has(id)) return;
     this.#sql.add.run(id, origin, dest, born);

@@ -134,7 +134,7 @@ export class Retention {
     if (now - this.#sweptAt < Math.min(sweepMs, this.settings.retainMs)) return false;
     return transactions.run(() => {
       if (onceKeys.sweep(Date.now())) return true;
-      projector.sweep((log) => logs.headOf(log));
+      projector.sweep((log, seq) => logs.mayStillArrive(log, seq));
       // An empty audience is kept for a while, because it shows which cursors would skip its pruned messages.
       for (const audience of audiences.all) {
         if (audience.entries > 0 || audience.prunedAt + this.settings.retainMs > now) continue;

@@ -1,51 +1,46 @@
 import type { Db } from "../database/schema.js";
 import type { UsageCounters } from "../projections/usage-counters.js";
-import type { WorkerQueue } from "./worker-queue.js";
+import type { Searcher } from "../search/searcher.js";
+import { WorkerQueue } from "../workers/worker-queue.js";
+import type { CheckpointTasks } from "./checkpoint-worker.js";
 
 const pageBytes = 4096;
 /** A commit writes a page of the table and of each index, however small it is. */
 const commitBytes = 3 * pageBytes;
 const checkpointBytes = 12 * 1024 * 1024;
-/** Below this, the next search indexes what is missing in a few tens of milliseconds. */
-const indexBytes = 2 * 1024 * 1024;
 const scrubDelayMs = 200;
 const retryMs = 5000;
 
 /** Decides when the worker checkpoints, indexes and scrubs. It sets no timer while nothing is written. */
 export class MaintenanceScheduler {
   #walBytes = 0;
-  #unindexedBytes = 0;
+  private readonly worker: WorkerQueue<CheckpointTasks>;
   readonly #running = new Set<string>();
   #scrubPauseMs = scrubDelayMs;
 
   constructor(
     private readonly db: Db,
     private readonly counters: UsageCounters,
-    private readonly worker: WorkerQueue,
+    private readonly searcher: Searcher,
     private readonly onFailed: (task: string, error: unknown) => void,
   ) {
+    this.worker = new WorkerQueue(new URL("./checkpoint-worker.js", import.meta.url), db.name);
     this.#startDueTasks();
   }
 
   onWritten(bytes: number): void {
     this.#walBytes += commitBytes + bytes;
-    this.#unindexedBytes += bytes;
     this.#startDueTasks();
   }
 
-  /** Brings the index up to a position, in steps between which other tasks get their turn. */
-  async indexThrough(owner: string, through: number): Promise<void> {
-    for (let indexed = -1; indexed < through; ) {
-      indexed = await this.worker.run(owner, "index", through);
-      this.counters.onIndexed(indexed);
-    }
+  close(): void {
+    this.worker.close();
   }
 
   #startDueTasks(): void {
     const { erasures, scrubbed } = this.counters.facts;
     if (this.#walBytes >= checkpointBytes)
       this.#startUnlessRunning("checkpoint", () => this.#checkpoint("PASSIVE"));
-    if (this.#unindexedBytes >= indexBytes) this.#startUnlessRunning("index", () => this.#indexAll());
     if (erasures > scrubbed) this.#startUnlessRunning("scrub", () => this.#scrub());
   }
 
@@ -61,11 +56,6 @@ export class MaintenanceScheduler {
         this.#running.delete(task);
         if (this.db.open) this.#startDueTasks();
       });
-  }
-
-  #indexAll(): Promise<void> {
-    this.#unindexedBytes = 0;
-    return this.indexThrough(":index", this.counters.facts.position);
   }
 
   /** SQLite reuses the WAL only once all of it is copied, so the main thread copies what the worker left. */
@@ -85,9 +75,8 @@ export class MaintenanceScheduler {
   async #scrub(): Promise<void> {
     await pause(this.#scrubPauseMs);
     const { erasures } = this.counters.facts;
-    await this.#indexAll();
     const began = performance.now();
-    await this.worker.run(":index", "scrub", null);
+    await this.searcher.scrub();
     this.#scrubPauseMs = scrubDelayMs + 10 * (performance.now() - began);
     if (await this.#checkpoint("TRUNCATE")) this.counters.onScrubbed(erasures);
   }

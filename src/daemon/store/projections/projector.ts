@@ -82,10 +82,10 @@ export class Projector {
   }
 
   /** Stops waiting for the messages that were pruned or skipped, and so will never arrive. */
-  sweep(headOf: (log: string) => number): void {
+  sweep(mayStillArrive: (log: string, seq: number) => boolean): void {
     for (const id of this.#awaited.keys()) {
       const parsed = parseMessageId(id);
-      if (!parsed || parsed.seq <= headOf(parsed.log)) this.#stopAwaiting(id);
+      if (!parsed || !mayStillArrive(parsed.log, parsed.seq)) this.#stopAwaiting(id);
     }
   }
 

@@ -1,15 +1,11 @@
 import { dirname, join } from "node:path";
 import Database from "better-sqlite3";
 import { codeOf } from "../../../errors.js";
-import { type FirstPositionQuery, type PageQuery, Queries, type UnreadQuery } from "../search/queries.js";
-import { SearchIndex } from "../search/search-index.js";
-
-export type TaskName = "checkpoint" | "index" | "scrub" | "page" | "unread" | "firstPosition";
-export type TaskInput<N extends TaskName> = Parameters<WorkerTasks[N]>[0];
-export type TaskOutput<N extends TaskName> = ReturnType<WorkerTasks[N]>;
+import { type FirstPositionQuery, type PageQuery, Queries, type UnreadQuery } from "./queries.js";
+import { SearchIndex } from "./search-index.js";
 
 /** The tasks that the worker thread can run. It has its own connection to the database. */
-export class WorkerTasks {
+export class SearchTasks {
   readonly #db: Database.Database;
   readonly #queries: Queries;
   readonly #indexPath: string;
@@ -20,12 +16,6 @@ export class WorkerTasks {
     this.#db.exec("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4096; PRAGMA temp_store = MEMORY");
     this.#queries = new Queries(this.#db);
     this.#indexPath = join(dirname(path), "search.db");
-  }
-
-  checkpoint(_: null): null {
-    // The second pass copies what was written during the first, which leaves the main thread little to do.
-    for (let pass = 0; pass < 2; pass++) this.#db.pragma("main.wal_checkpoint(PASSIVE)");
-    return null;
   }
 
   index(through: number): number {

@@ -1,11 +1,13 @@
 import { Worker } from "node:worker_threads";
 import { ChatError } from "../../../errors.js";
 import { limits } from "../../../limits.js";
-import type { WorkerReply, WorkerRequest } from "./worker.js";
-import type { TaskInput, TaskName, TaskOutput } from "./worker-tasks.js";
+import type { WorkerReply, WorkerRequest } from "./serve-tasks.js";
+
+export type TaskInput<Task> = Task extends (input: infer Input) => unknown ? Input : never;
+export type TaskOutput<Task> = Task extends (input: never) => infer Output ? Output : never;
 
 interface QueuedTask {
-  name: TaskName;
+  name: string;
   input: unknown;
   resolve(output: never): void;
   reject(error: Error): void;
@@ -15,16 +17,24 @@ interface QueuedTask {
 const idleMs = 20_000;
 
 /** Runs tasks in a worker thread that exists only while there is work. Owners take turns, so nobody is starved. */
-export class WorkerQueue {
+export class WorkerQueue<Tasks> {
   readonly #queues = new Map<string, QueuedTask[]>();
   #running: QueuedTask | null = null;
   #worker: Worker | null = null;
   #idleTimer: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(private readonly path: string) {}
+  /** `script` is a module that calls `serveTasks`, and it gets `workerData`. */
+  constructor(
+    private readonly script: URL,
+    private readonly workerData: unknown,
+  ) {}
 
-  run<N extends TaskName>(owner: string, name: N, input: TaskInput<N>): Promise<TaskOutput<N>> {
+  run<N extends keyof Tasks & string>(
+    owner: string,
+    name: N,
+    input: TaskInput<Tasks[N]>,
+  ): Promise<TaskOutput<Tasks[N]>> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw new ChatError("no_daemon", "The daemon is stopping.");
       const queue = this.#queues.get(owner) ?? [];
@@ -64,8 +74,8 @@ export class WorkerQueue {
   }
 
   #start(): Worker {
-    const worker = new Worker(new URL("./worker.js", import.meta.url), {
-      workerData: this.path,
+    const worker = new Worker(this.script, {
+      workerData: this.workerData,
       resourceLimits: { maxYoungGenerationSizeMb: 4 },
     });
     worker.on("message", (reply: WorkerReply) => this.#finish(reply));
