@@ -27,6 +27,13 @@ export class SearchTasks {
     return null;
   }
 
+  drop(_: null): null {
+    if (this.#index) this.#db.exec("DETACH search");
+    this.#index = undefined;
+    SearchIndex.remove(this.#indexPath);
+    return null;
+  }
+
   page(query: PageQuery): number[] {
     if (!query.search?.match) return this.#queries.page(query);
     return this.#withIndex((index) => {

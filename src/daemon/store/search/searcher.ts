@@ -12,6 +12,8 @@ interface SearcherServices {
   counters: UsageCounters;
   settings: { retainBytes: number };
   logger: Logger;
+  /** Whether the partition can spare this many bytes for the index. */
+  hasRoomFor?(bytes: number): boolean;
   onFailed(task: string, error: unknown): void;
 }
 
@@ -66,6 +68,7 @@ export class Searcher {
   onWritten(bytes: number): void {
     this.#unindexedBytes += bytes;
     if (this.#unindexedBytes < indexBytes || this.#indexing) return;
+    if (this.services.hasRoomFor?.(this.#unindexedBytes) === false) return;
     this.#indexing = true;
     this.#indexAll()
       .catch((error: unknown) => this.services.db.open && this.services.onFailed("index", error))
@@ -78,6 +81,12 @@ export class Searcher {
   async scrub(): Promise<void> {
     await this.#indexAll();
     await this.#worker.run(":index", "scrub", null);
+  }
+
+  /** Deletes the index's files, to free their room. */
+  async dropIndex(): Promise<void> {
+    await this.#worker.run(":index", "drop", null);
+    this.services.counters.onIndexed(0);
   }
 
   close(): void {
