@@ -19,11 +19,14 @@ export class Logs {
 
   constructor(db: Db) {
     const head = "max(head, coalesce((SELECT max(seq) FROM entries WHERE log = logs.id), 0))";
+    // A row stands for `span` entries before it too. Rows at or below `pruned` are originals that outlived their neighbours.
+    const floor = `SELECT seq - span - 1 FROM entries
+      WHERE log = logs.id AND pos > coalesce((SELECT value FROM facts WHERE name = 'pruned'), 0) ORDER BY seq LIMIT 1`;
     this.#sql = {
       known: db.prepare<[], LogInfo>("SELECT id, origin, dest, born FROM logs"),
       stored: db.prepare<[], StoredLog>(
         `SELECT id, origin, dest, born, delivered, ${head} AS head,
-          coalesce((SELECT min(seq) - 1 FROM entries WHERE log = logs.id), head) AS floor FROM logs`,
+          coalesce((${floor}), ${head}) AS floor FROM logs`,
       ),
       head: db.prepare<[string], number>(`SELECT ${head} FROM logs WHERE id = ?`).pluck(),
       add: db.prepare("INSERT INTO logs (id, origin, dest, born) VALUES (?, ?, ?, ?)"),
