@@ -124,11 +124,11 @@ export class Fetch {
     const { sha256, size } = this.#attachment.file;
     const partial = partialName(sha256);
     blobs.reserve(partial, size);
-    const handle = await blobs.open(partial, "a+");
     const ticker = setInterval(() => this.#tick(), tickMs);
+    let handle: FileHandle | undefined;
     try {
+      handle = await blobs.openToWrite(partial, "a+");
       if ((await this.#receive(handle)) !== sha256) {
-        blobs.remove(partial);
         throw new ChatError(
           "unreachable",
           "The file arrived damaged: its SHA-256 does not match. The copy was discarded, so try again.",
@@ -136,9 +136,13 @@ export class Fetch {
       }
       await handle.datasync();
       await blobs.commit(partial, sha256, size);
+    } catch (error) {
+      // Only a fetch that was cancelled is worth resuming. After any other failure the disk may need the space.
+      if (error !== this.#failure || this.#receivedBytes === 0) blobs.remove(partial);
+      throw error;
     } finally {
       clearInterval(ticker);
-      await handle.close();
+      await handle?.close();
     }
   }
 
@@ -167,7 +171,7 @@ export class Fetch {
       }
       const bytes = Buffer.concat(chunks);
       hash.update(bytes);
-      await handle.writeFile(bytes);
+      await this.context.blobs.append(handle, bytes);
       this.#unwrittenChunks -= chunks.length;
       this.#requestChunks();
     }

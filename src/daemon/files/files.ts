@@ -2,13 +2,12 @@ import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { Body, BodyOf } from "../../protocol/wire/frames.js";
 import type { Path } from "../replication/relay.js";
-import { BlobStore, type FileReferences } from "./blob-store.js";
+import { BlobStore, type BlobStoreOptions, type FileReferences } from "./blob-store.js";
 import { type Attachment, Fetch, type FetchContext, maxWindow } from "./fetch.js";
-import { type FileUsage, Uploads } from "./uploads.js";
+import { type FileUsage, Shares } from "./shares.js";
+import { Uploads } from "./uploads.js";
 
-export interface FilesOptions extends Omit<FetchContext, "blobs"> {
-  folder: string;
-  maxBytes: number;
+export interface FilesOptions extends Omit<FetchContext, "blobs">, BlobStoreOptions {
   attachments: FileReferences & FileUsage;
   /** Returns the file that a stored message names, or null if there is no such message or file. */
   findAttachment(message: string): Attachment | null;
@@ -21,6 +20,7 @@ const maxReadsPerNode = limits.fetches * maxWindow;
 export class Files {
   readonly blobs: BlobStore;
   readonly uploads: Uploads;
+  readonly #shares: Shares;
   readonly #context: FetchContext;
   /** The fetches in progress, by SHA-256. */
   readonly #fetches = new Map<string, Fetch>();
@@ -30,19 +30,22 @@ export class Files {
   readonly #readQueues = new Map<string, { count: number; last: Promise<void> }>();
 
   constructor(private readonly options: FilesOptions) {
-    const { folder, maxBytes, attachments, ...context } = options;
-    this.blobs = new BlobStore(folder, maxBytes, attachments);
-    this.uploads = new Uploads(this.blobs, attachments);
-    this.#context = { ...context, blobs: this.blobs };
-    context.relay.listen((body, returnPath, data) => this.#onBody(body, returnPath, data));
+    this.blobs = new BlobStore(options);
+    this.#shares = new Shares(options.maxBytes, options.attachments);
+    this.uploads = new Uploads(this.blobs, this.#shares);
+    this.#context = { ...options, blobs: this.blobs };
+    options.relay.listen((body, returnPath, data) => this.#onBody(body, returnPath, data));
   }
 
   attachedTo(message: string): Attachment | null {
     return this.options.findAttachment(message);
   }
 
-  /** Starts a fetch, or returns the one in progress. Returns null if the file is already on this node. */
-  fetch(attachment: Attachment): Fetch | null {
+  /**
+   * Starts a fetch, or returns the one in progress. Returns null if the file is already on this node.
+   * Until a new fetch ends, it counts against the share of the user who asked for it, if one did.
+   */
+  fetch(attachment: Attachment, user?: string): Fetch | null {
     const { sha256, size } = attachment.file;
     if (this.blobs.has(sha256)) return null;
     const running = this.#fetches.get(sha256);
@@ -56,9 +59,12 @@ export class Files {
         `This node is already fetching ${limits.fetches} files. Try again when one is done.`,
       );
     }
+    // A user whose share is full can still read files, one at a time.
+    if (user !== undefined && this.#shares.hasTransfers(user)) this.#shares.check(user, size);
     const unpin = this.blobs.pin(sha256);
     const fetch = new Fetch(attachment, this.#context);
     this.#fetches.set(sha256, fetch);
+    if (user !== undefined) this.#shares.charge(user, size, fetch);
     void fetch.done
       .then(
         () => {
@@ -69,6 +75,7 @@ export class Files {
       )
       .finally(() => {
         this.#fetches.delete(sha256);
+        if (user !== undefined) this.#shares.refund(user, fetch);
         unpin();
       });
     return fetch;
@@ -88,11 +95,9 @@ export class Files {
 
   /** Called when a message that named this file has been erased or pruned. */
   release(sha256: string): void {
-    if (!this.options.attachments.isNamed(sha256)) {
-      this.#fetches
-        .get(sha256)
-        ?.cancel(new ChatError("not_found", "The file's message was deleted or pruned."));
-    }
+    const fetch = this.#fetches.get(sha256);
+    if (fetch && !this.options.attachments.isNamed(sha256))
+      fetch.cancel(new ChatError("not_found", "The file's message was deleted or pruned."));
     this.blobs.release(sha256);
   }
 

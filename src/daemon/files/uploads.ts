@@ -6,11 +6,7 @@ import { limits } from "../../limits.js";
 import { formatBytes } from "../../text/units.js";
 import { newId } from "../system/new-id.js";
 import { type BlobStore, uploadName } from "./blob-store.js";
-
-export interface FileUsage {
-  /** The total size of the stored files that a user has sent from this node. */
-  bytesOf(user: string): number;
-}
+import type { Shares } from "./shares.js";
 
 export interface FinishedUpload {
   size: number;
@@ -23,7 +19,7 @@ export interface FinishedUpload {
 export class Upload {
   readonly id = newId();
   #size = 0;
-  #reservedBytes = 0;
+  #reservedSize = -1;
   readonly #name = uploadName(this.id);
   readonly #hash = createHash("sha256");
   #handle: Promise<FileHandle> | undefined;
@@ -33,22 +29,23 @@ export class Upload {
   constructor(
     readonly user: string,
     private readonly blobs: BlobStore,
-    private readonly uploads: Uploads,
+    private readonly shares: Shares,
+    private readonly onEnded: () => void,
   ) {}
 
   get size(): number {
     return this.#size;
   }
 
-  get reservedBytes(): number {
-    return this.#reservedBytes;
-  }
-
   reserve(size: number): void {
-    if (size < this.#reservedBytes) return;
-    this.uploads.checkQuota(this, size);
+    if (size <= this.#reservedSize) return;
+    if (size > limits.fileBytes) {
+      throw new ChatError("too_large", `A file can be at most ${formatBytes(limits.fileBytes)}.`);
+    }
+    this.shares.check(this.user, size, this);
     this.blobs.reserve(this.#name, size);
-    this.#reservedBytes = size;
+    this.shares.charge(this.user, size, this);
+    this.#reservedSize = size;
   }
 
   /** A failed write ends the upload, so that a later write cannot leave a hole in the file. */
@@ -56,7 +53,7 @@ export class Upload {
     return this.#runOrAbort(async (handle) => {
       this.reserve(this.#size + data.length);
       this.#hash.update(data);
-      await handle.writeFile(data);
+      await this.blobs.append(handle, data);
       this.#size += data.length;
     });
   }
@@ -80,7 +77,8 @@ export class Upload {
   abort(): void {
     if (this.#ended) return;
     this.#ended = true;
-    this.uploads.forget(this);
+    this.shares.refund(this.user, this);
+    this.onEnded();
     void (this.#handle ?? Promise.resolve(null))
       .then((handle) => handle?.close())
       .catch(() => {})
@@ -91,9 +89,11 @@ export class Upload {
     assert(!this.#busy, "An upload's writes, and its finish, must run one at a time.");
     this.#busy = true;
     try {
-      if (this.#ended) throw new ChatError("not_found", "That upload has ended.");
-      this.#handle ??= this.blobs.open(this.#name, "wx");
-      return await use(await this.#handle);
+      if (!this.#ended) this.#handle ??= this.blobs.openToWrite(this.#name, "wx");
+      const handle = await this.#handle;
+      // The connection may have closed while the file was being opened.
+      if (this.#ended || !handle) throw new ChatError("not_found", "That upload has ended.");
+      return await use(handle);
     } catch (error) {
       this.abort();
       throw storageError(error);
@@ -103,49 +103,31 @@ export class Upload {
   }
 }
 
-/** Tracks the uploads in progress, and keeps each user within their share of the space for files. */
+/** Opens uploads, and limits how many each user has in progress. */
 export class Uploads {
-  readonly #open = new Set<Upload>();
+  readonly #countByUser = new Map<string, number>();
 
   constructor(
     private readonly blobs: BlobStore,
-    private readonly usage: FileUsage,
+    private readonly shares: Shares,
   ) {}
 
   open(user: string, size: number): Upload {
-    if (this.#uploadsOf(user).length >= limits.uploadsPerUser) {
+    if ((this.#countByUser.get(user) ?? 0) >= limits.uploadsPerUser) {
       throw new ChatError(
         "limit",
         `You already have ${limits.uploadsPerUser} uploads in progress. Wait for one to finish.`,
       );
     }
-    const upload = new Upload(user, this.blobs, this);
+    const upload = new Upload(user, this.blobs, this.shares, () => this.#count(user, -1));
     upload.reserve(size);
-    this.#open.add(upload);
+    this.#count(user, 1);
     return upload;
   }
 
-  forget(upload: Upload): void {
-    this.#open.delete(upload);
-  }
-
-  checkQuota(upload: Upload, size: number): void {
-    if (size > limits.fileBytes) {
-      throw new ChatError("too_large", `A file can be at most ${formatBytes(limits.fileBytes)}.`);
-    }
-    const otherUploadBytes = this.#uploadsOf(upload.user).reduce(
-      (sum, other) => sum + (other === upload ? 0 : other.reservedBytes),
-      0,
-    );
-    const share = (this.blobs.maxBytes * limits.userSharePercent) / 100;
-    if (this.usage.bytesOf(upload.user) + otherUploadBytes + size <= share) return;
-    throw new ChatError(
-      "limit",
-      `This would take your files past your share of ${formatBytes(share)} on this node. Delete old messages with files, or ask for a higher retain-files.`,
-    );
-  }
-
-  #uploadsOf(user: string): Upload[] {
-    return [...this.#open].filter((upload) => upload.user === user);
+  #count(user: string, change: number): void {
+    const count = (this.#countByUser.get(user) ?? 0) + change;
+    if (count > 0) this.#countByUser.set(user, count);
+    else this.#countByUser.delete(user);
   }
 }

@@ -69,7 +69,7 @@ export function fileMethods({
     async "file.fetch"({ id }, { reader }) {
       const attachment = attachmentOf(id, reader);
       const { size } = attachment.file;
-      const fetch = files.fetch(attachment);
+      const fetch = files.fetch(attachment, reader.user);
       const done = await (fetch?.settledWithin(fetchAnswerMs) ?? Promise.resolve(true)).catch((error) =>
         Promise.reject(storageError(error)),
       );
