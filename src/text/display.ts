@@ -4,6 +4,7 @@ import { ChatError } from "../errors.js";
 
 /** What a terminal would act on: C0, DEL, C1, Unicode line breaks, and marks that change the direction of text. */
 const controlCharacters = /[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+const controlsInLines = new RegExp(`${controlCharacters.source}(?<![\\t\\n])`, "g");
 
 function escapeCharacter(character: string): string {
   const code = character.charCodeAt(0);
@@ -14,6 +15,11 @@ function escapeCharacter(character: string): string {
 /** Returns one line that is safe to print on a terminal. Use it for names, and for anything shown in an error. */
 export function escapeControls(text: string): string {
   return text.replace(controlCharacters, escapeCharacter);
+}
+
+/** Like `escapeControls`, but keeps tabs and newlines. */
+export function escapeControlsInLines(text: string): string {
+  return text.replace(controlsInLines, escapeCharacter);
 }
 
 /** Quotes a user's input for an error message, shortened and safe to print. */

@@ -50,6 +50,22 @@ test("--tail keeps the streams apart and whole, and sends the last lines readabl
   expect((await notice()).text.split("\n").slice(1)).toEqual(["2", "100%"]);
 });
 
+test("--tail shows nested progress bars as they ended, however long they ran", async () => {
+  // This is how tqdm draws a bar inside a bar, and then clears the inner one.
+  const inner = (step) => `\n\rbatch: ${step}%|██▌       | ${step}/100 [00:00<00:00, 889.00it/s]\x1b[A`;
+  const epoch = (number) =>
+    `${Array.from({ length: 100 }, (_, step) => inner(step)).join("")}\n\r${" ".repeat(60)}\x1b[A\repoch: ${number}/200`;
+  const bars = Array.from({ length: 200 }, (_, number) => epoch(number + 1)).join("");
+  const input = `loading data\n\repoch: 0/200${bars}\naccuracy 0.93\n`;
+  const outcome = await a.run(["run", "--tail", "8", "jobs", "--", "cat"], { input });
+  expect(outcome.stdout === input).toBe(true);
+  expect((await notice()).text.split("\n").slice(1)).toEqual([
+    "loading data",
+    "epoch: 200/200",
+    "accuracy 0.93",
+  ]);
+});
+
 test("--tail does not wait for the command's background processes, or for a reader that has gone", async () => {
   expect(await sh(a, "rdma-chat run --tail 1 jobs -- sh -c 'sleep 600 & echo left'")).toEqual({
     ...silent,

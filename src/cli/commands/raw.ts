@@ -4,7 +4,7 @@ import { acceptFirstClient } from "../../fabric/probes/probe.js";
 import { decodeLine, encodeLines } from "../../fabric/probes/raw-lines.js";
 import { defaultPort } from "../../limits.js";
 import { type Connection, openConnection } from "../../rdma/index.js";
-import { readableLines } from "../../text/terminal-output.js";
+import { escapeControlsInLines } from "../../text/display.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import {
   explainRdmaError,
@@ -98,7 +98,9 @@ async function chat(connection: Connection, paceMs: number, stay: boolean, json:
       const text = decodeLine(message);
       await keyboard.show(() => {
         if (json) printJson({ time: new Date().toISOString(), from: peer, text });
-        else for (const line of readableLines(text)) print(stdoutIsTerminal() ? `${peer}: ${line}` : line);
+        else
+          for (const line of text.split(/\r?\n/).map(escapeControlsInLines))
+            print(stdoutIsTerminal() ? `${peer}: ${line}` : line);
       });
     }
   } finally {

@@ -65,13 +65,13 @@ export default defineCommand({
     parseTarget(to);
     const lines = parseInteger("--tail", options.tail ?? "0", 0, 10_000);
     const descriptors = inheritedDescriptors();
-    const capture = lines > 0 ? new Capture() : undefined;
+    const capture = lines > 0 ? new Capture(lines) : undefined;
     const startedAt = performance.now();
     const result = await runChild(words, descriptors, capture);
     const job = process.env.SLURM_JOB_ID ? ` [job ${process.env.SLURM_JOB_ID}]` : "";
     const headline = `${formatOutcome(result, performance.now() - startedAt)}: ${options.label || formatCommandLine(words)}${job}`;
     if (result.failure) warn(`Cannot run ${quoted(words[0] ?? "")}: ${result.failure}.`);
-    const text = [headline, ...((await capture?.finish(lines)) ?? [])].join("\n");
+    const text = [headline, ...((await capture?.finish()) ?? [])].join("\n");
     await withDaemonTimeout(
       notify(socket, to, text, result.status === 0 ? "info" : "error"),
       peerWaitMs + 2000,

@@ -4,9 +4,9 @@ import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { readableLines } from "../../text/terminal-output.js";
+import { lastLines, mayRedraw, withoutStaleFrames } from "../../text/terminal-output.js";
 
-/** An escaped byte takes at most four bytes, so this much output always fits in a message. */
+/** The most output that is kept, and the most that is reported. */
 const keptBytes = 128 * 1024;
 /** A process that the command left in the background may keep the pipes open, so reading has limits. */
 const lingerMs = 500;
@@ -36,6 +36,14 @@ function sameFile(a: number, b: number): boolean {
   return first.dev === second.dev && first.ino === second.ino;
 }
 
+/** Without this, a few minutes of progress bars would push out the lines that were printed before them. */
+function shortened(output: Buffer, lineCount: number): Buffer {
+  const cut = Math.max(output.lastIndexOf("\r"), output.lastIndexOf("\n"));
+  if (cut < 0 || !mayRedraw(output.toString("latin1"))) return output;
+  const start = withoutStaleFrames(output.toString("utf8", 0, cut), lineCount);
+  return Buffer.concat([Buffer.from(start), output.subarray(cut)]);
+}
+
 /** Forwards a command's stdout and stderr, and keeps the end of that output. */
 export class Capture {
   readonly #out = realPipe();
@@ -44,9 +52,14 @@ export class Capture {
   readonly stdio = [this.#out?.fd ?? "pipe", this.#err?.fd ?? "pipe"] as const;
   readonly #readers: Readable[] = [];
   readonly #closed: Promise<unknown>[] = [];
-  readonly #chunks: Buffer[] = [];
+  readonly #lineCount: number;
+  #chunks: Buffer[] = [];
   #bytes = 0;
   #bytesAfterExit: number | undefined;
+
+  constructor(lineCount: number) {
+    this.#lineCount = lineCount;
+  }
 
   start(child: { stdout: Readable | null; stderr: Readable | null } | undefined): void {
     for (const pipe of new Set([this.#out, this.#err])) if (pipe) closeSync(pipe.fd);
@@ -56,15 +69,15 @@ export class Capture {
   }
 
   /** Call this once the command has ended. It reads what is left in the pipes and returns the last lines. */
-  async finish(count: number): Promise<string[]> {
+  async finish(): Promise<string[]> {
     this.#bytesAfterExit = 0;
     for (const reader of this.#readers) reader.resume();
     // If this process was not scheduled during the wait, setImmediate gives it one more chance to read.
     const timer = setTimeout(() => setImmediate(() => this.#stop()), lingerMs);
     await Promise.all(this.#closed);
     clearTimeout(timer);
-    const text = Buffer.concat(this.#chunks).subarray(-keptBytes).toString().trimEnd();
-    return text ? readableLines(text).slice(-count) : [];
+    const text = lastLines(Buffer.concat(this.#chunks).toString(), this.#lineCount).join("\n");
+    return text ? Buffer.from(text).subarray(-keptBytes).toString().split("\n") : [];
   }
 
   /** Resolves once all of the output has left this process. */
@@ -96,8 +109,8 @@ export class Capture {
     this.#chunks.push(chunk);
     this.#bytes += chunk.length;
     if (this.#bytes < 2 * keptBytes) return;
-    const end = Buffer.concat(this.#chunks.splice(0)).subarray(-keptBytes);
-    this.#chunks.push(end);
+    const end = shortened(Buffer.concat(this.#chunks), this.#lineCount).subarray(-keptBytes);
+    this.#chunks = [end];
     this.#bytes = end.length;
   }
 }
