@@ -90,6 +90,12 @@ export const methods = {
     "Returns a page of messages, oldest first, in the order that all nodes share. An edited message keeps its place and shows its newest text. Give at most one of `before`, `after`, `oldest` and `last`. If you give none, you get the newest page.",
     z.strictObject({
       to: target.optional(),
+      exact: z
+        .boolean()
+        .optional()
+        .describe(
+          "Returns only the conversation that `rooms` lists as `to`. Without it, your own `@name` or node also includes what others sent there.",
+        ),
       limit: z
         .int()
         .min(1)
