@@ -42,6 +42,8 @@ export const limits = {
   linkBacklogBytes: 32 * MiB,
   nodes: 16_384,
   logs: 1_000_000,
+  tombstones: 100_000,
+  starts: 10_000,
   addressesPerNode: 16,
   peoplePerNode: 512,
   relayHops: 32,

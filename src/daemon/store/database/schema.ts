@@ -56,7 +56,11 @@ export const migrations = [
   `
   ALTER TABLE entries ADD COLUMN span INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE nodes ADD COLUMN seen INTEGER NOT NULL DEFAULT 0;
-  CREATE TABLE tombstones (id TEXT PRIMARY KEY, head INTEGER NOT NULL, retired INTEGER NOT NULL) WITHOUT ROWID;
+  ALTER TABLE logs ADD COLUMN emptied INTEGER;
+  CREATE TABLE tombstones (
+    id TEXT PRIMARY KEY, origin TEXT NOT NULL, dest TEXT, born INTEGER NOT NULL,
+    head INTEGER NOT NULL, retired INTEGER NOT NULL
+  ) WITHOUT ROWID;
   CREATE INDEX tombstones_by_age ON tombstones (retired);
   CREATE TABLE holes (
     log TEXT NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, PRIMARY KEY (log, first)
