@@ -7,13 +7,15 @@ import { formatDuration, parseDurationMs } from "../../text/units.js";
 import { defineCommand } from "../shared/command.js";
 import { createFilter } from "../shared/message-filter.js";
 import { parseInteger, rejectCombination, rejectEmpty } from "../shared/option-values.js";
-import { drained, printNote } from "../shared/output.js";
+import { drained, flushed, printNote, reportError } from "../shared/output.js";
 import { warnAboutTargetTypos } from "../shared/target-typos.js";
 import { withTimeout } from "../shared/timeouts.js";
 import { parseTime } from "../shared/times.js";
 import { printMessage, transcriptOptions } from "../shared/transcript.js";
 
 const readerCheckMs = 250;
+/** After --timeout, a reader that has stalled gets this long to take what was already printed. */
+const lastOutputMs = 2000;
 
 /**
  * Exits 0 once nothing reads stdout. A failed write would reveal that, but in a quiet room `tail | head -1`
@@ -69,9 +71,10 @@ export default defineCommand({
   async run({ operands, options, socket }) {
     rejectCombination(options, "last", "since", "after", "all");
     rejectEmpty("--after", options.after);
-    const matches = createFilter(options);
     const count = options.count === undefined ? undefined : parseInteger("--count", options.count, 1);
     const timeoutMs = options.timeout === undefined ? undefined : parseDurationMs(options.timeout);
+    const deadline = performance.now() + (timeoutMs ?? Number.POSITIVE_INFINITY);
+    const matches = createFilter(options, deadline);
     const start = {
       last: options.last === undefined ? undefined : parseInteger("-n", options.last),
       since: parseTime("--since", options.since),
@@ -82,22 +85,26 @@ export default defineCommand({
     exitWhenReaderCloses();
     void warnAboutTargetTypos(client, operands);
     let printed = 0;
-    const follow = async () => {
-      const to = operands.length > 0 ? operands : undefined;
-      for await (const message of await client.subscribe({ to, ...start, onConnection: noteConnection })) {
-        if (!matches(message)) continue;
-        printMessage(message, options);
-        if (++printed === count) return;
-        await drained();
-      }
-    };
-    const following = follow();
-    if (timeoutMs === undefined) return following;
     const timedOut = () => {
       client.close();
       const seen = count ? `, with ${printed} of ${count} messages` : "";
-      return new ChatError("timeout", `Timed out after ${formatDuration(timeoutMs)}${seen}.`);
+      const error = new ChatError("timeout", `Timed out after ${formatDuration(timeoutMs ?? 0)}${seen}.`);
+      setTimeout(() => process.exit(reportError(error)), lastOutputMs).unref();
+      return error;
     };
-    return withTimeout(timeoutMs, following, timedOut);
+    const follow = async () => {
+      const to = operands.length > 0 ? operands : undefined;
+      for await (const message of await client.subscribe({ to, ...start, onConnection: noteConnection })) {
+        // No timer fires while this loop works through messages that have already arrived.
+        if (performance.now() >= deadline) throw timedOut();
+        if (!matches(message)) continue;
+        printMessage(message, options);
+        if (++printed === count) return flushed();
+        await drained();
+      }
+    };
+    return timeoutMs === undefined
+      ? follow()
+      : withTimeout(Math.max(0, deadline - performance.now()), follow(), timedOut);
   },
 });
