@@ -24,17 +24,22 @@ function splitItems(list: string): string[] {
   return [...items, list.slice(start)].filter((item) => item !== "");
 }
 
-/** Expands `01-03,7` to 01, 02, 03 and 7. As in Slurm, the first number of a range sets the width. */
+/**
+ * Expands `01-03,7` to 01, 02, 03 and 7, and ClusterShell's `0-4/2` to 0, 2 and 4.
+ * As in Slurm, the first number of a range sets the width.
+ */
 function expandRanges(ranges: string, item: string): string[] {
   const numbers: string[] = [];
   for (const range of ranges.split(",")) {
-    const [, first, last = first] = /^(\d{1,15})(?:\s*-\s*(\d{1,15}))?$/.exec(range.trim()) ?? [];
+    const [, first, last = first, every = "1"] =
+      /^(\d{1,15})(?:\s*-\s*(\d{1,15})(?:\/([1-9]\d{0,14}))?)?$/.exec(range.trim()) ?? [];
     if (!first)
       throw invalidValue(item, "is not a hostlist: brackets hold numbers and ranges, as in gpu[01-16,20]");
-    const [low, high] = [Number(first), Number(last)];
+    const [low, high, step] = [Number(first), Number(last), Number(every)];
     if (high < low) throw invalidValue(item, `has the range ${first}-${last}, which runs backwards`);
-    if (numbers.length + high - low >= limits.nodes) throw tooManyHosts(item);
-    for (let number = low; number <= high; number++) numbers.push(String(number).padStart(first.length, "0"));
+    if (numbers.length + (high - low) / step >= limits.nodes) throw tooManyHosts(item);
+    for (let number = low; number <= high; number += step)
+      numbers.push(String(number).padStart(first.length, "0"));
   }
   return numbers;
 }
