@@ -3,7 +3,7 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { startCluster, tempDir, until } from "../support/cluster.js";
-import { jsonLines, launch, sh, silent, startShell } from "./shell.js";
+import { jsonLines, launch, noDaemon, sh, silent, startShell } from "./shell.js";
 
 const root = new URL("../..", import.meta.url).pathname;
 const env = { USER: userInfo().username, RUN_ID: "7", SLURM_JOB_ID: "42" };
@@ -93,12 +93,35 @@ recipe("Send a result file", async ([send, get], options) => {
   expect(readFileSync(join(cwd, "results/loss"), "utf8")).toBe("0.03");
 });
 
+test("the recipes fail, and say why, when there is no daemon", async () => {
+  const titles = [
+    "A progress line that updates in place",
+    'Wait for "go" from another job',
+    "Ship a log",
+    "Send a result file",
+  ];
+  for (const code of titles.flatMap((title) => recipes.get(title))) {
+    const cwd = tempDir();
+    mkdirSync(join(cwd, "results"));
+    // A user's shell does not have pipefail on, unless the recipe sets it. The log ends here, which `tail -F` never does.
+    const outcome = await sh(noDaemon, `set +o pipefail; touch job.log\n${code.replace(" -F", "")}`, {
+      cwd,
+      env,
+    });
+    expect(outcome.status, code).not.toBe(0);
+    expect(outcome.stderr, code).toMatch(/^rdma-chat: /m);
+  }
+});
+
 recipe("A Python client", async ([code]) => {
   expect(code.trimEnd().split("\n")).toHaveLength(10);
+  const [a, b] = (await startCluster(2)).nodes;
   const client = launch(a, ["python3", "-c", code]);
   await client.waitFor(/@node1 'hello from Python'\n/);
   await b.send("#ops", "hello back");
   await client.waitFor(/@node2 'hello back'\n/);
+  await a.stop();
+  expect(await client.exited).toMatchObject({ status: 1, stderr: "The daemon closed the connection.\n" });
 });
 
 recipe("A bot in TypeScript", async ([code], { cwd }) => {
