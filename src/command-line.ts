@@ -87,9 +87,8 @@ export function parseCommandLine(
   if (word !== undefined) {
     const name = /^--([^=]*)/.exec(word)?.[1];
     if (name && Object.hasOwn(specs, name)) throw usageError(`--${name} takes no value.`);
-    const problem = name
-      ? `Unknown option ${quoted(`--${name}`)}. Did you mean --${nearest(name.toLowerCase(), Object.keys(specs))}?`
-      : `Unknown option ${quoted(word)}.`;
+    const suggestion = name && nearest(name.toLowerCase(), Object.keys(specs));
+    const problem = `Unknown option ${quoted(name ? `--${name}` : word)}.${suggestion ? ` Did you mean --${suggestion}?` : ""}`;
     throw usageError(adviceFor ? `${problem}\n${adviceFor(word)}` : problem);
   }
   if (dashes < 0) return { given, operands, operandsBeforeDashes: null };

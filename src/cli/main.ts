@@ -5,17 +5,34 @@ import { version } from "../version.js";
 import { commands, findCommand, splitCommandName } from "./command-table.js";
 import { parseInvocation } from "./invocation.js";
 import { flushed, print, reportError } from "./shared/output.js";
+import { nameZoneFile } from "./shared/zone-file.js";
 
 const loadHelp = () => import("./help.js");
+
+/** Words that people try for something that another command does. */
+const otherWords = new Map([
+  ["search", "history --search WORDS"],
+  ["grep", "history --search WORDS"],
+  ["find", "history --search WORDS"],
+  ["edit", "send --replace ID"],
+  ["upload", "send --file PATH"],
+  ["download", "get"],
+]);
+
+function hintFor(word: string): string {
+  const suggestion = otherWords.get(word) ?? nearest(word, Object.keys(commands));
+  return suggestion ? ` Did you mean ${suggestion}?` : "";
+}
 
 async function runCommand(name: string, args: string[]) {
   const entry = findCommand(name);
   if (!entry) {
-    const suggestion = nearest(name, Object.keys(commands));
     throw usageError(
-      `There is no command ${quoted(name)}. Did you mean ${suggestion}?\n\`rdma-chat --help\` lists them all.`,
+      `There is no command ${quoted(name)}.${hintFor(name)}\n\`rdma-chat --help\` lists them all.`,
     );
   }
+  // The program that `run` starts must get the environment unchanged.
+  if (name !== "run") nameZoneFile();
   const command = (await entry.load()).default;
   const invocation = parseInvocation(name, command, args);
   if (invocation !== "help") return command.run(invocation);

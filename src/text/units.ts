@@ -7,12 +7,16 @@ import { invalidValue } from "./display.js";
 /** The size parser is lenient: without this check it would read `1,024` as one byte, and accept bits. */
 const sizePattern = /^\d{0,16}\.?\d{1,16} ?([kmgt]i?)?b?$/;
 
-/** Reads a duration such as `500ms`, `1.5h` or `2 days`. A number with no unit counts seconds. */
+/** Reads a duration such as `500ms`, `1.5h`, `2 days` or `1h 30m`. A number alone counts seconds. */
 export function parseDurationMs(text: string): number {
-  const duration = text.trim().replace(/\d$/, "$&s");
-  const ms = /^[\d.]/.test(duration) ? Math.round(parseMs(duration as StringValue)) : Number.NaN;
+  const parts = text
+    .trim()
+    .replace(/^[\d.]+$/, "$&s")
+    .split(/(?<=[a-z]) *(?=\d)/i);
+  const partMs = (part: string) => (/^[\d.].*[a-z]$/i.test(part) ? parseMs(part as StringValue) : Number.NaN);
+  const ms = Math.round(parts.reduce((sum, part) => sum + partMs(part), 0));
   if (Number.isSafeInteger(ms)) return ms;
-  throw invalidValue(text, "is not a duration: write 500ms, 30s, 5m, 2h or 7d");
+  throw invalidValue(text, "is not a duration: write 500ms, 30s, 5m, 1h30m or 7d");
 }
 
 /** Reads a size in any letter case. `500MB` counts in thousands, while `2GiB` and `2g` count in 1,024s. */

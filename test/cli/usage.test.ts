@@ -11,6 +11,7 @@ const chat = (...args) => spawnChat(args, { input: "", env: { RDMA_CHAT_SOCKET: 
 
 test.each([
   ["snd ops hi", /no command "snd". Did you mean send\?/],
+  ["search disk", /no command "search". Did you mean history --search WORDS\?/],
   ["constructor", /no command/],
   ["send ops hi --wiat", /Did you mean --wait\?/],
   ["send ops -hello", /Put -- before/],

@@ -18,7 +18,15 @@ test("a duration's unit may be spelt out", () => {
   expect(["5 minutes", "1 hour", "2 Days"].map(parseDurationMs)).toEqual([300_000, 3_600_000, 172_800_000]);
 });
 
+test.each(["1h30m", "1h 30m", "1 hour 30 minutes", "1H29M60S", "1h 1799s 1000ms"])(
+  "%j is an hour and a half",
+  (text) => expect(parseDurationMs(text)).toBe(5_400_000),
+);
+
 test.each([
+  "1h -5m",
+  "1h and",
+  "1 30m",
   "",
   "s",
   "-1s",

@@ -1,5 +1,6 @@
 import { usageError } from "../../command-line.js";
 import { quoted } from "../../text/display.js";
+import { fromWallClock, toWallClock } from "../../text/local-time.js";
 import { parseDurationMs } from "../../text/units.js";
 
 const clock = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?`;
@@ -8,18 +9,15 @@ const datePattern = new RegExp(
 );
 const clockPattern = new RegExp(`^${clock}$`);
 
-const twoDigits = (number: number) => String(number).padStart(2, "0");
-const localDay = (date: Date) =>
-  `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`;
+const localDay = (date: Date, daysBack = 0) =>
+  new Date(toWallClock(date).getTime() - daysBack * 86_400_000).toISOString().slice(0, 10);
 
 /** Formats a time in the local zone, to the second, in a form that --since accepts. */
 export function formatTime(iso: string): string {
-  const date = new Date(iso);
-  return `${localDay(date)} ${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}:${twoDigits(date.getSeconds())}`;
+  return toWallClock(iso).toISOString().slice(0, -5).replace("T", " ");
 }
 
-function offsetOf(zone: string | undefined): string {
-  if (!zone) return "";
+function offsetOf(zone: string): string {
   return zone === "z" || zone === "utc"
     ? "Z"
     : `${zone.slice(0, 3)}:${zone.length > 3 ? zone.slice(-2) : "00"}`;
@@ -31,18 +29,29 @@ function dateMs(text: string): number {
   // Date would silently turn the 30th of February into a day in March.
   if (new Date(`${year}-${month}-${day}T00:00Z`).getUTCDate() !== Number(day)) return Number.NaN;
   const time = `${hour.padStart(2, "0")}:${minute}:${second}.${fraction.padEnd(3, "0").slice(0, 3)}`;
-  return Date.parse(`${year}-${month}-${day}T${time}${offsetOf(zone)}`);
+  const ms = Date.parse(`${year}-${month}-${day}T${time}${offsetOf(zone ?? "z")}`);
+  return zone ? ms : fromWallClock(ms);
+}
+
+/** A number with no unit counts seconds before now, unless it looks like a date or a Unix time. */
+function numberMs(text: string, now: Date): number {
+  if (/^(19|20)\d{6}$/.test(text)) return dateMs(text.replace(/(....)(..)(..)/, "$1-$2-$3"));
+  if (/^1\d{9}(\.|$)/.test(text)) return Number(text) * 1000;
+  // These may be a date with the year last, a date with a time, or a Unix time in smaller units.
+  if (/^([0-3]\d[0-3]\d20[2-9]\d$|[12]\d{9})/.test(text)) return Number.NaN;
+  return now.getTime() - Number(text) * 1000;
 }
 
 function timeMs(text: string, now: Date): number {
   if (text === "now") return now.getTime();
   if (text === "today") return dateMs(localDay(now));
-  if (text === "yesterday") return new Date(now.getFullYear(), now.getMonth(), now.getDate() - 1).getTime();
+  if (text === "yesterday") return dateMs(localDay(now, 1));
+  if (/^\d+(\.\d+)?$/.test(text)) return numberMs(text, now);
   if (/^@\d+(\.\d+)?$/.test(text)) return Number(text.slice(1)) * 1000;
   if (clockPattern.test(text)) return dateMs(`${localDay(now)} ${text}`);
   if (datePattern.test(text)) return dateMs(text);
   try {
-    return now.getTime() - parseDurationMs(text.replace(/ ago$/, ""));
+    return now.getTime() - parseDurationMs(text.replace(/\sago$/, ""));
   } catch {
     return Number.NaN;
   }
@@ -54,6 +63,6 @@ export function parseTime(flag: string, text: string | undefined, now = new Date
   const ms = timeMs(text.trim().toLowerCase(), now);
   if (ms < Date.UTC(10_000, 0)) return new Date(Math.max(0, ms)).toISOString();
   throw usageError(
-    `${flag} takes a time, not ${quoted(text)}. Write 2h, 7d, 14:30, yesterday, 2026-12-25 or 2026-12-25T10:00Z.`,
+    `${flag} takes a time, not ${quoted(text)}. Write 2h, 7d, 14:30, yesterday, 2026-12-25, 2026-12-25T10:00Z, or @1798192800 for a Unix time.`,
   );
 }
