@@ -14,6 +14,7 @@ export class CheckFailure extends Error {}
 type CheckName =
   | "durability"
   | "duplicates"
+  | "pruning"
   | "integrity"
   | "order"
   | "causality"
@@ -44,6 +45,10 @@ export interface TrackedMessage {
   destroyed: boolean;
   durableOn: Set<SimNode>;
   skippedBy: Set<SimNode>;
+  /** Whether some node has retired its log. A node that had never heard of the log may then not hear of it at all. */
+  retired: boolean;
+  /** Whether some node's copy has been damaged. While that node refills it, it passes on later logs first. */
+  damaged: boolean;
   timesSent: number;
 }
 
@@ -82,9 +87,11 @@ export class Checker {
       if (!skip) return;
       for (let seq = headOf(log) + 1; seq <= skip.through; seq++)
         this.#checkSkip(node, this.messageAt(log, seq));
-      heads.set(log, skip.through);
+      heads.set(log, node.disk.nextWanted(log, skip.through) - 1);
       skipFrom(log);
     };
+    for (const { log, seq } of segments) this.#checkNotRetired(node, log.id, seq);
+    for (const { log, through, missed } of skips) this.#checkNotRetired(node, log.id, through - missed + 1);
     for (const { log } of skips) skipFrom(log.id);
     for (const { log, seq, entries } of segments) {
       this.cluster.trace(
@@ -96,13 +103,18 @@ export class Checker {
         () => `${node.name} has log ${log.id} up to entry ${headOf(log.id)}, but appended entry ${seq}.`,
       );
       check(
+        entries.every((_, index) => node.disk.nextWanted(log.id, seq + index - 1) === seq + index),
+        "duplicates",
+        () => `${node.name} refilled a hole in log ${log.id}, and went on over entries that it already had.`,
+      );
+      check(
         [null, node.name].includes(log.dest) || log.origin === node.name,
         "privacy",
         () => `${node.name} stored log ${log.id}, which is private to two other nodes.`,
       );
       for (const [index, entry] of entries.entries()) this.#checkEntry(node, log, seq + index, entry);
       this.#checkOrder(node, this.messageAt(log.id, seq), headOf);
-      heads.set(log.id, seq + entries.length - 1);
+      heads.set(log.id, node.disk.nextWanted(log.id, seq + entries.length - 1) - 1);
       skipFrom(log.id);
     }
     for (const { log, through } of skips) {
@@ -119,6 +131,14 @@ export class Checker {
     for (const { log, seq, entries } of segments) {
       for (const index of entries.keys()) this.messageAt(log.id, seq + index).durableOn.add(node);
     }
+  }
+
+  onRetired(log: string, head: number): void {
+    for (let seq = 1; seq <= head; seq++) this.messageAt(log, seq).retired = true;
+  }
+
+  onDamaged(log: string, seq: number): void {
+    this.messageAt(log, seq).damaged = true;
   }
 
   onDiskReplaced(): void {
@@ -163,6 +183,15 @@ export class Checker {
     return inbound;
   }
 
+  #checkNotRetired(node: SimNode, log: string, seq: number): void {
+    check(
+      seq > (node.disk.tombstones.get(log)?.head ?? 0),
+      "pruning",
+      () =>
+        `${node.name} had pruned ${formatMessageId(log, seq)} and retired its log, but stored or skipped it again.`,
+    );
+  }
+
   #checkEntry(node: SimNode, log: Segment["log"], seq: number, entry: Entry): void {
     const id = formatMessageId(log.id, seq);
     if (log.origin === node.name && !this.messages.has(id)) this.#record(node, log, seq, entry);
@@ -185,6 +214,8 @@ export class Checker {
       destroyed: false,
       durableOn: new Set(),
       skippedBy: new Set(),
+      retired: false,
+      damaged: false,
       timesSent: 0,
     };
     check(
@@ -205,6 +236,7 @@ export class Checker {
       if (earlier[0]?.log.id === message.log.id) return;
       const last = earlier.findLast(({ accepted }) => accepted);
       if (last?.diskGeneration !== message.diskGeneration) continue;
+      if (earlier.some(({ retired, damaged }) => retired || damaged)) continue;
       check(
         headOf(last.log.id) >= last.seq,
         "order",
@@ -220,7 +252,11 @@ export class Checker {
       const announced = this.#inbound(end).announcedHeads.get(message.log.id);
       // A skip is decided in one turn and written in the next, so a head that arrived in between does not count.
       const offered = announced && announced.head >= message.seq && announced.turn < node.process.turn - 1;
-      const available = offered && !end.link.broken && end.peer.disk.entry(message.log.id, message.seq);
+      const { disk } = end.peer;
+      // A refilled entry outlives those that follow it, but is not on offer once they are pruned.
+      const kept =
+        disk.entry(message.log.id, message.seq) && message.seq > (disk.logs.get(message.log.id)?.floor ?? 0);
+      const available = offered && !end.link.broken && kept;
       check(
         !available,
         "gaps",

@@ -19,10 +19,10 @@ export function createFaults(cluster: SimCluster, workload: Workload): Record<st
   const pickDialler = (node: SimNode) =>
     random.pick(cluster.diallers.filter(({ one, other }) => one === node || other === node));
 
-  function restart(node: SimNode, powerCut: boolean, journal?: Journal): void {
+  function restart(node: SimNode, powerCut: boolean, whileDown?: () => void): void {
     if (!node.process.alive) return;
     node.crash(powerCut);
-    if (journal) node.replaceDisk(journal);
+    whileDown?.();
     later(() => {
       cluster.trace(() => `${node.name} boots`);
       node.boot();
@@ -41,18 +41,27 @@ export function createFaults(cluster: SimCluster, workload: Workload): Record<st
     "power cut everywhere": () => {
       for (const node of cluster.nodes) restart(node, true);
     },
-    wipe: (node) => restart(node, true, []),
+    wipe: (node) => restart(node, true, () => node.replaceDisk([])),
     "back up, or restore": (node) => {
       const backup = backups.get(node);
-      if (backup && random.chance(0.7)) restart(node, true, backup);
+      if (backup && random.chance(0.7)) restart(node, true, () => node.replaceDisk(backup));
       else backups.set(node, node.disk.journal.slice(0, node.disk.synced));
     },
     "full disk": (node) => {
-      node.disk.full = true;
+      node.disk.space = random.pick(["full", "nearly full"] as const);
       later(() => {
-        node.disk.full = false;
+        node.disk.space = "free";
       });
     },
+    "slow checkpoint": (node) => {
+      node.busyUntil = scheduler.now + random.logUniform(5, maxFaultMs);
+    },
+    "damaged pages": (node) => node.damage(),
+    repair: (node) =>
+      restart(node, false, () => {
+        node.damage();
+        node.repair();
+      }),
     freeze: ({ process }) => {
       process.freeze();
       later(() => process.thaw());
@@ -65,6 +74,11 @@ export function createFaults(cluster: SimCluster, workload: Workload): Record<st
       for (const node of cluster.nodes)
         if (node !== sparedNode) node.process.handle(() => node.prune(random.int(0, 10)));
     },
+    retirement: (node) =>
+      node.process.handle(() => {
+        if (random.chance(0.5)) node.prune(random.int(0, 5));
+        node.retireLogs();
+      }),
     "lost link": (node) => pickDialler(node).link?.break(),
     "replaced link": (node) => pickDialler(node).replace(),
     "stalled link": (node) => {

@@ -63,7 +63,7 @@ export function checkDelivery(cluster: SimCluster, checker: Checker): void {
       );
       continue;
     }
-    if (reached.length < recipients.length) {
+    if (reached.length < recipients.length && !message.retired) {
       const unlinked = log.dest !== null && !cluster.diallerBetween(origin, named(log.dest));
       check(unlinked, "delivery", () => `${id} reached only ${reached.map(({ name }) => name)}.`);
       const queued = origin.replica.outbox.nodesWithQueuedMessages().includes(log.dest ?? "");

@@ -3,7 +3,7 @@ import { Replica } from "../src/daemon/replication/replica.js";
 import { idFromBytes, idLength } from "../src/protocol/model/ids.js";
 import type { NodeRecord } from "../src/protocol/wire/frames.js";
 import type { SimCluster } from "./cluster.js";
-import { type Journal, SimDisk } from "./disk.js";
+import { DiskFullError, type Journal, SimDisk } from "./disk.js";
 import type { LinkEnd } from "./network.js";
 import { SimProcess } from "./process.js";
 
@@ -15,6 +15,8 @@ export class SimNode {
   /** Counts how many times the disk has been wiped or restored from a backup. */
   diskGeneration = 0;
   clockErrorMs = 0;
+  /** Until this time the store is waiting for a checkpoint, and asks for no more entries. */
+  busyUntil = 0;
   people: string[] = [];
   process!: SimProcess;
   replica!: Replica;
@@ -67,11 +69,11 @@ export class SimNode {
     this.process.kill();
     for (const end of [...this.links.values()]) end.link.break();
     this.links.clear();
-    const { journal, synced, full } = this.disk;
+    const { journal, synced, space } = this.disk;
     const kept = powerCut ? this.cluster.random.int(synced, journal.length) : journal.length;
     // The real store syncs whatever it finds at start-up, so the writes that survive count as durable.
     this.#sync(kept);
-    if (kept < journal.length) this.disk = Object.assign(new SimDisk(journal.slice(0, kept)), { full });
+    if (kept < journal.length) this.disk = Object.assign(new SimDisk(journal.slice(0, kept)), { space });
   }
 
   /** Restores a backup, or wipes the disk if the journal is empty. The daemon must be down. */
@@ -84,6 +86,45 @@ export class SimNode {
   prune(keep: number): void {
     this.disk.prune(keep);
     for (const { id, floor } of this.disk.logs.values()) this.replica.onPruned(id, floor);
+  }
+
+  /** Retires every log that has nothing left. The real store first waits for `retain`, which only makes this rarer. */
+  retireLogs(): void {
+    const { disk, replica } = this;
+    const ids = [...disk.logs.values()]
+      .filter(
+        ({ id, entries, damaged }) => !entries.some(Boolean) && damaged.size === 0 && replica.mayRetire(id),
+      )
+      .map(({ id }) => id);
+    for (const id of ids) {
+      this.cluster.trace(() => `${this.name} retires ${id}`);
+      this.cluster.checker?.onRetired(id, disk.headOf(id));
+      disk.retire(id);
+    }
+    replica.onLogsRetired(ids);
+    replica.dropUnused((id) => disk.logs.has(id));
+  }
+
+  /** Makes some entries unreadable. The daemon does not notice until it reads them. */
+  damage(): void {
+    const { random, checker } = this.cluster;
+    this.#sync(this.disk.journal.length);
+    for (const { id, entries } of this.disk.logs.values()) {
+      let damaging = false;
+      for (const [seq, entry] of entries.entries()) {
+        if (random.chance(0.25)) damaging = !damaging;
+        if (!entry || !damaging) continue;
+        this.disk.damage(id, seq);
+        checker?.onDamaged(id, seq);
+      }
+    }
+    this.#sync(this.disk.journal.length);
+  }
+
+  /** The daemon must be down. */
+  repair(): void {
+    this.disk.repair();
+    this.#sync(this.disk.journal.length);
   }
 
   #sync(length: number): void {
@@ -100,10 +141,17 @@ export class SimNode {
       load: () => disk.load(),
       read: (...range) => disk.read(...range),
       findOnce: (key, now) => disk.findOnce(key, now),
-      whenWritable: (done) => done(),
+      findTombstone: (log) => disk.findTombstone(log),
+      whenWritable: (done) => {
+        const waitMs = this.busyUntil - cluster.scheduler.now;
+        if (waitMs > 0) process.after(waitMs, done);
+        else done();
+      },
       noteDelivered: (log, seq) => disk.noteDelivered(log, seq),
       commit: (batch: Batch) => {
-        if (!disk.full) cluster.checker?.beforeCommit(this, batch);
+        const local = batch.skips.length === 0 && batch.segments.every(({ log }) => log.origin === this.name);
+        if (disk.space === "full" || (disk.space === "nearly full" && !local)) throw new DiskFullError();
+        cluster.checker?.beforeCommit(this, batch);
         return disk.commit(batch);
       },
       sync: (done) => {

@@ -8,6 +8,8 @@ import { Workload } from "./workload.js";
 export interface RunStats {
   accepted: number;
   skipped: number;
+  retired: number;
+  damaged: number;
   faults: number;
   bytes: number;
 }
@@ -24,9 +26,10 @@ export function runSeed(seed: number, trace?: (line: string) => void): RunStats 
   workload.dialOnDemand = random.chance(0.3);
   // With windows of a few messages, a short run reaches states that a real daemon reaches only after megabytes.
   const chunkBytes = Math.round(random.logUniform(200, 4000));
+  cluster.tuning = { ...defaultTuning, holeGraceMs: random.logUniform(1000, 100_000) };
   if (random.chance(0.8)) {
     cluster.tuning = {
-      ...defaultTuning,
+      ...cluster.tuning,
       chunkBytes,
       bulkWindowBytes: 2 * chunkBytes,
       liveWindowBytes: 4 * chunkBytes,
@@ -69,6 +72,8 @@ export function runSeed(seed: number, trace?: (line: string) => void): RunStats 
   return {
     accepted: messages.filter(({ accepted }) => accepted).length,
     skipped: messages.filter(({ skippedBy }) => skippedBy.size > 0).length,
+    retired: messages.filter(({ retired }) => retired).length,
+    damaged: messages.filter(({ damaged }) => damaged).length,
     faults: faultCount,
     bytes: nodes.reduce((sum, { sentBytes }) => sum + sentBytes, 0),
   };

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { SimCluster } from "../../sim/cluster.js";
 import { SimDialler } from "../../sim/network.js";
 import { SimNode } from "../../sim/node.js";
+import { renewalMs } from "../../src/daemon/replication/directory.js";
 
 function chainOfThree() {
   const cluster = new SimCluster(1);
@@ -66,3 +67,19 @@ test.each([1, 2, 3, 4])(
     expect(last.knownStarts.get(first.name)).toBe(first.start);
   },
 );
+
+test("a quiet node stays seen from afar for as long as it has a link, and no longer", () => {
+  const { nodes, scheduler } = chainOfThree();
+  const [first, , last] = nodes;
+  const passDays = (days: number) => {
+    for (let hour = 0; hour < 24 * days; hour++) {
+      for (const { process, replica } of nodes) process.handle(() => replica.directory.renew());
+      scheduler.run(3_600_000);
+    }
+  };
+  passDays(10);
+  expect(last.replica.directory.unseenMs(first.name)).toBeLessThan(1.1 * renewalMs);
+  first.crash(false);
+  passDays(3);
+  expect(last.replica.directory.unseenMs(first.name)).toBeGreaterThan(2.9 * renewalMs);
+});

@@ -28,9 +28,9 @@ const bugs = [
   },
   {
     bug: "a sender's newest log is served first",
-    file: "feed-sender.js",
-    right: "feed.logs.find(",
-    wrong: "feed.logs.findLast(",
+    file: "feed.js",
+    right: "one.born - other.born",
+    wrong: "other.born - one.born",
     failedCheck: "order",
   },
   {
@@ -43,7 +43,7 @@ const bugs = [
   {
     bug: "a held message is never forwarded",
     file: "replica.js",
-    right: "this.#feedSender.forwardFromStore(log.feed)",
+    right: "this.#feedSender.forwardFromStore(log)",
     wrong: "{}",
     failedCheck: "delivery|idle",
   },
@@ -53,6 +53,20 @@ const bugs = [
     right: "caughtUp && fits",
     wrong: "caughtUp",
     failedCheck: "flow-control",
+  },
+  {
+    bug: "a retired log's tombstone is ignored",
+    file: "retired-logs.js",
+    right: "this.logStore.findTombstone(id)",
+    wrong: "null",
+    failedCheck: "pruning",
+  },
+  {
+    bug: "a refill runs past the end of its hole",
+    file: "log.js",
+    right: "hole ? hole.first - 1 : log.#refill.end",
+    wrong: "0",
+    failedCheck: "duplicates|gaps",
   },
 ];
 

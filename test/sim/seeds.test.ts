@@ -8,11 +8,13 @@ test("the promises hold for 300 seeds", async () => {
   const { status, stdout, stderr } = await simulate("--seeds", "300");
   expect(stderr).toBe("");
   expect(status).toBe(0);
-  const [faults, accepted, skipped] = stdout.match(/\d+(?= (faults|messages|skipped))/g).map(Number);
+  const [faults, accepted, skipped, retired, damaged] = stdout
+    .match(/\d+(?= (faults|messages|skipped|retired|damaged))/g)
+    .map(Number);
   // A run that did nothing would pass too, so check that it had faults and traffic.
   expect(faults).toBeGreaterThan(3000);
   expect(accepted).toBeGreaterThan(10_000);
-  expect(skipped).toBeGreaterThan(100);
+  expect(Math.min(skipped, retired, damaged)).toBeGreaterThan(100);
 });
 
 test("a seed replays frame for frame, and another seed differs", () => {

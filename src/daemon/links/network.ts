@@ -30,6 +30,7 @@ export interface Replication {
   receive(node: string, frame: Frame): void;
   directory: { announce(addresses: Addresses): void };
   outbox: { nodesWithQueuedMessages(): string[]; queuedFor(node: string | null): number };
+  refill: { nodesWorthDialling(): string[] };
 }
 
 export interface NetworkOptions {
@@ -115,7 +116,9 @@ export class Network {
   async start(): Promise<void> {
     await this.#listeners.start();
     await this.reload(this.settings);
-    for (const node of this.options.replica.outbox.nodesWithQueuedMessages()) this.requestLink(node);
+    const { outbox, refill } = this.options.replica;
+    for (const node of [...outbox.nodesWithQueuedMessages(), ...refill.nodesWorthDialling()])
+      this.requestLink(node);
   }
 
   async reload(settings: NetworkSettings): Promise<void> {

@@ -20,7 +20,7 @@ export type Outcome =
 export interface CommitterEvents {
   /** These entries may go to peers. `from` is the peer that sent them, or null for this node's own. */
   offered(log: Log, seq: number, entries: readonly Entry[], from: LinkedPeer | null): void;
-  /** `log.offered` may have moved past entries that are not in memory, because they were held or skipped. */
+  /** `log.offered` may have moved past entries that are not in memory, because they were held, skipped or behind a hole. */
   offeredFromStore(log: Log): void;
   committed(segments: readonly Segment[], position: number): void;
   synced(logs: readonly Log[]): void;
@@ -48,6 +48,9 @@ interface LocalSegment extends Segment {
   firstKeyed: number;
 }
 
+type PeerSegment = Segment & { log: Log; from: LinkedPeer };
+type Skip = Batch["skips"][number] & { log: Log };
+
 /** A clock that is centuries fast must not make a stamp that peers refuse, which would block its log for good. */
 const maxClockStamp = latestStamp - 2 ** 40;
 
@@ -59,8 +62,8 @@ export class Committer {
 
   // These are waiting for the next commit.
   #requests: Request[] = [];
-  #staged: (Segment & { log: Log; from: LinkedPeer })[] = [];
-  #skips: (Batch["skips"][number] & { log: Log })[] = [];
+  #staged: PeerSegment[] = [];
+  #skips: Skip[] = [];
   #commitScheduled = false;
 
   // These are committed, and waiting for the next fsync.
@@ -94,7 +97,7 @@ export class Committer {
     this.#scheduleCommit();
   }
 
-  /** Adds a peer's entries to the next commit. They must directly follow `log.staged`. */
+  /** Adds a peer's entries to the next commit. They must directly follow `log.staged`, and fit in `log.room`. */
   stage(log: Log, entries: Entry[], from: LinkedPeer): void {
     this.#staged.push({ log, seq: log.staged + 1, entries, from });
     log.stage(entries.length);
@@ -102,9 +105,11 @@ export class Committer {
     this.#scheduleCommit();
   }
 
+  /** Gives up on the entries up to `through`, or up to the end of the hole that the log is in. */
   skip(log: Log, through: number): void {
-    this.#skips.push({ log, through, missed: through - log.staged });
-    log.stageSkip(through);
+    const missed = Math.min(through - log.staged, log.room);
+    this.#skips.push({ log, through: log.staged + missed, missed });
+    log.stageSkip(log.staged + missed);
     this.#scheduleCommit();
   }
 
@@ -122,6 +127,24 @@ export class Committer {
     const [requests, staged, skips] = [this.#requests, this.#staged, this.#skips];
     [this.#requests, this.#staged, this.#skips] = [[], [], []];
 
+    let failure = this.#tryCommit(requests, staged, skips);
+    if (!failure) return;
+    const logs = new Set([...staged, ...skips].map(({ log }) => log));
+    for (const log of logs) log.discardStaged();
+    this.events.failed(logs, failure.error);
+
+    // A full store still takes a few deletes, so they must not fail because of what shared their batch.
+    let refused = requests;
+    if (logs.size > 0 && requests.length > 0) failure = this.#tryCommit(requests, [], []);
+    if (!failure) return;
+    const textless = requests.filter(({ draft }) => isTextless(draft));
+    if (textless.length > 0 && textless.length < requests.length && !this.#tryCommit(textless, [], []))
+      refused = requests.filter(({ draft }) => !isTextless(draft));
+    for (const { done } of refused) done({ state: "failed", error: failure.error });
+  }
+
+  /** Returns null if it succeeds. If it fails, it has changed nothing and answered nobody. */
+  #tryCommit(requests: Request[], staged: PeerSegment[], skips: Skip[]): { error: unknown } | null {
     const batch: Batch = { segments: [], skips, onceKeys: [] };
     const local: LocalSegment[] = [];
     let answers: Answer[];
@@ -131,11 +154,7 @@ export class Committer {
       batch.segments = staged.length === 0 ? local : [...local, ...staged];
       if (batch.segments.length + skips.length > 0) position = this.logStore.commit(batch);
     } catch (error) {
-      const logs = new Set([...staged, ...skips].map(({ log }) => log));
-      for (const log of logs) log.discardStaged();
-      this.events.failed(logs, error);
-      for (const { done } of requests) done({ state: "failed", error });
-      return;
+      return { error };
     }
 
     for (const answer of answers) {
@@ -143,19 +162,21 @@ export class Committer {
       this.#answers.push(answer);
     }
     for (const segment of local) this.#onLocalCommitted(segment);
+    const refilled = staged.filter(({ log }) => log.hasHoles);
     for (const { log } of staged) {
       log.commitStaged();
       this.#unsynced.add(log);
     }
-    for (const { log, through } of skips) {
-      log.commitSkip(through);
+    for (const { log, through, missed } of skips) {
+      log.commitSkip(through, missed);
       this.#unsynced.add(log);
     }
     // Gaps go first, because a peer must hear of a gap before it gets the entries of a later log.
-    for (const { log } of skips) this.events.offeredFromStore(log);
+    for (const { log } of [...skips, ...refilled]) this.events.offeredFromStore(log);
     for (const { log, seq, entries, from } of staged) this.events.offered(log, seq, entries, from);
     if (batch.segments.length > 0) this.events.committed(batch.segments, position);
     this.#scheduleSync();
+    return null;
   }
 
   #scheduleCommit(): void {
@@ -256,4 +277,9 @@ export class Committer {
       this.#scheduleSync();
     });
   }
+}
+
+/** Whether the draft only refers to a message and brings no text, as a delete does. */
+function isTextless({ ref, text, extra }: Draft): boolean {
+  return ref !== null && text === "" && extra === null;
 }

@@ -33,7 +33,7 @@ export interface Segment {
 /** What one transaction writes. */
 export interface Batch {
   segments: Segment[];
-  /** Each moves a log's head to `through`, past `missed` entries that no peer can supply. */
+  /** Each gives up on the `missed` entries that end at `through`, which no peer can supply. */
   skips: { log: LogInfo; through: number; missed: number }[];
   onceKeys: (OnceKey & { id: string })[];
 }
@@ -44,6 +44,19 @@ export interface StoredLog extends LogInfo {
   floor: number;
   /** For this node's own logs, the last entry that some other node is known to have. */
   delivered: number;
+  /** The entries at or below `head` that a repair could not read, in order. */
+  holes?: readonly Hole[];
+}
+
+/** The sequence numbers from `first` to `last`, including both. */
+export interface Hole {
+  first: number;
+  last: number;
+}
+
+/** What is kept of a log that had nothing left and was retired. */
+export interface Tombstone extends LogInfo {
+  head: number;
 }
 
 export interface LogStore {
@@ -58,8 +71,10 @@ export interface LogStore {
   sync(done: () => void): void;
   /** Calls back when the store can take more entries. That is at once, unless a checkpoint has fallen behind. */
   whenWritable(done: () => void): void;
-  /** Returns the first stored segment in (after, through], cut at about `maxBytes`, or null if there is none. */
+  /** Returns the first readable segment in (after, through], cut at about `maxBytes`, or null if there is none. */
   read(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null;
+  /** A commit to a retired log removes its tombstone, and continues the log from the tombstone's head. */
+  findTombstone(log: string): Tombstone | null;
   /** Returns the id of the message that used this once-key, or null if the key is unused or has expired. */
   findOnce(key: string, now: number): string | null;
   /** Saves `StoredLog.delivered`. It is only a hint, so it may be lost in a crash. */

@@ -1,10 +1,13 @@
 import assert from "node:assert";
+import type { LogInfo } from "../../protocol/model/entry.js";
 import type { EntriesFrame, FrameOf } from "../../protocol/wire/frames.js";
 import type { Catalog } from "./catalog.js";
 import type { Committer } from "./committer.js";
-import type { Cancel, Clock } from "./environment.js";
+import type { Cancel, Clock, LogStore } from "./environment.js";
+import { type Feed, FeedCursor } from "./feed.js";
 import type { LinkedPeer, LinkedPeers } from "./linked-peer.js";
-import type { Feed, Log } from "./log.js";
+import type { Log } from "./log.js";
+import type { RetiredLogs } from "./retired-logs.js";
 
 export interface FeedReceiverTuning {
   /** How long a feed's source may send nothing while another peer is ahead, before it is replaced. */
@@ -16,6 +19,7 @@ export interface FeedReceiverTuning {
 /** Where this node gets one feed from. */
 interface InboundFeed {
   readonly feed: Feed;
+  readonly behind: FeedCursor;
   source: LinkedPeer | null;
   /** Identifies the current `want`, so that frames which answer an earlier one can be ignored. */
   token: number;
@@ -29,6 +33,8 @@ interface InboundFeed {
 interface InboundLink {
   readonly feedsByToken: Map<number, InboundFeed>;
   lastEntriesAt: number;
+  /** The newest mark that is not acknowledged yet because the store is busy, or 0. */
+  withheldMark: number;
 }
 
 /** Chooses the one peer that each feed comes from, and passes the feed's entries to the committer. */
@@ -50,12 +56,14 @@ export class FeedReceiver {
     private readonly catalog: Catalog,
     private readonly peers: LinkedPeers,
     private readonly committer: Pick<Committer, "stage" | "skip">,
+    private readonly retiredLogs: RetiredLogs,
+    private readonly logStore: Pick<LogStore, "whenWritable">,
     private readonly clock: Clock,
     private readonly tuning: FeedReceiverTuning,
   ) {}
 
   onLinkUp(peer: LinkedPeer): void {
-    this.#links.set(peer, { feedsByToken: new Map(), lastEntriesAt: 0 });
+    this.#links.set(peer, { feedsByToken: new Map(), lastEntriesAt: 0, withheldMark: 0 });
   }
 
   onLinkDown(peer: LinkedPeer): void {
@@ -65,9 +73,11 @@ export class FeedReceiver {
 
   /** The peer's head or floor of this log has changed. */
   onPeerProgress(peer: LinkedPeer, log: Log): void {
-    if (log.writable || !isAhead(peer, log)) return;
+    if (log.writable || !peer.isAhead(log)) return;
     this.#peersAhead.set(log, (this.#peersAhead.get(log) ?? new Set()).add(peer));
-    this.#scheduleReview(this.#inbound(log.feed));
+    const inbound = this.#inbound(log.feed);
+    inbound.behind.include(log);
+    this.#scheduleReview(inbound);
   }
 
   /** Requests the peer's own feeds even if they are empty, so that its first message costs no round trip. */
@@ -77,29 +87,33 @@ export class FeedReceiver {
   }
 
   onEntries(peer: LinkedPeer, frame: EntriesFrame): void {
-    if (frame.mark > 0) peer.sink.send({ t: "taken", mark: frame.mark });
     const link = this.#linkTo(peer);
+    if (frame.mark > 0) this.#acknowledge(peer, link, frame.mark);
     link.lastEntriesAt = this.clock.elapsed();
     const inbound = link.feedsByToken.get(frame.token);
     if (!inbound) return;
     const { origin, dest } = inbound.feed;
+    const { seq, entries } = frame;
     const known = this.catalog.logs.get(frame.log);
     const log =
       known?.feed === inbound.feed
         ? known
-        : this.catalog.acceptLog(peer.node, { id: frame.log, origin, dest, born: frame.born });
-    if (log.writable) return;
-    const overlap = log.staged + 1 - frame.seq;
-    if (overlap < 0) this.#restart(inbound);
-    else if (overlap < frame.entries.length) this.committer.stage(log, frame.entries.slice(overlap), peer);
+        : this.#accept(peer, { id: frame.log, origin, dest, born: frame.born }, seq + entries.length - 1);
+    if (!log || log.writable) return;
+    if (seq > log.staged + 1) this.#restart(inbound);
+    // This takes several rounds only if the frame covers both holes and entries that are stored.
+    for (let next = log.staged + 1 - seq; next >= 0 && next < entries.length; next = log.staged + 1 - seq)
+      this.committer.stage(log, entries.slice(next, next + log.room), peer);
   }
 
   onGap(peer: LinkedPeer, { token, log: info, through }: FrameOf<"gap">): void {
     const inbound = this.#linkTo(peer).feedsByToken.get(token);
     if (!inbound) return;
-    const log = this.catalog.acceptLog(peer.node, info);
-    peer.setFloor(log, through);
-    this.onPeerProgress(peer, log);
+    const log = this.#accept(peer, info, through);
+    if (log) {
+      peer.setGap(log, through);
+      this.onPeerProgress(peer, log);
+    }
     this.#restart(inbound);
   }
 
@@ -109,11 +123,46 @@ export class FeedReceiver {
       this.#pausedUntil = this.clock.elapsed() + this.tuning.stallMs;
       for (const peer of this.peers.values()) {
         // The lost entries came before any gap that the peer reported, so it may still have them.
-        peer.setFloor(log, 0);
+        peer.setGap(log, 0);
         this.onPeerProgress(peer, log);
       }
       this.#restart(this.#inbound(log.feed));
     }
+  }
+
+  forget(log: Log): void {
+    this.#peersAhead.delete(log);
+  }
+
+  /** Cancels the request for a feed that has no log left. */
+  forgetFeed(feed: Feed): void {
+    const inbound = this.#feeds.get(feed);
+    if (!inbound) return;
+    this.#setSource(inbound, null);
+    this.#dirty.delete(inbound);
+    this.#unsettled.delete(inbound);
+    this.#feeds.delete(feed);
+  }
+
+  /** Returns null if the log is retired and ends at or after `seq`. The peer is then told to stop sending it. */
+  #accept(peer: LinkedPeer, info: LogInfo, seq: number): Log | null {
+    const tombstone = this.retiredLogs.find(peer, info.id);
+    if (!tombstone || seq > tombstone.head)
+      return this.catalog.acceptLog(peer.node, info, tombstone?.head ?? 0);
+    this.retiredLogs.announce(peer, [{ tombstone, peerHead: tombstone.head }]);
+    return null;
+  }
+
+  /** An acknowledgement opens the sender's window, so holding it back slows the sender and leaves the link up. */
+  #acknowledge(peer: LinkedPeer, link: InboundLink, mark: number): void {
+    const waiting = link.withheldMark > 0;
+    link.withheldMark = mark;
+    if (waiting) return;
+    this.logStore.whenWritable(() => {
+      if (peer.linked) peer.sink.send({ t: "taken", mark: link.withheldMark });
+      link.withheldMark = 0;
+      link.lastEntriesAt = this.clock.elapsed();
+    });
   }
 
   #linkTo(peer: LinkedPeer): InboundLink {
@@ -125,7 +174,14 @@ export class FeedReceiver {
   #inbound(feed: Feed): InboundFeed {
     let inbound = this.#feeds.get(feed);
     if (!inbound) {
-      inbound = { feed, source: null, token: 0, waiting: null, keepSourceUntil: 0 };
+      inbound = {
+        feed,
+        behind: new FeedCursor(feed),
+        source: null,
+        token: 0,
+        waiting: null,
+        keepSourceUntil: 0,
+      };
       this.#feeds.set(feed, inbound);
     }
     return inbound;
@@ -163,8 +219,9 @@ export class FeedReceiver {
     const origin = linkedOrigin?.headsComplete ? linkedOrigin : null;
     const preferred = now >= inbound.keepSourceUntil || !inbound.source ? origin : null;
 
-    for (let behind = this.#oldestLogBehind(feed); behind; behind = this.#oldestLogBehind(feed)) {
-      const { log, ahead } = behind;
+    const oldestBehind = () => inbound.behind.find((log) => this.#isBehind(log));
+    for (let log = oldestBehind(); log; log = oldestBehind()) {
+      const ahead = [...(this.#peersAhead.get(log) ?? [])];
       const suppliers = ahead.filter((peer) => peer.floorOf(log) <= log.staged);
       if (suppliers.length > 0) {
         this.#chooseSupplier(inbound, log, suppliers, preferred, now);
@@ -181,16 +238,13 @@ export class FeedReceiver {
     return !origin || inbound.source === origin;
   }
 
-  /** Finds the feed's oldest log of which some peers have more. It forgets peers that are not ahead any more. */
-  #oldestLogBehind(feed: Feed): { log: Log; ahead: LinkedPeer[] } | null {
-    for (const log of feed.logs) {
-      const ahead = this.#peersAhead.get(log);
-      if (!ahead) continue;
-      for (const peer of ahead) if (!isAhead(peer, log)) ahead.delete(peer);
-      if (ahead.size > 0) return { log, ahead: [...ahead] };
-      this.#peersAhead.delete(log);
-    }
-    return null;
+  /** Whether some peer has more of the log. It forgets the peers that are not ahead any more. */
+  #isBehind(log: Log): boolean {
+    const ahead = this.#peersAhead.get(log);
+    if (!ahead) return false;
+    for (const peer of ahead) if (!peer.isAhead(log)) ahead.delete(peer);
+    if (ahead.size === 0) this.#peersAhead.delete(log);
+    return ahead.size > 0;
   }
 
   /** `suppliers` are the peers that have the next entry of `log`. */
@@ -212,8 +266,10 @@ export class FeedReceiver {
     if (preferred && alternatives.includes(preferred)) this.#setSource(inbound, preferred);
     else if (!source) this.#setSource(inbound, alternative);
     else {
-      // A source that has the entries and is busy sending other feeds has not stalled.
-      const activeAt = suppliers.includes(source) ? this.#linkTo(source).lastEntriesAt : 0;
+      // A source that has the entries has not stalled if it is busy with other feeds, or is waiting for this node.
+      const link = this.#linkTo(source);
+      if (link.withheldMark > 0) return;
+      const activeAt = suppliers.includes(source) ? link.lastEntriesAt : 0;
       if (now - Math.max(waiting.since, activeAt) < this.tuning.stallMs) return;
       inbound.keepSourceUntil = now + 4 * this.tuning.stallMs;
       this.#setSource(inbound, alternative);
@@ -250,8 +306,4 @@ export class FeedReceiver {
       .map((log): [string, number] => [log.id, log.staged]);
     source.sink.send({ t: "want", token: inbound.token, origin: feed.origin, dest: feed.dest, have });
   }
-}
-
-function isAhead(peer: LinkedPeer, log: Log): boolean {
-  return peer.linked && Math.max(peer.headOf(log), peer.floorOf(log)) > log.staged;
 }

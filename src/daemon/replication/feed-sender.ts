@@ -3,8 +3,9 @@ import { type Entry, entryBytes } from "../../protocol/model/entry.js";
 import type { FrameOf } from "../../protocol/wire/frames.js";
 import type { Catalog } from "./catalog.js";
 import type { LogStore } from "./environment.js";
+import { type Feed, FeedCursor } from "./feed.js";
 import type { LinkedPeer } from "./linked-peer.js";
-import { type Feed, type Log, SeqByLog } from "./log.js";
+import { type Log, SeqByLog } from "./log.js";
 
 export interface FeedSenderTuning {
   /** The size of one frame of catch-up. */
@@ -20,6 +21,7 @@ interface FeedRequest {
   readonly link: OutboundLink;
   readonly feed: Feed;
   readonly token: number;
+  readonly unsent: FeedCursor;
 }
 
 /** What this node sends over one link. */
@@ -67,17 +69,15 @@ export class FeedSender {
   onWant(peer: LinkedPeer, { token, origin, dest, have }: FrameOf<"want">): void {
     const feed = this.catalog.acceptFeed(peer.node, origin, dest);
     const link = this.#linkTo(peer);
-    const requests = this.#requestsByFeed.get(feed) ?? new Map<OutboundLink, FeedRequest>();
-    this.#requestsByFeed.set(feed, requests);
     // The request replaces any earlier one with the same token, or for the same feed.
     this.#cancel(link.requestsByToken.get(token));
-    this.#cancel(requests.get(link));
+    this.#cancel(this.#requestsByFeed.get(feed)?.get(link));
     const seqsHeld = new Map(have);
     for (const log of feed.logs) link.sent.set(log, seqsHeld.get(log.id) ?? 0);
-    const request = { link, feed, token };
+    const request = { link, feed, token, unsent: new FeedCursor(feed) };
     link.requestsByToken.set(token, request);
-    requests.set(link, request);
-    this.#serveFromStore(request);
+    this.#requestsByFeed.set(feed, (this.#requestsByFeed.get(feed) ?? new Map()).set(link, request));
+    if (feed.logs[0]) this.#serveFromStore(request, feed.logs[0]);
   }
 
   onUnwant(peer: LinkedPeer, token: number): void {
@@ -105,13 +105,22 @@ export class FeedSender {
       const fits = bytes <= bulkWindowBytes && inFlightBytes(link) < liveWindowBytes;
       if (caughtUp && link.peer === from) link.sent.set(log, last);
       else if (caughtUp && fits) this.#send(request, log, seq, entries, bytes);
-      else this.#serveFromStore(request);
+      else this.#serveFromStore(request, log);
     }
   }
 
-  /** Sends whatever the feed has on offer that did not pass through `forward`. */
-  forwardFromStore(feed: Feed): void {
-    for (const request of this.#requestsByFeed.get(feed)?.values() ?? []) this.#serveFromStore(request);
+  /** Sends whatever the log has on offer that did not pass through `forward`. */
+  forwardFromStore(log: Log): void {
+    for (const request of this.#requestsByFeed.get(log.feed)?.values() ?? [])
+      this.#serveFromStore(request, log);
+  }
+
+  isRequested(feed: Feed): boolean {
+    return this.#requestsByFeed.has(feed);
+  }
+
+  forget(log: Log): void {
+    for (const { sent } of this.#links.values()) sent.set(log, 0);
   }
 
   #linkTo(peer: LinkedPeer): OutboundLink {
@@ -125,10 +134,13 @@ export class FeedSender {
     const { link, feed, token } = request;
     link.requestsByToken.delete(token);
     link.lagging.delete(request);
-    this.#requestsByFeed.get(feed)?.delete(link);
+    const requests = this.#requestsByFeed.get(feed);
+    requests?.delete(link);
+    if (requests?.size === 0) this.#requestsByFeed.delete(feed);
   }
 
-  #serveFromStore(request: FeedRequest): void {
+  #serveFromStore(request: FeedRequest, log: Log): void {
+    request.unsent.include(log);
     request.link.lagging.add(request);
     this.#sendCatchUp(request.link);
   }
@@ -146,7 +158,7 @@ export class FeedSender {
         this.#send(request, log, segment.seq, segment.entries, sizeOf(segment.entries));
         if (oldestUnsentLog(request)) link.lagging.add(request);
       } else {
-        // Sending what follows would break the order, and another node may still have what was pruned here.
+        // Sending what follows would break the order, and another node may still have what is pruned or damaged here.
         this.#cancel(request);
         const through = segment ? segment.seq - 1 : log.offered;
         link.peer.sink.send({ t: "gap", token: request.token, log: log.info, through });
@@ -169,8 +181,8 @@ function sentThrough({ sent, peer }: OutboundLink, log: Log): number {
   return Math.max(sent.get(log), peer.headOf(log));
 }
 
-function oldestUnsentLog({ link, feed }: FeedRequest): Log | undefined {
-  return feed.logs.find((log) => sentThrough(link, log) < log.offered);
+function oldestUnsentLog({ link, unsent }: FeedRequest): Log | undefined {
+  return unsent.find((log) => sentThrough(link, log) < log.offered);
 }
 
 function inFlightBytes(link: OutboundLink): number {

@@ -49,6 +49,10 @@ export class HeadsAnnouncer {
     };
   }
 
+  forget(log: Log): void {
+    this.#changed.delete(log);
+  }
+
   #flush(): void {
     this.#timer = null;
     this.#flushedAt = this.clock.elapsed();
@@ -67,8 +71,10 @@ export class HeadsAnnouncer {
       if (log.durable === 0 || !this.catalog.isSharedWith(peer.node, log)) continue;
       if (peer.headOf(log) > 0) frame.known.push([log.id, log.durable]);
       else frame.logs.push({ ...log.info, head: log.durable, floor: log.floor });
-      if (log.skipped > 0 && log.origin === peer.node)
-        frame.skipped = [...(frame.skipped ?? []), [log.id, log.skipped]];
+      if (log.skipped > 0 && log.origin === peer.node) {
+        frame.skipped ??= [];
+        frame.skipped.push([log.id, log.skipped]);
+      }
       if (frame.logs.length + frame.known.length < maxLogsPerFrame) continue;
       peer.sink.send(frame);
       frame = { t: "heads", logs: [], known: [], all: false };

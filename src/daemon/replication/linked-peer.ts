@@ -8,6 +8,7 @@ import { type Log, SeqByLog } from "./log.js";
 export class LinkedPeer {
   readonly #heads = new SeqByLog();
   readonly #floors = new SeqByLog();
+  readonly #gaps = new SeqByLog();
   readonly #unverified = new Map<Log, number>();
   #headsComplete = false;
   #linked = true;
@@ -35,7 +36,7 @@ export class LinkedPeer {
 
   /** The peer cannot supply the entries up to here, as far as this node has found out. */
   floorOf(log: Log): number {
-    return this.#floors.get(log);
+    return Math.max(this.#floors.get(log), this.#gaps.get(log));
   }
 
   /**
@@ -46,6 +47,11 @@ export class LinkedPeer {
     return this.#unverified.get(log) ?? 0;
   }
 
+  /** Whether the peer has got further with the log than this node, even if it has pruned the entries since. */
+  isAhead(log: Log): boolean {
+    return this.#linked && Math.max(this.headOf(log), this.floorOf(log)) > log.staged;
+  }
+
   setHead(log: Log, head: number): void {
     this.#heads.set(log, head);
   }
@@ -54,8 +60,20 @@ export class LinkedPeer {
     this.#floors.set(log, floor);
   }
 
+  /** Records the end of a gap. Unlike a floor, it does not say that the peer lacks all the entries before it. */
+  setGap(log: Log, through: number): void {
+    this.#gaps.set(log, through);
+  }
+
   markUnverified(log: Log, through: number): void {
     this.#unverified.set(log, Math.max(through, this.unverifiedThrough(log)));
+  }
+
+  forget(log: Log): void {
+    this.#heads.set(log, 0);
+    this.#floors.set(log, 0);
+    this.#gaps.set(log, 0);
+    this.#unverified.delete(log);
   }
 
   markHeadsComplete(): void {

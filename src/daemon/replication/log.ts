@@ -1,17 +1,12 @@
 import assert from "node:assert";
 import type { LogInfo } from "../../protocol/model/entry.js";
-import type { StoredLog } from "./environment.js";
-
-/** One origin's logs for one destination, oldest first. A node receives a feed from one peer at a time. */
-export interface Feed {
-  readonly origin: string;
-  readonly dest: string | null;
-  readonly logs: readonly Log[];
-}
+import type { Hole, StoredLog } from "./environment.js";
+import type { Feed } from "./feed.js";
 
 /**
  * A log, and how far this node has got with it. An entry is first staged, then committed, then offered to
  * peers, and durable at last. Each counter is the sequence number of the last entry to reach that step.
+ * The counters stop at a hole, and jump over the stored entries behind it once it is filled or given up.
  */
 export class Log implements LogInfo {
   readonly id: string;
@@ -26,11 +21,13 @@ export class Log implements LogInfo {
   #skipped = 0;
   /** The sequence numbers, in order, at which forwarding must stop until the entry there is durable. */
   #holds: number[] | null = null;
+  /** The open holes, with the first one last, and the head that the log reaches once they are closed. */
+  #refill: { holes: Hole[]; end: number } | null;
 
   constructor(
     stored: StoredLog,
     readonly feed: Feed,
-    /** The logs of a catalog are numbered from 0, so that `SeqByLog` can be an array. */
+    /** The logs of a catalog are numbered from 0, so that `SeqByLog` can be an array. A retired log's number is reused. */
     readonly index: number,
     /** Whether this run of the daemon writes the log. If it does, no peer can add to it. */
     readonly writable: boolean,
@@ -39,7 +36,8 @@ export class Log implements LogInfo {
     this.origin = stored.origin;
     this.dest = stored.dest;
     this.born = stored.born;
-    this.#staged = this.#head = this.#durable = stored.head;
+    this.#refill = stored.holes?.length ? { holes: stored.holes.toReversed(), end: stored.head } : null;
+    this.#staged = this.#head = this.#durable = stored.holes?.[0] ? stored.holes[0].first - 1 : stored.head;
     this.#floor = stored.floor;
     this.#delivered = stored.delivered;
   }
@@ -71,7 +69,16 @@ export class Log implements LogInfo {
 
   /** The last entry that retention has pruned. */
   get floor(): number {
-    return this.#floor;
+    return Math.min(this.#floor, this.#head);
+  }
+
+  get hasHoles(): boolean {
+    return this.#refill !== null;
+  }
+
+  /** How many entries can follow `staged` before one that is stored already. It is finite only inside a hole. */
+  get room(): number {
+    return (Log.#nextHole(this)?.last ?? Number.POSITIVE_INFINITY) - this.#staged;
   }
 
   /**
@@ -90,27 +97,29 @@ export class Log implements LogInfo {
   /** Accepts the next `count` entries from a peer. */
   stage(count: number): void {
     assert(!this.writable, "A peer's entries cannot be added to a log that this daemon writes.");
-    assert(count > 0, "At least one entry must be staged.");
-    this.#staged += count;
+    Log.#advance(this, count);
   }
 
   /** Gives up on the entries up to `through`, which no peer can supply. */
   stageSkip(through: number): void {
     assert(!this.writable, "A log that this daemon writes has no gaps.");
-    assert(through > this.#staged, "A skip must move the log forward.");
-    this.#staged = through;
+    Log.#advance(this, through - this.#staged);
   }
 
   /** Records that everything staged is in the store. */
   commitStaged(): void {
     this.#head = this.#staged;
+    const holes = this.#refill?.holes;
+    while (holes?.length && (holes.at(-1) as Hole).last <= this.#head) holes.pop();
+    if (holes?.length === 0) this.#refill = null;
     Log.#checkOrder(this);
   }
 
-  /** Records that everything staged is in the store, including a skip that ends at `through`. */
-  commitSkip(through: number): void {
+  /** Records that everything staged is in the store, including a skip of `missed` entries that ends at `through`. */
+  commitSkip(through: number, missed: number): void {
     assert(through <= this.#staged, "A skip must be staged before it is committed.");
     this.#skipped = through;
+    if (this.#floor === through - missed) this.#floor = through;
     this.commitStaged();
   }
 
@@ -145,8 +154,9 @@ export class Log implements LogInfo {
     return remaining !== undefined;
   }
 
+  /** Entries that filled a hole are pruned after those that follow them, and must not lower the floor. */
   markPruned(floor: number): void {
-    this.#floor = floor;
+    this.#floor = Math.max(this.#floor, floor);
   }
 
   /** Records that another node has the entries up to `seq`. Returns whether that is news. */
@@ -156,7 +166,20 @@ export class Log implements LogInfo {
     return true;
   }
 
-  /** This is static because a private instance method would add a hidden field to each of up to a million logs. */
+  // These are static because a private instance method would add a hidden field to each of up to a million logs.
+
+  static #nextHole(log: Log): Hole | undefined {
+    return log.#refill?.holes.findLast(({ last }) => last > log.#staged);
+  }
+
+  static #advance(log: Log, count: number): void {
+    assert(count > 0 && count <= log.room, "A log must move forward, and only over entries that it lacks.");
+    log.#staged += count;
+    if (!log.#refill) return;
+    const hole = Log.#nextHole(log);
+    log.#staged = Math.max(log.#staged, hole ? hole.first - 1 : log.#refill.end);
+  }
+
   static #checkOrder({ durable, offered, head, staged }: Log): void {
     assert(
       durable <= offered && offered <= head && head <= staged,

@@ -5,10 +5,10 @@ import type { Log } from "./log.js";
 
 /** Counts this node's own messages that have yet to reach other nodes. The queue itself is the store. */
 export class Outbox {
-  /** For each node whose link is down, its last known heads of this node's logs. */
-  readonly #lastKnownHeads = new Map<string, Map<Log, number>>();
+  /** For each node whose link is down, its last known heads of those logs of this node that it may lack entries of. */
+  readonly #lastKnownHeads = new Map<string, WeakMap<Log, number>>();
   /** What had been delivered when the daemon started. It is the best guess for a node that has not linked since. */
-  readonly #deliveredAtStart = new Map<Log, number>();
+  readonly #deliveredAtStart = new WeakMap<Log, number>();
 
   constructor(
     private readonly catalog: Catalog,
@@ -29,8 +29,12 @@ export class Outbox {
 
   onLinkDown(peer: LinkedPeer): void {
     if (!peer.headsComplete) return;
-    const heads = this.#logsFor(peer.node).map((log): [Log, number] => [log, peer.headOf(log)]);
-    this.#lastKnownHeads.set(peer.node, new Map(heads));
+    const lacking = this.#logsFor(peer.node).filter((log) => log.writable || peer.headOf(log) < log.head);
+    this.#lastKnownHeads.set(peer.node, new WeakMap(lacking.map((log) => [log, peer.headOf(log)])));
+  }
+
+  forgetNode(node: string): void {
+    this.#lastKnownHeads.delete(node);
   }
 
   isQueued(log: Log, seq: number): boolean {
@@ -41,8 +45,13 @@ export class Outbox {
   /** Counts the messages that a node lacks. Null stands for a peer whose name is not known yet. */
   queuedFor(node: string | null): number {
     const peer = node === null ? undefined : this.peers.get(node);
-    const lastKnown = this.#lastKnownHeads.get(node ?? "") ?? this.#deliveredAtStart;
-    const headOf = (log: Log) => (peer?.headsComplete ? peer.headOf(log) : (lastKnown.get(log) ?? 0));
+    const lastKnown = this.#lastKnownHeads.get(node ?? "");
+    const headOf = (log: Log) => {
+      if (peer?.headsComplete) return peer.headOf(log);
+      if (!lastKnown) return this.#deliveredAtStart.get(log) ?? 0;
+      // A writable log that is not listed was opened after the link went down.
+      return lastKnown.get(log) ?? (log.writable ? 0 : log.head);
+    };
     return this.#logsFor(node).reduce(
       (sum, log) => sum + Math.max(0, log.head - Math.max(log.floor, headOf(log))),
       0,
@@ -52,9 +61,8 @@ export class Outbox {
   /** The nodes for which a direct message is queued. It can only go over a direct link, so they are worth dialling. */
   nodesWithQueuedMessages(): string[] {
     const nodes = [];
-    for (const { origin, dest, logs } of this.catalog.feeds) {
-      if (origin === this.catalog.node && dest !== null && logs.some((log) => this.#hasQueued(log)))
-        nodes.push(dest);
+    for (const { dest, logs } of this.catalog.ownFeeds) {
+      if (dest !== null && logs.some((log) => this.#hasQueued(log))) nodes.push(dest);
     }
     return nodes;
   }

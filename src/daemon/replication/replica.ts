@@ -10,10 +10,16 @@ import { LinkedPeer } from "./linked-peer.js";
 import type { Log } from "./log.js";
 import { Outbox } from "./outbox.js";
 import { type FetchFile, Receipts } from "./receipts.js";
+import { Refill, type RefillTuning } from "./refill.js";
 import { Relay } from "./relay.js";
+import { type RetiredLog, RetiredLogs } from "./retired-logs.js";
 import { Waits } from "./waits.js";
 
-export type Tuning = CommitterTuning & HeadsAnnouncerTuning & FeedReceiverTuning & FeedSenderTuning;
+export type Tuning = CommitterTuning &
+  HeadsAnnouncerTuning &
+  FeedReceiverTuning &
+  FeedSenderTuning &
+  RefillTuning;
 
 export const defaultTuning: Tuning = {
   remoteSyncDelayMs: 50,
@@ -21,6 +27,7 @@ export const defaultTuning: Tuning = {
   newLogDelayMs: 20,
   stallMs: 1500,
   gapGraceMs: 6000,
+  holeGraceMs: 5 * 60_000,
   chunkBytes: 96 * 1024,
   bulkWindowBytes: 256 * 1024,
   liveWindowBytes: 1024 * 1024,
@@ -56,6 +63,8 @@ export class Replica {
   readonly waits: Waits;
   readonly directory: Directory;
   readonly outbox: Outbox;
+  readonly refill: Refill;
+  readonly #retiredLogs: RetiredLogs;
   readonly #peers = new Map<string, LinkedPeer>();
   readonly #committer: Committer;
   readonly #feedReceiver: FeedReceiver;
@@ -86,7 +95,7 @@ export class Replica {
       newId,
       {
         offered: (log, seq, entries, from) => this.#feedSender.forward(log, seq, entries, from),
-        offeredFromStore: (log) => this.#feedSender.forwardFromStore(log.feed),
+        offeredFromStore: (log) => this.#feedSender.forwardFromStore(log),
         committed: events.committed,
         synced: (synced) => {
           this.#headsAnnouncer.onSynced(synced);
@@ -100,7 +109,17 @@ export class Replica {
       tuning,
       highestStamp,
     );
-    this.#feedReceiver = new FeedReceiver(catalog, peers, this.#committer, clock, tuning);
+    this.#retiredLogs = new RetiredLogs(catalog, logStore);
+    this.#feedReceiver = new FeedReceiver(
+      catalog,
+      peers,
+      this.#committer,
+      this.#retiredLogs,
+      logStore,
+      clock,
+      tuning,
+    );
+    this.refill = new Refill(catalog, peers, this.#committer, clock, tuning);
   }
 
   /** Whether nothing is waiting for a commit or an fsync. */
@@ -120,6 +139,45 @@ export class Replica {
 
   onPruned(log: string, floor: number): void {
     this.catalog.logs.get(log)?.markPruned(floor);
+  }
+
+  /** Whether replication has no more use for a log. The store may retire it if it also has no entries. */
+  mayRetire(id: string): boolean {
+    const log = this.catalog.logs.get(id);
+    if (!log) return true;
+    if (log.writable || log.hasHoles || log.durable < log.staged || this.waits.isWaitingOn(log)) return false;
+    for (const peer of this.#peers.values()) if (peer.isAhead(log)) return false;
+    return true;
+  }
+
+  /** Forgets logs that the store has replaced with tombstones. `mayRetire` must have allowed each, in the same turn. */
+  onLogsRetired(ids: readonly string[]): void {
+    const logs = ids.flatMap((id) => this.catalog.logs.get(id) ?? []);
+    // A peer that is behind would otherwise wait for entries that this node once announced.
+    for (const peer of this.#peers.values()) {
+      const shared = logs.filter((log) => this.catalog.isSharedWith(peer.node, log));
+      const retired = shared.map((log) => ({
+        tombstone: { ...log.info, head: log.head },
+        peerHead: peer.headOf(log),
+      }));
+      this.#retiredLogs.announce(peer, retired);
+    }
+    this.#forget(logs);
+  }
+
+  onNodeRetired(node: string): void {
+    this.directory.forget(node);
+    this.outbox.forgetNode(node);
+  }
+
+  /** Forgets the logs that were heard of but never stored, and the feeds that have no log and no use. */
+  dropUnused(isStored: (log: string) => boolean): void {
+    this.#forget([...this.catalog.logs.values()].filter(({ id }) => !isStored(id) && this.mayRetire(id)));
+    for (const feed of this.catalog.feeds) {
+      if (feed.logs.length > 0 || this.#peers.has(feed.origin)) continue;
+      this.#feedReceiver.forgetFeed(feed);
+      if (!this.#feedSender.isRequested(feed)) this.catalog.removeFeed(feed);
+    }
   }
 
   linkUp(node: string, sink: FrameSink): void {
@@ -159,17 +217,36 @@ export class Replica {
     else if (frame.t === "routed") this.relay.onRouted(peer, frame);
   }
 
+  #forget(logs: readonly Log[]): void {
+    for (const log of logs) {
+      this.#headsAnnouncer.forget(log);
+      this.#feedSender.forget(log);
+      this.#feedReceiver.forget(log);
+      for (const peer of this.#peers.values()) peer.forget(log);
+    }
+    this.catalog.removeLogs(logs);
+  }
+
   #onHeads(peer: LinkedPeer, { logs, known, skipped = [], all }: FrameOf<"heads">): void {
     for (const [id, through] of skipped) {
       const log = this.catalog.logs.get(id);
       if (log?.origin === this.catalog.node) peer.markUnverified(log, through);
     }
+    const retired: RetiredLog[] = [];
     for (const info of logs) {
-      const log = this.catalog.acceptLog(peer.node, info);
-      if (info.floor > peer.floorOf(log)) peer.setFloor(log, info.floor);
+      const tombstone = this.#retiredLogs.find(peer, info.id);
+      if (tombstone && info.head <= tombstone.head) {
+        retired.push({ tombstone, peerHead: info.head });
+        continue;
+      }
+      const log = this.catalog.acceptLog(peer.node, info, tombstone?.head ?? 0);
+      peer.setFloor(log, info.floor);
       this.#onHead(peer, log, info.head);
     }
+    this.#retiredLogs.announce(peer, retired);
     for (const [id, head] of known) {
+      const tombstone = this.#retiredLogs.find(peer, id);
+      if (tombstone && head > tombstone.head) this.catalog.acceptLog(peer.node, tombstone, tombstone.head);
       const log = this.catalog.logs.get(id);
       if (log && this.catalog.isSharedWith(peer.node, log)) this.#onHead(peer, log, head);
     }

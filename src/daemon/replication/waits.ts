@@ -81,6 +81,10 @@ export class Waits {
     return () => this.#remove(wait);
   }
 
+  isWaitingOn(log: Log): boolean {
+    return this.#byLog.has(log.id);
+  }
+
   onHead(peer: LinkedPeer, log: Log, head: number): void {
     for (const wait of this.#byLog.get(log.id) ?? []) {
       if (head < wait.seq || wait.confirmedBy.has(peer.node)) continue;

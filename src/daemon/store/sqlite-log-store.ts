@@ -1,4 +1,4 @@
-import type { Batch, LogStore, Segment } from "../replication/environment.js";
+import type { Batch, LogStore, Segment, Tombstone } from "../replication/environment.js";
 import { Appender } from "./appender.js";
 import type { Tables } from "./tables.js";
 
@@ -32,7 +32,10 @@ export class SqliteLogStore implements LogStore {
     let bytes = 0;
     transactions.run(() => {
       const arrived = clock.now();
-      for (const segment of batch.segments) bytes += this.#appender.append(segment, arrived);
+      for (const segment of batch.segments) {
+        bytes += this.#appender.append(segment, arrived);
+        logs.holes.close(segment.log.id, segment.seq, segment.entries.length);
+      }
       for (const { log, through, missed } of batch.skips) logs.skip(log, through, missed);
       for (const key of batch.onceKeys) onceKeys.add(key);
     });
@@ -53,6 +56,10 @@ export class SqliteLogStore implements LogStore {
 
   read(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null {
     return this.tables.entries.segment(log, after, through, maxBytes);
+  }
+
+  findTombstone(log: string): Tombstone | null {
+    return this.tables.logs.tombstones.find(log);
   }
 
   findOnce(key: string, now: number): string | null {

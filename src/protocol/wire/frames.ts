@@ -31,6 +31,8 @@ const nodeRecord = z.object({
   rdma: hostPorts,
   people: z.array(z.string().max(255)).max(limits.peoplePerNode),
   ageMs: count,
+  /** How long ago some node last had a link to this one. Release 0.1.0 neither sends nor relays it. */
+  unseenMs: count.optional(),
 });
 
 /** The bodies that `flood` and `routed` frames carry. A relay also passes on bodies that it does not know. */

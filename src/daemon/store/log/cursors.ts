@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { limits } from "../../../limits.js";
 import { formatCursor, parseCursor } from "../../../protocol/model/ids.js";
 import type { Db } from "../database/schema.js";
 
@@ -21,6 +22,8 @@ export class Cursors {
     this.#sql = {
       all: db.prepare<[], Start>("SELECT first, id FROM starts ORDER BY first"),
       add: db.prepare("INSERT INTO starts VALUES (?, ?)"),
+      removeBefore: db.prepare("DELETE FROM starts WHERE first < ?"),
+      moveToZero: db.prepare("UPDATE starts SET first = 0 WHERE first = ?"),
     };
     this.load();
   }
@@ -39,11 +42,23 @@ export class Cursors {
     assert(first > (this.#starts.at(-1)?.first ?? -1), "Each start must begin after the one before it.");
     this.#sql.add.run(first, id);
     this.#starts.push({ first, id });
+    if (this.#starts.length <= limits.starts) return;
+    // The oldest start that is kept takes over the positions of those before it, so that every position has a cursor.
+    const { first: oldest } = this.#starts.at(-limits.starts) as Start;
+    this.#sql.removeBefore.run(oldest);
+    this.#sql.moveToZero.run(oldest);
+    this.load();
   }
 
   at(position: number): string {
-    const start = this.#starts.findLast(({ first }) => first <= position);
-    return formatCursor(start?.id ?? "", position);
+    const starts = this.#starts;
+    let [low, high] = [0, starts.length - 1];
+    while (low < high) {
+      const middle = (low + high + 1) >>> 1;
+      if ((starts[middle] as Start).first <= position) low = middle;
+      else high = middle - 1;
+    }
+    return formatCursor(starts[low]?.id ?? "", position);
   }
 
   /**
