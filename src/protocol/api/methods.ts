@@ -271,10 +271,16 @@ export const notifications = {
     params: messageSchema,
   },
   lost: {
-    does: "A subscription has ended, because retention pruned messages before they were read.",
+    does: "A subscription has ended, because retention pruned messages before they were read, or because the daemon could not read them.",
     params: z.object({
       subscription: z.int(),
-      resume: z.string().describe("The oldest cursor that still works."),
+      resume: z
+        .string()
+        .describe("The oldest cursor that still works. After an `error`, it is the newest cursor."),
+      error: z
+        .object({ code: z.int(), message: z.string(), data: z.looseObject({ name: z.string() }) })
+        .optional()
+        .describe("Why the daemon could not read the messages, in the form of a request's error."),
     }),
   },
   changed: {
