@@ -90,6 +90,7 @@ export class Daemon {
         fetchFile: (message, done) => files.ensureFetched(message, done),
       },
     });
+    store.retirement.start(replica);
     const network = new Network(settings, {
       start,
       replica,

@@ -20,6 +20,7 @@ import type { KindTable } from "./projections/kind-table.js";
 import type { Projector } from "./projections/projector.js";
 import type { UsageCounters } from "./projections/usage-counters.js";
 import { ReadMarkers } from "./read-markers.js";
+import { Retirement } from "./retirement.js";
 import { Searcher } from "./search/searcher.js";
 import { SqliteLogStore } from "./sqlite-log-store.js";
 import { openTables, type Tables } from "./tables.js";
@@ -56,6 +57,7 @@ export class Store {
   readonly writes: Pick<Transactions, "lastError" | "failures">;
   readonly readMarkers: ReadMarkers;
   readonly nodes: KnownNodes;
+  readonly retirement: Retirement;
   readonly searcher: Searcher;
   readonly #tables: Tables;
   readonly #maintenance: MaintenanceScheduler;
@@ -80,6 +82,10 @@ export class Store {
     this.#maintenance = new MaintenanceScheduler(tables.db, tables.counters, this.searcher, onFailed);
     this.readMarkers = new ReadMarkers(tables, () => this.#maintenance.onWritten(0));
     this.nodes = new KnownNodes(tables, settings, () => this.#saveHintsSoon());
+    this.retirement = new Retirement(tables, this.nodes, settings, {
+      written: (bytes) => this.#maintenance.onWritten(bytes),
+      failed: (error) => onFailed("retirement", error),
+    });
 
     const onEntriesChanged = (bytes: number) => {
       this.#maintenance.onWritten(bytes);
@@ -124,6 +130,7 @@ export class Store {
   close(): void {
     const { db, transactions, counters } = this.#tables;
     this.#retention.close();
+    this.retirement.close();
     this.#maintenance.close();
     this.searcher.close();
     this.#saveHints(() => counters.save());
