@@ -13,7 +13,7 @@ import { SystemdNotifier, statusLine } from "./process/systemd.js";
 /** Sending the remaining messages to peers takes at most 5 s. The rest allows for a slow disk. */
 const stopTimeoutMs = 20_000;
 
-function logStartup({ settings, files }: Config, logger: Logger): void {
+function logStartup({ settings, files, warnings }: Config, logger: Logger): void {
   const { node, socket, stateDir, security } = settings;
   if (security.mode === "insecure") {
     logger.warn(
@@ -23,6 +23,7 @@ function logStartup({ settings, files }: Config, logger: Logger): void {
   } else if (security.mode === "local") {
     logger.info({ event: "local" }, "There is no cluster key, so this daemon serves only its own node");
   }
+  for (const warning of warnings) logger.warn({ event: "config-warning" }, warning);
   logger.info({ event: "ready", node, version, socket, stateDir, config: files.config }, "Ready");
 }
 

@@ -90,3 +90,7 @@ test.each([
 test("--check points out a host file with no host", async () => {
   expect(describeConfig(await loadHosts("# none\n"))).toContain("names no host");
 });
+
+test("--check shows the warning about a line that may name more hosts", async () => {
+  expect(describeConfig(await loadHosts("n1\nn2 login1\n"))).toMatch(/^# .*hosts:2: Ignored "login1"/m);
+});

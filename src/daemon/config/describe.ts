@@ -51,6 +51,7 @@ export function describeConfig(config: Config): string {
     files.config ? `Read ${files.config}` : "No config file was found",
     files.peers && `Read ${files.peers}`,
     files.peers && settings.peers.length === 0 && "The peers file names no host",
+    ...config.warnings,
     security.mode === "key" && `Keys in the key file: ${security.keys.length}`,
     security.mode === "local" && "There is no cluster key, so this daemon serves only its own node",
   ];

@@ -23,6 +23,8 @@ export interface Config {
   logLevel: Values["log-level"];
   /** The files that were read. */
   files: { config: string | null; peers: string | null; key: string | null };
+  /** What may have been misread in those files. */
+  warnings: string[];
   pipeCache: PipeCache;
 }
 
@@ -46,8 +48,9 @@ async function readConfigFile(
 async function readPeers(
   { peer = [], "peers-file": path }: Partial<Values>,
   read: ReadText,
+  warn: (warning: string) => void,
 ): Promise<HostPort[]> {
-  const listed = path ? parsePeersFile((await read(path, "peers file")).text, path) : [];
+  const listed = path ? parsePeersFile((await read(path, "peers file")).text, path, warn) : [];
   const peers = uniqueHostPorts([...peer, ...listed]);
   if (peers.length <= limits.nodes) return peers;
   throw new ChatError(
@@ -88,7 +91,8 @@ export async function loadConfig(flags: Flags, pipeCache: PipeCache = new Map())
   const read = createTextReader(pipeCache);
   const [fromFile, configFile] = await readConfigFile(flags, read);
   const values = overlay(fromFile, flags.values);
-  const peers = await readPeers(values, read);
+  const warnings: string[] = [];
+  const peers = await readPeers(values, read, (warning) => warnings.push(warning));
   const [security, keyFile] = await readSecurity(values, flags.configDir, read);
   const addresses = values.listen?.length ? values.listen : [{ host: "", port: defaultPort }];
   return {
@@ -109,6 +113,7 @@ export async function loadConfig(flags: Flags, pipeCache: PipeCache = new Map())
     metrics: values.metrics ?? null,
     logLevel: values["log-level"] ?? "info",
     files: { config: configFile, peers: values["peers-file"] ?? null, key: keyFile },
+    warnings,
     pipeCache,
   };
 }

@@ -1,5 +1,6 @@
 import { type Logger, levels, pino } from "pino";
 import { escapeControls } from "../../text/display.js";
+import { toWallClock } from "../../text/local-time.js";
 import { goesToJournal, priorityPrefix } from "./systemd.js";
 
 /** Beyond this backlog, lines are dropped and counted, so that a stuck reader cannot use up the daemon's memory. */
@@ -19,7 +20,7 @@ function formatForTerminal(line: string, coloured: boolean): string {
         `${name}=${typeof value === "string" && /^\S+$/.test(value) ? value : JSON.stringify(value)}`,
     );
   const text = escapeControls([msg ?? event, ...details].join(" "));
-  return `${new Date(time).toTimeString().slice(0, 8)} ${colour ? `\x1b[${colour}m${padded}\x1b[0m` : padded} ${text}\n`;
+  return `${toWallClock(time).toISOString().slice(11, 19)} ${colour ? `\x1b[${colour}m${padded}\x1b[0m` : padded} ${text}\n`;
 }
 
 function chooseFormat(): (line: string) => string {

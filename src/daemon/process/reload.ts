@@ -40,7 +40,9 @@ export async function reload(
   logger: Logger,
 ): Promise<Config> {
   try {
-    const { config, needRestart } = planReload(running, await loadConfig(flags, running.pipeCache));
+    const fresh = await loadConfig(flags, running.pipeCache);
+    for (const warning of fresh.warnings) logger.warn({ event: "config-warning" }, warning);
+    const { config, needRestart } = planReload(running, fresh);
     const { peers, security } = config.settings;
     await daemon.reload(config.settings);
     logger.level = config.logLevel;
