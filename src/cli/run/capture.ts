@@ -39,7 +39,7 @@ function sameFile(a: number, b: number): boolean {
 /** Without this, a few minutes of progress bars would push out the lines that were printed before them. */
 function shortened(output: Buffer, lineCount: number): Buffer {
   const cut = Math.max(output.lastIndexOf("\r"), output.lastIndexOf("\n"));
-  if (cut < 0 || !mayRedraw(output.toString("latin1"))) return output;
+  if (cut < 0 || !mayRedraw(output.toString("latin1", 0, cut + 1))) return output;
   const start = withoutStaleFrames(output.toString("utf8", 0, cut), lineCount);
   return Buffer.concat([Buffer.from(start), output.subarray(cut)]);
 }
