@@ -18,7 +18,7 @@ test("a later release talks to this one, and what this one does not know is pass
   const extra = '{"reaction":"up","file":{"name":"x","size":1,"sha256":"../../lock"}}';
   const rows = [
     [1, 1, 9, "someone", "#ops", "info", "a new kind", null, null, 0],
-    [2, 2, 0, "someone", "team:blue@:", "info", "a new target", null, null, 0],
+    [2, 2, 0, "someone", "team:blue", "info", "a new target", null, null, 0],
     [3, 3, 0, "someone", "#ops", "debug", "a new level and field", null, extra, 0],
   ];
   later.send({ t: "entries", token, log: "aaaaaaaaaaaa", born: 1, seq: 1, mark: 0, rows, packed: false });
@@ -30,7 +30,7 @@ test("a later release talks to this one, and what this one does not know is pass
   beyond.send({ t: "want", token: 1, origin: "other", dest: null, have: [] });
   expect((await beyond.frame("entries")).entries).toMatchObject([
     { kind: 9 },
-    { to: "team:blue@:" },
+    { to: "team:blue" },
     { level: "debug", extra },
   ]);
 });

@@ -1,8 +1,9 @@
 import { connect } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
-import { levelOfSubject, splitRecipients, targetOfRecipient } from "../../integrations/slurm/job-mail.js";
+import { ChatError } from "../../errors.js";
+import { levelOfSubject, targetsOfRecipients } from "../../integrations/slurm/job-mail.js";
 import { defineCommand } from "../shared/command.js";
-import { reportError } from "../shared/output.js";
+import { reportError, warn } from "../shared/output.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
 
 export default defineCommand({
@@ -16,16 +17,29 @@ export default defineCommand({
   ],
   async run({ operands, options: { subject }, socket }) {
     if (!subject) throw usageError("There is no subject to send. Usage: rdma-chat-mail -s SUBJECT RECIPIENT");
-    const recipients = splitRecipients(operands);
-    if (recipients.length === 0)
+    if (!/[^,\s]/.test(operands.join()))
       throw usageError("There is no recipient. Usage: rdma-chat-mail -s SUBJECT RECIPIENT");
     const client = await connect({ socket });
     const { nodes } = await withDaemonTimeout(client.call("nodes", {}));
+    const resolve = (to: string) =>
+      withDaemonTimeout(client.call("resolve", { to })).then(
+        (resolved) => resolved.to,
+        (error: unknown) => {
+          // Without an answer, the mail might go to somebody else who has the login's short name.
+          if (error instanceof ChatError && error.exitStatus === 2) return null;
+          throw error;
+        },
+      );
     let status = 0;
-    for (const to of new Set(recipients.map((recipient) => targetOfRecipient(recipient, nodes)))) {
-      await withDaemonTimeout(client.send(to, subject, { level: levelOfSubject(subject) })).catch((error) => {
+    for (const to of await targetsOfRecipients(operands, nodes, resolve)) {
+      try {
+        const { warning } = await withDaemonTimeout(
+          client.send(to, subject, { level: levelOfSubject(subject) }),
+        );
+        if (warning) warn(warning);
+      } catch (error) {
         status = reportError(error);
-      });
+      }
     }
     return status;
   },

@@ -9,7 +9,7 @@ import { parseDurationMs } from "../../text/units.js";
 import { fitsInMessage, normalizeText, readText, tooLongError } from "../send/text.js";
 import { defineCommand } from "../shared/command.js";
 import { parseInteger, rejectCombination, rejectEmpty } from "../shared/option-values.js";
-import { continueIfStdoutCloses, printJson, printNote } from "../shared/output.js";
+import { continueIfStdoutCloses, printJson, printNote, warn } from "../shared/output.js";
 import { graceMs, withDaemonTimeout } from "../shared/timeouts.js";
 
 async function parseWaitFor(text: string): Promise<WaitFor> {
@@ -100,7 +100,9 @@ export default defineCommand({
     try {
       const sent = client.call("send", { ...request, to, text: text || undefined, file });
       // A large file takes a while to reach the disk, so a slow answer does not mean that the daemon is stuck.
-      printSent(await (file ? sent : withDaemonTimeout(sent, request.timeoutMs + graceMs)));
+      const message = await (file ? sent : withDaemonTimeout(sent, request.timeoutMs + graceMs));
+      printSent(message);
+      if (message.warning) warn(message.warning);
     } catch (error) {
       if (!(error instanceof ChatError)) throw error;
       if (error.data.message) printSent(error.data.message);

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import type { Client, Message, SendOptions } from "../../client/index.js";
 import { ChatError, messageOf } from "../../errors.js";
 import { limits, onceKeptMs } from "../../limits.js";
-import { drained, reportError } from "../shared/output.js";
+import { drained, reportError, warn } from "../shared/output.js";
 import { graceMs, sleep, withDaemonTimeout } from "../shared/timeouts.js";
 import { readLines } from "./piped-lines.js";
 import { tooLongError } from "./text.js";
@@ -28,11 +28,11 @@ async function retryAcrossRestarts<T>(timeoutMs: number, attempt: () => Promise<
 /** Sends each line of stdin. Every line gets a once-key, so that sending it again after a restart is safe. */
 export async function sendLines(
   client: Client,
-  to: string,
+  target: string,
   { wait, timeoutMs, once, ...sendOptions }: SendOptions & { timeoutMs: number },
   onSent: (message: Message) => void,
 ): Promise<number> {
-  await withDaemonTimeout(client.call("resolve", { to }), timeoutMs + graceMs);
+  const { to } = await withDaemonTimeout(client.call("resolve", { to: target }), timeoutMs + graceMs);
   const keyPrefix = createHash("sha256")
     .update(once ?? randomUUID())
     .digest("base64url")
@@ -58,6 +58,7 @@ export async function sendLines(
         throw error instanceof ChatError ? new ChatError(error.code, text) : error;
       });
       for (const message of sent) onSent(once ? message : { ...message, duplicate: undefined });
+      if (!last && sent[0]?.warning) warn(sent[0].warning);
       last = sent.at(-1);
       await drained();
     }

@@ -48,7 +48,12 @@ export class Conversations {
     for (const { target, joined } of markers.values()) if (joined === 1) include(target);
 
     const byAudience = new Map<number, Conversation>();
-    const query: UnreadQuery = { ...reader, through: store.entries.lastPosition, audiences: [] };
+    const query: UnreadQuery = {
+      ...reader,
+      pruned: store.entries.prunedThrough,
+      through: store.entries.lastPosition,
+      audiences: [],
+    };
     for (const audience of messages.audiencesIn(new AudienceFilter(reader))) {
       if (audience.entries === 0 || audience.lastTime === null) continue;
       const conversation = include(conversationOf(audience, reader));
@@ -60,7 +65,7 @@ export class Conversations {
       if (audience.lastPosition > read)
         query.audiences.push([audience.id, read, isNoteToSelf(audience.to, reader)]);
     }
-    const counts = query.audiences.length > 0 ? await store.searcher.query(reader.user, "unread", query) : [];
+    const counts = query.audiences.length > 0 ? await store.searcher.unread(reader.user, query) : [];
     for (const [audience, unread, mentions] of counts) {
       const conversation = byAudience.get(audience) as Conversation;
       conversation.unread += unread;

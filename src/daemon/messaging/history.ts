@@ -50,13 +50,17 @@ export class History {
     if (search === null)
       throw new ChatError("invalid", "The search is empty. Give at least one word to search for.");
     this.replica.flush();
-    const filter = this.#filterFor(reader, params.to);
+    const filter = this.#filterFor(reader, params.to, params.exact);
     const anchorId = before ?? after;
     const anchor = anchorId === undefined ? undefined : messages.getOriginal(anchorId, reader);
     const forward = after !== undefined || last !== undefined || oldest === true;
     const through = store.entries.lastPosition;
     const positions = await store.searcher.page(reader.user, {
-      audiences: messages.audiencesIn(filter).map(({ id }) => id),
+      audiences: messages
+        .audiencesIn(filter)
+        .sort((a, b) => a.lastPosition - b.lastPosition)
+        .map(({ id }) => id),
+      pruned: store.entries.prunedThrough,
       through,
       // The extra message shows whether there is another page.
       limit: limit + 1,
@@ -105,7 +109,7 @@ export class History {
     if (last === 0 || (last ?? since) === undefined) return startAfter(through);
     const audiences = this.messages.audiencesIn(filter).map(({ id }) => id);
     return this.store.searcher
-      .query(reader.user, "firstPosition", { audiences, through, last, since })
+      .firstPosition(reader.user, { audiences, pruned: entries.prunedThrough, through, last, since })
       .then((first) => startAfter(first === null ? through : Math.max(first - 1, entries.prunedThrough)));
   }
 
@@ -134,8 +138,8 @@ export class History {
     );
   }
 
-  #filterFor(reader: Reader, to: string | string[] = []): AudienceFilter {
+  #filterFor(reader: Reader, to: string | string[] = [], exact = false): AudienceFilter {
     const targets = [to].flat().map((text) => formatTarget(this.targets.resolve(text)));
-    return new AudienceFilter(reader, targets);
+    return new AudienceFilter(reader, targets, exact);
   }
 }

@@ -14,37 +14,72 @@ import type { Network } from "../links/network.js";
 import type { Replica } from "../replication/replica.js";
 import type { Store } from "../store/store.js";
 import { userId } from "../system/host.js";
+import { RecipientWarnings, type WarningStore } from "./recipient-warnings.js";
+
+const digitsOf = (name: string) => name.replace(/\D/g, "");
 
 /** Resolves the targets that users type, and catches those that are well formed but almost surely a typing mistake. */
 export class Targets {
   /** A busy sender names the same target again and again, so the last one is kept parsed. */
   #last = { text: generalRoom, target: parseTarget(generalRoom) };
+  readonly warnings: RecipientWarnings;
 
   constructor(
     private readonly node: string,
-    private readonly store: Pick<Store, "nodes" | "counters" | "audiences">,
+    private readonly store: Pick<Store, "nodes" | "counters" | "audiences"> & WarningStore,
     private readonly replica: Pick<Replica, "directory">,
     private readonly network: Pick<Network, "nodeForHost" | "configuredNames">,
-  ) {}
+  ) {
+    this.warnings = new RecipientWarnings(store, replica);
+  }
 
   /** Returns the name of the node that the text stands for, which may also be a configured host name. */
   resolveNode(text: string): string {
     const name = parseNodeName(text);
     const node = this.#findNode(name);
     if (node !== null) return node;
-    const names = [...this.store.nodes.names, ...this.network.configuredNames, this.node];
-    const suggestion = nearest(name.split(".")[0] ?? name, names);
+    const host = name.split(".")[0] ?? name;
+    // Whoever types gpu02 on gpu01 means another machine.
+    const names = [...this.store.nodes.names, ...this.network.configuredNames, this.node].filter(
+      (known) => known !== this.node || digitsOf(known) === digitsOf(host),
+    );
+    const suggestion = nearest(host, names);
     throw new ChatError(
       "unknown_node",
-      `No node named ${quoted(name)} is known or configured. Did you mean ${suggestion}? \`rdma-chat peers\` lists the nodes.`,
+      `No node named ${quoted(name)} is known or configured. ${suggestion ? `Did you mean ${suggestion}? ` : ""}\`rdma-chat peers\` lists the nodes.`,
       { suggestion },
     );
   }
 
   resolve(text: string): Target {
-    if (text !== this.#last.text) this.#last = { text, target: parseTarget(text) };
-    const { target } = this.#last;
+    const target = this.#parse(text);
+    if ("user" in target && !isUserName(target.user)) {
+      throw new ChatError(
+        "invalid",
+        `${quoted(target.user)} is not a user name, and no login here has that name. If part of it is the message, take that out of the quotes.`,
+      );
+    }
     return "node" in target ? { ...target, node: this.resolveNode(target.node) } : target;
+  }
+
+  /** Whether `resolve` refuses the text unless `lookUpLogin` finds a login in it, such as `@ed fox` or `cy@ad.example`. */
+  mayBeLogin(text: string): boolean {
+    if (!text.includes("@")) return false;
+    const target = this.#parse(text);
+    if (!("user" in target)) return false;
+    return target.user.includes(" ") || (target.kind === "user" && this.#findNode(target.node) === null);
+  }
+
+  /** Returns the target of the login that the text names, or else the text. Nodes know a login with a space by its uid. */
+  async lookUpLogin(text: string): Promise<string> {
+    const target = this.#parse(text);
+    if (!this.mayBeLogin(text) || !("user" in target)) return text;
+    const isWhole = target.kind === "user" && this.#findNode(target.node) === null;
+    const login = isWhole ? text : target.user;
+    if (isUserName(login)) return (await this.#isUser(login)) ? `@${login}` : text;
+    const uid = await userId(login).catch(() => null);
+    if (uid === null) return text;
+    return isWhole ? `@${uid}` : formatTarget({ ...target, user: String(uid) });
   }
 
   /**
@@ -64,6 +99,11 @@ export class Targets {
 
   checkForTypo(text: string, target: Target): Promise<void> {
     return "user" in target ? this.#checkRecipient(target) : this.#checkNewRoom(text);
+  }
+
+  #parse(text: string): Target {
+    if (text !== this.#last.text) this.#last = { text, target: parseTarget(text) };
+    return this.#last.target;
   }
 
   #findNode(name: string): string | null {

@@ -1,4 +1,4 @@
-import { belongsTo, canRead, type Reader } from "../../protocol/model/visibility.js";
+import { belongsTo, canRead, conversationOf, type Reader } from "../../protocol/model/visibility.js";
 import type { Audience } from "../store/log/audiences.js";
 
 /** Decides which audiences one reader may see, optionally narrowed to some targets. Every read goes through one. */
@@ -8,6 +8,8 @@ export class AudienceFilter {
   constructor(
     readonly reader: Reader,
     private readonly targets: readonly string[] = [],
+    /** Whether a target stands only for the conversation of that name. */
+    private readonly exact = false,
   ) {}
 
   includes(audience: Audience): boolean {
@@ -21,12 +23,9 @@ export class AudienceFilter {
 
   #decide(audience: Audience): boolean {
     const { reader, targets } = this;
-    try {
-      if (!canRead(audience, reader)) return false;
-      return targets.length === 0 || targets.some((target) => belongsTo(audience, target, reader));
-    } catch {
-      // The target has a form from a later release, so nobody here is known to be in its audience.
-      return false;
-    }
+    if (!canRead(audience, reader)) return false;
+    if (targets.length === 0) return true;
+    if (this.exact) return targets.includes(conversationOf(audience, reader));
+    return targets.some((target) => belongsTo(audience, target, reader));
   }
 }

@@ -13,6 +13,10 @@ export interface ReadMarker {
 /** Keeps each user's read markers. They are not replicated. */
 export class ReadMarkers {
   readonly #sql;
+  /** How many markers each user has. Counting them for every new one would take quadratic time. */
+  readonly #counts = new Map<string, number>();
+  /** How far the store was pruned when each user's obsolete markers were last looked for. */
+  readonly #sweptAt = new Map<string, number>();
 
   constructor(
     private readonly tables: Pick<Tables, "db" | "transactions" | "entries">,
@@ -40,19 +44,34 @@ export class ReadMarkers {
 
   /** Sets the fields that are not null. At the user's limit, markers that only point at pruned messages make room. */
   set(user: string, marker: ReadMarker): void {
-    const { transactions, entries } = this.tables;
     const isNew = !this.#sql.has.get(user, marker.target);
-    const hasRoom = () => !isNew || (this.#sql.count.get(user) ?? 0) < limits.conversationsPerUser;
-    const stored = transactions.run(() => {
-      if (!hasRoom()) this.#sql.removeObsolete.run(user, entries.prunedThrough);
-      return hasRoom() && this.#sql.set.run({ user, ...marker });
-    });
-    if (!stored) {
+    if (isNew && !this.#makeRoom(user)) {
       throw new ChatError(
         "limit",
         `You have joined, muted or read ${limits.conversationsPerUser} conversations, which is the limit. Leave some first.`,
       );
     }
+    const count = this.#countOf(user);
+    this.tables.transactions.run(() => this.#sql.set.run({ user, ...marker }));
+    this.#counts.set(user, count + Number(isNew));
+    // Leaving a conversation may have made its marker obsolete.
+    if (!isNew) this.#sweptAt.delete(user);
     this.onWritten();
+  }
+
+  #countOf(user: string): number {
+    return this.#counts.get(user) ?? this.#sql.count.get(user) ?? 0;
+  }
+
+  /** Returns whether the user may have one more marker. */
+  #makeRoom(user: string): boolean {
+    if (this.#countOf(user) < limits.conversationsPerUser) return true;
+    const { transactions, entries } = this.tables;
+    const { prunedThrough } = entries;
+    if (this.#sweptAt.get(user) === prunedThrough) return false;
+    const { changes } = transactions.run(() => this.#sql.removeObsolete.run(user, prunedThrough));
+    this.#counts.set(user, this.#sql.count.get(user) ?? 0);
+    if (changes === 0) this.#sweptAt.set(user, prunedThrough);
+    return changes > 0;
   }
 }

@@ -32,11 +32,12 @@ export function parseNodeName(text: string): string {
   );
 }
 
+/** A login may have spaces inside it. The daemon knows such a user by their uid, and looks it up. */
 function parseUserName(text: string): string {
-  if (isUserName(text)) return text;
+  if (isUserName(text.replace(/(?<=.) (?=.)/g, "_"))) return text;
   throw new ChatError(
     "invalid",
-    `${quoted(text)} is not a user name. Use 1 to ${limits.userNameLength} characters, with no space or colon.`,
+    `${quoted(text)} is not a user name. Use 1 to ${limits.userNameLength} characters, with no colon, and no space at either end.`,
   );
 }
 
@@ -59,6 +60,17 @@ export function parseTarget(text: string): Target {
   }
   if (text.endsWith(":")) return { kind: "node", node: parseNodeName(text.slice(0, -1)) };
   return { kind: "room", room: parseRoomName(text) };
+}
+
+/** Reads the target of a stored entry. Returns null for a form that only a later release writes, such as `team:blue`. */
+export function parseStoredTarget(text: string): Target | null {
+  try {
+    const target = parseTarget(text);
+    if (target.kind === "room") return text.startsWith("#") ? target : null;
+    return formatTarget(target) === text && !text.includes(" ") ? target : null;
+  } catch {
+    return null;
+  }
 }
 
 /** Returns the canonical spelling, which is stored and is shown as a message's `to`. */

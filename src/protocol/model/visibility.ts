@@ -1,4 +1,4 @@
-import { parseTarget, splitSender } from "./names.js";
+import { parseStoredTarget, parseTarget, splitSender } from "./names.js";
 
 /** A user who reads messages, and the node that they are connected to. */
 export interface Reader {
@@ -12,7 +12,8 @@ interface Addressed {
 }
 
 export function canRead({ from, to }: Addressed, reader: Reader): boolean {
-  const target = parseTarget(to);
+  const target = parseStoredTarget(to);
+  if (!target) return false;
   if (target.kind === "room" || splitSender(from).user === reader.user) return true;
   if (target.kind === "person") return target.user === reader.user;
   return target.node === reader.node && (target.kind === "node" || target.user === reader.user);
@@ -44,8 +45,26 @@ export function belongsTo(message: Addressed, target: string, reader: Reader): b
   return target === `@${reader.user}` && message.to === `${reader.user}@${reader.node}`;
 }
 
+/** Returns a directory login such as `cy@ad.example` or `AD\cy` without its domain. */
+export function shortName(user: string): string {
+  return user.replace(/^.*\\(?=.)|(?<=.)@.*$/g, "");
+}
+
+/** In these scripts, the next word or a particle follows a name with no space. */
+const unspaced = ["Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar"]
+  .map((script) => `\\p{scx=${script}}`)
+  .join("");
+
 /** Returns a pattern that finds the user's name as a whole word, with or without an @, in any letter case. */
 export function mentionPattern(user: string): RegExp {
-  const name = user.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-  return new RegExp(`(?<![\\p{L}\\p{N}_/.-])${name}(?![\\p{L}\\p{N}_/-])`, "iu");
+  const literal = (name: string) => name.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  const short = shortName(user);
+  // With another domain, the short name is somebody else.
+  const names = short === user ? literal(user) : `${literal(user)}|(?<!\\\\)${literal(short)}(?!@)`;
+  const letter = `(?![${unspaced}])[\\p{L}\\p{N}_]`;
+  // A name that is itself in such a script may be part of any word, so next to other letters it needs its @.
+  const bare = new RegExp(`[${unspaced}]`, "u").test(short)
+    ? `(?:(?<=@)|(?<!\\p{L})(?=(?:${names})(?!\\p{L})))`
+    : "";
+  return new RegExp(`(?<!${letter}|[/.-])${bare}(?:${names})(?!\\.?${letter}|[/-])`, "iu");
 }

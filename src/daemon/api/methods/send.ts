@@ -11,6 +11,7 @@ import type { Replica } from "../../replication/replica.js";
 import type { Handlers } from "../handlers.js";
 import type { Session } from "../session.js";
 import type { SessionUploads } from "../session-uploads.js";
+import { withLogins } from "./logins.js";
 
 interface SendServices {
   sender: Sender;
@@ -59,21 +60,27 @@ export function sendMethods(
   }
 
   return {
-    send(params, session) {
+    send: withLogins(targets, (params: Params<"send">, session) => {
       const target = targets.resolve(params.to);
       const text = checkText(params.text, params.file !== undefined);
-      return params.file !== undefined || targets.mayBeTypo(params.to, target)
-        ? sendAfterSlowChecks(session, params, target, text)
-        : sender.send(session, params, target, text);
-    },
+      const sent =
+        params.file !== undefined || targets.mayBeTypo(params.to, target)
+          ? sendAfterSlowChecks(session, params, target, text)
+          : sender.send(session, params, target, text);
+      if (!("user" in target) || params.replace !== undefined) return sent;
+      return sent.then(async (message) => {
+        const warning = await targets.warnings.about(target, session.reader);
+        return warning === undefined ? message : { ...message, warning };
+      });
+    }),
 
     delete: ({ id }, { reader }) => sender.delete(reader, id),
 
-    async resolve({ to }) {
+    resolve: withLogins(targets, async ({ to }: Params<"resolve">) => {
       const target = targets.resolve(to);
       if (targets.mayBeTypo(to, target)) await targets.checkForTypo(to, target);
       return { to: formatTarget(target) };
-    },
+    }),
 
     async wait({ id, for: waitFor = true, timeoutMs }, session) {
       return { nodes: await deliveries.wait(session, id, waitFor, timeoutMs) };

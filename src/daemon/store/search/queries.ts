@@ -1,126 +1,122 @@
 import { originalKind } from "../../../protocol/model/entry.js";
-import { mentionPattern } from "../../../protocol/model/visibility.js";
+import { mentionPattern, shortName } from "../../../protocol/model/visibility.js";
 import type { Db } from "../database/schema.js";
-import { type Search, shownText, withRevision } from "./words.js";
+import type { Steps } from "../workers/serve-tasks.js";
+import type { IndexReader } from "./index-reader.js";
+import { inAudiences, inRange, isShort, MessageReader, ranges, type Scope } from "./message-reader.js";
+import { PageFinder, type PageQuery } from "./page-finder.js";
+import { drawText } from "./words.js";
 
-/** A message's place in the order that all nodes share. */
-export type SortKey = [stamp: number, log: string];
-
-export interface PageQuery {
-  audiences: number[];
-  /** Entries after this position are ignored. */
-  through: number;
-  limit: number;
-  forward: boolean;
-  /** The page starts just beyond this message. */
-  from?: SortKey | undefined;
-  /** The page starts this many messages from the end. */
-  last?: number | undefined;
-  since?: number | undefined;
-  until?: number | undefined;
-  search?: Search | undefined;
-}
-
-export interface UnreadQuery {
+export interface UnreadQuery extends Scope {
   user: string;
   node: string;
-  through: number;
   /** Each audience with its read marker, and whether the user's own messages count as unread there. */
   audiences: [audience: number, read: number, own: boolean][];
 }
 
-export interface FirstPositionQuery {
+export interface SendersQuery extends Scope {
   audiences: number[];
-  /** Entries after this position are ignored. */
-  through: number;
+}
+
+export interface FirstPositionQuery extends Scope {
+  audiences: number[];
   last?: number | undefined;
   since?: number | undefined;
 }
 
-const inAudiences = "e.thread IN (SELECT value FROM json_each(@audiences))";
+export type Unread = [audience: number, unread: number, mentions: number];
 
-/** The queries whose cost may grow with the store. Both the main thread and the worker run them. */
+const isImported = "iif(json_valid(e.extra), e.extra ->> 'via' IS NOT NULL, false)";
+const recentEntries = 32_768;
+
+/**
+ * The queries whose cost may grow with the store. Each is a series of short statements, so that it can be paused
+ * for other queries and never keeps a checkpoint waiting.
+ */
 export class Queries {
-  readonly #statements = new Map<string, ReturnType<Db["prepare"]>>();
-  #mention = /$^/;
-  #literals: readonly string[] = [];
+  readonly #store: MessageReader;
 
-  constructor(private readonly db: Db) {
-    db.function("mentions", (text: string) => Number(this.#mention.test(text)));
-    db.function("has_literals", (text: string) => {
-      const folded = text.toLowerCase();
-      return Number(this.#literals.every((literal) => folded.includes(literal)));
-    });
+  constructor(
+    db: Db,
+    onDamage: () => void,
+    private readonly index?: IndexReader,
+  ) {
+    this.#store = new MessageReader(db, onDamage);
   }
 
   /** Returns the positions of a page's messages, beginning with the one nearest its starting point. */
-  page(query: PageQuery): number[] {
-    const { last, limit } = query;
-    if (last === undefined) return this.#select(query, limit, 0).map(([position]) => position);
-    const [before] = this.#select({ ...query, forward: false }, 1, last);
-    return this.page({ ...query, last: undefined, forward: true, from: before && [before[1], before[2]] });
+  *page(query: PageQuery): Steps<number[]> {
+    return yield* new PageFinder(this.#store, query, this.index).positions();
   }
 
-  unread({
-    user,
-    node,
-    through,
-    audiences,
-  }: UnreadQuery): [audience: number, unread: number, mentions: number][] {
-    this.#mention = mentionPattern(user);
-    const after = audiences.reduce((least, [, read]) => Math.min(least, read), through);
-    // LIKE spares most rows the call into JavaScript, but it ignores case only in ASCII.
-    const like = /^[ -~]*$/.test(user) ? `%${user}%` : "%";
-    return this.#all(
-      `WITH marks AS MATERIALIZED (SELECT value ->> 0 AS thread, value ->> 1 AS read, value ->> 2 AS own FROM json_each(@audiences))
-      SELECT e.thread, count(*), count(*) FILTER (WHERE e.text LIKE @like AND mentions(e.text))
-      FROM entries e NOT INDEXED CROSS JOIN marks ON marks.thread = e.thread
-      WHERE e.pos > @after AND e.pos <= @through AND e.pos > marks.read AND e.kind = ${originalKind} AND NOT e.erased
-        AND (marks.own OR e.user <> @user OR e.log NOT IN (SELECT id FROM logs WHERE origin = @node)
-          OR (json_valid(e.extra) AND e.extra ->> 'via' IS NOT NULL))
-      GROUP BY e.thread`,
-      { user, node, through, after, like, audiences: JSON.stringify(audiences) },
-    );
+  *unread({ user, node, pruned, through, audiences }: UnreadQuery): Steps<Unread[]> {
+    const mention = mentionPattern(user);
+    const name = shortName(user);
+    // LIKE spares most texts the trip into JavaScript, but it ignores case only in ASCII.
+    const like = /^[ -~]*$/.test(name) ? `%${name}%` : "%";
+    const starts = new Map(audiences.map(([audience, read]) => [audience, read]));
+    const notes = JSON.stringify(audiences.filter(([, , own]) => own).map(([audience]) => audience));
+    const oldestRead = audiences.reduce((least, [, read]) => Math.min(least, read), through);
+    const totals = new Map<number, Unread>();
+    // Each possible mention is given as its text, or as its position if the text is long.
+    const sql = `SELECT e.thread, count(*), json_group_array(iif(${isShort}, e.text, e.pos)) FILTER (
+        WHERE NOT ${isShort} OR e.text LIKE @like OR instr(e.text, char(27)) OR instr(e.text, char(8)) OR instr(e.text, char(13)))
+      FROM entries e NOT INDEXED WHERE ${inRange} AND e.kind = ${originalKind} AND NOT e.erased AND ${inAudiences}
+        AND (e.user <> @user OR e.thread IN (SELECT value FROM json_each(@notes))
+          OR (SELECT origin FROM logs WHERE id = e.log) IS NOT @node OR ${isImported})
+      GROUP BY e.thread`;
+    for (const range of ranges(Math.max(pruned, oldestRead), through, true)) {
+      const rows = this.#store.inRange<[number, number, string]>(
+        sql,
+        range,
+        { user, node, like, notes },
+        starts,
+      );
+      for (const [audience, unread, candidates] of rows) {
+        const total = totals.get(audience) ?? [audience, 0, 0];
+        totals.set(audience, total);
+        total[1] += unread;
+        for (const candidate of JSON.parse(candidates) as (string | number)[]) {
+          const text = typeof candidate === "string" ? candidate : this.#textAt(candidate);
+          if (mention.test(yield* drawText(text))) total[2]++;
+          yield;
+        }
+      }
+      yield;
+    }
+    return [...totals.values()];
   }
 
   /** Returns the position of the first message that a subscription should deliver, or null if none is stored. */
-  firstPosition({ audiences, through, last, since = 0 }: FirstPositionQuery): number | null {
-    const rows = `SELECT e.pos FROM entries e NOT INDEXED
-      WHERE ${inAudiences} AND e.pos <= @through AND e.kind = ${originalKind} AND NOT e.erased AND e.time >= @since`;
-    const sql = `SELECT min(pos) FROM (${rows} ORDER BY e.pos ${last === undefined ? "" : "DESC"} LIMIT @limit)`;
-    const values = { audiences: JSON.stringify(audiences), through, since, limit: last ?? 1 };
-    return this.#all<[number | null]>(sql, values)[0]?.[0] ?? null;
-  }
-
-  #select(query: PageQuery, limit: number, offset: number): [number, ...SortKey][] {
-    const { audiences, through, forward, from, since, until, search } = query;
-    const [order, beyond] = forward ? ["", ">"] : ["DESC", "<"];
-    this.#literals = search?.literals ?? [];
-    const conditions = [
-      `${inAudiences} AND e.kind = ${originalKind} AND +e.pos <= @through`,
-      from && `(e.stamp, e.log) ${beyond} (@stamp, @log)`,
-      // A stamp is never below its time, which lets the index skip what is older.
-      since !== undefined && `e.time >= @since AND ${from && forward ? "+" : ""}e.stamp >= @since * 1000`,
-      until !== undefined && "e.time <= @until",
-      search && "NOT e.erased",
-      search?.match && "e.pos IN (SELECT rowid FROM words WHERE words MATCH @match)",
-      this.#literals.length > 0 && `has_literals(${shownText})`,
-    ].filter(Boolean);
-    const source = `entries e ${search?.match ? "NOT INDEXED" : "INDEXED BY entries_in_order"}`;
-    return this.#all(
-      `SELECT e.pos, e.stamp, e.log FROM ${source} ${this.#literals.length > 0 ? withRevision : ""}
-      WHERE ${conditions.join(" AND ")} ORDER BY e.stamp ${order}, e.log ${order} LIMIT @limit OFFSET @offset`,
-      // biome-ignore format: one value for each name above
-      { audiences: JSON.stringify(audiences), through, stamp: from?.[0], log: from?.[1], since, until, match: search?.match, limit, offset },
-    );
-  }
-
-  #all<Row>(sql: string, values: object): Row[] {
-    let statement = this.#statements.get(sql);
-    if (!statement) {
-      statement = this.db.prepare(sql).raw();
-      this.#statements.set(sql, statement);
+  *firstPosition({ audiences, pruned, through, last, since = 0 }: FirstPositionQuery): Steps<number | null> {
+    const starts = new Map(audiences.map((audience) => [audience, 0]));
+    const sql = `SELECT e.pos FROM entries e NOT INDEXED
+      WHERE ${inRange} AND e.kind = ${originalKind} AND NOT e.erased AND e.time >= @since AND ${inAudiences} ORDER BY e.pos`;
+    let wanted = last ?? 1;
+    let first: number | null = null;
+    for (const range of ranges(pruned, through, last === undefined)) {
+      const found = this.#store.inRange<[number]>(sql, range, { since }, starts);
+      first = found[last === undefined ? 0 : Math.max(0, found.length - wanted)]?.[0] ?? first;
+      wanted -= found.length;
+      if (wanted <= 0) break;
+      yield;
     }
-    return statement.all(values) as Row[];
+    return first;
+  }
+
+  /** Returns the users of this cluster who have written to these audiences lately. */
+  *senders({ audiences, pruned, through }: SendersQuery): Steps<string[]> {
+    const starts = new Map(audiences.map((audience) => [audience, 0]));
+    const sql = `SELECT DISTINCT e.user FROM entries e NOT INDEXED WHERE ${inRange} AND NOT ${isImported} AND ${inAudiences}`;
+    const users = new Set<string>();
+    for (const range of ranges(Math.max(pruned, through - recentEntries), through, true)) {
+      for (const [user] of this.#store.inRange<[string]>(sql, range, {}, starts)) users.add(user);
+      yield;
+    }
+    return [...users];
+  }
+
+  #textAt(position: number): string {
+    return this.#store.value<string>("SELECT text FROM entries WHERE pos = @position", { position }) ?? "";
   }
 }

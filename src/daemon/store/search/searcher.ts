@@ -1,108 +1,145 @@
-import type { Logger } from "pino";
-import type { Db } from "../database/schema.js";
-import type { Entries } from "../log/entries.js";
+import { dirname, join } from "node:path";
 import type { UsageCounters } from "../projections/usage-counters.js";
-import { type TaskInput, type TaskOutput, WorkerQueue } from "../workers/worker-queue.js";
-import { type PageQuery, Queries } from "./queries.js";
-import type { SearchTasks } from "./search-tasks.js";
+import { type Steps, takeTurn } from "../workers/serve-tasks.js";
+import { WorkerQueue } from "../workers/worker-queue.js";
+import { Indexer, type IndexerServices } from "./indexer.js";
+import type { PageQuery } from "./page-finder.js";
+import {
+  type FirstPositionQuery,
+  Queries,
+  type SendersQuery,
+  type Unread,
+  type UnreadQuery,
+} from "./queries.js";
+import type { QueryTasks } from "./query-worker.js";
+import { SharedFlag, type WorkerData } from "./worker-data.js";
 
-interface SearcherServices {
-  db: Db;
-  entries: Entries;
+interface SearcherServices extends IndexerServices {
   counters: UsageCounters;
   settings: { retainBytes: number };
-  logger: Logger;
-  /** Whether the partition can spare this many bytes for the index. */
-  hasRoomFor?(bytes: number): boolean;
-  onFailed(task: string, error: unknown): void;
+  damage?: { note(error: unknown): unknown };
 }
 
-/** Any query on a store of this size takes a few milliseconds, which is less than starting the worker. */
+/** Most queries on a store of this size take a few milliseconds, which is less than starting a worker. */
 const smallStoreBytes = 1024 * 1024;
+/** A store of this size is indexed in about the time that the query worker takes to start. */
+const tinyStoreBytes = 128 * 1024;
 /** A page of history within these bounds comes straight from an index, so it is read on the main thread. */
 const quickPage = { audiences: 32, last: 1000 };
-/** Below this, the next search indexes what is missing in a few tens of milliseconds. */
+/** Below this, a search scans what is not indexed in a few tens of milliseconds. */
 const indexBytes = 2 * 1024 * 1024;
 
-/** Runs the queries whose cost grows with the store, and keeps the search index up to date. */
+/**
+ * Runs the queries whose cost grows with the store, and keeps the search index up to date. Queries and the index
+ * have a worker each. In each method, `user` is whose turn the query takes.
+ */
 export class Searcher {
   readonly #queries: Queries;
-  readonly #worker: WorkerQueue<SearchTasks>;
+  readonly #worker: WorkerQueue<QueryTasks>;
+  readonly #indexer: Indexer;
+  readonly #storeDamaged = new SharedFlag();
   #unindexedBytes = 0;
-  #indexing = false;
 
   constructor(private readonly services: SearcherServices) {
-    this.#queries = new Queries(services.db);
-    this.#worker = new WorkerQueue(new URL("./search-worker.js", import.meta.url), services.db.name);
+    const { db, settings } = services;
+    const data: WorkerData = {
+      storePath: db.name,
+      indexPath: join(dirname(db.name), "search.db"),
+      retainBytes: settings.retainBytes,
+      indexReadable: new SharedFlag().cell,
+      storeDamaged: this.#storeDamaged.cell,
+    };
+    this.#queries = new Queries(db, this.#storeDamaged.set);
+    this.#worker = new WorkerQueue(new URL("./query-worker.js", import.meta.url), data);
+    this.#indexer = new Indexer(services, data, async () => {
+      if (this.#worker.hasWorker) await this.#worker.run(":index", "closeIndex", null);
+    });
   }
 
   /** How many stored entries the index has not reached. */
   get unindexed(): number {
-    const { position, indexed } = this.services.counters.facts;
-    return Math.max(0, position - Math.max(indexed, this.services.entries.prunedThrough));
+    return this.#indexer.unindexed;
   }
 
-  /** Returns the positions of a page of history. `user` is whose turn the query takes in the worker's queue. */
+  /** Returns the positions of a page of history. */
   async page(user: string, query: PageQuery): Promise<number[]> {
     const { search, since, until, last = 0, audiences } = query;
-    if (search?.match) {
-      await this.#indexThrough(user, query.through);
-      return this.#worker.run(user, "page", query);
+    const inWorker = async () => {
+      const { positions, failure } = await this.#worker.run(user, "page", query);
+      if (failure) this.#indexer.onReadFailed(failure);
+      return positions;
+    };
+    if (!search) {
+      const quick =
+        (since ?? until) === undefined && last <= quickPage.last && audiences.length <= quickPage.audiences;
+      return this.#run(this.#queries.page(query), inWorker, quick || this.#isSmall);
     }
-    const filtered = search !== undefined || since !== undefined || until !== undefined;
-    const quick = !filtered && last <= quickPage.last && audiences.length <= quickPage.audiences;
-    return quick ? this.#queries.page(query) : this.query(user, "page", query);
+    // Somebody who searches is likely to search again, so the index catches up meanwhile.
+    const indexed = search.words.length > 0 && this.unindexed > 0 ? this.#catchUp() : undefined;
+    const positions = await inWorker().finally(this.#reportDamage);
+    if (this.services.counters.bytes <= tinyStoreBytes) await indexed;
+    return positions;
   }
 
-  /** Runs a query whose cost grows with the store. It goes to the worker unless the store is small. */
-  async query<Name extends "page" | "unread" | "firstPosition">(
-    user: string,
-    name: Name,
-    input: TaskInput<SearchTasks[Name]>,
-  ): Promise<TaskOutput<SearchTasks[Name]>> {
-    if (this.services.counters.bytes > smallStoreBytes) return this.#worker.run(user, name, input);
-    return this.#queries[name](input as never) as TaskOutput<SearchTasks[Name]>;
+  unread(user: string, query: UnreadQuery): Promise<Unread[]> {
+    return this.#run(this.#queries.unread(query), () => this.#worker.run(user, "unread", query));
+  }
+
+  firstPosition(user: string, query: FirstPositionQuery): Promise<number | null> {
+    return this.#run(this.#queries.firstPosition(query), () =>
+      this.#worker.run(user, "firstPosition", query),
+    );
+  }
+
+  senders(user: string, query: SendersQuery): Promise<string[]> {
+    return this.#run(this.#queries.senders(query), () => this.#worker.run(user, "senders", query));
   }
 
   /** Called when entries of about this size have been stored or pruned. */
   onWritten(bytes: number): void {
     this.#unindexedBytes += bytes;
-    if (this.#unindexedBytes < indexBytes || this.#indexing) return;
-    if (this.services.hasRoomFor?.(this.#unindexedBytes) === false) return;
-    this.#indexing = true;
-    this.#indexAll()
-      .catch((error: unknown) => this.services.db.open && this.services.onFailed("index", error))
-      .finally(() => {
-        this.#indexing = false;
-      });
+    if (this.#unindexedBytes >= indexBytes) void this.#catchUp();
   }
 
   /** Resolves once the index's files hold no word of any entry that was erased or pruned before the call. */
-  async scrub(): Promise<void> {
-    await this.#indexAll();
-    await this.#worker.run(":index", "scrub", null);
+  scrub(): Promise<void> {
+    return this.#indexer.scrub();
   }
 
-  /** Deletes the index's files, to free their room. */
-  async dropIndex(): Promise<void> {
-    await this.#worker.run(":index", "drop", null);
-    this.services.counters.onIndexed(0);
+  /** Deletes the index's files, to free their room. Later searches and writes rebuild it once there is room. */
+  dropIndex(): Promise<void> {
+    return this.#indexer.drop();
   }
 
   close(): void {
     this.#worker.close();
+    this.#indexer.close();
   }
 
-  #indexAll(): Promise<void> {
+  get #isSmall(): boolean {
+    return this.services.counters.bytes <= smallStoreBytes;
+  }
+
+  #catchUp(): Promise<void> {
     this.#unindexedBytes = 0;
-    return this.#indexThrough(":index", this.services.counters.lastPosition);
+    return this.#indexer.catchUp().then(this.#reportDamage);
   }
 
-  /** Brings the index up to a position, in steps between which other tasks get their turn. */
-  async #indexThrough(owner: string, through: number): Promise<void> {
-    for (let indexed = -1; indexed < through; ) {
-      indexed = await this.#worker.run(owner, "index", through);
-      this.services.counters.onIndexed(indexed);
-    }
+  /** A query that is likely to be quick gets one turn on the main thread, and starts again in the worker if it needs more. */
+  async #run<Result>(
+    steps: Steps<Result>,
+    inWorker: () => Promise<Result>,
+    quick = this.#isSmall,
+  ): Promise<Result> {
+    const finished = quick ? takeTurn(steps) : undefined;
+    const output = finished ? finished.output : await inWorker();
+    this.#reportDamage();
+    return output;
   }
+
+  readonly #reportDamage = (): void => {
+    if (!this.#storeDamaged.clear()) return;
+    const error = new Error("database disk image is malformed");
+    this.services.damage?.note(Object.assign(error, { code: "SQLITE_CORRUPT" }));
+  };
 }

@@ -1,31 +1,94 @@
-/** The words that a user searches for. They are quoted, so they are never read as query syntax. */
+// What a search matches. The index only narrows down the messages, and these rules then decide.
+import { visibleText } from "../../../text/terminal-output.js";
+import type { Steps } from "../workers/serve-tasks.js";
+
+/** The words that a user searches for. They are never read as query syntax. */
 export interface Search {
-  /** The query for the full-text index, or null if none of the words can be looked up there. */
-  match: string | null;
+  /** Folded words that must occur whole. These can be looked up in the index. */
+  words: string[];
   /** Lower-case strings that must occur exactly. */
   literals: string[];
 }
 
-/** SQL that joins entry `e` to its newest revision, `r`. */
-export const withRevision =
-  "LEFT JOIN revisions ON original = e.pos LEFT JOIN entries r ON r.pos = edit AND NOT r.erased";
-const fileName = (row: string) =>
-  `CASE WHEN json_valid(${row}.extra) THEN ${row}.extra ->> '$.file.name' END`;
-/** SQL for the text that is searched: the newest text of entry `e`, and the name of its file. */
-export const shownText = `coalesce(r.text, e.text) || coalesce(' ' || coalesce(${fileName("r")}, ${fileName("e")}), '')`;
+/** Words in other scripts are found by scanning, because several of those scripts put no spaces between words. */
+const spacedScripts = "\\p{sc=Latin}\\p{sc=Greek}\\p{sc=Cyrillic}";
+const indexable = new RegExp(`^[${spacedScripts}!-~]+$`, "u");
+const separators = new RegExp(`[^${spacedScripts}0-9]+`, "gu");
+const controls = /[^\P{Cc}\t\n]/u;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these sequences start with ESC
+const controlSequences = /\x1b\[[0-?]*[ -/]*[@-~]/g;
+/** Testing a text of this length for one word takes long enough to let other queries run in between. */
+const longText = 65_536;
+/** Up to 16,384 characters, ending with a line if possible, and otherwise with a word. */
+const piece = /.{1,16384}$|.{0,16383}\n|.{0,16383}\s|.{1,16384}/gs;
 
-/** Words in other scripts are found by scanning, because some scripts have no spaces and SQLite splits others at accents. */
-const indexable = /^[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}!-~]+$/u;
+/** Like `visibleText`, but it draws a long text in pieces, because drawing a hostile one can take a second. */
+export function* drawText(text: string): Steps<string> {
+  if (!controls.test(text)) return text;
+  let drawn = "";
+  for (const [part] of text.matchAll(piece)) {
+    yield;
+    drawn += `${visibleText(part)}\n`;
+  }
+  return drawn;
+}
+
+/** Returns the text that a terminal shows, followed by the text as it was written, so that nothing can be hidden. */
+export function* searchableText(text: string): Steps<string> {
+  return controls.test(text) ? (yield* drawText(text)) + text.replace(controlSequences, " ") : text;
+}
+
+/**
+ * Removes differences of case and of Latin accents. In the result, only ASCII characters separate words, and so
+ * SQLite's `ascii` tokenizer finds the same words as `Matcher`.
+ */
+export function fold(text: string): string {
+  if (!/[^\0-~]/.test(text)) return text.toLowerCase();
+  return text
+    .toLowerCase()
+    .toUpperCase()
+    .toLowerCase()
+    .replaceAll("ς", "σ")
+    .replace(/[\u00c0-\u024f\u1e00-\u1eff]+/g, (accented) => accented.normalize("NFD"))
+    .replace(/[\u0300-\u036f]+/g, "")
+    .replace(separators, " ");
+}
 
 export function parseSearch(text: string): Search | null {
-  const words = text.split(/[\s\0]+/).filter((word) => word !== "");
-  if (words.length === 0) return null;
-  const tokens: string[] = [];
-  const literals: string[] = [];
-  for (const word of words) {
-    const parts = indexable.test(word) ? (word.match(/[\p{L}\p{N}]+/gu) ?? []) : [];
-    tokens.push(...parts);
-    if (parts[0] !== word) literals.push(word.toLowerCase());
+  const terms = text.split(/[\s\0]+/).filter((term) => term !== "");
+  if (terms.length === 0) return null;
+  const words = new Set<string>();
+  const literals = new Set<string>();
+  for (const term of terms) {
+    const parts = indexable.test(term) ? (fold(term).match(/[a-z0-9\x80-\uffff]+/g) ?? []) : [];
+    for (const part of parts) words.add(part);
+    if (parts.length !== 1 || /[^\p{L}\p{N}]/u.test(term)) literals.add(term.toLowerCase());
   }
-  return { match: tokens.length > 0 ? tokens.map((token) => `"${token}"`).join(" ") : null, literals };
+  return { words: [...words], literals: [...literals] };
+}
+
+export class Matcher {
+  readonly #literals: string[];
+  readonly #words: RegExp[];
+
+  constructor({ words, literals }: Search) {
+    const letter = "[a-z0-9\\x80-\\uffff]";
+    this.#literals = literals;
+    this.#words = words.map((word) => new RegExp(`(?<!${letter})${word}(?!${letter})`));
+  }
+
+  *matches(message: string): Steps<boolean> {
+    const text = yield* searchableText(message);
+    const lower = this.#literals.length > 0 ? text.toLowerCase() : "";
+    for (const literal of this.#literals) {
+      if (!lower.includes(literal)) return false;
+      if (text.length > longText) yield;
+    }
+    const folded = this.#words.length > 0 ? fold(text) : "";
+    for (const word of this.#words) {
+      if (!word.test(folded)) return false;
+      if (text.length > longText) yield;
+    }
+    return true;
+  }
 }

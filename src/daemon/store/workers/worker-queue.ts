@@ -1,12 +1,18 @@
 import { Worker } from "node:worker_threads";
 import { ChatError } from "../../../errors.js";
 import { limits } from "../../../limits.js";
-import type { WorkerReply, WorkerRequest } from "./serve-tasks.js";
+import type { Steps, WorkerReply, WorkerRequest } from "./serve-tasks.js";
 
 export type TaskInput<Task> = Task extends (input: infer Input) => unknown ? Input : never;
-export type TaskOutput<Task> = Task extends (input: never) => infer Output ? Output : never;
+export type TaskOutput<Task> = Task extends (input: never) => infer Output
+  ? Output extends Steps<infer Result>
+    ? Result
+    : Output
+  : never;
 
 interface QueuedTask {
+  id: number;
+  owner: string;
   name: string;
   input: unknown;
   resolve(output: never): void;
@@ -15,20 +21,30 @@ interface QueuedTask {
 
 /** A worker uses megabytes of memory, so an idle daemon stops it after this long. */
 const idleMs = 20_000;
+/** A paused task holds memory in the worker, so only this many of an owner's tasks are under way at once. */
+const startedPerOwner = 4;
 
-/** Runs tasks in a worker thread that exists only while there is work. Owners take turns, so nobody is starved. */
+/**
+ * Runs tasks in a worker thread that exists only while there is work. Owners take turns, and a long task is paused
+ * between its steps, so a quick task never waits for a slow one to finish.
+ */
 export class WorkerQueue<Tasks> {
   readonly #queues = new Map<string, QueuedTask[]>();
   #running: QueuedTask | null = null;
   #worker: Worker | null = null;
   #idleTimer: NodeJS.Timeout | undefined;
   #closed = false;
+  #lastId = 0;
 
   /** `script` is a module that calls `serveTasks`, and it gets `workerData`. */
   constructor(
     private readonly script: URL,
     private readonly workerData: unknown,
   ) {}
+
+  get hasWorker(): boolean {
+    return this.#worker !== null;
+  }
 
   run<N extends keyof Tasks & string>(
     owner: string,
@@ -44,7 +60,7 @@ export class WorkerQueue<Tasks> {
           `You have ${limits.queriesPerUser} queries waiting, which is the limit. Try again when some have finished.`,
         );
       }
-      queue.push({ name, input, resolve, reject });
+      queue.push({ id: ++this.#lastId, owner, name, input, resolve, reject });
       this.#queues.set(owner, queue);
       this.#next();
     });
@@ -60,17 +76,14 @@ export class WorkerQueue<Tasks> {
   #next(): void {
     if (this.#running || this.#closed) return;
     clearTimeout(this.#idleTimer);
-    const [owner, queue] = this.#queues.entries().next().value ?? [];
-    const task = queue?.shift();
-    if (owner === undefined || !queue || !task) {
+    const task = this.#queues.values().next().value?.shift();
+    if (!task) {
       this.#idleTimer = setTimeout(() => this.#stopWorker(), idleMs).unref();
       return;
     }
-    this.#queues.delete(owner);
-    if (queue.length > 0) this.#queues.set(owner, queue);
     this.#running = task;
     this.#worker ??= this.#start();
-    this.#worker.postMessage({ name: task.name, input: task.input } satisfies WorkerRequest);
+    this.#worker.postMessage({ id: task.id, name: task.name, input: task.input } satisfies WorkerRequest);
   }
 
   #start(): Worker {
@@ -90,9 +103,14 @@ export class WorkerQueue<Tasks> {
   #finish(reply: WorkerReply): void {
     const task = this.#running;
     this.#running = null;
-    if (this.#closed) return;
-    if ("error" in reply) task?.reject(Object.assign(new Error(reply.error), { code: reply.code }));
-    else task?.resolve(reply.output as never);
+    if (this.#closed || !task) return;
+    const queue = this.#queues.get(task.owner) ?? [];
+    if (reply === "paused") queue.splice(startedPerOwner - 1, 0, task);
+    else if ("error" in reply) task.reject(Object.assign(new Error(reply.error), { code: reply.code }));
+    else task.resolve(reply.output as never);
+    // The owner goes to the back of the line.
+    this.#queues.delete(task.owner);
+    if (queue.length > 0) this.#queues.set(task.owner, queue);
     this.#next();
   }
 
