@@ -12,6 +12,8 @@ import { fanOutRows, idleRows } from "./host/star.js";
 import { catchUpRows, growthRows, startRows } from "./host/store.js";
 import { transferRows } from "./host/transfer.js";
 import { libraryRows } from "./library.js";
+import { noisyRows } from "./load/noisy.js";
+import { tenfoldRows } from "./load/tenfold.js";
 import { groups, type Options, parseOptions, usage } from "./options.js";
 import { hostAt, Machine } from "./setup/machine.js";
 import { formatRow, type Row, summarise, tableHead } from "./table.js";
@@ -26,6 +28,7 @@ const hostRows = {
   "fan-out": fanOutRows,
   transfer: transferRows,
 };
+const loadRows = { noisy: noisyRows, tenfold: tenfoldRows };
 const programs = { send: "send-startup.js", ui: "ui.js" };
 
 const cleanups: (() => Promise<void>)[] = [];
@@ -75,6 +78,16 @@ async function onThisHost(options: Options): Promise<void> {
   await cleanUp();
 }
 
+async function underLoad(options: Options): Promise<void> {
+  const titles = { noisy: "Noisy neighbour", tenfold: "Growth" };
+  for (const name of groups.load.filter((name) => options.names.has(name))) {
+    const machine = await machineOn(hostAt(), options);
+    await printHead(`${titles[name]}, on this host`, machine, options);
+    await printRows(name, "host", loadRows[name](machine, options.plan, options.only), options);
+    await cleanUp();
+  }
+}
+
 async function twoGuests({ hosts }: Options): Promise<Guest[]> {
   if (hosts.length > 0)
     return hosts.map(({ ssh, address }) => hostAt(address, ["ssh", "-o", "BatchMode=yes", ssh]));
@@ -112,5 +125,5 @@ process.on("uncaughtException", (error) => void exit(2, error));
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => void exit(2));
 const options = parseOptions(process.argv.slice(2));
 if (options.help) console.log(usage);
-else for (const part of [onThisHost, onTwoMachines, runPrograms]) await part(options);
+else for (const part of [onThisHost, underLoad, onTwoMachines, runPrograms]) await part(options);
 await exit(missed ? 1 : 0);

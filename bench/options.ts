@@ -1,9 +1,13 @@
 import { isIP } from "node:net";
 import { parseArgs } from "node:util";
+import { loads } from "./load/loads.js";
+import { jobs } from "./load/tenfold.js";
+import { canActAsOthers } from "./load/users.js";
 import { fullPlan, type Plan } from "./rounds.js";
 
 export const groups = {
   host: ["latency", "rate", "growth", "start", "catch-up", "idle", "fan-out", "transfer"],
+  load: ["noisy", "tenfold"],
   lab: ["library", "daemons"],
   programs: ["send", "ui"],
 } as const;
@@ -16,7 +20,8 @@ ${Object.entries(groups)
   .map(([group, names]) => `  ${group.padEnd(10)}${names.join(", ")}`)
   .join("\n")}
 
-With no row or group: host and lab, or with --host the lab's rows alone.
+With no row or group: host, lab and, for root, load. With --host, the lab's rows alone.
+The load rows act as several users, so they need root.
 
   --host [SSH=]ADDRESS  twice: two real hosts in the lab's place, by their RDMA addresses. SSH is
                         the name to log in by, if that differs. Both need this checkout and this
@@ -25,6 +30,9 @@ With no row or group: host and lab, or with --host the lab's rows alone.
   --rounds N            rounds of each row (${fullPlan.rounds})
   --messages N          the large store; other counts shrink and grow with it (${fullPlan.messages})
   --links N             links of the idle daemon (${fullPlan.links})
+  --only PART           only this part of noisy or tenfold; may be repeated
+                        noisy: ${Object.keys(loads).join(", ")}
+                        tenfold: ${Object.keys(jobs).join(", ")}
   --json                an object a row, in place of the table
 
 It exits 1 if a target is missed, and 2 if it could not measure.`;
@@ -34,6 +42,7 @@ export interface Options {
   hosts: { ssh: string; address: string }[];
   dir: string;
   plan: Plan;
+  only: string[];
   json: boolean;
   help: boolean;
 }
@@ -60,6 +69,7 @@ export function parseOptions(args: string[]): Options {
     options: {
       host: { ...text, multiple: true, default: [] },
       dir: { ...text, default: "/var/tmp" },
+      only: { ...text, multiple: true, default: [] },
       rounds: text,
       messages: text,
       links: text,
@@ -74,11 +84,20 @@ export function parseOptions(args: string[]): Options {
   };
   const hosts = values.host.map(parseHost);
   if (hosts.length !== 0 && hosts.length !== 2) throw new Error("Give --host twice, once for each end.");
-  const usual = hosts.length > 0 ? ["lab"] : ["host", "lab"];
+  const usual = hosts.length > 0 ? ["lab"] : ["host", "lab", ...(canActAsOthers ? ["load"] : [])];
+  const names = new Set((positionals.length > 0 ? positionals : usual).flatMap(namesFor));
+  if (!canActAsOthers && groups.load.some((name) => names.has(name)))
+    throw new Error("The rows noisy and tenfold act as several users. Run them as root.");
+  const parts = [
+    ...(names.has("noisy") ? Object.keys(loads) : []),
+    ...(names.has("tenfold") ? Object.keys(jobs) : []),
+  ];
+  const unknown = values.only.find((part) => !parts.includes(part));
+  if (unknown !== undefined) throw new Error(`These rows have no part "${unknown}". --help lists them.`);
   return {
     ...values,
     hosts,
-    names: new Set((positionals.length > 0 ? positionals : usual).flatMap(namesFor)),
+    names,
     plan: { rounds: count("rounds"), messages: count("messages"), links: count("links") },
   };
 }
