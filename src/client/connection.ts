@@ -40,7 +40,7 @@ const maxRequestBytes = limits.requestBytes - 32;
 /** A burst is written in pieces of this size, so that the daemon can start on it while the rest is encoded. */
 const flushLength = 16 * 1024;
 
-function toChatError({ message, data }: RpcError): ChatError {
+export function toChatError({ message, data }: RpcError): ChatError {
   const { name = "internal", ...rest } = data ?? {};
   // A newer daemon may know errors that this client does not.
   return new ChatError(Object.hasOwn(errorTable, name) ? (name as ErrorCode) : "internal", message, rest);

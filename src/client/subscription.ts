@@ -1,7 +1,7 @@
 import { ChatError } from "../errors.js";
 import type { Params } from "../protocol/api/methods.js";
 import type { Message } from "../protocol/model/message.js";
-import { Connection, closedError, type IncomingNotification } from "./connection.js";
+import { Connection, closedError, type IncomingNotification, toChatError } from "./connection.js";
 import { dial } from "./dial.js";
 
 export interface SubscribeOptions extends Params<"subscribe"> {
@@ -120,6 +120,8 @@ export class ResumingSubscription implements Subscription {
       this.#wake?.();
       // Resolving a promise again is a slow call into Node.
       this.#wake = undefined;
+    } else if (method === "lost" && params.error) {
+      this.#fail(toChatError({ ...params.error, data: { ...params.error.data, resume: params.resume } }));
     } else if (method === "lost") {
       const text = `Retention pruned messages before they were read. To read what is left, resume after ${params.resume}.`;
       this.#fail(new ChatError("bad_cursor", text, { resume: params.resume }));

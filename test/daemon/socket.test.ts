@@ -13,7 +13,7 @@ test("each bad line gets its error, and the connection goes on", async () => {
   const lines = [
     ["{", -32700],
     ["null", -32600],
-    [`[${request(1, "status")}]`, -32600],
+    ["[]", -32600],
     ['{"id":1,"method":"status"}', -32600],
     [request(1, "constructor"), -32601],
     [request(1, "status", 7), -32602],

@@ -5,18 +5,29 @@ import type { Session } from "./session.js";
 /** Notifications wait this long, because changes come in bursts and each notification makes a client ask again. */
 const debounceMs = 50;
 
+interface Watcher {
+  /** The topics that the session has not been told of yet. */
+  topics: Set<Topic>;
+  write(): void;
+}
+
 /** Tells the clients that called `watch`, and listeners inside the daemon, when a method's answer has changed. */
 export class ChangeNotifier {
-  /** The topics that each watching session has not been told of yet. */
-  readonly #sessions = new Map<Session, Set<Topic>>();
+  readonly #watchers = new Map<Session, Watcher>();
   readonly #listeners: ((topic: Topic) => void)[] = [];
-  #timer: NodeJS.Timeout | undefined;
+  /** The topics that have changed lately, by the user whom they concern. Undefined stands for everyone. */
+  #changed = new Map<string | undefined, Set<Topic>>();
 
   watch(session: Session): void {
-    if (this.#sessions.has(session)) return;
-    this.#sessions.set(session, new Set());
+    if (this.#watchers.has(session)) return;
+    const topics = new Set<Topic>();
+    const write = () => {
+      for (const topic of topics) session.write(notificationLine("changed", { topic }));
+      topics.clear();
+    };
+    this.#watchers.set(session, { topics, write });
     session.keepOpen();
-    session.whenClosed(() => this.#sessions.delete(session));
+    session.whenClosed(() => this.#watchers.delete(session));
   }
 
   listen(listener: (topic: Topic) => void): void {
@@ -26,22 +37,19 @@ export class ChangeNotifier {
   /** If a user is given, only that user's clients are notified. */
   notify(topic: Topic, user?: string): void {
     for (const listener of this.#listeners) listener(topic);
-    for (const [session, topics] of this.#sessions) {
-      if (user !== undefined && session.reader.user !== user) continue;
-      topics.add(topic);
-      this.#timer ??= setTimeout(this.#flush, debounceMs);
-    }
+    if (this.#watchers.size === 0) return;
+    if (this.#changed.size === 0) setTimeout(() => this.#flush(), debounceMs);
+    this.#changed.set(user, (this.#changed.get(user) ?? new Set<Topic>()).add(topic));
   }
 
-  readonly #flush = (): void => {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    for (const [session, topics] of this.#sessions) {
-      if (session.congested) session.whenDrained(this.#flush);
-      else {
-        for (const topic of topics) session.write(notificationLine("changed", { topic }));
-        topics.clear();
+  #flush(): void {
+    const changed = this.#changed;
+    this.#changed = new Map();
+    for (const [session, { topics, write }] of this.#watchers) {
+      for (const user of [undefined, session.reader.user]) {
+        for (const topic of changed.get(user) ?? []) topics.add(topic);
       }
+      if (topics.size > 0) session.whenWritable(write);
     }
-  };
+  }
 }

@@ -10,21 +10,23 @@ export class LineReader {
   #partialBytes = 0;
   #skipping = false;
   readonly #unread: Buffer[] = [];
-  #unreadBytes = 0;
   #offset = 0;
 
-  get bufferedBytes(): number {
-    return this.#partialBytes + this.#unreadBytes;
+  get partialBytes(): number {
+    return this.#partialBytes;
+  }
+
+  get hasUnread(): boolean {
+    return this.#unread.length > 0;
   }
 
   push(chunk: Buffer): void {
     this.#unread.push(chunk);
-    this.#unreadBytes += chunk.length;
   }
 
   clear(): void {
     this.#partial = [];
-    this.#unread.length = this.#partialBytes = this.#unreadBytes = this.#offset = 0;
+    this.#unread.length = this.#partialBytes = this.#offset = 0;
   }
 
   next(): string | typeof lineTooLong | null {
@@ -35,7 +37,6 @@ export class LineReader {
       this.#offset = end + 1;
       if (this.#offset >= chunk.length) {
         this.#unread.shift();
-        this.#unreadBytes -= chunk.length;
         this.#offset = 0;
       }
       if (this.#skipping) this.#skipping = newline < 0;

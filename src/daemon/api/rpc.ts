@@ -1,28 +1,37 @@
 import { z } from "zod";
-import { ChatError, errorTable } from "../../errors.js";
+import { ChatError, type ErrorCode, errorTable } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { type Method, methods, type RpcError } from "../../protocol/api/methods.js";
+import { type Method, methods, type Result, type RpcError } from "../../protocol/api/methods.js";
 import type { Message } from "../../protocol/model/message.js";
 import { escapeControls, quoted } from "../../text/display.js";
-import { nestsTooDeep } from "../../text/json.js";
+import { hasTooManyValues, itemsOf, memberOf, nestsTooDeep } from "../../text/json.js";
 import { nearest } from "../../text/nearest.js";
-import { messageJson } from "./message-json.js";
+import { pageJson, sharedMessageJson } from "./message-json.js";
+import { enclose, type Json } from "./shared-text.js";
 
-/** It is undefined for a notification, which gets no answer. */
-export type RequestId = string | number | null | undefined;
+/**
+ * It is undefined for a notification, which gets no answer. A number that a double may not hold exactly is kept as
+ * the client wrote it.
+ */
+export type RequestId = string | number | { digits: string } | null | undefined;
 
-export type ParsedRequest =
-  { id: RequestId; method: Method; params: unknown } | { id: RequestId; error: ChatError };
+export interface Request {
+  id: RequestId;
+  method: Method;
+  params: unknown;
+}
+
+export type ParsedRequest = Request | { id: RequestId; error: ChatError };
 
 const maxIdLength = 1024;
+const invalidId = Symbol("invalidId");
 
-function isId(id: unknown): id is RequestId {
-  return (
-    id === undefined ||
-    id === null ||
-    typeof id === "number" ||
-    (typeof id === "string" && id.length <= maxIdLength)
-  );
+function toId(id: unknown, json: string): RequestId | typeof invalidId {
+  if (id === undefined || id === null || Number.isSafeInteger(id)) return id as RequestId;
+  if (typeof id === "string") return id.length <= maxIdLength ? id : invalidId;
+  const digits = typeof id === "number" ? memberOf(json, "id") : undefined;
+  // The copy lets go of the request's line, which a slice of it would keep in memory.
+  return digits && digits.length <= maxIdLength ? { digits: Buffer.from(digits).toString() } : invalidId;
 }
 
 function paramsError(method: Method, [issue]: z.core.$ZodIssue[]): ChatError {
@@ -44,37 +53,45 @@ function paramsError(method: Method, [issue]: z.core.$ZodIssue[]): ChatError {
 /** Nearly every request is a send, so zod compiles that schema into a plain function. */
 const sendParams = z.compile(methods.send.params);
 
-export function parseRequest(line: string): ParsedRequest {
-  if (nestsTooDeep(line)) {
-    return {
-      id: null,
-      error: new ChatError("too_large", `A request may be nested at most ${limits.jsonDepth} levels deep.`),
-    };
-  }
+function refusal(code: ErrorCode, message: string): ParsedRequest {
+  return { id: null, error: new ChatError(code, message) };
+}
+
+/** Returns the line's request, or the JSON of each request if it is a batch. */
+export function parseLine(line: string): ParsedRequest | string[] {
+  if (hasTooManyValues(line))
+    return refusal("too_large", `A request line may hold at most ${limits.jsonValues} values.`);
+  if (nestsTooDeep(line))
+    return refusal("too_large", `A request may be nested at most ${limits.jsonDepth} levels deep.`);
+  const json = line.charCodeAt(0) === 0xfeff ? line.slice(1) : line;
   let value: unknown;
   try {
-    value = JSON.parse(line.charCodeAt(0) === 0xfeff ? line.slice(1) : line);
+    value = JSON.parse(json);
   } catch {
-    return {
-      id: null,
-      error: new ChatError(
-        "parse_error",
-        "That line is not JSON. Send one JSON-RPC 2.0 request on each line.",
-      ),
-    };
+    return refusal("parse_error", "That line is not JSON. Send one JSON-RPC 2.0 request on each line.");
   }
-  const { jsonrpc, id, method, params } = (value ?? {}) as Record<string, unknown>;
-  if (jsonrpc !== "2.0" || typeof method !== "string" || !isId(id)) {
+  if (!Array.isArray(value)) return parseRequest(json, value);
+  if (value.length === 0) return refusal("invalid_request", "A batch must hold at least one request.");
+  if (value.length <= limits.batchRequests) return itemsOf(json);
+  return refusal("too_large", `A batch may hold at most ${limits.batchRequests} requests.`);
+}
+
+/** `json` must be valid JSON within the limits. */
+export function parseRequest(json: string, value: unknown = JSON.parse(json)): ParsedRequest {
+  const { jsonrpc, id: givenId, method, params } = (value ?? {}) as Record<string, unknown>;
+  const id = toId(givenId, json);
+  if (jsonrpc !== "2.0" || typeof method !== "string" || id === invalidId) {
     const form = '{"jsonrpc":"2.0","id":1,"method":"status"}';
     const error = new ChatError(
       "invalid_request",
       `A request is one object with "jsonrpc" and "method", such as ${form}.`,
     );
-    return { id: (isId(id) ? id : null) ?? null, error };
+    return { id: id === invalidId ? null : (id ?? null), error };
   }
   if (!Object.hasOwn(methods, method)) {
-    const hint = `Did you mean "${nearest(method, Object.keys(methods))}"?`;
-    return { id, error: new ChatError("unknown_method", `There is no method ${quoted(method)}. ${hint}`) };
+    const known = nearest(method, Object.keys(methods));
+    const hint = known ? ` Did you mean "${known}"?` : "";
+    return { id, error: new ChatError("unknown_method", `There is no method ${quoted(method)}.${hint}`) };
   }
   const name = method as Method;
   const parsed = (name === "send" ? sendParams : methods[name].params).safeParse(
@@ -85,18 +102,34 @@ export function parseRequest(line: string): ParsedRequest {
     : { id, error: paramsError(name, parsed.error.issues) };
 }
 
-export function resultLine(id: RequestId, method: Method, result: unknown): string {
-  const json = method === "send" ? messageJson(result as Message) : JSON.stringify(result);
-  return `{"jsonrpc":"2.0","id":${Number.isInteger(id) ? id : JSON.stringify(id)},"result":${json}}\n`;
+function idJson(id: RequestId): string | number {
+  if (typeof id === "number") return id;
+  return id && typeof id === "object" ? id.digits : JSON.stringify(id);
 }
 
-export function errorLine(id: RequestId, { code, message, data }: ChatError): string {
-  const error: RpcError = { code: errorTable[code].rpc, message, data: { ...data, name: code } };
-  return `${JSON.stringify({ jsonrpc: "2.0", id, error })}\n`;
+function valueJson(method: Method, result: unknown): Json {
+  if (method === "send" || method === "message") return sharedMessageJson(result as Message);
+  return method === "history" ? pageJson(result as Result<"history">) : JSON.stringify(result);
 }
 
-export function messageLine(message: Message): string {
-  return `{"jsonrpc":"2.0","method":"message","params":${messageJson(message)}}\n`;
+export function resultJson(id: RequestId, method: Method, result: unknown): Json {
+  return enclose(`{"jsonrpc":"2.0","id":${idJson(id)},"result":`, valueJson(method, result), "}");
+}
+
+export function toRpcError({ code, message, data }: ChatError): RpcError {
+  return { code: errorTable[code].rpc, message, data: { ...data, name: code } };
+}
+
+export function errorJson(id: RequestId, error: ChatError): string {
+  return `{"jsonrpc":"2.0","id":${idJson(id)},"error":${JSON.stringify(toRpcError(error))}}`;
+}
+
+export function errorLine(id: RequestId, error: ChatError): string {
+  return `${errorJson(id, error)}\n`;
+}
+
+export function messageLine(message: Message): Json {
+  return enclose('{"jsonrpc":"2.0","method":"message","params":', sharedMessageJson(message), "}\n");
 }
 
 export function notificationLine(method: string, params: unknown): string {

@@ -9,23 +9,44 @@ import type { Settings } from "../config/settings.js";
 import { peerCredentials, userName } from "../system/host.js";
 import type { Handlers } from "./handlers.js";
 import { errorLine } from "./rpc.js";
-import { Session, type SessionHost } from "./session.js";
+import { Scheduler, TaskQueue } from "./scheduler.js";
+import { Session, type SessionHost, type UserShare } from "./session.js";
 import { descriptorOf, removeStaleSocket } from "./unix-socket.js";
+import { smallBytes, UserBudget } from "./user-budget.js";
 
-interface UserUsage {
+interface LocalUser extends UserShare {
   clients: number;
-  bytes: number;
+  /** How many refused connections are being kept open so that their clients can read why. */
+  lingering: number;
 }
 
 /** User names are cached, because a directory service is slow or down at times, and a job may start thousands of clients. */
 const nameCacheMs = 60_000;
 const refusalLingerMs = 1000;
 
+/** The socket stays open for a moment, so that the client's first write does not fail before it has read the reason. */
+function refuse(socket: Socket, reason: ChatError, user: Pick<LocalUser, "lingering">): void {
+  socket.end(errorLine(null, reason));
+  // A user who connects in a loop must not use up the daemon's file descriptors.
+  if (user.lingering >= limits.clientsPerUser) {
+    socket.destroy();
+    return;
+  }
+  user.lingering++;
+  const timer = setTimeout(() => socket.destroy(), refusalLingerMs).unref();
+  socket.on("data", () => socket.bytesRead > smallBytes && socket.pause()).resume();
+  socket.once("close", () => {
+    clearTimeout(timer);
+    user.lingering--;
+  });
+}
+
 /** Listens on the unix socket, identifies each client's user, and enforces the limits on connections. */
 export class ApiServer implements SessionHost {
   readonly #server: Server;
   readonly #sessions = new Set<Session>();
-  readonly #usage = new Map<number, UserUsage>();
+  readonly #scheduler = new Scheduler();
+  readonly #users = new Map<number, LocalUser>();
   readonly #names = new Map<number, { name: Promise<string>; at: number }>();
   #clients = 0;
   #stopping = false;
@@ -85,45 +106,49 @@ export class ApiServer implements SessionHost {
     return new ChatError("internal", `The daemon failed while handling ${method}: ${messageOf(error)}`);
   }
 
-  addBufferedBytes({ uid }: Session, bytes: number): boolean {
-    const usage = this.#usageOf(uid);
-    usage.bytes += bytes;
-    return usage.bytes <= limits.bufferedBytesPerUser;
-  }
-
-  #usageOf(uid: number): UserUsage {
-    const usage = this.#usage.get(uid) ?? { clients: 0, bytes: 0 };
-    this.#usage.set(uid, usage);
-    return usage;
+  #userOf(uid: number): LocalUser {
+    const user = this.#users.get(uid) ?? {
+      tasks: new TaskQueue(this.#scheduler),
+      budget: new UserBudget(),
+      clients: 0,
+      lingering: 0,
+    };
+    this.#users.set(uid, user);
+    return user;
   }
 
   async #accept(socket: Socket): Promise<void> {
+    this.#scheduler.onAccepted();
     socket.on("error", () => socket.destroy());
+    let user: LocalUser | undefined;
+    let leave: (() => void) | undefined;
     try {
       const { uid } = peerCredentials(descriptorOf(socket));
-      this.#admit(uid, socket);
-      const user = await this.#nameOf(uid);
-      if (socket.destroyed) return;
-      const session = new Session(socket, uid, { user, node: this.settings.node }, this);
+      user = this.#userOf(uid);
+      leave = this.#admit(uid, user);
+      const reader = { user: await this.#nameOf(uid), node: this.settings.node };
+      if (socket.destroyed) return leave();
+      const session = new Session(socket, uid, reader, user, this);
       this.#sessions.add(session);
       session.whenClosed(() => this.#sessions.delete(session));
+      // A session outlives its socket while it carries out the requests that were left, and it counts until then.
+      session.whenClosed(leave);
     } catch (error) {
+      leave?.();
       const refusal =
         error instanceof ChatError
           ? error
           : new ChatError("internal", `The daemon cannot tell who you are: ${messageOf(error)}`);
-      // The socket keeps reading, so that the client's first write does not fail before it has read the reason.
-      socket.end(errorLine(null, refusal)).resume();
-      setTimeout(() => socket.destroy(), refusalLingerMs).unref();
+      refuse(socket, refusal, user ?? { lingering: 0 });
     }
   }
 
-  #admit(uid: number, socket: Socket): void {
+  /** Counts a new client, or throws. Returns a function to call when the client has gone. */
+  #admit(uid: number, user: LocalUser): () => void {
     if (!this.settings.socketOpen && uid !== 0 && uid !== process.getuid?.()) {
       throw new ChatError("forbidden", "This daemon serves only the user who started it.");
     }
-    const usage = this.#usageOf(uid);
-    if (usage.clients >= limits.clientsPerUser) {
+    if (user.clients >= limits.clientsPerUser) {
       throw new ChatError(
         "limit",
         `You have ${limits.clientsPerUser} connections to the daemon, which is the limit. Close some of them.`,
@@ -135,12 +160,12 @@ export class ApiServer implements SessionHost {
         `The daemon has ${limits.clients} clients, which is the limit. Try again later.`,
       );
     }
-    usage.clients++;
+    user.clients++;
     this.#clients++;
-    socket.once("close", () => {
-      usage.clients--;
+    return () => {
+      user.clients--;
       this.#clients--;
-    });
+    };
   }
 
   #nameOf(uid: number): Promise<string> {

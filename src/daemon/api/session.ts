@@ -1,53 +1,65 @@
 import assert from "node:assert/strict";
 import type { Socket } from "node:net";
-import { ChatError } from "../../errors.js";
+import type { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { Method } from "../../protocol/api/methods.js";
 import type { Reader } from "../../protocol/model/visibility.js";
-import { formatBytes } from "../../text/units.js";
-import { LineReader, lineTooLong } from "./line-reader.js";
-import { errorLine, parseRequest, type RequestId, resultLine } from "./rpc.js";
-import { onWriteFailure } from "./unix-socket.js";
+import { Batch, RequestReader } from "./request-reader.js";
+import { errorJson, errorLine, type Request, type RequestId, resultJson } from "./rpc.js";
+import type { TaskQueue } from "./scheduler.js";
+import { enclose, type Json } from "./shared-text.js";
+import { SocketWriter } from "./socket-writer.js";
+import { bytesMoved, onWriteFailure } from "./unix-socket.js";
+import { type BudgetHolder, type Pool, poolOf, smallBytes, type UserBudget } from "./user-budget.js";
 
 export interface SessionHost {
   call(method: Method, params: unknown, session: Session): unknown;
   /** Converts whatever a call threw into the error that the client is given. */
   toChatError(method: Method, error: unknown): ChatError;
-  /** Records a change in the bytes buffered for the session. Returns whether its user is still within the limit. */
-  addBufferedBytes(session: Session, bytes: number): boolean;
 }
 
-/** A client with this much unread output is given nothing more until it reads. */
-const congestedBytes = 256 * 1024;
-/** The limit on the size of the requests in flight plus the largest answers that they could get. */
-const maxReservedBytes = 16 * 1024 * 1024;
-const maxAnswerBytes: Partial<Record<Method, number>> = {
-  history: limits.pageBytes,
-  rooms: limits.pageBytes,
-  "file.read": 2 * limits.fileChunkBytes,
-};
-/** After this many requests the other clients get their turn. */
-const requestsPerTurn = 512;
+/** The time and the memory that all of one user's sessions share. */
+export interface UserShare {
+  tasks: TaskQueue;
+  budget: UserBudget;
+}
+
+/** A request in flight. It counts against the limits until its answer has been serialised. */
+interface Call {
+  id: RequestId;
+  method: Method;
+  pool: Pool;
+  bytes: number;
+  batch: Batch | undefined;
+  failed: boolean;
+  outcome: unknown;
+}
+
 const probeMs = 5000;
 
-/** One client's connection. Its requests start in order, and it is read only as fast as it is served. */
-export class Session {
+/**
+ * One client's connection. Its requests start in order, and it is read only as fast as it is served. All of its work
+ * is done in small steps, in its user's turn.
+ */
+export class Session implements BudgetHolder {
+  readonly #requests = new RequestReader();
+  readonly #writer: SocketWriter;
+  readonly #inFlight: Record<Pool, number> = { waits: 0, pages: 0, others: 0 };
+  /** The calls that have finished, and whose answers have yet to be written. */
+  readonly #finished: Call[] = [];
+  /** A batch's answers share one line, so nothing else is written until the batch ends. */
+  #batch: Batch | undefined;
+  readonly #finishedBehindBatch: Call[] = [];
+  #notifiersFirst = false;
   #closed = false;
   /** How many subscriptions and watches may still write notifications. */
   #keptOpen = 0;
-  readonly #lines = new LineReader();
-  #output = "";
-  #inFlight = 0;
-  #inFlightBytes = 0;
-  #reservedBytes = 0;
-  #reportedBytes = 0;
   #pauses = 0;
-  #resuming = false;
   #inputEnded = false;
   /** The client no longer reads answers. The requests that it already sent are still carried out. */
   #disconnected = false;
-  #probe: NodeJS.Timeout | undefined;
-  readonly #onDrain = new Set<() => void>();
+  #probeTimer: NodeJS.Timeout | undefined;
+  readonly #notifiers = new Set<() => void>();
   readonly #onClose = new Set<() => void>();
   readonly #onDisconnect = new Set<() => void>();
 
@@ -55,11 +67,15 @@ export class Session {
     private readonly socket: Socket,
     readonly uid: number,
     readonly reader: Reader,
+    private readonly share: UserShare,
     private readonly host: SessionHost,
   ) {
+    this.#writer = new SocketWriter(socket, share.budget, this.#serveSoon);
+    share.budget.add(this);
     socket.on("data", (chunk: Buffer) => {
-      this.#lines.push(chunk);
-      this.#serve();
+      this.#requests.push(chunk);
+      this.#serveSoon();
+      if (!this.#requests.needsInput) socket.pause();
     });
     socket.on("end", () => this.#endInput());
     socket.on("close", () => {
@@ -70,8 +86,25 @@ export class Session {
     socket.resume();
   }
 
+  /** Whether the client has so much unread output that it should be given no more. */
   get congested(): boolean {
-    return !this.#disconnected && this.#output.length + this.socket.writableLength > congestedBytes;
+    return !this.#disconnected && this.#writer.congested;
+  }
+
+  get awaitsClient(): boolean {
+    return this.congested || (this.#requests.nextBytes > 0 && !this.socket.isPaused());
+  }
+
+  get holdsOutput(): boolean {
+    return this.#writer.holdsBudget;
+  }
+
+  get bytesMoved(): number {
+    return bytesMoved(this.socket);
+  }
+
+  wake(): void {
+    this.share.tasks.add(this.#serve);
   }
 
   /** No later request starts until the returned function is called. */
@@ -80,7 +113,7 @@ export class Session {
     return () => {
       assert(this.#pauses > 0, "Requests were resumed more often than they were paused.");
       this.#pauses--;
-      this.#resumeSoon();
+      this.wake();
     };
   }
 
@@ -93,15 +126,18 @@ export class Session {
     };
   }
 
-  write(line: string): void {
-    if (this.#disconnected) return;
-    if (this.#output === "") process.nextTick(this.#flush);
-    this.#output += line;
+  /** Calls back once, in the user's turn, when there is room for notifications. Only such a callback may `write`. */
+  whenWritable(notifier: () => void): void {
+    this.#notifiers.add(notifier);
+    this.#serveSoon();
   }
 
-  /** Calls back once, when the session is no longer congested. */
-  whenDrained(run: () => void): void {
-    this.#onDrain.add(run);
+  write(json: Json): void {
+    if (!this.#disconnected) this.#writer.write(json);
+  }
+
+  toChatError(method: Method, error: unknown): ChatError {
+    return this.host.toChatError(method, error);
   }
 
   /** Calls back when the session closes. Returns a function that cancels the callback. */
@@ -122,21 +158,24 @@ export class Session {
   close(error?: ChatError): void {
     if (this.#closed) return;
     this.#closed = true;
-    if (this.socket.writable) this.socket.write(this.#output + (error ? errorLine(null, error) : ""));
+    while (this.#finished.length > 0) this.#writeFinished();
+    this.#endBatch();
+    while (this.#finished.length > 0) this.#writeFinished();
+    if (error) this.write(errorLine(null, error));
+    this.#writer.flush();
     this.socket.destroy();
-    this.#output = "";
-    this.#lines.clear();
-    clearInterval(this.#probe);
-    this.host.addBufferedBytes(this, -this.#reportedBytes);
-    this.#markDisconnected();
+    this.#requests.clear();
+    clearInterval(this.#probeTimer);
+    this.share.budget.remove(this);
+    this.#disconnected = true;
+    this.#cancelWaits();
     for (const run of this.#onClose) run();
   }
 
   #markDisconnected(): void {
     if (this.#disconnected) return;
     this.#disconnected = true;
-    for (const run of this.#onDisconnect) run();
-    this.#resumeSoon();
+    this.wake();
   }
 
   #endInput(): void {
@@ -144,137 +183,185 @@ export class Session {
     this.#inputEnded = true;
     // After a reset, data may still be waiting in the paused stream. The last line need not end with a newline.
     const rest = this.socket.removeAllListeners("data").read() as Buffer | null;
-    this.#lines.push(Buffer.concat([rest ?? Buffer.alloc(0), Buffer.from("\n")]));
-    this.#serve();
-  }
-
-  readonly #flush = (): void => {
-    const output = this.#output;
-    this.#output = "";
-    if (output !== "" && this.socket.writable) this.socket.write(output, this.#afterWrite);
-    this.#reportBufferedBytes();
-  };
-
-  readonly #afterWrite = (): void => {
-    this.#reportBufferedBytes();
-    if (this.congested || this.#closed) return;
-    if (this.#onDrain.size > 0) {
-      const waiting = [...this.#onDrain];
-      this.#onDrain.clear();
-      for (const run of waiting) run();
-    }
-    if (this.#inputEnded || this.socket.isPaused()) this.#resumeSoon();
-  };
-
-  #reportBufferedBytes(): void {
+    this.#requests.push(Buffer.concat([rest ?? Buffer.alloc(0), Buffer.from("\n")]));
+    this.#serveSoon();
     if (this.#closed) return;
-    const bytes =
-      this.#lines.bufferedBytes + this.#inFlightBytes + this.#output.length + this.socket.writableLength;
-    const change = bytes - this.#reportedBytes;
-    this.#reportedBytes = bytes;
-    if (change === 0 || this.host.addBufferedBytes(this, change) || change < 0) return;
-    const max = formatBytes(limits.bufferedBytesPerUser);
-    this.close(
-      new ChatError(
-        "limit",
-        `Your connections hold more than ${max} of unfinished requests and unread answers.`,
-      ),
-    );
-  }
-
-  #resumeSoon(): void {
-    if (this.#resuming) return;
-    this.#resuming = true;
-    setImmediate(() => {
-      this.#resuming = false;
-      this.#serve();
-    });
-  }
-
-  get #blocked(): boolean {
-    if (this.#pauses > 0 || this.#inFlight >= limits.requestsInFlight) return true;
-    return this.#reservedBytes > maxReservedBytes || this.congested;
-  }
-
-  #serve(): void {
-    let needsInput = false;
-    for (let served = 0; !this.#closed && !this.#blocked && !needsInput; served++) {
-      if (served === requestsPerTurn) {
-        this.#resumeSoon();
-        break;
-      }
-      const line = this.#lines.next();
-      if (line === null) needsInput = true;
-      else this.#start(line);
-    }
-    this.#reportBufferedBytes();
-    if (this.#closed) return;
-    if (!needsInput) this.socket.pause();
-    else if (this.#inputEnded) this.#afterInput();
-    else if (this.socket.isPaused()) this.socket.resume();
+    this.#keepProbing();
+    this.#probe();
   }
 
   /** A client such as socat closes its side and keeps reading. Only a failed write shows that a client has really gone. */
-  #afterInput(): void {
+  readonly #probe = (): void => {
+    const unheard = this.#inputEnded || this.socket.isPaused();
+    if (unheard && this.socket.writable && this.socket.writableLength === 0) this.socket.write("");
+  };
+
+  #keepProbing(): void {
+    this.#probeTimer ??= setInterval(this.#probe, probeMs);
+  }
+
+  readonly #serveSoon = (): void => this.share.tasks.run(this.#serve);
+
+  readonly #serve = (): void => {
+    const { tasks, budget } = this.share;
+    if (this.#disconnected) this.#cancelWaits();
+    let stepped = false;
+    while (!this.#closed && this.#step()) {
+      stepped = true;
+      if (!tasks.turnIsOver) continue;
+      this.wake();
+      break;
+    }
+    if (this.#closed) return;
+    this.#writer.flush();
+    // A session that has just been served goes behind the others that are waiting for the same room.
+    if (stepped) budget.moveToBack(this);
+    budget.setInput(this, this.#requests.nextBytes);
+    if (!this.#requests.needsInput) this.socket.pause();
+    else if (this.#inputEnded) this.#closeIfDone();
+    else if (budget.mayRead(this) || this.#waitForBudget()) this.socket.resume();
+    else this.socket.pause();
+  };
+
+  #cancelWaits(): void {
+    for (const run of this.#onDisconnect) run();
+    this.#onDisconnect.clear();
+  }
+
+  get #callsInFlight(): number {
+    return this.#inFlight.waits + this.#inFlight.pages + this.#inFlight.others;
+  }
+
+  #closeIfDone(): void {
+    if (this.#pauses > 0) return;
     if (this.#disconnected) this.close();
-    else if (this.#inFlight + this.#keptOpen === 0) {
-      this.#flush();
-      this.socket.end();
-    } else if (!this.#probe) {
-      const probe = () => this.socket.writable && this.socket.writableLength === 0 && this.socket.write("");
-      this.#probe = setInterval(probe, probeMs);
-      probe();
-    }
+    else if (this.#callsInFlight + this.#keptOpen === 0) this.socket.end();
   }
 
-  #start(line: string | typeof lineTooLong): void {
-    if (line === lineTooLong) {
-      const text = `A request line may have at most ${formatBytes(limits.requestBytes)}.`;
-      this.#fail(null, new ChatError("too_large", text));
-      return;
-    }
-    if (line.length < 64 && line.trim() === "") return;
-    const request = parseRequest(line);
+  /** Does one piece of work. Returns false if there is none that can be done now. */
+  #step(): boolean {
+    if (this.#finished.length > 0) return this.#hasRoomForOutput() && this.#writeFinished();
+    if (this.#batch?.done) return this.#endBatch();
+    if (this.congested) return false;
+    this.#notifiersFirst = !this.#notifiersFirst;
+    return this.#notifiersFirst ? this.#notify() || this.#startNext() : this.#startNext() || this.#notify();
+  }
+
+  #hasRoomForOutput(): boolean {
+    return this.#disconnected || this.share.budget.hasRoomForOutput || this.#waitForBudget();
+  }
+
+  #waitForBudget(): false {
+    this.share.budget.wait(this);
+    return false;
+  }
+
+  #notify(): boolean {
+    if (this.#notifiers.size === 0 || this.#batch || this.#disconnected) return false;
+    if (!this.#hasRoomForOutput()) return false;
+    const notifier = this.#notifiers.values().next().value as () => void;
+    this.#notifiers.delete(notifier);
+    notifier();
+    return true;
+  }
+
+  #startNext(): boolean {
+    if (this.#pauses > 0 || this.#callsInFlight >= limits.requestsInFlight) return false;
+    const source = this.#batch ?? this.#requests;
+    const request = source.peek();
+    if (!request || !this.#hasRoomForOutput()) return false;
+    if (request instanceof Batch) return this.#beginBatch(request);
     if ("error" in request) {
-      this.#fail(request.id, request.error);
-      return;
+      source.take();
+      if (request.id !== undefined) this.#writeAnswer(errorJson(request.id, request.error));
+      return true;
     }
-    const { id, method, params } = request;
+    const pool = poolOf(request);
+    const bytes = source.nextBytes;
+    if (!this.#hasRoomIn(pool, bytes)) return false;
+    source.take();
+    this.#start(request, pool, bytes);
+    return true;
+  }
+
+  #hasRoomIn(pool: Pool, bytes: number): boolean {
+    const own = this.#inFlight[pool];
+    if (pool === "pages" && own >= limits.pagesPerUser / 2) return false;
+    if (this.share.budget.hasRoomIn(pool) || (pool !== "pages" && own === 0 && bytes <= smallBytes))
+      return true;
+    // The pool may be full of this session's earlier waits, whose answers are behind the batch.
+    return (pool === "waits" && this.#batch?.inFlight === 0) || this.#waitForBudget();
+  }
+
+  /** Earlier requests are answered first, or they would hold their room for as long as the batch. Waits may take too long. */
+  #beginBatch(batch: Batch): boolean {
+    if (this.#callsInFlight > this.#inFlight.waits) return false;
+    this.#batch = batch;
+    return true;
+  }
+
+  #endBatch(): boolean {
+    if (!this.#batch) return false;
+    this.write(this.#batch.ending);
+    this.#batch = undefined;
+    this.#requests.take();
+    this.#finished.push(...this.#finishedBehindBatch.splice(0));
+    return true;
+  }
+
+  #start({ id, method, params }: Request, pool: Pool, bytes: number): void {
+    const call: Call = { id, method, pool, bytes, batch: this.#batch, failed: false, outcome: undefined };
+    this.#inFlight[pool]++;
+    if (call.batch) call.batch.inFlight++;
+    this.share.budget.addRequest(pool, bytes);
+    if (pool === "waits") this.#keepProbing();
+    // A page is put together after an await, where its time cannot be measured.
+    else if (pool === "pages") this.share.tasks.endTurn();
     try {
-      const result = this.host.call(method, params, this);
-      if (result instanceof Promise) this.#await(id, method, result, line.length);
-      else this.#answer(id, method, result);
+      call.outcome = this.host.call(method, params, this);
     } catch (error) {
-      this.#fail(id, this.host.toChatError(method, error));
+      call.failed = true;
+      call.outcome = error;
+    }
+    if (!(call.outcome instanceof Promise)) this.#answer(call);
+    else {
+      call.outcome.then(
+        (result) => this.#onSettled(call, false, result),
+        (error) => this.#onSettled(call, true, error),
+      );
     }
   }
 
-  #await(id: RequestId, method: Method, result: Promise<unknown>, bytes: number): void {
-    this.#countInFlight(1, method, bytes);
-    result.then(
-      (value) => {
-        this.#countInFlight(-1, method, bytes);
-        this.#answer(id, method, value);
-      },
-      (error) => {
-        this.#countInFlight(-1, method, bytes);
-        this.#fail(id, this.host.toChatError(method, error));
-      },
-    );
+  #onSettled(call: Call, failed: boolean, outcome: unknown): void {
+    call.failed = failed;
+    call.outcome = outcome;
+    if (this.#closed) this.#answer(call);
+    // One fsync settles many calls, and the next tick comes after them all.
+    else if (this.#finished.push(call) === 1) process.nextTick(this.#serveSoon);
   }
 
-  #countInFlight(sign: 1 | -1, method: Method, bytes: number): void {
-    this.#inFlight += sign;
-    this.#inFlightBytes += sign * bytes;
-    this.#reservedBytes += sign * (bytes + (maxAnswerBytes[method] ?? 0));
-    if (sign < 0 && (this.#inputEnded || this.socket.isPaused())) this.#resumeSoon();
+  #writeFinished(): true {
+    const call = this.#finished.shift() as Call;
+    if (this.#batch && call.batch !== this.#batch) this.#finishedBehindBatch.push(call);
+    else this.#answer(call);
+    return true;
   }
 
-  #answer(id: RequestId, method: Method, result: unknown): void {
-    if (id !== undefined) this.write(resultLine(id, method, result));
+  #answer({ id, method, pool, bytes, batch, failed, outcome }: Call): void {
+    this.#inFlight[pool]--;
+    if (batch) batch.inFlight--;
+    this.share.budget.removeRequest(pool, bytes);
+    // An unexpected error is logged even if nobody will read the answer.
+    const error = failed ? this.toChatError(method, outcome) : undefined;
+    if (id === undefined || this.#disconnected || (this.#closed && this.congested)) return;
+    try {
+      this.#writeAnswer(error ? errorJson(id, error) : resultJson(id, method, outcome));
+    } catch (thrown) {
+      this.#writeAnswer(errorJson(id, this.toChatError(method, thrown)));
+    }
   }
 
-  #fail(id: RequestId, error: ChatError): void {
-    if (id !== undefined) this.write(errorLine(id, error));
+  #writeAnswer(json: Json): void {
+    this.write(this.#batch ? this.#batch.item(json) : enclose("", json, "\n"));
   }
 }

@@ -1,13 +1,15 @@
 import assert from "node:assert/strict";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import type { Result } from "../../protocol/api/methods.js";
+import type { NotificationParams, Result } from "../../protocol/api/methods.js";
 import type { History, SubscriptionStart } from "../messaging/history.js";
 import type { Messages } from "../messaging/messages.js";
 import type { Segment } from "../replication/environment.js";
 import type { Store } from "../store/store.js";
-import { messageLine, notificationLine } from "./rpc.js";
+import { RecentEntries, type RecentEntry, type StoredEntry } from "./recent-entries.js";
+import { messageLine, notificationLine, toRpcError } from "./rpc.js";
 import type { Session } from "./session.js";
+import type { Json } from "./shared-text.js";
 
 interface Subscription extends SubscriptionStart {
   id: number;
@@ -16,8 +18,8 @@ interface Subscription extends SubscriptionStart {
   position: number;
   /** Whether the user is listed by `who`. */
   present: boolean;
-  /** While this is true, the subscription is served from the store instead of from each commit. */
-  catchingUp: boolean;
+  /** Sends the next few messages. */
+  step(): void;
   /** Undoes what the subscription registered with its session. */
   detach(): void;
 }
@@ -29,126 +31,163 @@ interface SubscriptionServices {
   announcePeople(people: string[]): void;
 }
 
-const catchUpStepBytes = 128 * 1024;
+const storeStepBytes = 128 * 1024;
+const recentStepEntries = 512;
 
-/** Delivers messages to subscribers. One that falls behind is only a position in the store, and costs no memory. */
+/**
+ * Delivers messages to subscribers, each in its own user's turn. A subscription is only a position, so one that falls
+ * behind costs no memory.
+ */
 export class Subscriptions {
-  readonly #all = new Set<Subscription>();
+  readonly #bySession = new WeakMap<Session, Map<number, Subscription>>();
+  #count = 0;
+  /** The subscriptions that have had everything, and wait for the next commit. */
+  #upToDate = new Set<Subscription>();
+  /** How many subscriptions make each user present. */
+  readonly #present = new Map<string, number>();
+  readonly #recent = new RecentEntries();
   #lastId = 0;
 
   constructor(private readonly services: SubscriptionServices) {}
 
   add(session: Session, start: SubscriptionStart, present: boolean): Result<"subscribe"> {
-    if (this.#of(session).length >= limits.subscriptionsPerClient) {
+    const ofSession = this.#bySession.get(session) ?? new Map<number, Subscription>();
+    if (ofSession.size >= limits.subscriptionsPerClient) {
       throw new ChatError(
         "limit",
         `A connection may have at most ${limits.subscriptionsPerClient} subscriptions. Give one subscription several targets instead.`,
       );
     }
+    const cursor = this.services.store.cursors.at(start.position);
     const stopListening = session.whenClosed(() => this.#end(subscription));
     const allowClose = session.keepOpen();
-    const detach = () => {
-      stopListening();
-      allowClose();
-    };
     const subscription: Subscription = {
       ...start,
       id: ++this.#lastId,
       session,
       present,
-      catchingUp: true,
-      detach,
+      step: () => this.#step(subscription),
+      detach() {
+        stopListening();
+        allowClose();
+      },
     };
-    this.#all.add(subscription);
-    if (present) this.#announcePeople();
+    this.#bySession.set(session, ofSession.set(subscription.id, subscription));
+    this.#count++;
+    if (present) this.#countPresent(session.reader.user, 1);
     // The answer to `subscribe` must be written before the first message.
-    setImmediate(() => this.#catchUp(subscription));
-    return { subscription: subscription.id, cursor: this.services.store.cursors.at(start.position) };
+    setImmediate(() => session.whenWritable(subscription.step));
+    return { subscription: subscription.id, cursor };
   }
 
   remove(session: Session, id: number): void {
-    const subscription = this.#of(session).find((each) => each.id === id);
+    const subscription = this.#bySession.get(session)?.get(id);
     if (!subscription) throw new ChatError("not_found", `This connection has no subscription ${id}.`);
     this.#end(subscription);
   }
 
   onCommitted(segments: readonly Segment[], firstPosition: number): void {
-    if (this.#all.size === 0) return;
-    const { messages, store } = this.services;
+    if (this.#count === 0) return;
+    if (this.#upToDate.size === this.#count) this.#recent.clear();
     let position = firstPosition;
     for (const { log, seq, entries } of segments) {
       for (const [index, entry] of entries.entries()) {
-        const audience = store.audiences.find(entry.to, `${entry.user}@${log.origin}`);
+        const audience = this.services.store.audiences.find(entry.to, `${entry.user}@${log.origin}`);
         assert(audience, "A committed entry must have an audience.");
-        const kind = messages.announcedKindOf(entry);
-        let line: string | undefined;
-        for (const subscription of this.#all) {
-          if (subscription.catchingUp) continue;
-          const { filter, session } = subscription;
-          if (filter.includes(audience) && kind?.mayRead(entry, filter.reader)) {
-            if (session.congested) {
-              this.#fallBehind(subscription);
-              continue;
-            }
-            line ??= messageLine(messages.asSent({ entry, log, seq: seq + index, position }));
-            session.write(line);
-          }
-          subscription.position = position;
-        }
-        position++;
+        this.#recent.add({ entry, log, seq: seq + index, position: position++, audience, line: undefined });
       }
     }
+    const waiting = this.#upToDate;
+    this.#upToDate = new Set();
+    for (const { session, step } of waiting) session.whenWritable(step);
   }
 
-  #fallBehind(subscription: Subscription): void {
-    subscription.catchingUp = true;
-    subscription.session.whenDrained(() => setImmediate(() => this.#catchUp(subscription)));
+  #step(subscription: Subscription): void {
+    const { entries, cursors } = this.services.store;
+    const { session, id, position } = subscription;
+    if (!this.#isOpen(subscription)) return;
+    try {
+      // What was stored before the subscription began may have been erased since, which only the store knows.
+      const isRecent = position >= subscription.since.through && this.#recent.at(position + 1);
+      if (isRecent) this.#sendRecent(subscription);
+      else if (position < entries.lastPosition) this.#sendStored(subscription);
+    } catch (thrown) {
+      const error = toRpcError(session.toChatError("subscribe", thrown));
+      this.#lose(subscription, { subscription: id, resume: cursors.at(entries.lastPosition), error });
+    }
+    if (!this.#isOpen(subscription)) return;
+    if (subscription.position < entries.lastPosition) session.whenWritable(subscription.step);
+    else this.#upToDate.add(subscription);
   }
 
-  #catchUp(subscription: Subscription): void {
+  #sendRecent(subscription: Subscription): void {
+    const { session, filter } = subscription;
+    for (let count = 0; count < recentStepEntries && !session.congested; count++) {
+      const recent = this.#recent.at(subscription.position + 1);
+      if (!recent) return;
+      if (filter.includes(recent.audience) && this.#isAnnounced(recent, subscription))
+        session.write(recent.line ?? this.#lineOf(recent));
+      subscription.position++;
+    }
+  }
+
+  #lineOf(recent: RecentEntry): Json {
+    const line = messageLine(this.services.messages.asSent(recent));
+    if (typeof line === "string") recent.line = line;
+    return line;
+  }
+
+  #sendStored(subscription: Subscription): void {
     const { messages, history } = this.services;
     const { entries, cursors } = this.services.store;
-    const { session, filter, since } = subscription;
-    if (!this.#all.has(subscription)) return;
-    if (session.congested) {
-      this.#fallBehind(subscription);
-      return;
-    }
+    const { session, filter, since, id } = subscription;
     if (history.wouldSkipPruned(filter, subscription.position)) {
-      const resume = cursors.at(entries.prunedThrough);
-      session.write(notificationLine("lost", { subscription: subscription.id, resume }));
-      this.#end(subscription);
+      this.#lose(subscription, { subscription: id, resume: cursors.at(entries.prunedThrough) });
       return;
     }
     const { found, through } = entries.scan(
       messages.audiencesIn(filter),
       subscription.position,
-      catchUpStepBytes,
+      storeStepBytes,
     );
     for (const stored of found) {
-      const { entry, position } = stored;
-      const tooOld = position <= since.through && entry.time < since.time;
-      if (!tooOld && messages.announcedKindOf(entry)?.mayRead(entry, filter.reader)) {
+      const tooOld = stored.position <= since.through && stored.entry.time < since.time;
+      if (!tooOld && this.#isAnnounced(stored, subscription))
         session.write(messageLine(messages.asSent(stored)));
-      }
+      subscription.position = stored.position;
+      // The rest is read again later, so that a client that has stopped reading holds little.
+      if (session.congested) return;
     }
     subscription.position = through;
-    subscription.catchingUp = through < entries.lastPosition;
-    if (subscription.catchingUp) setImmediate(() => this.#catchUp(subscription));
+  }
+
+  #isAnnounced({ entry }: StoredEntry, { filter }: Subscription): boolean {
+    return this.services.messages.announcedKindOf(entry)?.mayRead(entry, filter.reader) === true;
+  }
+
+  #isOpen({ session, id }: Subscription): boolean {
+    return this.#bySession.get(session)?.has(id) === true;
+  }
+
+  #lose(subscription: Subscription, params: NotificationParams<"lost">): void {
+    subscription.session.write(notificationLine("lost", params));
+    this.#end(subscription);
   }
 
   #end(subscription: Subscription): void {
-    if (!this.#all.delete(subscription)) return;
+    const { session, id, present } = subscription;
+    if (!this.#bySession.get(session)?.delete(id)) return;
+    this.#count--;
+    this.#upToDate.delete(subscription);
     subscription.detach();
-    if (subscription.present) this.#announcePeople();
+    if (present) this.#countPresent(session.reader.user, -1);
   }
 
-  #of(session: Session): Subscription[] {
-    return [...this.#all].filter((subscription) => subscription.session === session);
-  }
-
-  #announcePeople(): void {
-    const users = [...this.#all].filter(({ present }) => present).map(({ session }) => session.reader.user);
-    this.services.announcePeople([...new Set(users)].sort().slice(0, limits.peoplePerNode));
+  #countPresent(user: string, change: 1 | -1): void {
+    const before = this.#present.get(user) ?? 0;
+    if (before + change > 0) this.#present.set(user, before + change);
+    else this.#present.delete(user);
+    if (before === 0 || before + change === 0)
+      this.services.announcePeople([...this.#present.keys()].sort().slice(0, limits.peoplePerNode));
   }
 }

@@ -6,9 +6,24 @@ import { ChatError, codeOf } from "../../errors.js";
 
 type WriteCallback = (error?: Error | null) => void;
 
+interface Handle {
+  fd: number;
+  bytesWritten: number;
+  writeQueueSize: number;
+}
+
+/** A socket that has been destroyed has no handle. */
+const handleOf = (socket: Socket) => (socket as unknown as { _handle: Handle | null })._handle;
+
 /** Node has no public way to get a socket's file descriptor. */
 export function descriptorOf(socket: Socket): number {
-  return (socket as unknown as { _handle: { fd: number } })._handle.fd;
+  return handleOf(socket)?.fd ?? -1;
+}
+
+/** The bytes that have passed in either direction. Node's own counters do not move until a whole write has ended. */
+export function bytesMoved(socket: Socket): number {
+  const handle = handleOf(socket);
+  return socket.bytesRead + (handle ? handle.bytesWritten - handle.writeQueueSize : 0);
 }
 
 /** Removes the socket that a killed daemon left behind. Throws if the path is anything else. */
