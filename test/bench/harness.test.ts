@@ -8,7 +8,7 @@ import { formatRow, percentile, summarise } from "../../bench/table.js";
 import { payload } from "../../bench/traffic/payload.js";
 import { receiver, Sender } from "../../bench/traffic/sender.js";
 import { cleanUp } from "../support/cleanup.js";
-import { Program } from "../support/program.js";
+import { canSwitchUser, Program } from "../support/program.js";
 
 const bench = (...args) => new Program(process.execPath, ["dist/bench/main.js", ...args]);
 
@@ -50,6 +50,23 @@ test("every host row gives figures, and leaves nothing behind", { timeout: 300_0
   expectNothingLeft(folder);
 });
 
+test.runIf(canSwitchUser)(
+  "the load rows give figures, and leave nothing behind",
+  { timeout: 300_000 },
+  async () => {
+    const folder = await stateFolder();
+    const parts = ["subscribers", "names"].map((part) => `--only=${part}`);
+    const run = bench("load", ...parts, "--json", "--rounds=1", "--messages=3000", `--dir=${folder}`);
+    const { status, stderr } = await run.exited;
+    expect(stderr).toBe("");
+    const rows = run.json;
+    expect(rows.map(({ row }) => row)).toEqual([...Array(4).fill("noisy"), ...Array(6).fill("tenfold")]);
+    for (const { what, ours, target } of rows) expect(ours.median > 0, what).toBe(target.atMost > 0);
+    expect(status).toBe(rows.some(({ met }) => met === false) ? 1 : 0);
+    expectNothingLeft(folder);
+  },
+);
+
 test("an interrupted run ends its servers", async () => {
   const folder = await stateFolder();
   const run = bench("rate", "idle", "--rounds=1", "--messages=100", `--dir=${folder}`);
@@ -61,6 +78,7 @@ test("an interrupted run ends its servers", async () => {
 
 test.each([
   [["latenzy"], /no row or group "latenzy"/],
+  [["rate", "--only", "rooms"], /no part "rooms"/],
   [["--rounds", "0"], /--rounds takes a whole number/],
   [["--host", "192.0.2.1"], /--host twice/],
   [["--host", "gpu01", "--host", "gpu02"], /IP address/],
