@@ -195,8 +195,8 @@ export class Daemon {
     const sessionUploads = new SessionUploads();
     return {
       ...sendMethods({ sender, targets, deliveries, sessionUploads, replica: this.#replica }),
-      ...readMethods({ history, messages, subscriptions: this.#subscriptions }),
-      ...roomMethods({ conversations, changes }),
+      ...readMethods({ targets, history, messages, subscriptions: this.#subscriptions }),
+      ...roomMethods({ targets, conversations, changes }),
       ...fileMethods({ files: this.#files, messages, sessionUploads }),
       ...importMethods({ importer }),
       ...clusterMethods({

@@ -48,7 +48,10 @@ function checkKey(key: string, value: unknown): OptionName {
   if (typeof value === "object" && Object.values(value ?? {}).length > 0 && !Array.isArray(value)) {
     throw configError(`This file has no sections: remove ${quoted(`[${key}]`)}.`);
   }
-  throw configError(`Unknown key ${quoted(key)}. Did you mean ${nearest(key.toLowerCase(), optionNames)}?`);
+  const known = nearest(key, optionNames);
+  throw configError(
+    `Unknown key ${quoted(key)}. ${known ? `Did you mean ${known}?` : "`rdma-chatd --help` lists the settings."}`,
+  );
 }
 
 /** Converts a TOML value to the strings that the same flag would have had on the command line. */

@@ -59,7 +59,9 @@ export const statusSchema = z.object({
     messages: z.int().describe("How many stored messages you may read."),
     bytes: z.int().describe("The bytes that count against `retain-size`."),
     fileBytes: z.int(),
-    unindexed: z.int().describe("How many entries the next search has to index before it can run."),
+    unindexed: z
+      .int()
+      .describe("How many entries the search index lacks. A search scans them, which is slower."),
     error: z.string().nullable().describe("Why the last write failed, or null if it succeeded."),
   }),
   gaps: z
