@@ -23,6 +23,7 @@ export const limits = {
   onceKeyLength: 256,
   fileNameBytes: 255,
   searchLength: 1024,
+  matchMs: 1000,
 
   clients: 4096,
   clientsPerUser: 512,

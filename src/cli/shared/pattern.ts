@@ -3,10 +3,10 @@ import { setFlagsFromString } from "node:v8";
 import { createContext, Script } from "node:vm";
 import { usageError } from "../../command-line.js";
 import { messageOf } from "../../errors.js";
+import { limits } from "../../limits.js";
 import { quoted } from "../../text/display.js";
 
-/** A match may take a second, and a second more for each 256 Ki characters of text. */
-const allowedMs = (text: string) => 1000 * (1 + text.length / 2 ** 18);
+const allowedMs = (text: string) => limits.matchMs * (1 + text.length / 2 ** 18);
 
 function compile(source: string, ignoreCase: boolean): RegExp {
   // With this flag V8 finishes a runaway match in linear time. It cannot for -i, lookarounds or back-references.
