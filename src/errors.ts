@@ -72,11 +72,16 @@ export function codeOf(error: unknown): string | undefined {
 /** Explains a failed write to the user. A ChatError is returned unchanged. */
 export function storageError(error: unknown): ChatError {
   if (error instanceof ChatError) return error;
-  const full = ["SQLITE_FULL", "ENOSPC", "EDQUOT"].includes(codeOf(error) ?? "");
+  if (["SQLITE_FULL", "ENOSPC", "EDQUOT"].includes(codeOf(error) ?? "")) return diskFullError();
   return new ChatError(
     "storage",
-    full
-      ? "The daemon's disk is full, so nothing was stored. Free some space. The daemon does not need a restart."
-      : `The daemon could not write to its disk (${messageOf(error)}), so nothing was stored. Check the disk and its free space.`,
+    `The daemon could not write to its disk (${messageOf(error)}), so nothing was stored. Check the disk and its free space.`,
+  );
+}
+
+export function diskFullError(): ChatError {
+  return new ChatError(
+    "storage",
+    "The daemon's disk is full, so nothing was stored. Free some space, delete messages, or wait until old ones are pruned. The daemon does not need a restart.",
   );
 }

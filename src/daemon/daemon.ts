@@ -15,6 +15,7 @@ import { roomMethods } from "./api/methods/rooms.js";
 import { sendMethods } from "./api/methods/send.js";
 import { ApiServer } from "./api/server.js";
 import { SessionUploads } from "./api/session-uploads.js";
+import { guardStore } from "./api/store-guard.js";
 import { Subscriptions } from "./api/subscriptions.js";
 import type { Settings } from "./config/settings.js";
 import { Files } from "./files/files.js";
@@ -72,6 +73,7 @@ export class Daemon {
       events: {
         pruned: (id, floor) => replica.onPruned(id, floor),
         fileReleased: (sha256) => files.release(sha256),
+        full: () => files.blobs.makeRoom(0),
         fatal: (error) => fail(error),
       },
     });
@@ -103,6 +105,8 @@ export class Daemon {
       folder: join(settings.stateDir, "files"),
       maxBytes: settings.retainFileBytes,
       attachments: store.attachments,
+      hasRoomFor: (bytes) => store.disk.hasRoomFor(bytes),
+      syncStore: () => new Promise((resolve) => store.logStore.sync(resolve)),
       findAttachment: (message) => store.findAttachment(message),
       relay: replica.relay,
       isLinked: (peer) => network.isLinked(peer),
@@ -119,7 +123,7 @@ export class Daemon {
       store,
       announcePeople: (people) => replica.directory.announce({ people }),
     });
-    this.#api = new ApiServer(settings, this.#createHandlers(), logger);
+    this.#api = new ApiServer(settings, guardStore(this.#createHandlers(), store), logger);
   }
 
   /** How many entries have been stored since the daemon started, by whether this node wrote them. */
@@ -155,6 +159,11 @@ export class Daemon {
     await released;
   }
 
+  /** Returns whether the error comes from a damaged store, which the daemon reports and outlives. */
+  noteDamage(error: unknown): boolean {
+    return this.#store.damage.note(error);
+  }
+
   onChange(listener: (topic: Topic) => void): void {
     this.#changes.listen(listener);
   }
@@ -165,7 +174,7 @@ export class Daemon {
 
   status(): Omit<Status, "user"> {
     const { node, transport, security } = this.settings;
-    const { gaps, cursor, ...store } = this.#store.status();
+    const { gaps, cursor, warnings: storeWarnings, ...store } = this.#store.status();
     const { rdma, listening, warnings } = this.#network.status();
     const peers = this.peers();
     if (this.#replica.directory.hasDuplicateName) {
@@ -184,7 +193,7 @@ export class Daemon {
       clients: this.#api.clients,
       store: { ...store, fileBytes: this.#files.blobs.bytes },
       gaps,
-      warnings,
+      warnings: [...storeWarnings, ...warnings],
       cursor,
     };
   }

@@ -40,6 +40,8 @@ async function run(flags: Flags): Promise<unknown> {
     checkPaths(config.settings);
     return print(process.stdout, describeConfig(config));
   }
+  if (flags.action === "repair")
+    return print(process.stdout, `${(await import("./repair-command.js")).repair(config.settings)}\n`);
   preparePaths(config.settings);
   await (await import("./process/detach.js")).detach({ flags, config });
   return print(process.stdout, "");

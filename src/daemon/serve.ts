@@ -38,9 +38,11 @@ export async function serve(flags: Flags, config: Config, signals: Signals, onRe
     logger.fatal({ event: "fatal", error: messageOf(error), stack }, "Stopping because of a fatal error");
     process.exit(1);
   };
-  process.on("uncaughtException", exitOnError);
+  let isDamage = (_: unknown) => false;
+  process.on("uncaughtException", (error) => isDamage(error) || exitOnError(error));
 
   const daemon = await startDaemon(settings, logger);
+  isDamage = (error) => daemon.noteDamage(error);
   daemon.failed.then(exitOnError);
   if (metrics) {
     try {

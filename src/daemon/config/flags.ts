@@ -14,7 +14,7 @@ import { isOptionName, options, parsePath, readValues, type Values } from "./opt
 
 /** The command line, with every path made absolute. */
 export interface Flags {
-  action: "run" | "detach" | "check" | "help" | "version";
+  action: "run" | "detach" | "check" | "repair" | "help" | "version";
   configFile: string | null;
   /** The folder in which to look for config.toml and cluster.key. */
   configDir: string;
@@ -26,6 +26,7 @@ const flagSpecs: OptionSpecs = {
   ...options,
   detach: { help: "Move to the background once the socket answers." },
   check: { help: "Check the settings, print them and exit." },
+  repair: { help: "Salvage a damaged store, keep the original aside, and exit." },
   version: versionOption,
   help: helpOption,
 };
@@ -66,7 +67,8 @@ export function parseFlags(args: string[]): Flags {
     isOptionName(name) ? [[name, texts] as const] : [],
   );
   return {
-    action: (["help", "version", "check", "detach"] as const).find((name) => given.has(name)) ?? "run",
+    action:
+      (["help", "version", "check", "repair", "detach"] as const).find((name) => given.has(name)) ?? "run",
     configFile: config === undefined ? null : withLocation("--config", () => parsePath(config, ".")),
     configDir: resolve(process.env.RDMA_CHAT_CONFIG_DIR || dirname(defaultConfigFile)),
     values: readValues(new Map(settings), ".", (name) => `--${name}`),

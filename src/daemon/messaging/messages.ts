@@ -10,6 +10,7 @@ import type { StoredEntry } from "../store/log/entries.js";
 import { parseExtra } from "../store/log/extra.js";
 import type { KindTable } from "../store/projections/kind-table.js";
 import type { Store } from "../store/store.js";
+import { editKind } from "./kinds/edit.js";
 import { type EntryKind, idOf } from "./kinds/entry-kind.js";
 import { AudienceFilter } from "./visibility.js";
 
@@ -66,10 +67,26 @@ export class Messages {
     throw notFound(id);
   }
 
-  /** Returns the id of the entry whose file is shown with this message. A revision's file replaces the original's. */
+  /**
+   * Like `getOriginal`, for editing and deleting. This node may have a message's revisions without the message, if
+   * its peers had pruned that. The newest revision then stands in for it, since it has the same sender and target.
+   */
+  getToRevise(id: string, reader: Reader): StoredEntry {
+    const { entries } = this.store;
+    this.replica.flush();
+    const originalId = entries.find(id)?.entry.ref ?? id;
+    const parsed = parseMessageId(originalId);
+    const revision = entries.has(originalId) ? null : entries.newestReferringTo(originalId, editKind.code);
+    if (!parsed || !revision) return this.getOriginal(id, reader);
+    if (!this.isVisible(revision, new AudienceFilter(reader))) throw notFound(id);
+    const entry = { ...revision.entry, kind: originalKind, ref: null };
+    return { ...revision, log: { ...revision.log, id: parsed.log }, seq: parsed.seq, entry };
+  }
+
+  /** Returns the id of the entry whose file is shown with this message. That is the newest one that has a file. */
   fileEntryId(id: string, reader: Reader): string {
     const stored = this.get(id, reader);
-    for (const candidate of [this.store.projections.revisionOf(stored), stored]) {
+    for (const candidate of [this.store.projections.fileRevisionOf(stored), stored]) {
       if (candidate && parseExtra(candidate.entry.extra).file) return idOf(candidate);
     }
     throw new ChatError(
@@ -105,7 +122,7 @@ export class Messages {
     const message = this.asSent(original);
     const revision = projections.revisionOf(original)?.entry;
     if (revision) {
-      const { file } = parseExtra(revision.extra);
+      const { file } = parseExtra(projections.fileRevisionOf(original)?.entry.extra ?? null);
       message.text = revision.text;
       message.level = toLevel(revision.level);
       message.edited = isoTime(revision.time);

@@ -56,6 +56,9 @@ interface PublisherServices {
 
 /** Every entry that this node writes goes through here, so that none can skip the rules of its kind. */
 export class Publisher {
+  /** The duplicates of one commit share their answer, because each may be a short request that repeats a long text. */
+  readonly #duplicates = new Map<string, Message>();
+
   constructor(private readonly services: PublisherServices) {}
 
   /**
@@ -113,12 +116,17 @@ export class Publisher {
   /** Returns the message that first used the once-key. If that has been pruned, the draft stands in under its id. */
   #duplicateOf(id: string, draft: Draft): Message {
     const { node, messages, store } = this.services;
+    const shared = this.#duplicates.get(id);
+    if (shared) return shared;
+    if (this.#duplicates.size === 0) queueMicrotask(() => this.#duplicates.clear());
     const first = store.entries.find(id) ?? {
       entry: { ...draft, stamp: 0, time: Date.now(), erased: false },
       log: { id: parseMessageId(id)?.log ?? "", origin: node, dest: draft.dest, born: 0 },
       seq: 0,
       position: store.entries.prunedThrough,
     };
-    return { ...messages.asSent(first), id, duplicate: true };
+    const message: Message = { ...messages.asSent(first), id, duplicate: true };
+    this.#duplicates.set(id, message);
+    return message;
   }
 }

@@ -1,30 +1,34 @@
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { entryBytes } from "../../protocol/model/entry.js";
 import { formatBytes } from "../../text/units.js";
 import type { Settings } from "../config/settings.js";
 import type { Draft } from "../replication/committer.js";
 import { accountOf, importAccount } from "../store/log/extra.js";
+import { liveBytes, onceKeyBytes } from "../store/projections/entry-cost.js";
 import type { Store } from "../store/store.js";
+
+/** Roughly what a once-key adds to the database and the WAL. */
+const keyWriteBytes = 1024;
 
 /** Keeps one user from filling the store and pushing out everyone else's messages. */
 export class Quotas {
   /** For each account, the bytes that were accepted since the last commit and so are not in the counters yet. */
   readonly #reservedBytes = new Map<string, number>();
+  #allReservedBytes = 0;
 
   constructor(
     private readonly settings: Pick<Settings, "node" | "retainBytes">,
-    private readonly store: Pick<Store, "counters" | "audiences" | "onceKeys">,
+    private readonly store: Pick<Store, "counters" | "audiences" | "onceKeys" | "writes">,
   ) {}
 
   /** Reserves room for the draft until the next commit. Throws a ChatError if it would exceed a limit. */
   reserve(draft: Draft): void {
-    const { counters, audiences, onceKeys } = this.store;
+    const { counters, audiences, onceKeys, writes } = this.store;
     const { node, retainBytes } = this.settings;
     const account = accountOf(draft);
     const who = account === importAccount ? "Imports" : "You";
-    const bytes = entryBytes(draft);
-    const used = counters.bytesOf(account);
+    const bytes = liveBytes(draft);
+    const { live, remains } = counters.usageOf(account);
     const reserved = (this.#reservedBytes.get(account) ?? 0) + bytes;
     const share = (retainBytes * limits.userSharePercent) / 100;
     if (bytes > retainBytes) {
@@ -34,10 +38,17 @@ export class Quotas {
       );
     }
     // The only user of a store harms nobody, and simply pushes out their own oldest messages.
-    if (used + reserved > share && counters.bytes > used) {
+    const hasOtherUsers = counters.bytes > live;
+    if (hasOtherUsers && live + reserved > share) {
       throw new ChatError(
         "limit",
         `${who} would exceed one user's share of the store (${formatBytes(share)}) and push out other people's messages. Delete some messages, wait until they are pruned, or raise retain-size.`,
+      );
+    }
+    if (hasOtherUsers && live + reserved + remains + onceKeys.countOf(account) * onceKeyBytes > 2 * share) {
+      throw new ChatError(
+        "limit",
+        `${who} would exceed twice one user's share of the store (${formatBytes(2 * share)}), counting once-keys and the rows that deleted messages leave. Wait until some are pruned, or raise retain-size.`,
       );
     }
     if (
@@ -55,16 +66,21 @@ export class Quotas {
         `${who} have ${limits.onceKeysPerUser} unexpired once-keys, which is the limit. Send without one, or wait until some expire.`,
       );
     }
+    const allReserved = this.#allReservedBytes + bytes + (draft.once ? keyWriteBytes : 0);
+    writes.requireRoom(allReserved);
     this.#reservedBytes.set(account, reserved);
+    this.#allReservedBytes = allReserved;
   }
 
   /** Called after every commit, whether it succeeded or failed. */
   releaseAll(): void {
     if (this.#reservedBytes.size > 0) this.#reservedBytes.clear();
+    this.#allReservedBytes = 0;
   }
 
   /** Called for a duplicate, because a batch of nothing but duplicates makes no commit. */
   release(draft: Draft): void {
     this.#reservedBytes.delete(accountOf(draft));
+    if (this.#reservedBytes.size === 0) this.#allReservedBytes = 0;
   }
 }

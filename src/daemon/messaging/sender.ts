@@ -4,6 +4,7 @@ import type { FileInfo, Message } from "../../protocol/model/message.js";
 import { formatTarget, type Target } from "../../protocol/model/names.js";
 import { belongsTo, type Reader } from "../../protocol/model/visibility.js";
 import { onceKeyOf } from "../store/log/once-keys.js";
+import type { Store } from "../store/store.js";
 import type { Caller, Deliveries } from "./deliveries.js";
 import { deleteKind } from "./kinds/delete.js";
 import { editKind } from "./kinds/edit.js";
@@ -15,6 +16,7 @@ import { type Address, addressFollowing, type Publisher } from "./publisher.js";
 /** Turns a local user's requests to send, edit and delete into drafts, and publishes them. */
 export class Sender {
   constructor(
+    private readonly store: Pick<Store, "entries" | "logStore">,
     private readonly messages: Messages,
     private readonly publisher: Publisher,
     private readonly deliveries: Deliveries,
@@ -30,7 +32,7 @@ export class Sender {
   ): Promise<Message> {
     const { reader } = caller;
     const { user } = reader;
-    const original = params.replace === undefined ? null : this.messages.getOriginal(params.replace, reader);
+    const original = params.replace === undefined ? null : this.messages.getToRevise(params.replace, reader);
     let address: Address = {
       to: formatTarget(target),
       dest: "node" in target ? target.node : null,
@@ -62,20 +64,22 @@ export class Sender {
     });
   }
 
-  delete(reader: Reader, id: string): Promise<Message> {
-    const original = this.messages.getOriginal(id, reader);
-    return this.publisher.publish(
-      {
-        ...addressFollowing(original, reader.node),
-        kind: deleteKind.code,
-        user: reader.user,
-        text: "",
-        level: "info",
-        extra: null,
-        // With this key, deleting a message twice is not an error and stores no second entry.
-        once: { key: onceKeyOf(":deletes", idOf(original)), expires: 0, lasting: true },
-      },
-      original,
-    );
+  /** Deleting a message twice is not an error, and stores no second entry. */
+  async delete(reader: Reader, id: string): Promise<Message> {
+    const original = this.messages.getToRevise(id, reader);
+    const address = addressFollowing(original, reader.node);
+    const draft = {
+      ...address,
+      kind: deleteKind.code,
+      user: reader.user,
+      text: "",
+      level: "info",
+      extra: null,
+    };
+    const earlier = this.store.entries.newestReferringTo(idOf(original), deleteKind.code);
+    if (!earlier) return this.publisher.publish(draft, original);
+    deleteKind.checkWrite(draft, original);
+    await new Promise<void>((resolve) => this.store.logStore.sync(resolve));
+    return { ...this.messages.asSent(earlier), duplicate: true };
   }
 }

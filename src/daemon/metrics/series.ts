@@ -44,6 +44,11 @@ function addDaemon(registry: Registry, { status, counts }: Snapshot): void {
   addValue("store_bytes", "Bytes that count against retain-size.", store.bytes);
   addValue("store_file_bytes", "Bytes that count against retain-files.", store.fileBytes);
   addValue("store_failing", "1 while the disk refuses writes.", store.error !== null);
+  addValue(
+    "store_damaged",
+    "1 if part of the store cannot be read. Stop the daemon and run rdma-chatd --repair.",
+    store.damaged === true,
+  );
 }
 
 function addLinks(registry: Registry, { peers }: Snapshot): void {

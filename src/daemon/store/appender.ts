@@ -1,11 +1,24 @@
-import { continues, type Entry, entryBytes, isPlain } from "../../protocol/model/entry.js";
+import {
+  blankKind,
+  continues,
+  deleteKindCode,
+  type Entry,
+  entryBytes,
+  entryHeaderBytes,
+  isPlain,
+} from "../../protocol/model/entry.js";
 import { formatMessageId } from "../../protocol/model/ids.js";
 import type { Segment } from "../replication/environment.js";
+import type { Audience } from "./log/audiences.js";
 import { EntryInserter } from "./log/entry-inserter.js";
 import { accountOf, parseExtra } from "./log/extra.js";
 import type { Tables } from "./tables.js";
 
-/** Adds entries to the store, and brings its counters and projections up to date. It runs inside a transaction. */
+const isBlank = (entry: Entry) => entry.kind === blankKind && entry.erased;
+const continuesBlank = (previous: Entry, entry: Entry) =>
+  isBlank(entry) && entry.user === previous.user && entry.to === previous.to;
+
+/** Adds entries to the store, and brings its counters and projections up to date. */
 export class Appender {
   readonly #inserter: EntryInserter;
 
@@ -17,6 +30,23 @@ export class Appender {
     this.#inserter = new EntryInserter(tables.db);
   }
 
+  /** Runs the transaction that appends these segments. A nearly full disk takes deletes, but nothing else. */
+  inTransaction(segments: readonly Segment[], write: () => void): void {
+    const { transactions } = this.tables;
+    const onlyDeletes = segments.every(({ entries }) => entries.every(({ kind }) => kind === deleteKindCode));
+    if (onlyDeletes) {
+      transactions.runToFreeSpace(write);
+      return;
+    }
+    // A local user's entries were checked before they were accepted.
+    if (segments.some(({ log }) => log.origin !== this.node)) {
+      let bytes = 0;
+      for (const { entries } of segments) for (const entry of entries) bytes += entryBytes(entry);
+      transactions.requireRoom(bytes);
+    }
+    transactions.run(write);
+  }
+
   /** Stores a segment and returns its size. Consecutive plain messages from one sender are inserted together. */
   append({ log, seq: firstSeq, entries }: Segment, arrived: number): number {
     const { audiences, counters, cursors, logs, projector, attachments } = this.tables;
@@ -26,18 +56,23 @@ export class Appender {
     for (let index = 0, end = 1; index < entries.length; index = end++) {
       const first = entries[index] as Entry;
       const seq = firstSeq + index;
+      const from = `${first.user}@${log.origin}`;
+      const audience = audiences.find(first.to, from) ?? audiences.add(first.to, from, accountOf(first));
+      if (isBlank(first)) {
+        while (end < entries.length && continuesBlank(first, entries[end] as Entry)) end++;
+        this.#appendBlanks(log.id, seq, end - index, { ...first, text: "", ref: null }, audience, arrived);
+        continue;
+      }
       const projectedId = !isPlain(first) || projector.awaitsOriginals ? formatMessageId(log.id, seq) : null;
       if (projectedId !== null) projector.beforeInsert(projectedId, first);
       else while (end < entries.length && continues(entries[end - 1] as Entry, entries[end] as Entry)) end++;
       const group = entries.slice(index, end);
-      const from = `${first.user}@${log.origin}`;
-      const audience = audiences.find(first.to, from) ?? audiences.add(first.to, from, accountOf(first));
       const position = counters.lastPosition + 1;
       this.#inserter.insert({ position, log: log.id, seq, arrived, audience: audience.id }, group);
       for (const entry of group) {
-        const bytes = entryBytes(entry);
-        counters.onAdded(entry, counters.lastPosition + 1, audience, bytes);
-        totalBytes += bytes;
+        const textBytes = Buffer.byteLength(entry.text);
+        counters.onAdded(entry, counters.lastPosition + 1, audience, textBytes);
+        totalBytes += entryHeaderBytes + textBytes;
       }
       const { file } = parseExtra(first.extra);
       if (file) attachments.add(position, file, log.origin === this.node ? first.user : null);
@@ -45,5 +80,23 @@ export class Appender {
         projector.afterInsert(projectedId, { position, log, seq, audience, entry: first });
     }
     return totalBytes;
+  }
+
+  /** A run of blanks takes a position for each, but only the last has a row. */
+  #appendBlanks(
+    log: string,
+    firstSeq: number,
+    count: number,
+    blank: Entry,
+    audience: Audience,
+    arrived: number,
+  ): void {
+    const { counters, remover, eraser } = this.tables;
+    const position = counters.lastPosition + count;
+    const seq = firstSeq + count - 1;
+    this.#inserter.insert({ position, log, seq, arrived, audience: audience.id }, [blank]);
+    counters.onAdded(blank, position, audience, 0);
+    remover.setSpan(position, count - 1);
+    eraser.mergeBlanks(log, seq);
   }
 }

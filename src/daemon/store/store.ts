@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import type { Logger } from "pino";
 import { messageOf } from "../../errors.js";
 import type { Status } from "../../protocol/api/results.js";
@@ -6,6 +5,8 @@ import type { LogInfo } from "../../protocol/model/entry.js";
 import { type FileInfo, isoTime } from "../../protocol/model/message.js";
 import type { Settings } from "../config/settings.js";
 import type { LogStore } from "../replication/environment.js";
+import type { Damage } from "./database/damage.js";
+import type { DiskSpace } from "./database/disk-space.js";
 import type { Transactions } from "./database/transactions.js";
 import { KnownNodes } from "./known-nodes.js";
 import type { Audiences } from "./log/audiences.js";
@@ -13,8 +14,9 @@ import type { Cursors } from "./log/cursors.js";
 import type { Entries } from "./log/entries.js";
 import { parseExtra } from "./log/extra.js";
 import type { OnceKeys } from "./log/once-keys.js";
-import { Retention } from "./maintenance/retention.js";
-import { MaintenanceScheduler } from "./maintenance/scheduler.js";
+import { Maintenance } from "./maintenance/maintenance.js";
+import type { WritePacer } from "./maintenance/write-pacer.js";
+import { openOrRepair } from "./open.js";
 import type { Attachments } from "./projections/attachments.js";
 import type { KindTable } from "./projections/kind-table.js";
 import type { Projector } from "./projections/projector.js";
@@ -23,7 +25,7 @@ import { ReadMarkers } from "./read-markers.js";
 import { Retirement } from "./retirement.js";
 import { Searcher } from "./search/searcher.js";
 import { SqliteLogStore } from "./sqlite-log-store.js";
-import { openTables, type Tables } from "./tables.js";
+import { closeTables, type Tables } from "./tables.js";
 
 export interface StoreOptions {
   settings: Pick<Settings, "node" | "stateDir" | "retainMs" | "retainBytes">;
@@ -35,6 +37,8 @@ export interface StoreOptions {
     pruned(log: string, floor: number): void;
     /** An entry that named this file was erased or pruned. Other entries may still name it. */
     fileReleased(sha256: string): void;
+    /** The partition is too full for new entries. */
+    full(): void;
     fatal(error: Error): void;
   };
 }
@@ -49,24 +53,48 @@ export class Store {
   readonly logStore: LogStore;
   readonly entries: Entries;
   readonly audiences: Pick<Audiences, "all" | "find" | "countCreatedBy">;
-  readonly counters: Pick<UsageCounters, "facts" | "bytes" | "bytesOf">;
+  readonly counters: Pick<UsageCounters, "facts" | "bytes" | "bytesOf" | "usageOf">;
   readonly cursors: Pick<Cursors, "at" | "locate">;
   readonly onceKeys: Pick<OnceKeys, "find" | "countOf">;
   readonly attachments: Pick<Attachments, "isNamed" | "isOwned" | "bytesOf">;
-  readonly projections: Pick<Projector, "revisionOf" | "annotate">;
-  readonly writes: Pick<Transactions, "lastError" | "failures">;
+  readonly projections: Pick<Projector, "revisionOf" | "fileRevisionOf" | "annotate">;
+  readonly writes: Pick<Transactions, "lastError" | "failures" | "requireRoom">;
+  readonly pacer: Pick<WritePacer, "admit">;
+  readonly disk: Pick<DiskSpace, "hasRoomFor">;
+  readonly damage: Damage;
   readonly readMarkers: ReadMarkers;
   readonly nodes: KnownNodes;
   readonly retirement: Retirement;
   readonly searcher: Searcher;
   readonly #tables: Tables;
-  readonly #maintenance: MaintenanceScheduler;
-  readonly #retention: Retention;
+  readonly #maintenance: Maintenance;
+  /** What went wrong before this start. */
+  readonly #pastProblems: string[] = [];
   #hintTimer: NodeJS.Timeout | undefined;
 
   constructor({ settings, start, kinds, logger, events }: StoreOptions) {
-    const path = join(settings.stateDir, "messages.db");
-    const tables = openTables(path, kinds, settings.retainMs, events.fatal);
+    const report = (event: string, problem: string) => {
+      this.#pastProblems.push(problem);
+      logger.error({ event }, problem);
+    };
+    const tables = openOrRepair(settings, kinds, {
+      damaged: (problem) => logger.error({ event: "store-damaged" }, problem),
+      repaired: (summary) => report("store-repaired", summary),
+      full: () => {
+        this.searcher.dropIndex().catch((error) => onFailed("index", error));
+        events.full();
+      },
+      fatal: events.fatal,
+    });
+    const { vanished } = tables.transactions;
+    if (vanished > 0) {
+      report(
+        "store-lost-writes",
+        `The last ${vanished} entries that this node had acknowledged were missing from its store when it started. Unless a backup was restored, the disk has lost writes. Peers will send back those that they have.`,
+      );
+    }
+    this.disk = tables.disk;
+    this.damage = tables.damage;
     this.#tables = tables;
     this.entries = tables.entries;
     this.audiences = tables.audiences;
@@ -76,45 +104,48 @@ export class Store {
     this.attachments = tables.attachments;
     this.projections = tables.projector;
     this.writes = tables.transactions;
-    const onFailed = (task: string, error: unknown) =>
-      logger.warn({ event: "upkeep-failed", task }, messageOf(error));
-    this.searcher = new Searcher({ ...tables, settings, logger, onFailed });
-    this.#maintenance = new MaintenanceScheduler(tables.db, tables.counters, this.searcher, onFailed);
-    this.readMarkers = new ReadMarkers(tables, () => this.#maintenance.onWritten(0));
-    this.nodes = new KnownNodes(tables, settings, () => this.#saveHintsSoon());
-    this.retirement = new Retirement(tables, this.nodes, settings, {
-      written: (bytes) => this.#maintenance.onWritten(bytes),
-      failed: (error) => onFailed("retirement", error),
-    });
-
+    const onFailed = (task: string, error: unknown) => {
+      if (!tables.damage.note(error)) logger.warn({ event: "upkeep-failed", task }, messageOf(error));
+    };
+    const hasRoomFor = (bytes: number) => !tables.disk.isTight && tables.disk.hasRoomFor(bytes);
+    this.searcher = new Searcher({ ...tables, settings, logger, onFailed, hasRoomFor });
     const onEntriesChanged = (bytes: number) => {
-      this.#maintenance.onWritten(bytes);
+      this.#maintenance.onCommitted();
       this.searcher.onWritten(bytes);
       for (const sha256 of tables.attachments.takeReleased()) events.fileReleased(sha256);
     };
-    this.#retention = new Retention(tables, settings, {
-      pruned: (floors, bytes) => {
+    this.#maintenance = new Maintenance(tables, settings, this.searcher, {
+      pruned({ floors, bytes }) {
         for (const [id, floor] of floors) events.pruned(id, floor);
         onEntriesChanged(bytes);
       },
-      failed: (error) => onFailed("retention", error),
+      failed: onFailed,
+    });
+    this.pacer = this.#maintenance.pacer;
+    this.readMarkers = new ReadMarkers(tables, () => this.#maintenance.onCommitted());
+    this.nodes = new KnownNodes(tables, settings, () => this.#saveHintsSoon());
+    this.retirement = new Retirement(tables, this.nodes, settings, {
+      written: () => this.#maintenance.onCommitted(),
+      failed: (error) => onFailed("retirement", error),
     });
     this.logStore = new SqliteLogStore(tables, settings.node, start, {
       committed: onEntriesChanged,
-      synced: () => this.#retention.onSynced(),
-      whenWritable: (done) => done(),
+      synced: () => this.#maintenance.onSynced(),
+      whenWritable: (done) => this.#maintenance.pacer.whenWritable(done),
       delivered: () => this.#saveHintsSoon(),
     });
   }
 
-  status(): Omit<Status["store"], "fileBytes"> & Pick<Status, "gaps" | "cursor"> {
-    const { counters, transactions, logs, cursors } = this.#tables;
+  status(): Omit<Status["store"], "fileBytes"> & Pick<Status, "gaps" | "cursor" | "warnings"> {
+    const { counters, transactions, logs, cursors, damage } = this.#tables;
     const { position } = counters.facts;
     return {
       messages: counters.messages,
       bytes: counters.bytes,
       unindexed: this.searcher.unindexed,
       error: transactions.lastError,
+      damaged: damage.problem !== null,
+      warnings: [damage.problem ?? [], this.#maintenance.pacer.problem ?? [], this.#pastProblems].flat(),
       gaps: logs.gaps().map((gap) => ({ ...gap, time: isoTime(gap.time) })),
       cursor: cursors.at(position),
     };
@@ -128,19 +159,16 @@ export class Store {
   }
 
   close(): void {
-    const { db, transactions, counters } = this.#tables;
-    this.#retention.close();
     this.retirement.close();
     this.#maintenance.close();
     this.searcher.close();
-    this.#saveHints(() => counters.save());
-    db.close();
-    transactions.close();
+    this.#saveHints(() => this.#tables.counters.save());
+    closeTables(this.#tables);
   }
 
   #saveHintsSoon(): void {
     this.#hintTimer ??= setTimeout(
-      () => this.#saveHints(() => this.#maintenance.onWritten(0)),
+      () => this.#saveHints(() => this.#maintenance.onCommitted()),
       hintDelayMs,
     ).unref();
   }

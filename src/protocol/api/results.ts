@@ -63,6 +63,10 @@ export const statusSchema = z.object({
       .int()
       .describe("How many entries the search index lacks. A search scans them, which is slower."),
     error: z.string().nullable().describe("Why the last write failed, or null if it succeeded."),
+    damaged: z
+      .boolean()
+      .optional()
+      .describe("Whether part of the store cannot be read. Release 0.1.0 omits it."),
   }),
   gaps: z
     .array(z.object({ node: z.string(), missed: z.int(), time: isoTime }))

@@ -9,10 +9,14 @@ export interface LogInfo {
 }
 
 /**
- * The kind of an original message. The wire and the store's format both depend on this number.
- * Every other kind is defined by its own module in the daemon.
+ * The kind of an original message. The wire and the store's format both depend on these numbers.
+ * The rules of each kind are in its own module in the daemon.
  */
 export const originalKind = 0;
+/** The kind of a delete, which the store charges less for. */
+export const deleteKindCode = 2;
+/** The kind of an entry that has been reduced to its place in the log. It is always erased, and never shown. */
+export const blankKind = 254;
 
 export interface Entry {
   /** Microseconds, and higher than every stamp that the origin had stored. Entries sort by this, not by `time`. */

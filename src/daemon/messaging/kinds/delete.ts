@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { z } from "zod";
+import { deleteKindCode } from "../../../protocol/model/entry.js";
 import { checkSameSender, type EntryKind } from "./entry-kind.js";
 
 const schema = z.object({ ref: z.string() });
 
 /** Erases a message on every node. It wins over every edit, whichever was made first. */
 export const deleteKind: EntryKind<z.infer<typeof schema>> = {
-  code: 2,
+  code: deleteKindCode,
   schema,
   erasedWithOriginal: false,
   // Deleting is how a user gets back under their share.

@@ -55,6 +55,14 @@ export const migrations = [
   `,
   `
   ALTER TABLE entries ADD COLUMN span INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE usage ADD COLUMN remains INTEGER NOT NULL DEFAULT 0;
+  UPDATE usage SET bytes = bytes - 160 * moved.entries - moved.text, remains = 80 * moved.entries + moved.text FROM (
+    SELECT count(*) AS entries, sum(octet_length(text)) AS text,
+      iif(json_valid(extra), iif(json_type(extra, '$.via') = 'text', ':imports', user), user) AS account
+    FROM entries WHERE (erased OR kind = 2) AND pos <= (SELECT value FROM facts WHERE name = 'position') GROUP BY 3
+  ) AS moved WHERE moved.account = usage.account;
+  INSERT INTO facts SELECT 'extraCountedAfter', coalesce(max(pos), 0) FROM entries;
+  INSERT INTO facts SELECT 'pruned', coalesce(min(pos) - 1, (SELECT value FROM facts WHERE name = 'position'), 0) FROM entries;
   ALTER TABLE nodes ADD COLUMN seen INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE logs ADD COLUMN emptied INTEGER;
   CREATE TABLE tombstones (
@@ -77,22 +85,28 @@ export function createPrivately(path: string): void {
   }
 }
 
+export class LaterFormatError extends ChatError {}
+
+/** Returns the database's format, and throws if this release cannot read it. */
+export function checkFormat(db: Db): number {
+  const format = db.pragma("user_version", { simple: true }) as number;
+  if (format <= migrations.length) return format;
+  throw new LaterFormatError(
+    "storage",
+    `${db.name} was written by a later release in format ${format}, and this release reads only up to format ${migrations.length}. Upgrade rdma-chat. The store has not been changed.`,
+  );
+}
+
 export function openDatabase(path: string): Db {
   createPrivately(path);
   const db = new Database(path, { timeout: 2000 });
   try {
-    const format = db.pragma("user_version", { simple: true }) as number;
-    if (format > migrations.length) {
-      throw new ChatError(
-        "storage",
-        `${path} was written by a later release in format ${format}, and this release reads only up to format ${migrations.length}. Upgrade rdma-chat. The store has not been changed.`,
-      );
-    }
+    const format = checkFormat(db);
     db.pragma("journal_mode = WAL");
-    // `Transactions` syncs the WAL itself, off the main thread, and the worker makes the checkpoints.
+    // `Wal` syncs the WAL itself, off the main thread, and the worker makes the checkpoints.
     db.pragma("synchronous = NORMAL");
     db.pragma("wal_autocheckpoint = 0");
-    db.pragma(`journal_size_limit = ${32 * 1024 * 1024}`);
+    db.pragma(`journal_size_limit = ${24 * 1024 * 1024}`);
     db.pragma("secure_delete = ON");
     db.pragma("cache_size = -4096");
     db.pragma("temp_store = MEMORY");

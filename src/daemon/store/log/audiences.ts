@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { damagedRow } from "../database/damage.js";
 import type { Db } from "../database/schema.js";
 
 interface AudienceRow {
@@ -34,6 +35,7 @@ export class Audiences {
   readonly #byId = new Map<number, AudienceRow>();
   readonly #countByCreator = new Map<string, number>();
   readonly #unsaved = new Set<Audience>();
+  #messages = 0;
   readonly #sql;
 
   constructor(db: Db) {
@@ -55,15 +57,21 @@ export class Audiences {
     return [...this.#byId.values()];
   }
 
+  /** The number of original messages that are not erased. */
+  get messages(): number {
+    return this.#messages;
+  }
+
   load(): void {
     const rows = this.#sql.all.all();
     for (const cache of [this.#byKey, this.#byId, this.#countByCreator, this.#unsaved]) cache.clear();
     for (const row of rows) this.#remember(row);
+    this.#messages = rows.reduce((sum, { messages }) => sum + messages, 0);
   }
 
   get(id: number): Audience {
     const audience = this.#byId.get(id);
-    if (!audience) assert.fail(`The store has an entry for audience ${id}, but no such audience.`);
+    if (!audience) throw damagedRow();
     return audience;
   }
 
@@ -99,7 +107,10 @@ export class Audiences {
   onOriginalAdded(audience: Audience, position: number, time: number, erased: boolean): void {
     const row = this.#modify(audience);
     row.entries++;
-    if (!erased) row.messages++;
+    if (!erased) {
+      row.messages++;
+      this.#messages++;
+    }
     row.lastTime = time;
     row.lastPosition = position;
   }
@@ -107,11 +118,15 @@ export class Audiences {
   /** Called when an original message that was not erased yet is erased or pruned. */
   onMessageRemoved(audience: Audience): void {
     this.#modify(audience).messages--;
+    this.#messages--;
   }
 
-  onEntryPruned(audience: Audience, position: number, now: number): void {
+  onEntryRemoved(audience: Audience): void {
+    this.#modify(audience).entries--;
+  }
+
+  onPruned(audience: Audience, position: number, now: number): void {
     const row = this.#modify(audience);
-    row.entries--;
     row.prunedThrough = position;
     row.prunedAt = now;
   }

@@ -1,8 +1,16 @@
-import { type Entry, entryBytes, type LogInfo, originalKind } from "../../../protocol/model/entry.js";
+import {
+  blankKind,
+  type Entry,
+  entryBytes,
+  type LogInfo,
+  originalKind,
+} from "../../../protocol/model/entry.js";
 import { parseMessageId } from "../../../protocol/model/ids.js";
 import type { Segment } from "../../replication/environment.js";
+import { type Damage, damagedRow } from "../database/damage.js";
 import type { Db } from "../database/schema.js";
 import type { Audience, Audiences } from "./audiences.js";
+import { type EntryRow, entryColumns, isWellFormed, toEntry } from "./entry-row.js";
 import type { Logs } from "./logs.js";
 
 export interface StoredEntry {
@@ -14,63 +22,51 @@ export interface StoredEntry {
   entry: Entry;
 }
 
-const columns = "pos, log, seq, thread, stamp, time, kind, erased, user, level, ref, extra, text";
-
-type Row = [
-  position: number,
-  log: string,
-  seq: number,
-  audience: number,
-  stamp: number,
-  time: number,
-  kind: number,
-  erased: number,
-  user: string,
-  level: string,
-  ref: string | null,
-  extra: string | null,
-  text: string,
-];
-
-function toEntry(row: Row, { to }: Audience): Entry {
-  const [, , , , stamp, time, kind, erased, user, level, ref, extra, text] = row;
-  return { stamp, time, kind, user, to, level, text, ref, extra, erased: erased === 1 };
+interface EntriesServices {
+  db: Db;
+  damage: Damage;
+  logs: Logs;
+  audiences: Audiences;
+  counters: { readonly facts: { readonly position: number; readonly pruned: number } };
 }
 
 /** How many positions one call of `scan` looks at. */
 const scanPositions = 4096;
 
-/** Reads entries. These reads are quick however large the store is, so they run on the main thread. */
+/**
+ * Reads entries. These reads are quick however large the store is, so they run on the main thread.
+ * An entry on a damaged page is treated as missing.
+ */
 export class Entries {
   readonly #sql;
 
-  constructor(
-    db: Db,
-    private readonly logs: Logs,
-    private readonly audiences: Audiences,
-    private readonly totals: { readonly lastPosition: number },
-  ) {
+  constructor(private readonly services: EntriesServices) {
     const select = <P extends unknown[]>(where: string) =>
-      db.prepare<P, Row>(`SELECT ${columns} FROM entries ${where}`).raw();
+      services.db.prepare<P, EntryRow>(`SELECT ${entryColumns} FROM entries ${where}`).raw();
     this.#sql = {
-      byId: select<[string, number]>("WHERE log = ? AND seq = ?"),
+      byId: select<[string, number]>(`WHERE log = ? AND seq = ? AND kind <> ${blankKind}`),
       byPosition: select<[number]>("WHERE pos = ?"),
-      segment: select<[string, number, number]>("WHERE log = ? AND seq > ? AND seq <= ? ORDER BY seq"),
+      newestReferring: select<[string, number]>(
+        "WHERE ref = ? AND kind = ? ORDER BY stamp DESC, log DESC LIMIT 1",
+      ),
+      segment: select<[string, number, number]>("WHERE log = ? AND seq > ? AND +pos > ? ORDER BY seq"),
       scan: select<[number, number, string]>(
         "NOT INDEXED WHERE pos > ? AND pos <= ? AND thread IN (SELECT value FROM json_each(?)) ORDER BY pos",
       ),
-      exists: db.prepare<[string, number]>("SELECT 1 FROM entries WHERE log = ? AND seq = ?"),
-      oldest: db.prepare<[], number | null>("SELECT min(pos) FROM entries").pluck(),
+      next: services.db.prepare<[number], number>("SELECT pos FROM entries WHERE pos > ? LIMIT 1").pluck(),
+      exists: services.db.prepare<[string, number]>(
+        `SELECT 1 FROM entries WHERE log = ? AND seq = ? AND kind <> ${blankKind}`,
+      ),
     };
   }
 
   get lastPosition(): number {
-    return this.totals.lastPosition;
+    return this.services.counters.facts.position;
   }
 
-  /** The position just before the oldest stored entry. */
+  /** The last position that has been pruned. An original is kept beyond that for as long as a revision is shown for it. */
   get prunedThrough(): number {
-    return (this.#sql.oldest.get() ?? this.lastPosition + 1) - 1;
+    return this.services.counters.facts.pruned;
   }
 
   has(id: string): boolean {
@@ -80,13 +76,16 @@ export class Entries {
 
   find(id: string): StoredEntry | null {
     const parsed = parseMessageId(id);
-    const row = parsed && this.#sql.byId.get(parsed.log, parsed.seq);
-    return row ? this.#toStored(row) : null;
+    return parsed && this.#read(() => this.#sql.byId.get(parsed.log, parsed.seq));
   }
 
   at(position: number): StoredEntry | null {
-    const row = this.#sql.byPosition.get(position);
-    return row ? this.#toStored(row) : null;
+    return this.#read(() => this.#sql.byPosition.get(position));
+  }
+
+  /** Returns the last entry of a kind, in the shared order, that refers to this message. */
+  newestReferringTo(id: string, kind: number): StoredEntry | null {
+    return this.#read(() => this.#sql.newestReferring.get(id, kind));
   }
 
   /** Returns the original message that the entry refers to, or the entry itself if it is an original. */
@@ -101,39 +100,110 @@ export class Entries {
     after: number,
     maxBytes: number,
   ): { found: StoredEntry[]; through: number } {
-    const from = Math.max(after, this.prunedThrough);
+    const { damage } = this.services;
+    const start = Math.max(after, this.prunedThrough);
+    // Merged blanks can leave millions of positions without a row.
+    const from = damage.attempt(
+      () => Math.max(start, (this.#sql.next.get(start) ?? this.lastPosition + 1) - 1),
+      () => start,
+    );
     const through = Math.min(this.lastPosition, from + scanPositions);
-    const found: StoredEntry[] = [];
-    let bytes = 0;
-    for (const row of this.#sql.scan.iterate(from, through, JSON.stringify(audiences.map(({ id }) => id)))) {
-      const stored = this.#toStored(row);
-      found.push(stored);
-      bytes += entryBytes(stored.entry);
-      if (bytes >= maxBytes) return { found, through: stored.position };
-    }
-    return { found, through };
+    const ids = audiences.map(({ id }) => id);
+    const collect = (candidates: Iterable<StoredEntry>) => {
+      const found: StoredEntry[] = [];
+      let bytes = 0;
+      for (const stored of candidates) {
+        found.push(stored);
+        bytes += entryBytes(stored.entry);
+        if (bytes >= maxBytes) return { found, through: stored.position };
+      }
+      return { found, through };
+    };
+    return damage.attempt(
+      () => collect(this.#each(this.#sql.scan.iterate(from, through, JSON.stringify(ids)))),
+      () => collect(this.#readOneByOne(from, through, new Set(ids))),
+    );
   }
 
   /** Returns the first consecutive entries of a log in (after, through], cut at about `maxBytes`. */
   segment(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null {
-    const entries: Entry[] = [];
-    let seq = 0;
-    let bytes = 0;
-    for (const row of this.#sql.segment.iterate(log, after, through)) {
-      const [, , rowSeq, audience] = row;
-      if (entries.length === 0) seq = rowSeq;
-      else if (rowSeq !== seq + entries.length) break;
-      const entry = toEntry(row, this.audiences.get(audience));
-      entries.push(entry);
-      bytes += entryBytes(entry) + (entry.extra?.length ?? 0);
-      if (bytes >= maxBytes) break;
+    const segment: Omit<Segment, "log"> = { seq: 0, entries: [] };
+    const read = (from: number) => {
+      this.#fillSegment(
+        segment,
+        this.#sql.segment.iterate(log, from, this.prunedThrough),
+        from,
+        through,
+        maxBytes,
+      );
+      return true;
+    };
+    // Damage ends a segment. If it comes first, the segment starts beyond it.
+    for (
+      let from = after;
+      from < through && segment.entries.length === 0;
+      from += 1 + ((from - after) >> 8)
+    ) {
+      // biome-ignore format: one attempt
+      if (this.services.damage.attempt(() => read(from), () => false)) break;
     }
-    return entries.length > 0 ? { seq, entries } : null;
+    return segment.entries.length > 0 ? segment : null;
   }
 
-  #toStored(row: Row): StoredEntry {
-    const [position, log, seq, audienceId] = row;
-    const audience = this.audiences.get(audienceId);
-    return { position, log: this.logs.get(log), seq, audience, entry: toEntry(row, audience) };
+  #fillSegment(
+    segment: Omit<Segment, "log">,
+    rows: Iterable<EntryRow>,
+    after: number,
+    through: number,
+    maxBytes: number,
+  ): void {
+    let bytes = 0;
+    for (const row of rows) {
+      const { seq: lastSeq, entry } = this.#toStored(row);
+      const firstSeq = Math.max(after + 1, lastSeq - row[13]);
+      if (segment.entries.length === 0) segment.seq = firstSeq;
+      else if (firstSeq !== segment.seq + segment.entries.length) return;
+      for (let seq = firstSeq; seq <= lastSeq; seq++) {
+        if (seq > through || bytes >= maxBytes) return;
+        segment.entries.push(entry);
+        bytes += entryBytes(entry) + (entry.extra?.length ?? 0);
+      }
+      if (lastSeq >= through || bytes >= maxBytes) return;
+    }
+  }
+
+  *#each(rows: Iterable<EntryRow>): Iterable<StoredEntry> {
+    for (const row of rows) yield this.#toStored(row);
+  }
+
+  *#readOneByOne(after: number, through: number, audiences: ReadonlySet<number>): Iterable<StoredEntry> {
+    for (let position = after + 1; position <= through; position++) {
+      const stored = this.at(position);
+      if (stored && audiences.has(stored.audience.id)) yield stored;
+    }
+  }
+
+  #read(get: () => EntryRow | undefined): StoredEntry | null {
+    try {
+      const row = get();
+      return row ? this.#toStored(row) : null;
+    } catch (error) {
+      // A transaction that has met damage must not commit.
+      if (this.services.db.inTransaction || !this.services.damage.note(error)) throw error;
+      return null;
+    }
+  }
+
+  #toStored(row: EntryRow): StoredEntry {
+    const [position, logId, seq, audienceId] = row;
+    if (!isWellFormed(row)) throw damagedRow();
+    const audience = this.services.audiences.get(audienceId);
+    let log: LogInfo;
+    try {
+      log = this.services.logs.get(logId);
+    } catch {
+      throw damagedRow();
+    }
+    return { position, log, seq, audience, entry: toEntry(row, audience.to) };
   }
 }

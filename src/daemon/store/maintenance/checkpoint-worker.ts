@@ -7,8 +7,7 @@ db.pragma("synchronous = NORMAL");
 
 const tasks = {
   checkpoint(_: null): null {
-    // The second pass copies what was written during the first, which leaves the main thread little to do.
-    for (let pass = 0; pass < 2; pass++) db.pragma("wal_checkpoint(PASSIVE)");
+    db.pragma("wal_checkpoint(PASSIVE)");
     return null;
   },
   close: (): void => void db.close(),

@@ -1,70 +1,63 @@
-import type { StoreClock } from "../database/clock.js";
-import type { Db } from "../database/schema.js";
-import type { Transactions } from "../database/transactions.js";
+import { entryHeaderBytes } from "../../../protocol/model/entry.js";
 import type { Audiences } from "../log/audiences.js";
-import type { Logs } from "../log/logs.js";
 import type { OnceKeys } from "../log/once-keys.js";
-import type { Attachments } from "../projections/attachments.js";
-import type { Projector } from "../projections/projector.js";
-import { type CountedRow, countedColumns, type UsageCounters } from "../projections/usage-counters.js";
+import { onceKeyBytes, remainsBytes } from "../projections/entry-cost.js";
+import { type Excess, type Pruned, type PrunedTables, Pruner } from "./pruner.js";
 
-interface RetainedTables {
-  db: Db;
-  clock: StoreClock;
-  transactions: Transactions;
+export interface RetainedTables extends PrunedTables {
   audiences: Audiences;
-  counters: UsageCounters;
-  logs: Logs;
-  attachments: Attachments;
-  projector: Projector;
   onceKeys: OnceKeys;
 }
 
 export interface RetentionEvents {
-  pruned(floors: ReadonlyMap<string, number>, bytes: number): void;
+  /** A step was committed. It pruned entries unless `pruned` is null. */
+  committed(pruned: Pruned | null): void;
   failed(error: unknown): void;
+  /** Calls back when the WAL has room for another step. */
+  whenWalHasRoom(run: () => void): void;
 }
 
-interface Row extends CountedRow {
-  log: string;
-  seq: number;
-  arrived: number;
-}
-
-/** These bound one step of pruning, so that it blocks the main thread for only a few milliseconds. */
-const stepEntries = 1000;
-const stepBytes = 4 * 1024 * 1024;
 /** Pruning removes this fraction more than it must, so that it runs in batches and not after every commit. */
 const slack = 0.01;
+/** The fraction of `retain-size` that once-keys may take after their messages have gone. */
+const spareKeysShare = 1 / 8;
+/** Writers wait for pruning once the store is this far over its size. */
+const maxExcessBytes = 4 * 1024 * 1024;
 const sweepMs = 3_600_000;
+const keySweepMs = 1000;
 const retryMs = 5000;
 
-/** Removes the entries that arrived first, once they are too old or the store is too large. */
+/** Decides when entries and once-keys are removed, because they are too old or the store is too large. */
 export class Retention {
+  readonly #pruner: Pruner;
   #timer: NodeJS.Timeout | undefined;
   #dueAt = Number.POSITIVE_INFINITY;
   #sweptAt = Number.NEGATIVE_INFINITY;
-  #failedAt = Number.NEGATIVE_INFINITY;
-  readonly #sql;
+  #failing = false;
+  #evicting = false;
 
   constructor(
     private readonly tables: RetainedTables,
     private readonly settings: { retainMs: number; retainBytes: number },
     private readonly events: RetentionEvents,
   ) {
-    const { db } = tables;
-    this.#sql = {
-      oldest: db.prepare<[number], Row>(
-        `SELECT log, seq, arrived, ${countedColumns} FROM entries WHERE pos <= ? ORDER BY pos LIMIT ${stepEntries}`,
-      ),
-      oldestArrival: db.prepare<[], number>("SELECT arrived FROM entries ORDER BY pos LIMIT 1").pluck(),
-      drop: db.prepare("DELETE FROM entries WHERE pos <= ?"),
-    };
+    this.#pruner = new Pruner(tables);
     this.#runIn(0);
   }
 
+  /** Whether entries are being added faster than they are removed. */
+  get isBehind(): boolean {
+    const { live, all } = this.#excess(0);
+    if (this.#failing) return false;
+    const keysBehind = this.#evicting && this.#spareKeys().bytes > 2 * this.#maxSpareKeyBytes;
+    return keysBehind || Math.max(live, all) > maxExcessBytes;
+  }
+
   onSynced(): void {
-    this.#runIn(this.tables.counters.bytes > this.settings.retainBytes ? 0 : this.settings.retainMs);
+    if (this.#failing) return;
+    const { live, all } = this.#excess(0);
+    const tooLarge = live > 0 || all > 0 || this.#hasTooManyKeys();
+    this.#runIn(tooLarge ? 0 : Math.min(this.settings.retainMs, this.#untilKeysExpireMs()));
   }
 
   close(): void {
@@ -72,68 +65,102 @@ export class Retention {
     this.#dueAt = Number.NEGATIVE_INFINITY;
   }
 
+  get #maxSpareKeyBytes(): number {
+    return this.settings.retainBytes * spareKeysShare;
+  }
+
   #runIn(delayMs: number): void {
     const now = performance.now();
-    const dueAt = Math.max(now + Math.min(delayMs, sweepMs), this.#failedAt + retryMs);
+    const dueAt = now + Math.min(delayMs, sweepMs);
     if (dueAt >= this.#dueAt) return;
     clearTimeout(this.#timer);
     this.#dueAt = dueAt;
-    this.#timer = setTimeout(() => this.#run(), dueAt - now).unref();
+    this.#timer = setTimeout(() => this.events.whenWalHasRoom(() => this.#run()), dueAt - now).unref();
   }
 
   #run(): void {
+    if (!this.tables.db.open) return;
     this.#dueAt = Number.POSITIVE_INFINITY;
-    const { retainMs } = this.settings;
     try {
-      if (this.#prune() || this.#sweep()) {
-        this.#runIn(0);
-        return;
-      }
-      const oldest = this.#sql.oldestArrival.get();
-      const leftMs = oldest === undefined ? sweepMs : oldest + retainMs - this.tables.clock.now();
-      this.#runIn(Math.max(leftMs, Math.min(retainMs * slack, 60_000), 50));
+      // Keys go first, because they would otherwise count towards the excess that pruning removes.
+      const steps = [this.#removeKeys(), this.#prune(), this.#sweep()];
+      this.#failing = false;
+      this.#runIn(
+        steps.includes(true) ? 0 : Math.min(this.#untilEntriesExpireMs(), this.#untilKeysExpireMs()),
+      );
     } catch (error) {
-      this.#failedAt = performance.now();
+      this.#failing = true;
       this.events.failed(error);
-      this.#runIn(0);
+      this.#runIn(retryMs);
     }
+  }
+
+  #untilEntriesExpireMs(): number {
+    const { retainMs } = this.settings;
+    const oldest = this.#pruner.oldestArrival;
+    const leftMs = oldest === undefined ? sweepMs : oldest + retainMs - this.tables.clock.now();
+    return Math.max(leftMs, Math.min(retainMs * slack, 60_000), 50);
+  }
+
+  #untilKeysExpireMs(): number {
+    return Math.max(this.tables.onceKeys.nextExpiry - Date.now(), keySweepMs);
+  }
+
+  /** Messages may take `retain-size`, and twice that together with their remains and the once-keys. */
+  #excess(extraFraction: number): Excess {
+    const { live, remains } = this.tables.counters.total;
+    const over = (bytes: number, max: number) => (bytes > max ? bytes - max * (1 - extraFraction) : 0);
+    const keys = this.#evicting ? 0 : this.tables.onceKeys.total * onceKeyBytes;
+    const { retainBytes } = this.settings;
+    return { live: over(live, retainBytes), all: over(live + remains + keys, 2 * retainBytes) };
   }
 
   /** Returns whether it pruned anything. */
   #prune(): boolean {
-    const { counters, clock, transactions, logs, attachments, projector } = this.tables;
-    const { retainMs, retainBytes } = this.settings;
-    const now = clock.now();
-    const excess = counters.bytes > retainBytes ? counters.bytes - retainBytes * (1 - slack) : 0;
-    const rows: Row[] = [];
-    let bytes = 0;
-    // Only durable entries are pruned, because the others may not have been offered to a peer yet.
-    for (const row of this.#sql.oldest.iterate(transactions.durablePosition)) {
-      if (bytes >= stepBytes || (bytes >= excess && row.arrived + retainMs > now)) break;
-      rows.push(row);
-      bytes += row.bytes;
-    }
-    const through = rows.at(-1)?.position;
-    if (through === undefined) return false;
-    const floors = new Map(rows.map(({ log, seq }) => [log, seq]));
-    transactions.run(() => {
-      this.#sql.drop.run(through);
-      attachments.prune(through);
-      projector.onPruned(through);
-      for (const [log, seq] of floors) logs.raiseHead(log, seq);
-      for (const row of rows) counters.onPruned(row, now);
-    });
-    this.events.pruned(floors, bytes);
-    return true;
+    const pruned = this.#pruner.prune(this.#excess(slack), this.tables.clock.now() - this.settings.retainMs);
+    if (pruned) this.events.committed(pruned);
+    return pruned !== null;
   }
 
-  /** Removes expired once-keys, and other rows that have outlived their entries. Returns whether there is more to do. */
-  #sweep(): boolean {
-    const { audiences, counters, clock, transactions, logs, projector, onceKeys } = this.tables;
+  /** Returns the least that the keys of removed messages can take, and the account that has the most of them. */
+  #spareKeys(): { bytes: number; account: string } {
+    const { counters, onceKeys } = this.tables;
+    const spare = { bytes: 0, account: "" };
+    let most = 0;
+    for (const [account, keys] of onceKeys.counts) {
+      const { live, remains } = counters.usageOf(account);
+      const bytes = Math.max(0, keys - live / entryHeaderBytes - remains / remainsBytes) * onceKeyBytes;
+      spare.bytes += bytes;
+      if (bytes > most) [most, spare.account] = [bytes, account];
+    }
+    return spare;
+  }
+
+  #hasTooManyKeys(): boolean {
+    const max = this.#maxSpareKeyBytes;
+    return this.tables.onceKeys.total * onceKeyBytes > max && this.#spareKeys().bytes > max;
+  }
+
+  /** Removes a batch of once-keys that have expired or must make room. Returns whether there was anything to do. */
+  #removeKeys(): boolean {
+    const { transactions, onceKeys } = this.tables;
+    const now = Date.now();
+    const wasEvicting = this.#evicting;
+    this.#evicting = this.#hasTooManyKeys();
+    if (onceKeys.nextExpiry <= now) transactions.runToFreeSpace(() => onceKeys.sweep(now));
+    else if (this.#evicting)
+      transactions.runToFreeSpace(() => onceKeys.evict(this.#spareKeys().account, !wasEvicting));
+    else return false;
+    this.events.committed(null);
+    return this.#evicting || onceKeys.nextExpiry <= now;
+  }
+
+  /** Now and then, removes the other rows that have outlived their entries. There is never more to do afterwards. */
+  #sweep(): false {
+    const { audiences, counters, clock, transactions, logs, projector } = this.tables;
     const now = clock.now();
     if (now - this.#sweptAt < Math.min(sweepMs, this.settings.retainMs)) return false;
-    return transactions.run(() => {
-      if (onceKeys.sweep(Date.now())) return true;
+    transactions.runToFreeSpace(() => {
       projector.sweep((log, seq) => logs.mayStillArrive(log, seq));
       // An empty audience is kept for a while, because it shows which cursors would skip its pruned messages.
       for (const audience of audiences.all) {
@@ -141,8 +168,9 @@ export class Retention {
         counters.forgetAudience(audience);
       }
       counters.save();
-      this.#sweptAt = now;
-      return false;
     });
+    this.#sweptAt = now;
+    this.events.committed(null);
+    return false;
   }
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { z } from "zod";
 import { limits } from "../../../limits.js";
-import { type Entry, originalKind } from "../../../protocol/model/entry.js";
+import { blankKind, type Entry, originalKind } from "../../../protocol/model/entry.js";
 import type { Message } from "../../../protocol/model/message.js";
 import type { Db } from "../database/schema.js";
 import type { Entries, StoredEntry } from "../log/entries.js";
@@ -26,6 +26,8 @@ export interface ProjectionContext {
   entries: Entries;
   /** Erases a message, its file, and every entry that is erased with it. The message need not have arrived yet. */
   erase(id: string): void;
+  /** Reduces an entry that a later one has superseded to its place in the log, which gives its space back. */
+  blank(position: number): void;
 }
 
 /** The state that a kind derives from its entries. Its writes are part of the store's own transactions. */
@@ -44,8 +46,12 @@ export interface Projection<Body = unknown> {
 
   /** Whether a stored entry of the kind has deleted this message. */
   hasDeleted?(id: string): boolean;
-  /** Returns the entry whose text, level and file are shown in place of the original's. */
+  /** Returns the entry whose text and level are shown in place of the original's. */
   revisionOf?(original: StoredEntry): StoredEntry | null;
+  /** Returns the entry whose file is shown in place of the original's. */
+  fileRevisionOf?(original: StoredEntry): StoredEntry | null;
+  /** Returns the originals in (after, upTo] that must outlive pruning, because of a revision beyond `prunedThrough`. */
+  revisedOriginals?(after: number, upTo: number, prunedThrough: number): number[];
   /** Adds the kind's own fields to a message that history is about to show. */
   annotate?(message: Message, original: StoredEntry): void;
 }
@@ -73,7 +79,7 @@ export class KindTable<Kind extends StoredKind = StoredKind> {
         Number.isInteger(code) && code >= 0 && code <= limits.entryKind,
         `A kind's number must be between 0 and ${limits.entryKind}.`,
       );
-      assert(!this.#byCode[code], `Two kinds have the number ${code}.`);
+      assert(!this.#byCode[code] && code !== blankKind, `Two kinds have the number ${code}.`);
       this.#byCode[code] = kind;
     }
     const original = this.#byCode[originalKind];

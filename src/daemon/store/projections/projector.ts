@@ -5,9 +5,9 @@ import type { Message } from "../../../protocol/model/message.js";
 import type { Db } from "../database/schema.js";
 import type { Entries, StoredEntry } from "../log/entries.js";
 import { erasedExtra } from "../log/extra.js";
-import type { Attachments } from "./attachments.js";
+import type { Eraser } from "./eraser.js";
 import { type KindTable, type Projection, parseBody } from "./kind-table.js";
-import { type CountedRow, countedColumns, type UsageCounters } from "./usage-counters.js";
+import { type CountedRow, countedColumns } from "./usage-counters.js";
 
 /**
  * Passes entries to the projections of their kinds, and erases what a kind asks it to erase. An entry may arrive
@@ -23,8 +23,7 @@ export class Projector {
     private readonly db: Db,
     private readonly kinds: KindTable,
     private readonly entries: Entries,
-    private readonly counters: UsageCounters,
-    private readonly attachments: Attachments,
+    private readonly eraser: Eraser,
   ) {
     const counted = `SELECT ${countedColumns} FROM entries`;
     const erasableKinds = kinds.all.filter((kind) => kind.erasedWithOriginal).map(({ code }) => code);
@@ -39,10 +38,14 @@ export class Projector {
       erasable: db.prepare<[string], CountedRow>(
         `${counted} WHERE ref = ? AND kind IN (${erasableKinds.join()}) AND NOT erased`,
       ),
-      erase: db.prepare("UPDATE entries SET erased = 1, text = '', extra = ? WHERE pos = ?"),
     };
     this.#loadAwaited();
-    const context = { db, entries, erase: (id: string) => this.#eraseMessage(id) };
+    const context = {
+      db,
+      entries,
+      erase: (id: string) => this.#eraseMessage(id),
+      blank: (position: number) => eraser.blank(position),
+    };
     for (const kind of kinds.all) {
       if (kind.openProjection) this.#byKind.set(kind.code, kind.openProjection(context));
     }
@@ -72,8 +75,11 @@ export class Projector {
     if (stored.entry.kind !== originalKind) this.#apply(stored);
     else if (this.#awaited.has(id)) {
       this.#stopAwaiting(id);
-      for (const position of this.#sql.referring.all(id))
-        this.#apply(this.entries.at(position) as StoredEntry);
+      for (const position of this.#sql.referring.all(id)) {
+        // Applying one entry may have turned another into a blank.
+        const referring = this.entries.at(position);
+        if (referring) this.#apply(referring);
+      }
     }
   }
 
@@ -91,16 +97,31 @@ export class Projector {
 
   /** Returns the entry that is shown in place of the original, or null if the original is shown as it was sent. */
   revisionOf(original: StoredEntry): StoredEntry | null {
-    if (original.entry.erased) return null;
-    for (const projection of this.#byKind.values()) {
-      const revision = projection.revisionOf?.(original);
-      if (revision) return revision;
-    }
-    return null;
+    return this.#firstOf(original, "revisionOf");
+  }
+
+  /** Returns the revision whose file is shown with the original, or null if no revision has a file. */
+  fileRevisionOf(original: StoredEntry): StoredEntry | null {
+    return this.#firstOf(original, "fileRevisionOf");
+  }
+
+  /** Returns the originals in (after, upTo] that are shown with a revision that lies beyond `prunedThrough`. */
+  revisedOriginals(after: number, upTo: number, prunedThrough: number): Set<number> {
+    const projections = [...this.#byKind.values()];
+    return new Set(projections.flatMap((each) => each.revisedOriginals?.(after, upTo, prunedThrough) ?? []));
   }
 
   annotate(message: Message, original: StoredEntry): void {
     for (const projection of this.#byKind.values()) projection.annotate?.(message, original);
+  }
+
+  #firstOf(original: StoredEntry, question: "revisionOf" | "fileRevisionOf"): StoredEntry | null {
+    if (original.entry.erased) return null;
+    for (const projection of this.#byKind.values()) {
+      const revision = projection[question]?.(original);
+      if (revision) return revision;
+    }
+    return null;
   }
 
   #apply(stored: StoredEntry): void {
@@ -126,16 +147,9 @@ export class Projector {
     assert(this.db.inTransaction, "A message can be erased only while an entry is being applied.");
     const original = this.#findOriginal(id);
     if (!original) this.#await(id, true);
-    else if (!original.erased) this.#eraseEntry(original);
-    for (const row of this.#sql.erasable.all(id)) this.#eraseEntry(row);
+    else if (!original.erased) this.eraser.erase(original);
+    for (const row of this.#sql.erasable.all(id)) this.eraser.erase(row);
     for (const projection of this.#byKind.values()) projection.onErased?.(id);
-  }
-
-  /** The row stays, because peers would report a hole in a log as lost messages. */
-  #eraseEntry(row: CountedRow): void {
-    this.#sql.erase.run(erasedExtra(row.extra), row.position);
-    this.attachments.remove(row.position);
-    this.counters.onErased(row);
   }
 
   #findOriginal(id: string): CountedRow | undefined {

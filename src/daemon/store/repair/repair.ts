@@ -1,0 +1,138 @@
+import {
+  chownSync,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { ChatError, messageOf } from "../../../errors.js";
+import type { Settings } from "../../config/settings.js";
+import { acknowledgedFile, readAcknowledged } from "../database/acknowledged.js";
+import { isDamage } from "../database/damage.js";
+import { checkFormat, type Db, LaterFormatError, openDatabase } from "../database/schema.js";
+import { syncFolder } from "../database/wal.js";
+import type { KindTable } from "../projections/kind-table.js";
+import { closeTables, openTables } from "../tables.js";
+import { ReadableRows } from "./readable-rows.js";
+import { rebuildProjections, resetCounters } from "./rebuild.js";
+import { type Salvaged, salvage } from "./salvage.js";
+
+type RepairSettings = Pick<Settings, "node" | "stateDir" | "retainMs">;
+
+const databaseFile = "messages.db";
+
+/**
+ * Replaces a damaged store with one that holds all that can be read of it, and returns what to tell the operator.
+ * The caller must hold the state folder's lock. The original is not touched until the new store is complete.
+ */
+export function repairStore(settings: RepairSettings, kinds: KindTable): string {
+  const { stateDir } = settings;
+  const workFolder = join(stateDir, "repairing");
+  rmSync(workFolder, { recursive: true, force: true });
+  mkdirSync(workFolder, { mode: 0o700 });
+  try {
+    const salvaged = buildStore(join(workFolder, databaseFile), settings, kinds);
+    if (!salvaged) return `The store in ${stateDir} is not damaged, so it was left as it is.`;
+    const aside = keepAside(stateDir);
+    putInPlace(join(workFolder, databaseFile), stateDir);
+    const missing = salvaged.missing > 0 ? `At least ${salvaged.missing} could not be read. ` : "";
+    return `${salvaged.entries} entries were salvaged. ${missing}The daemon gets what is missing from its peers, if they have it. The original is in ${aside}, which you can remove when you no longer need it.`;
+  } catch (error) {
+    if (error instanceof LaterFormatError) throw error;
+    throw new ChatError(
+      "storage",
+      `The store in ${stateDir} could not be repaired: ${messageOf(error).replace(/\.$/, "")}. A repair needs as much free space as ${databaseFile} takes.`,
+    );
+  } finally {
+    rmSync(workFolder, { recursive: true, force: true });
+  }
+}
+
+/** Returns null if not even the file's list of tables can be read. */
+function openOriginal(path: string): Db | null {
+  const db = new Database(path, { readonly: true, timeout: 2000 });
+  try {
+    checkFormat(db);
+    db.prepare("SELECT 1 FROM sqlite_schema").all();
+    return db;
+  } catch (error) {
+    db.close();
+    if (isDamage(error)) return null;
+    throw error;
+  }
+}
+
+/** Builds the new store at `path`. Returns null if it turns out that the original is sound. */
+function buildStore(
+  path: string,
+  { node, stateDir, retainMs }: RepairSettings,
+  kinds: KindTable,
+): Salvaged | null {
+  const original = openOriginal(join(stateDir, databaseFile));
+  const source = new ReadableRows(original);
+  const target = openDatabase(path);
+  let salvaged: Salvaged;
+  try {
+    // A failed repair is simply started again, so it needs no journal, which would double the space that it takes.
+    target.unsafeMode().exec("PRAGMA journal_mode = OFF; PRAGMA temp_store = FILE; BEGIN");
+    salvaged = salvage(source, target, readAcknowledged(stateDir));
+    resetCounters(target, salvaged.lastPosition);
+    target.exec("COMMIT");
+    const [check] = [...source.query("PRAGMA integrity_check(1)")];
+    if (check?.integrity_check === "ok" && !source.metDamage && salvaged.rejected === 0) return null;
+  } finally {
+    original?.close();
+    target.close();
+  }
+  const fail = (problem: unknown) => {
+    throw new Error(messageOf(problem));
+  };
+  const tables = openTables(path, { kinds, retainMs, events: { damaged: fail, full() {}, fatal: fail } });
+  try {
+    rebuildProjections(tables, node, salvaged.lastPosition);
+    tables.wal.checkpoint("TRUNCATE");
+  } finally {
+    closeTables(tables);
+  }
+  return salvaged;
+}
+
+/** Links the database into a new folder. The files go there too, because the daemon removes those that no entry names. */
+function keepAside(stateDir: string): string {
+  const aside = mkdtempSync(join(stateDir, `damaged-${new Date().toISOString().slice(0, 10)}-`));
+  mkdirSync(join(aside, "files"), { mode: 0o700 });
+  const files = existsSync(join(stateDir, "files")) ? readdirSync(join(stateDir, "files")) : [];
+  for (const name of [databaseFile, `${databaseFile}-wal`, ...files.map((file) => join("files", file))]) {
+    if (existsSync(join(stateDir, name))) linkSync(join(stateDir, name), join(aside, name));
+  }
+  for (const folder of [join(aside, "files"), aside]) {
+    giveToOwnerOf(stateDir, folder);
+    syncFolder(folder);
+  }
+  syncFolder(stateDir);
+  return aside;
+}
+
+function putInPlace(repaired: string, stateDir: string): void {
+  for (const path of [repaired, join(stateDir, "lock")]) giveToOwnerOf(stateDir, path);
+  for (const name of readdirSync(stateDir)) {
+    // The old WAL would corrupt the new database. The search index is built again.
+    if (name.startsWith(`${databaseFile}-`) || name.startsWith("search") || name === acknowledgedFile)
+      rmSync(join(stateDir, name), { recursive: true });
+  }
+  syncFolder(stateDir);
+  renameSync(repaired, join(stateDir, databaseFile));
+  syncFolder(stateDir);
+}
+
+/** Root may repair the service's store, which must still belong to the service afterwards. */
+function giveToOwnerOf(folder: string, path: string): void {
+  const { uid, gid } = statSync(folder);
+  if (process.getuid?.() === 0) chownSync(path, uid, gid);
+}
