@@ -1,0 +1,207 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { expect, test } from "vitest";
+import {
+  Cluster,
+  canSwitchUser,
+  daemonBin,
+  freePort,
+  Program,
+  spawnDaemon,
+  startNode,
+  until,
+} from "../support/cluster.js";
+import { codeOf, listen, numbered, sendAll, untilTexts } from "./probes.js";
+
+const statusOf = (node) => node.call("status", {});
+const repair = (node) => spawnDaemon([...node.flags, "--repair"]).exited;
+const pathOf = (node) => join(node.stateDir, "messages.db");
+const texts = numbered("m".repeat(200), 600).map((text) => `${text}.`);
+
+/** Overwrites the page that holds this text, or the first page of this table or index. */
+function damage(node, { text, table }) {
+  const bytes = readFileSync(pathOf(node));
+  const db = new Database(pathOf(node));
+  const root = db
+    .prepare("SELECT rootpage - 1 FROM sqlite_schema WHERE name = ?")
+    .pluck()
+    .get(table ?? "");
+  db.close();
+  const page = root ?? Math.floor(bytes.indexOf(text) / 4096);
+  writeFileSync(pathOf(node), bytes.fill(0xa5, page * 4096, (page + 1) * 4096));
+  return bytes;
+}
+
+async function startOnPartition(size, args) {
+  const node = await startNode({ start: false, args });
+  mkdirSync(node.stateDir);
+  const script = `mount -t tmpfs -o size=${size},mode=700 tmpfs "$0" && exec "$@"`;
+  const namespaces = process.getuid() === 0 ? "-m" : "-rm";
+  // biome-ignore format: one command
+  const daemon = new Program("unshare", [namespaces, "sh", "-c", script, node.stateDir, process.execPath, daemonBin, ...node.flags]);
+  await daemon.waitFor(/"event":"ready"/);
+  return [node, `/proc/${daemon.pid}/root${node.stateDir}`];
+}
+
+/** Sends until the store refuses. */
+async function fill(node, text) {
+  const ids = [];
+  for (;;) {
+    const outcomes = await Promise.allSettled(numbered(text, 50).map((each) => node.send("#ops", each)));
+    ids.push(...outcomes.flatMap(({ value }) => value?.id ?? []));
+    const refusal = outcomes[0].reason;
+    if (refusal) return { ids, refusal };
+  }
+}
+
+test("a store that has filled its partition can be searched, takes deletes, and then takes messages again", async () => {
+  const [node] = await startOnPartition("16m");
+  await node.send("#ops", "needle");
+  const large = await node.send("#ops", "y".repeat(1024 * 1024));
+  const { ids, refusal } = await fill(node, "x".repeat(10_000));
+  expect(refusal).toMatchObject({ code: "storage", message: expect.stringContaining("disk is full") });
+  expect(ids.length).toBeGreaterThan(900);
+  expect((await statusOf(node)).store.error).toContain("full");
+  expect((await node.call("history", { search: "needle" })).messages).toHaveLength(1);
+
+  for (const id of [large.id, ...ids.slice(0, 300)]) await node.call("delete", { id });
+  expect((await statusOf(node)).store.error).toBeNull();
+  expect((await fill(node, "z".repeat(10_000))).ids.length).toBeGreaterThan(300);
+});
+
+test.each(["itself", "another program"])(
+  "on a partition that %s has filled, the store prunes and recovers",
+  async (who) => {
+    const [node, folder] = await startOnPartition("12m", ["--retain", "4s"]);
+    await sendAll(node, "#ops", numbered("x".repeat(10_000), 200));
+    if (who !== "itself")
+      expect(() => writeFileSync(join(folder, "filler"), Buffer.alloc(12 << 20))).toThrow(/ENOSPC/);
+    expect((await fill(node, "x".repeat(100_000))).refusal.code).toBe("storage");
+    await until(async () => (await statusOf(node)).store.messages === 0);
+    rmSync(join(folder, "filler"), { force: true });
+    await node.send("#ops", "x".repeat(500_000));
+    expect((await statusOf(node)).store.error).toBeNull();
+  },
+);
+
+test("a damaged page is reported, and the rest is served to readers and peers", async () => {
+  const cluster = new Cluster();
+  const metrics = `127.0.0.1:${await freePort()}`;
+  const node = await cluster.add({ args: ["--metrics", metrics] });
+  const sent = await sendAll(node, "#ops", texts);
+  await node.stop();
+  damage(node, { text: texts[300] });
+  await node.start();
+  const status = await statusOf(node);
+  expect(status).toMatchObject({ store: { damaged: true }, warnings: [expect.stringContaining("--repair")] });
+  expect(node.logs.filter(({ event }) => event === "store-damaged")).toHaveLength(1);
+  expect(await (await fetch(`http://${metrics}/metrics`)).text()).toContain("rdma_chat_store_damaged 1");
+
+  const readable = await node.texts();
+  expect(readable.length).toBeGreaterThan(580);
+  expect(readable).not.toContain(texts[300]);
+  const seen = await listen(await node.connect(), { oldest: true });
+  await until(() => seen.length === readable.length);
+  expect(await codeOf(node.call("message", { id: sent[300].id }))).toBe("not_found");
+  await node.send("#ops", "still alive");
+  await untilTexts(await cluster.add({ peers: [node] }), "#ops", [...readable, "still alive"]);
+});
+
+test("--repair keeps what is readable and the original, and the node uses no id twice", async () => {
+  const node = await startNode({ user: canSwitchUser ? "daemon" : undefined });
+  const client = await node.connect();
+  const file = { upload: await client.upload([Buffer.from("data")]), name: "data.bin" };
+  const edited = await client.send("#ops", "draft", { file, once: "key" });
+  await client.send("#ops", "final", { replace: edited.id });
+  await client.call("delete", { id: (await client.send("#ops", "secret")).id });
+  const sent = await sendAll(node, "#ops", texts);
+  await client.call("mark", { to: "#ops", read: sent[500].cursor });
+  expect(await repair(node)).toMatchObject({ status: 1, stderr: expect.stringContaining("already using") });
+  await node.stop();
+  expect(await repair(node)).toMatchObject({ status: 0, stdout: expect.stringContaining("not damaged") });
+
+  const original = damage(node, { text: texts[300] });
+  expect(await repair(node)).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/5[89]\d entries were salvaged/),
+  });
+  const aside = readdirSync(node.stateDir).filter((name) => name.startsWith("damaged-"));
+  expect(aside).toHaveLength(1);
+  expect(readFileSync(join(node.stateDir, aside[0], "messages.db")).equals(original)).toBe(true);
+
+  await node.start();
+  const history = await node.history();
+  expect(history.slice(0, 2)).toMatchObject([
+    { text: "final", file: { name: "data.bin" } },
+    { deleted: true },
+  ]);
+  expect(history.at(-1)).toEqual(sent.at(-1));
+  expect((await statusOf(node)).store).toMatchObject({ damaged: false, messages: history.length - 1 });
+  expect(atob((await node.call("file.read", { id: edited.id, offset: 0 })).data)).toBe("data");
+  expect((await node.call("send", { to: "#ops", text: "again", once: "key" })).id).toBe(edited.id);
+  expect((await node.call("rooms", {})).rooms.find(({ name }) => name === "#ops").read).toBe(
+    sent[500].cursor,
+  );
+  const next = await node.send("#ops", "next");
+  expect(
+    sent.flatMap(({ id, cursor }) => [id, cursor]).filter((name) => [next.id, next.cursor].includes(name)),
+  ).toEqual([]);
+});
+
+test.each([
+  ["a page of entries", { text: texts[300] }],
+  ["the last page of entries", { text: texts[599] }],
+  ["the root of the entries", { table: "entries" }],
+  ["an index", { table: "entries_by_id" }],
+  ["the audiences", { table: "threads" }],
+  ["the logs", { table: "logs" }],
+  ["the header", { text: "SQLite format 3" }],
+])("after damage to %s, a repaired node gets everything back from its peer", async (_, where) => {
+  const cluster = new Cluster();
+  const other = await cluster.add();
+  const node = await cluster.add({ peers: [other] });
+  const sent = await sendAll(node, "#ops", texts);
+  await node.call("wait", { id: sent.at(-1).id, for: 1 });
+  await node.stop();
+  damage(node, where);
+  expect((await repair(node)).status).toBe(0);
+  await node.start();
+  await untilTexts(node, "#ops", texts);
+  await node.call("send", { to: "#ops", text: "after", wait: 1 });
+  expect(await other.texts()).toEqual([...texts, "after"]);
+  expect(await statusOf(node)).toMatchObject({ warnings: [], gaps: [], store: { messages: 601 } });
+});
+
+test("a store that is too damaged to start is repaired at once, and status says so", async () => {
+  const node = await startNode();
+  await sendAll(node, "#ops", texts);
+  await node.stop();
+  damage(node, { table: "usage" });
+  await node.start();
+  expect(await node.texts()).toEqual(texts);
+  expect((await statusOf(node)).warnings).toEqual([expect.stringMatching(/too damaged.*The original is in/)]);
+});
+
+test("acknowledged messages that a shortened WAL has lost are reported", async () => {
+  const node = await startNode();
+  for (const text of texts.slice(0, 40)) await node.send("#ops", text);
+  await node.kill();
+  const wal = `${pathOf(node)}-wal`;
+  truncateSync(wal, Math.floor(0.7 * statSync(wal).size));
+  await node.start();
+  const lost = 40 - (await node.texts()).length;
+  expect(lost).toBeGreaterThan(0);
+  expect((await statusOf(node)).warnings).toEqual([expect.stringContaining(`last ${lost} entries`)]);
+  expect(node.logText).toContain("store-lost-writes");
+});
+
+test("what the last run left in the WAL is written again before the daemon answers", async () => {
+  const node = await startNode();
+  await node.send("#ops", "zzunsuredzz");
+  await node.kill();
+  expect(readFileSync(pathOf(node)).includes("zzunsuredzz")).toBe(false);
+  await node.start();
+  expect(readFileSync(pathOf(node)).includes("zzunsuredzz")).toBe(true);
+  expect((await statusOf(node)).warnings).toEqual([]);
+});
