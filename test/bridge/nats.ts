@@ -14,8 +14,11 @@ export class NatsServer {
   constructor(
     readonly port: number,
     config = "",
+    /** More settings for JetStream, or null for a server without it. */
+    jetstream: string | null = "",
   ) {
-    const base = `server_name: s${port}\nlisten: "127.0.0.1:${port}"\njetstream { store_dir: "${this.dir}" }`;
+    const store = jetstream === null ? "" : `jetstream { store_dir: "${this.dir}"\n${jetstream}\n}`;
+    const base = `server_name: s${port}\nlisten: "127.0.0.1:${port}"\n${store}`;
     writeFileSync(join(this.dir, "server.conf"), `${base}\n${config}\n`);
   }
 
@@ -36,12 +39,13 @@ export class NatsServer {
   }
 }
 
-export async function startNats(config = ""): Promise<NatsServer> {
-  return new NatsServer(await freePort(), config).start();
+export async function startNats(config = "", jetstream: string | null = ""): Promise<NatsServer> {
+  return new NatsServer(await freePort(), config, jetstream).start();
 }
 
-export async function startNatsCluster(): Promise<NatsServer[]> {
-  const routes = [await freePort(), await freePort(), await freePort()].map((port) => `127.0.0.1:${port}`);
+export async function startNatsCluster(size = 3): Promise<NatsServer[]> {
+  const routes: string[] = [];
+  while (routes.length < size) routes.push(`127.0.0.1:${await freePort()}`);
   const all = JSON.stringify(routes.map((route) => `nats://${route}`));
   const servers: NatsServer[] = [];
   for (const route of routes)

@@ -59,7 +59,7 @@ export default defineCommand({
     },
     replicas: {
       value: "N",
-      help: "Create a missing stream with N replicas (default: 3 in a NATS cluster, otherwise 1).",
+      help: "Create a missing stream with N replicas (default: as many as NATS can place, up to 3).",
     },
     json: { help: "Log to stdout, one JSON object per line." },
   },

@@ -7,6 +7,7 @@ import { connectNats, type NatsAccess, watchConnection } from "./connection.js";
 import { exportRoom } from "./export.js";
 import { checkMayImport, importRoom } from "./import.js";
 import type { BridgeLogger } from "./logger.js";
+import { untilRefused } from "./refusals.js";
 import { retryWithBackoff } from "./retry.js";
 import { StreamSetup } from "./stream.js";
 import type { SharedRoom } from "./subjects.js";
@@ -47,9 +48,11 @@ export async function runBridge(options: BridgeOptions): Promise<never> {
   const attempts = new AttemptRunner({ socket, nats, manager, setup, logger });
   void watchConnection(nats, logger, () => attempts.abortAll(new Error("the connection to NATS was lost")));
 
-  await retryWithBackoff(`use the stream ${stream}`, logger, async () => {
+  // A refusal ends the bridge only here. Later it may concern one room, and the others have to carry on.
+  const prepareAll = untilRefused(async () => {
     for (const shared of sharedRooms) await setup.prepare(shared);
   });
+  await retryWithBackoff(`use the stream ${stream}`, logger, prepareAll);
   logger({
     level: "info",
     event: "ready",

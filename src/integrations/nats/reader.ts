@@ -40,7 +40,11 @@ export class RoomReader {
     this.deliveredSeq = attempt.consumer.ack_floor.stream_seq;
     this.batchSize = Math.max(
       1,
-      Math.min(maxBatchMessages, Math.floor(maxBatchBytes / attempt.maxMessageBytes)),
+      Math.min(
+        maxBatchMessages,
+        attempt.consumer.config.max_batch || maxBatchMessages,
+        Math.floor(maxBatchBytes / attempt.maxMessageBytes),
+      ),
     );
   }
 

@@ -3,21 +3,17 @@ import {
   type ConsumerInfo,
   DeliverPolicy,
   JetStreamApiCodes,
-  JetStreamApiError,
   type JetStreamManager,
   RetentionPolicy,
-  StorageType,
   type StreamInfo,
 } from "@nats-io/jetstream";
 import { millis, type NatsConnection, nanos } from "@nats-io/transport-node";
-import { messageOf } from "../../errors.js";
+import { StreamCreator } from "./create-stream.js";
 import type { BridgeLogger } from "./logger.js";
+import { apiCodes, explainRefusal, hasCode, Refusal } from "./refusals.js";
 import { FatalError } from "./retry.js";
-import { consumerName, roomSubjects, type SharedRoom } from "./subjects.js";
+import { consumerName, matchesSubject, ownSubject, roomSubjects, type SharedRoom } from "./subjects.js";
 
-const defaultMaxAgeMs = 30 * 86_400_000;
-/** This is longer than the outcome of a publish can stay unknown, so a retried publish is stored only once. */
-const duplicateWindowMs = 120_000;
 const ackWaitMs = 10_000;
 /** This is enough for every field except the text, each at its longest. */
 const minMessageBytes = 4096;
@@ -31,38 +27,54 @@ export interface StreamResources {
   maxMessageBytes: number;
 }
 
-const hasCode = (error: unknown, code: number) => error instanceof JetStreamApiError && error.code === code;
+/** Says what makes an existing stream unfit for the room, if anything does. */
+function faultOf({ config }: StreamInfo, shared: SharedRoom): string | undefined {
+  const { retention, sealed, no_ack, subjects } = config;
+  const subject = ownSubject(shared);
+  if (retention !== RetentionPolicy.Limits)
+    return `has ${retention} retention, but the bridge needs limits retention`;
+  if (sealed) return "is sealed";
+  if (no_ack) return "does not acknowledge messages";
+  if (subjects?.every((pattern) => !matchesSubject(pattern, subject)))
+    return `does not take the subject ${subject}`;
+  return undefined;
+}
 
 /** Creates the stream and the consumers if they are missing, both at start-up and after NATS has lost them. */
 export class StreamSetup {
   private readonly inFlight = new Map<string, Promise<unknown>>();
+  private readonly creator: StreamCreator;
 
   constructor(
     private readonly nats: NatsConnection,
     private readonly manager: JetStreamManager,
     private readonly options: { node: string; replicas: number | undefined; logger: BridgeLogger },
-  ) {}
+  ) {
+    this.creator = new StreamCreator(manager, options);
+  }
 
   async prepare(shared: SharedRoom): Promise<StreamResources> {
     const stream = await this.deduplicate(shared.stream, () => this.findOrCreateStream(shared.stream));
-    const { max_age, max_msg_size, retention } = stream.config;
+    const { max_age, max_msg_size } = stream.config;
     const maxMessageBytes = Math.min(
       this.nats.info?.max_payload ?? 2 ** 20,
       max_msg_size > 0 ? max_msg_size : Infinity,
     );
-    if (retention !== RetentionPolicy.Limits) {
+    const fault = faultOf(stream, shared);
+    if (fault)
       throw new FatalError(
         "invalid",
-        `The stream ${shared.stream} has ${retention} retention, but the bridge needs limits retention. Name another stream with --stream.`,
+        `The stream ${shared.stream} ${fault}. Name another stream with --stream.`,
       );
-    }
     if (maxMessageBytes < minMessageBytes) {
       throw new FatalError(
         "invalid",
         `NATS accepts messages of at most ${maxMessageBytes} bytes here, but the bridge needs at least ${minMessageBytes}.`,
       );
     }
-    const consumer = await this.deduplicate(shared.room, () => this.claimConsumer(shared));
+    const consumer = await this.deduplicate(shared.room, () => this.claimConsumer(shared)).catch((error) => {
+      throw explainRefusal(`the consumer for ${shared.room} could not be set up`, error);
+    });
     return { stream, consumer, maxAgeMs: max_age > 0 ? millis(max_age) : null, maxMessageBytes };
   }
 
@@ -80,30 +92,14 @@ export class StreamSetup {
     try {
       return await this.manager.streams.info(name);
     } catch (error) {
-      if (!hasCode(error, JetStreamApiCodes.StreamNotFound)) throw error;
+      if (hasCode(error, JetStreamApiCodes.StreamNotFound))
+        return this.creator.create(name, Boolean(this.nats.info?.cluster));
+      const problem = `the stream ${name} could not be looked up`;
+      const { jetstream, cluster } = this.nats.info ?? {};
+      if (!jetstream && !cluster && error instanceof Error && error.name === "JetStreamNotEnabled")
+        throw new Refusal(problem, error, "Start nats-server with --jetstream");
+      throw explainRefusal(problem, error);
     }
-    const replicas = this.options.replicas ?? (this.nats.info?.cluster ? 3 : 1);
-    const stream = await this.manager.streams
-      .add({
-        name,
-        description: "Rooms shared by rdma-chat bridges",
-        subjects: [`${name}.>`],
-        storage: StorageType.File,
-        num_replicas: replicas,
-        max_age: nanos(defaultMaxAgeMs),
-        duplicate_window: nanos(duplicateWindowMs),
-      })
-      .catch((error) => {
-        throw new Error(
-          `the stream ${name} could not be created with --replicas ${replicas} (${messageOf(error)})`,
-        );
-      });
-    this.options.logger({
-      level: "info",
-      event: "stream-made",
-      msg: `Created the stream ${name} with ${replicas} ${replicas === 1 ? "replica" : "replicas"}.`,
-    });
-    return stream;
   }
 
   private async claimConsumer(shared: SharedRoom): Promise<ConsumerInfo> {
@@ -114,14 +110,18 @@ export class StreamSetup {
       if (!hasCode(error, JetStreamApiCodes.ConsumerNotFound)) throw error;
     });
     if (!found) {
-      return consumers.add(shared.stream, {
+      const config = {
         durable_name: name,
         description,
         filter_subject: roomSubjects(shared),
         deliver_policy: DeliverPolicy.All,
         ack_policy: AckPolicy.All,
         ack_wait: nanos(ackWaitMs),
-        max_ack_pending: 10_000,
+      };
+      return consumers.add(shared.stream, { ...config, max_ack_pending: 10_000 }).catch((error) => {
+        if (!hasCode(error, apiCodes.ackPendingTooHigh)) throw error;
+        // The server then chooses the most that its limits allow.
+        return consumers.add(shared.stream, config);
       });
     }
     if (found.config.description === description) return found;

@@ -25,6 +25,13 @@ export function roomSubjects({ stream, room }: SharedRoom): string {
   return `${stream}.${tokenOf(room.slice(1))}.*`;
 }
 
+/** Whether a pattern with NATS's wildcards `*` and `>` includes the subject. */
+export function matchesSubject(pattern: string, subject: string): boolean {
+  const [wanted, levels] = [pattern.split("."), subject.split(".")];
+  const hasLength = wanted.at(-1) === ">" ? levels.length >= wanted.length : levels.length === wanted.length;
+  return hasLength && wanted.every((level, index) => ["*", ">", levels[index]].includes(level));
+}
+
 /**
  * Returns the cluster that a subject's last level names, or null. Only the canonical spelling is accepted,
  * because NATS permissions match on the spelling, and a second one would get around them.
