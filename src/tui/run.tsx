@@ -8,6 +8,7 @@ import { App } from "./app.js";
 import { ThemeContext, themeFor } from "./components/theme.js";
 import { DaemonSync } from "./effects/daemon-sync.js";
 import { EffectRunner } from "./effects/effect-runner.js";
+import { withKeyAliases } from "./hooks/key-aliases.js";
 import { ModelContext } from "./hooks/use-model.js";
 import { InkClearContext } from "./hooks/use-terminal.js";
 import { listedConversations, switchTo } from "./state/conversations.js";
@@ -70,6 +71,7 @@ async function show(tree: ReactNode, filter: (output: string) => string): Promis
 
   const write = (output: string, done?: () => void) => process.stdout.write(filter(output), done);
   const ink: Instance = render(<InkClearContext value={() => ink.clear()}>{tree}</InkClearContext>, {
+    stdin: withKeyAliases(process.stdin),
     stdout: new Proxy(process.stdout, {
       get: (out, key) => (key === "write" ? write : Reflect.get(out, key)),
     }),

@@ -117,9 +117,9 @@ test("a file goes up with Tab and comes down without overwriting", async () => {
   writeFileSync(join(from, "job logs", "rank0.log"), "x".repeat(3000));
   writeFileSync(join(to, "rank0.log"), "mine");
   const [sender, reader] = await Promise.all([openUi(a, { cwd: from }), openUi(b, { cwd: to })]);
-  await sender.enter("/upload missing");
+  sender.write("/upload missing\r");
   await sender.see(/Cannot read "missing"/);
-  sender.write("/upload j\t");
+  sender.write(`${keys.ctrl("w")}j\t`);
   await sender.seeInput("/upload job logs/");
   sender.write(keys.tab);
   await sender.seeInput("/upload job logs/rank0.log");

@@ -6,6 +6,7 @@ import type { Peer } from "../../src/protocol/api/results.js";
 import { formatCursor, formatMessageId, formatOrder } from "../../src/protocol/model/ids.js";
 import type { Message } from "../../src/protocol/model/message.js";
 import { Window } from "../../src/tui/components/window.js";
+import { withKeyAliases } from "../../src/tui/hooks/key-aliases.js";
 import { KeyReader } from "../../src/tui/hooks/key-reader.js";
 import { useKeyReader } from "../../src/tui/hooks/use-keyboard.js";
 import { ModelContext } from "../../src/tui/hooks/use-model.js";
@@ -70,7 +71,12 @@ const pressed: Key[] = [];
 const reader = new KeyReader((keys) => pressed.push(...keys));
 render(
   createElement(() => void useKeyReader(reader)),
-  { stdin: keyboard, stdout: new PassThrough().resume(), exitOnCtrlC: false, patchConsole: false },
+  {
+    stdin: withKeyAliases(keyboard),
+    stdout: new PassThrough().resume(),
+    exitOnCtrlC: false,
+    patchConsole: false,
+  },
 );
 
 /** Sends chunks of terminal input through Ink and the key reader, and gives the keys that come out. */

@@ -1,26 +1,13 @@
 import { readdirSync, writeFileSync } from "node:fs";
-import { createConnection, createServer } from "node:net";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cleanUp, startCluster, startNode, tempDir, until } from "../support/cluster.js";
+import { startCluster, startNode, tempDir, until } from "../support/cluster.js";
 import { coloursOf, looks } from "../support/picture.js";
 import { keys, openUi } from "../support/terminal.js";
+import { startRelay } from "./relay.js";
 
 const { ctrl, alt, left } = keys;
-
-/** Returns a socket that passes requests on to the node. `onConnection` decides which answers come back. */
-function startRelay(node, onConnection) {
-  const socket = join(tempDir(), "relay.sock");
-  const relay = createServer((ui) => {
-    const daemon = createConnection(node.socket);
-    for (const end of [ui, daemon]) end.on("error", () => {});
-    ui.pipe(daemon);
-    onConnection(ui, daemon);
-  }).listen(socket);
-  cleanUp(() => void relay.close());
-  return socket;
-}
 
 test("control sequences in a text, a file name and a room are shown inert", async () => {
   const node = await startNode();

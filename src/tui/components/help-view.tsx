@@ -43,7 +43,7 @@ const commands: Entry[] = [
   ["/search WORDS", "in all chats (Ctrl-R)"],
   ["/edit [TEXT]", "your last or selected"],
   ["/delete [ID]", "erase it on every node"],
-  ["/upload PATH", "send a file"],
+  ["/upload PATH", "send a file [caption]"],
   ["/get [ID] [PATH]", "save a file"],
   ["/ping NODE", "time the link"],
   ["/peers [FILTER]", "fabric view"],

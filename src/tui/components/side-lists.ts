@@ -1,3 +1,4 @@
+import type { Peer } from "../../protocol/api/results.js";
 import { escapeControls } from "../../text/display.js";
 import { isReading, listedConversations } from "../state/conversations.js";
 import type { State } from "../state/state.js";
@@ -34,7 +35,11 @@ export function otherRoomList(state: State): SideList {
   }));
 }
 
-export function nodeList({ peers }: State, width: number): SideList {
+export function nodeList({ peers, online }: State, width: number): SideList {
+  if (!online) {
+    const row = (peer: Peer) => ({ left: [span(` ? ${nodeLabel(peer, width - 4)}`, "muted")] });
+    return { ...listOf("Nodes", peers, row), note: "unknown" };
+  }
   const list = listOf("Nodes", peers, (peer) => {
     const { state, rttUs } = peer;
     const right =
@@ -47,8 +52,8 @@ export function nodeList({ peers }: State, width: number): SideList {
   return { ...list, note: `${peers.filter(({ state }) => state === "up").length}/${peers.length} up` };
 }
 
-export function peopleList({ people }: State): SideList {
-  return listOf("People", people, ({ user, node }) => ({
+export function peopleList({ people, online }: State): SideList {
+  return listOf("People", online ? people : [], ({ user, node }) => ({
     left: [span("   "), span(escapeControls(user), toneOfName(`${user}@${node}`)), span(`@${node}`, "muted")],
   }));
 }

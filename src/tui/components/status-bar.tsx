@@ -36,6 +36,7 @@ function statusItems(state: State): Span[][] {
     items.push([span(`↓ ${unread > 0 ? `${formatCount(unread)} new` : "more"} · Esc`, "warn")]);
   }
   if (editing) items.push([span("editing · Esc cancels", "warn")]);
+  if (state.setAside) items.push([span("Esc returns to your draft", "muted")]);
   if (transfer) items.push([span(escapeControls(transfer))]);
   if (sending > 0) items.push([span("sending…", "muted")]);
   if (editor.text.includes("\n")) items.push([span(plural(editor.text.split("\n").length, "line"))]);

@@ -31,7 +31,7 @@ function headingOf(state: State): Heading {
   switch (view.name) {
     case "chat":
     case "bare":
-      return { name: current, note: whoCanRead(current), hints: chatHints(state) };
+      return { name: current, note: whoCanRead(state), hints: chatHints(state) };
     case "help":
       return { name: "Help", hints: ["Esc closes"] };
     case "counters":
@@ -53,8 +53,9 @@ function headingOf(state: State): Heading {
   }
 }
 
-function whoCanRead(conversation: string): string {
-  const target = parseTarget(conversation);
+function whoCanRead({ current, me }: State): string {
+  if (current === `@${me.user}`) return "notes to yourself, on any node";
+  const target = parseTarget(current);
   switch (target.kind) {
     case "room":
       return "";

@@ -4,13 +4,14 @@ import { useAppState } from "../hooks/use-model.js";
 import { type Area, layoutOf } from "../state/layout.js";
 import { noticeRows } from "../state/notice.js";
 import type { MainView } from "../state/state.js";
+import { span } from "../text/spans.js";
 import { BareView } from "./bare-view.js";
 import { ChatView } from "./chat-view.js";
 import { CountersView } from "./counters-view.js";
 import { FabricView } from "./fabric-view.js";
 import { HelpView } from "./help-view.js";
 import { InputLine } from "./input-line.js";
-import { Lines } from "./line.js";
+import { Line, Lines } from "./line.js";
 import { SearchView } from "./search-view.js";
 import { chatList, nodeList, otherRoomList, peopleList } from "./side-lists.js";
 import { SidePane } from "./side-pane.js";
@@ -46,6 +47,9 @@ export function Window(): ReactNode {
 }
 
 function MainPane({ view, area }: { view: Exclude<MainView, { name: "bare" }>; area: Area }) {
+  const { online } = useAppState();
+  if (!online && (view.name === "fabric" || view.name === "counters"))
+    return <Line spans={[span(" The daemon is not connected, so the links are unknown.", "muted")]} />;
   switch (view.name) {
     case "chat":
       return <ChatView area={area} />;

@@ -1,18 +1,21 @@
-import { randomUUID } from "node:crypto";
 import type { Client } from "../../client/index.js";
-import { ChatError, codeOf } from "../../errors.js";
+import { ChatError } from "../../errors.js";
+import type { Message } from "../../protocol/model/message.js";
 import { parseTarget } from "../../protocol/model/names.js";
+import { conversationOf } from "../../protocol/model/visibility.js";
 import { countsAsUnread } from "../state/authorship.js";
-import { conversationNamed, restoreDraft, switchTo, withConversation } from "../state/conversations.js";
+import { conversationNamed, switchTo, withConversation } from "../state/conversations.js";
+import { restoreDraft } from "../state/drafts.js";
 import { applyChoices } from "../state/key-bindings.js";
 import type { Model } from "../state/model.js";
 import { around } from "../state/scrolling.js";
 import { applyHits } from "../state/search.js";
-import { type Effect, type State, showNotice } from "../state/state.js";
+import { type Effect, type State, showNotice, type TypedLine } from "../state/state.js";
 import { requestPage } from "../state/timeline.js";
 import { formatRtt } from "../text/format.js";
 import { cut } from "../text/graphemes.js";
-import { pathsStartingWith, saveFile, sendFile, type Transfer } from "./files.js";
+import { pathsStartingWith, saveFile, type Transfer, uploadFile } from "./files.js";
+import { OnceKeys } from "./once-keys.js";
 
 const terminalEffects = ["ring", "redraw", "suspend", "quit"] as const;
 type DaemonEffect = Exclude<Effect, { type: (typeof terminalEffects)[number] }>;
@@ -34,6 +37,12 @@ function confirmSent(state: State, to: string): State {
   );
 }
 
+/** Shows what the daemon's answer to a send says beyond success. */
+function noteAnswer(state: State, { duplicate, warning }: Message): State {
+  if (!duplicate) return warning ? showNotice(state, warning, "warn") : state;
+  return showNotice(state, "That had been sent already, so it was not sent a second time.", "warn");
+}
+
 const pings = 5;
 const hitsPerPage = 200;
 /** The first unread message is in the store already, so it comes at once or was deleted. */
@@ -44,8 +53,7 @@ export class EffectRunner {
   readonly #client: Client;
   readonly #model: Model;
   readonly #running = new Set<Promise<void>>();
-  /** A send whose answer was lost may have been stored. Its once-key makes a second try safe. */
-  readonly #unansweredKeys = new Map<string, string>();
+  readonly #onceKeys = new OnceKeys();
   #transfer: AbortController | undefined;
 
   constructor(client: Client, model: Model) {
@@ -85,9 +93,16 @@ export class EffectRunner {
       case "delete":
         return void (await client.call("delete", { id: effect.id }));
       case "upload":
-        return this.#runTransfer("sending", (transfer) => sendFile(client, effect.to, effect.path, transfer));
+        return this.#runTransfer("sending", effect, async (transfer) => {
+          const { to } = effect;
+          const { file, text, version } = await uploadFile(client, effect.pathAndCaption, transfer);
+          const answer = await this.#onceKeys.use([to, text, version], (once) =>
+            client.call("send", { to, text, file, once }),
+          );
+          model.update((state) => noteAnswer(state, answer));
+        });
       case "get":
-        return this.#runTransfer("fetching", async (transfer) => {
+        return this.#runTransfer("fetching", effect, async (transfer) => {
           const path = await saveFile(client, effect.id, effect.path, transfer);
           model.update((state) => showNotice(state, `Saved ${path}`, "good"));
         });
@@ -117,20 +132,18 @@ export class EffectRunner {
   }
 
   async #send({ to, text, replace, typed, typedIn }: Send): Promise<void> {
-    const what = JSON.stringify([to, text, replace]);
-    const once = this.#unansweredKeys.get(what) ?? randomUUID();
-    // Once the user sends something else, the same words would be a new message and not a second try.
-    if (!this.#unansweredKeys.delete(what)) this.#unansweredKeys.clear();
     try {
       // An edit changes the text alone.
       const level = replace ? (await this.#client.call("message", { id: replace })).level : undefined;
-      await this.#client.call("send", { to, text, level, replace, once });
-      if (to !== typedIn && !replace) this.#model.update((state) => confirmSent(state, to));
+      const answer = await this.#onceKeys.use([to, text, replace], (once) =>
+        this.#client.call("send", { to, text, level, replace, once }),
+      );
+      const isElsewhere = to !== typedIn && !replace;
+      this.#model.update((state) => noteAnswer(isElsewhere ? confirmSent(state, answer.to) : state, answer));
       // Whoever speaks in a room that they only looked into wants to hear the answer.
       if (to === typedIn && !conversationNamed(this.#model.state, to).joined)
         this.start({ type: "mark", to, joined: true });
     } catch (error) {
-      if (codeOf(error) === "no_daemon") this.#unansweredKeys.set(what, once);
       const line = replace && !typed.startsWith("/edit ") ? `/edit ${typed}` : typed;
       this.#model.update((state) => restoreDraft(state, typedIn, line));
       throw error;
@@ -139,12 +152,16 @@ export class EffectRunner {
     }
   }
 
-  async #runTransfer(verb: string, job: (transfer: Transfer) => Promise<void>): Promise<void> {
-    if (this.#transfer)
-      throw new ChatError(
-        "limit",
-        "Another file is being transferred. Wait for it, or press Ctrl-C to cancel it.",
-      );
+  async #runTransfer(
+    verb: string,
+    line: TypedLine,
+    job: (transfer: Transfer) => Promise<void>,
+  ): Promise<void> {
+    const giveBack = () => this.#model.update((state) => restoreDraft(state, line.typedIn, line.typed));
+    if (this.#transfer) {
+      giveBack();
+      throw new ChatError("limit", "Another file is being transferred. Press Enter when it is done.");
+    }
     const show = (transfer: string | null) =>
       this.#model.update((state) => (state.transfer === transfer ? state : { ...state, transfer }));
     this.#transfer = new AbortController();
@@ -155,6 +172,9 @@ export class EffectRunner {
         onProgress: (name, bytes, size) =>
           show(`${verb} ${cut(name, 20)} ${Math.min(100, Math.floor((100 * bytes) / (size || 1)))}%`),
       });
+    } catch (error) {
+      if (!this.#transfer.signal.aborted) giveBack();
+      throw error;
     } finally {
       this.#transfer = undefined;
       show(null);
@@ -185,7 +205,7 @@ export class EffectRunner {
       for await (const message of await (unread.after
         ? from({ after: unread.after }).catch(fromOldest)
         : fromOldest())) {
-        if (!countsAsUnread(message, me)) continue;
+        if (!countsAsUnread(message, me) || conversationOf(message, me) !== to) continue;
         return this.#model.update((state) => {
           if (state.timeline.epoch !== epoch) return state;
           const going = requestPage(state.timeline, around(state, message.id));

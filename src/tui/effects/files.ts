@@ -2,19 +2,27 @@ import { constants } from "node:fs";
 import { type FileHandle, open, readdir, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, extname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import type { Client } from "../../client/index.js";
 import { ChatError, codeOf } from "../../errors.js";
 import { quoted } from "../../text/display.js";
 import { fileError, safeName } from "../../text/files.js";
+import { firstShellWord, pathReadings } from "../text/arguments.js";
 
 export interface Transfer {
   signal: AbortSignal;
   onProgress(name: string, bytes: number, size: number): void;
 }
 
-/** Expands `~`, and removes the quotes that a terminal puts around a dropped file. */
-function localPath(typed: string): string {
-  return resolve(typed.replace(/^(['"])(.*)\1$/, "$2").replace(/^~(?=\/|$)/, homedir));
+/** Expands `~`, and reads the URL that some terminals type for a dropped file. */
+function localPath(path: string): string {
+  return path.startsWith("file:///") ? fileURLToPath(path) : resolve(path.replace(/^~(?=\/|$)/, homedir));
+}
+
+/** Removes a shell's quotes and backslashes, if that leaves one word. */
+function unescaped(typed: string): string {
+  const [word = typed, rest] = firstShellWord(typed) ?? [];
+  return rest ? typed : word;
 }
 
 const isFolder = (path: string) =>
@@ -23,13 +31,12 @@ const isFolder = (path: string) =>
     () => false,
   );
 
-export async function pathsStartingWith(typed: string): Promise<string[]> {
+export async function pathsStartingWith(start: string): Promise<string[]> {
+  const typed = unescaped(start);
   const folder = typed.slice(0, typed.lastIndexOf("/") + 1);
-  const start = typed.slice(folder.length);
+  const stem = typed.slice(folder.length);
   const entries = await readdir(localPath(folder), { withFileTypes: true }).catch(() => []);
-  const found = entries.filter(
-    ({ name }) => name.startsWith(start) && (start !== "" || !name.startsWith(".")),
-  );
+  const found = entries.filter(({ name }) => name.startsWith(stem) && (stem !== "" || !name.startsWith(".")));
   const paths = found.map(async (entry) => {
     const path = folder + entry.name;
     return entry.isDirectory() || (entry.isSymbolicLink() && (await isFolder(localPath(path))))
@@ -39,7 +46,17 @@ export async function pathsStartingWith(typed: string): Promise<string[]> {
   return (await Promise.all(paths)).sort();
 }
 
-export async function sendFile(client: Client, to: string, typed: string, transfer: Transfer): Promise<void> {
+/** Tells the path from the caption by which file exists. If none does, the error will name the first word. */
+async function splitCaption(text: string): Promise<[path: string, caption: string]> {
+  const readings = pathReadings(text);
+  const isFile = async (path: string) => (await stat(localPath(path))).isFile();
+  for (const reading of readings) if (await isFile(reading[0]).catch(() => false)) return reading;
+  return readings.at(-1) ?? [text, ""];
+}
+
+/** Hands the file to the daemon, ready to be sent. `version` changes whenever the file does. */
+export async function uploadFile(client: Client, pathAndCaption: string, transfer: Transfer) {
+  const [typed, text] = await splitCaption(pathAndCaption);
   const path = localPath(typed);
   const name = basename(path);
   let file: FileHandle | undefined;
@@ -54,7 +71,7 @@ export async function sendFile(client: Client, to: string, typed: string, transf
       signal: transfer.signal,
       onProgress: (bytes) => transfer.onProgress(name, bytes, stats.size),
     });
-    await client.call("send", { to, file: { upload, name } });
+    return { file: { upload, name }, text, version: [path, stats.size, stats.mtimeMs] };
   } catch (error) {
     throw fileError("read", typed, error);
   } finally {
@@ -83,9 +100,9 @@ export async function saveFile(
 ): Promise<string> {
   const { file: info } = await client.call("message", { id });
   if (!info) throw new ChatError("not_found", `Message ${quoted(id)} has no file.`);
-  const wanted = localPath(typed);
+  const wanted = localPath(unescaped(typed));
   try {
-    const intoFolder = typed.endsWith("/") || (await isFolder(wanted));
+    const intoFolder = unescaped(typed).endsWith("/") || (await isFolder(wanted));
     const [file, path] = intoFolder
       ? await createIn(wanted, safeName(info.name))
       : [await open(wanted, "wx"), wanted];

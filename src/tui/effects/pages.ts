@@ -1,26 +1,43 @@
-import type { Client } from "../../client/index.js";
+import type { Client, Params } from "../../client/index.js";
+import { codeOf } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { State } from "../state/state.js";
 import type { Load, Page } from "../state/timeline.js";
 
-export async function fetchPage(client: Client, { current: to, size }: State, load: Load): Promise<Page> {
+/**
+ * The history of one's own name or node also holds what others sent there. An answer typed under such a message
+ * would not reach its sender, so the window asks for its own conversation alone.
+ */
+async function readHistory(client: Client, { current: to, me }: State, params: Params<"history">) {
+  const isOwn = [`@${me.user}`, `${me.user}@${me.node}`, `${me.node}:`].includes(to);
+  try {
+    return await client.call("history", { ...params, to, exact: isOwn || undefined });
+  } catch (error) {
+    // Release 0.1.0 of the daemon has no `exact`.
+    if (!isOwn || codeOf(error) !== "invalid") throw error;
+    return client.call("history", { ...params, to });
+  }
+}
+
+export async function fetchPage(client: Client, state: State, load: Load): Promise<Page> {
+  const history = (params: Params<"history">) => readHistory(client, state, params);
   // A page fills more than two windows, so that showing the newest page does not need the one before it.
-  const limit = Math.min(limits.pageMessages / 4, 2 * size.rows + 10);
+  const limit = Math.min(limits.pageMessages / 4, 2 * state.size.rows + 10);
   switch (load.at) {
     case "newest": {
-      const page = await client.call("history", { to, limit });
+      const page = await history({ limit });
       return { ...page, short: page.more && page.messages.length < limit };
     }
     case "oldest":
-      return client.call("history", { to, limit, oldest: true });
+      return history({ limit, oldest: true });
     case "before":
     case "after":
-      return client.call("history", { to, limit: 2 * limit, [load.at]: load.id });
+      return history({ limit: 2 * limit, [load.at]: load.id });
     case "around": {
       const [before, message, after] = await Promise.all([
-        client.call("history", { to, limit, before: load.id }),
+        history({ limit, before: load.id }),
         client.call("message", { id: load.id }),
-        client.call("history", { to, limit, after: load.id }),
+        history({ limit, after: load.id }),
       ]);
       return { ...after, messages: [...before.messages, message, ...after.messages], older: before.more };
     }

@@ -2,6 +2,7 @@
 
 import type { Key as InkKey } from "ink";
 import type { Key } from "../state/key-bindings.js";
+import { unfinishedSequence } from "./key-aliases.js";
 
 /** This is longer than the gaps within a paste, and shorter than a person notices. */
 const quietMs = 15;
@@ -31,7 +32,7 @@ const functionKeys = {
   f4: /\x1b(?:OS|\[S|\[14~|\[\[D)/,
 };
 /** Ink does not report these at all. */
-const droppedKeys = { focus: /\x1b\[I/, blur: /\x1b\[O/, "shift-enter": /\x1b\[27;2;13~/ };
+const droppedKeys = { focus: /\x1b\[I/, blur: /\x1b\[O/ };
 
 /** The names of the sequences that occur in the text, in order. */
 function sequencesIn(text: string, sequences: Record<string, RegExp>): string[] {
@@ -83,7 +84,7 @@ export class KeyReader {
   /** Takes each chunk of input before Ink parses it, for the few keys that Ink has no name for. */
   peek(chunk: string): void {
     const text = this.#unfinished + chunk;
-    this.#unfinished = /\x1b(?:O|\[\[?[\d;]*)?$/.exec(text.slice(-10))?.[0] ?? "";
+    this.#unfinished = unfinishedSequence(text);
     this.#functionKeys = sequencesIn(text, functionKeys);
     this.#droppedKeys = this.#droppedKeys.concat(sequencesIn(text, droppedKeys));
     this.#deliverSoon();

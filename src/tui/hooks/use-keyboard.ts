@@ -1,6 +1,7 @@
 import { useInput, usePaste, useStdin } from "ink";
 import { useEffect, useMemo } from "react";
 import { press } from "../state/key-bindings.js";
+import type { Model } from "../state/model.js";
 import { KeyReader } from "./key-reader.js";
 import { useModel } from "./use-model.js";
 
@@ -8,6 +9,15 @@ const pasteStart = "\x1b[200~";
 const pasteEnd = "\x1b[201~";
 const lostPasteMs = 2000;
 const pastePartLength = 64 * 1024;
+const errorShownMs = 3000;
+
+/** An error or a warning waits for the user's next key, so that it cannot be missed, and goes soon after it. */
+function expireError(model: Model): void {
+  const { notice } = model.state;
+  if (notice?.tone !== "error" && notice?.tone !== "warn") return;
+  const clear = () => model.update((state) => (state.notice === notice ? { ...state, notice: null } : state));
+  setTimeout(clear, errorShownMs).unref();
+}
 
 /** Runs the key bindings for whatever the user types or pastes. */
 export function useKeyboard(): void {
@@ -15,6 +25,7 @@ export function useKeyboard(): void {
   const reader = useMemo(
     () =>
       new KeyReader((keys) => {
+        if (keys.some(({ name }) => name !== "focus" && name !== "blur")) expireError(model);
         for (const key of keys) model.dispatch((state) => press(state, key));
       }),
     [model],

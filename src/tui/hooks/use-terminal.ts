@@ -5,8 +5,9 @@ import { useModel } from "./use-model.js";
 
 // Ink sets raw mode, the alternate screen and bracketed paste. The UI adds focus reports, and leaves the
 // mouse to the terminal. Line wrapping is off except in the bare view, so that a row that the terminal
-// measures differently cannot push the others down.
-const setModes = ({ view }: State) => `\x1b[?1004h\x1b[?7${view.name === "bare" ? "h" : "l"}`;
+// measures differently cannot push the others down. An earlier program may have left the keypad in
+// application mode, so it is set to type digits.
+const setModes = ({ view }: State) => `\x1b>\x1b[?1004h\x1b[?7${view.name === "bare" ? "h" : "l"}`;
 const resetModes = "\x1b[?2026l\x1b[0m\x1b[?1004l\x1b[?7h";
 const clearScreen = "\x1b[H\x1b[2J";
 /** The terminal keeps its picture from here until the end of Ink's next frame. */

@@ -1,6 +1,7 @@
 import type { Message } from "../../protocol/model/message.js";
 import { splitSender } from "../../protocol/model/names.js";
 import { mentionPattern, type Reader } from "../../protocol/model/visibility.js";
+import { visibleText } from "../../text/terminal-output.js";
 
 /** Whether the user may edit and delete the message. */
 export function isOwn({ from, via }: Message, me: Reader): boolean {
@@ -20,7 +21,15 @@ export function countsAsUnread(message: Message, me: Reader): boolean {
 }
 
 export function needsAttention(message: Message, me: Reader): boolean {
-  return countsAsUnread(message, me) && (!message.to.startsWith("#") || mentionOf(me).test(message.text));
+  return countsAsUnread(message, me) && (!message.to.startsWith("#") || isMention(message, me));
+}
+
+const mentionCache = new WeakMap<Message, boolean>();
+
+function isMention(message: Message, me: Reader): boolean {
+  const found = mentionCache.get(message) ?? mentionOf(me).test(visibleText(message.text));
+  mentionCache.set(message, found);
+  return found;
 }
 
 const mentions = new WeakMap<Reader, RegExp>();

@@ -7,8 +7,10 @@ import { quoted } from "../../text/display.js";
 import { nearest } from "../../text/nearest.js";
 import { readableLines } from "../../text/terminal-output.js";
 import { formatBytes } from "../../text/units.js";
+import { firstName, firstWord, unquoted } from "../text/arguments.js";
 import { isOwn } from "./authorship.js";
 import { conversationNamed, listedConversations, switchTo, withConversation } from "./conversations.js";
+import { takeLine } from "./drafts.js";
 import { draftOf } from "./editor.js";
 import { remember, unsentLine } from "./input-history.js";
 import { follow } from "./scrolling.js";
@@ -21,16 +23,6 @@ type Run = (state: State, argument: string, typed: string) => Transition;
 
 function refuse(text: string): never {
   throw new ChatError("invalid", text);
-}
-
-function firstWord(text: string): [string, string] {
-  const [head = "", word = ""] = /^(\S*)\s*/.exec(text) ?? [];
-  return [word, text.slice(head.length)];
-}
-
-/** The daemon's advice puts a target in quotes for a shell, and people copy it as it is. */
-function unquoted(word: string): string {
-  return word.trim().replace(/^'(.+)'$/, "$1");
 }
 
 function requireOnline(state: State): State {
@@ -56,10 +48,9 @@ function send(state: State, to: string, text: string, typed: string, replace?: s
 }
 
 /** A bare name is never a room here, so that a typing mistake cannot make a private message public. */
-function directTarget(state: State, typed: string): string {
-  const word = unquoted(typed);
-  if (/^#|@|:$/.test(word)) return formatTarget(parseTarget(word));
+function directTarget(state: State, word: string): string {
   if (knownUsers(state).includes(word)) return `@${word}`;
+  if (/^#|@|:$/.test(word)) return formatTarget(parseTarget(word));
   if (state.nodes.includes(word.toLowerCase())) return `${word.toLowerCase()}:`;
   const room = state.conversations.some(({ name }) => name === `#${word}`);
   return room
@@ -68,7 +59,7 @@ function directTarget(state: State, typed: string): string {
 }
 
 function named(state: State, word: string): string {
-  const name = word ? formatTarget(parseTarget(word.trim())) : state.current;
+  const name = word ? formatTarget(parseTarget(unquoted(word))) : state.current;
   const known = state.conversations.some((conversation) => conversation.name === name);
   return known ? name : refuse(`There is no conversation ${quoted(name)}.`);
 }
@@ -116,18 +107,24 @@ function edit(state: State, text: string, typed: string): Transition {
 }
 
 function erase(state: State, argument: string): Transition {
-  if (argument) return [requireOnline(state), { type: "delete", id: argument.trim() }];
+  if (argument) return [requireOnline(state), { type: "delete", id: unquoted(argument) }];
   const { id, text, file } = ownMessage(requireOnline(state));
   const start = readableLines(text.slice(0, 200))[0] || file?.name || "";
   const asked = showNotice(state, `Erase ${quoted(start)} on every node? Press y or n.`, "warn");
   return [{ ...asked, confirmation: { key: "y", effect: { type: "delete", id } } }];
 }
 
-function get(state: State, argument: string): Transition {
+function get(state: State, argument: string, typed: string): Transition {
   const [word, rest] = firstWord(argument);
-  if (parseMessageId(word)) return [requireOnline(state), { type: "get", id: word, path: rest.trim() }];
-  const { id } = chosenMessage(state, ({ file }) => file !== undefined, "a message with a file");
-  return [requireOnline(state), { type: "get", id, path: argument.trim() }];
+  const [id, path] = parseMessageId(word)
+    ? [word, rest]
+    : [chosenMessage(state, ({ file }) => file !== undefined, "a message with a file").id, argument];
+  return [requireOnline(state), { type: "get", id, path: path.trim(), typed, typedIn: state.current }];
+}
+
+function upload(state: State, argument: string, typed: string): Transition {
+  const to = state.current;
+  return [requireOnline(state), { type: "upload", to, pathAndCaption: argument.trim(), typed, typedIn: to }];
 }
 
 function search(state: State, words: string): Transition {
@@ -139,7 +136,7 @@ function search(state: State, words: string): Transition {
 }
 
 function message(state: State, argument: string, typed: string): Transition {
-  const [word, text] = firstWord(argument);
+  const [word, text] = firstName(argument);
   return text ? send(state, directTarget(state, word), text, typed) : refuse("Usage: /msg WHO TEXT");
 }
 
@@ -154,7 +151,7 @@ export const commands: Record<string, { usage: string; run: Run }> = {
   msg: { usage: "WHO TEXT", run: message },
   query: {
     usage: "WHO",
-    run: (state, who) => [requireOnline(state), { type: "open", to: directTarget(state, who) }],
+    run: (state, who) => [requireOnline(state), { type: "open", to: directTarget(state, unquoted(who)) }],
   },
   me: {
     usage: "TEXT",
@@ -168,14 +165,11 @@ export const commands: Record<string, { usage: string; run: Run }> = {
   unmute: { usage: "[ROOM]", run: (state, to) => mute(state, named(state, to), false) },
   edit: { usage: "[TEXT]", run: edit },
   delete: { usage: "[ID]", run: erase },
-  upload: {
-    usage: "PATH",
-    run: (state, path) => [requireOnline(state), { type: "upload", to: state.current, path: path.trim() }],
-  },
+  upload: { usage: "PATH [TEXT]", run: upload },
   get: { usage: "[ID] [PATH]", run: get },
   ping: {
     usage: "NODE",
-    run: (state, node) => [requireOnline(state), { type: "ping", node: node.trim().replace(/:$/, "") }],
+    run: (state, node) => [requireOnline(state), { type: "ping", node: unquoted(node).replace(/:$/, "") }],
   },
   peers: { usage: "[FILTER]", run: (state, filter) => show(state, { name: "fabric", row: 0, filter }) },
   counters: { usage: "", run: (state) => show(state, { name: "counters", row: 0 }) },
@@ -183,7 +177,7 @@ export const commands: Record<string, { usage: string; run: Run }> = {
     usage: "",
     run: (state) =>
       list(
-        state,
+        requireOnline(state),
         state.people.map(({ user, node }) => `${user}@${node}`),
         "Nobody is here.",
       ),
@@ -220,7 +214,8 @@ function run(state: State, typed: string): Transition {
   const command = Object.hasOwn(commands, name) ? commands[name] : undefined;
   if (!command) {
     const guess = nearest(name, Object.keys(commands));
-    refuse(`There is no command ${quoted(`/${word}`)}. Did you mean /${guess}? To send a slash, type //.`);
+    const hint = guess ? `Did you mean /${guess}?` : "/help lists the commands.";
+    refuse(`There is no command ${quoted(`/${word}`)}. ${hint} To send a slash, type //.`);
   }
   if (!argument && /^[A-Z]/.test(command.usage)) refuse(`Usage: /${name} ${command.usage}`);
   return command.run(state, argument, typed);
@@ -230,10 +225,7 @@ function run(state: State, typed: string): Transition {
 export function submit(state: State): Transition {
   const { text } = state.editor;
   if (text.trim() === "") return [state];
-  // A line that came back is sent by itself. Joined to what follows, it would be a new message, and a duplicate.
-  const index = state.restored.findIndex((line) => text === line || text.startsWith(`${line}\n`));
-  const typed = state.restored[index] ?? text;
-  const restored = state.restored.filter((_, other) => other !== index);
+  const { typed, restored } = takeLine(state);
   const editor = { ...state.editor, ...draftOf(text.slice(typed.length + 1) || unsentLine(state.history)) };
   try {
     return run({ ...state, editor, restored, history: remember(state.history, typed), notice: null }, typed);

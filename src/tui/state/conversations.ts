@@ -1,12 +1,12 @@
 import type { Result } from "../../protocol/api/methods.js";
 import type { Conversation } from "../../protocol/api/results.js";
 import { generalRoom, parseTarget } from "../../protocol/model/names.js";
+import { wholeDraft } from "./drafts.js";
 import { draftOf } from "./editor.js";
-import { remember, unsentLine } from "./input-history.js";
+import { remember } from "./input-history.js";
 import type { State } from "./state.js";
 import { isFollowing, type Load, newTimeline, positionOf } from "./timeline.js";
 
-const maxRestored = 100;
 const natural = new Intl.Collator("en", { numeric: true }).compare;
 
 function ordered(conversations: readonly Conversation[]): Conversation[] {
@@ -69,10 +69,8 @@ export function isReading({ view, focused, timeline }: State): boolean {
 export function switchTo(state: State, name: string, pendingLoad?: Load): State {
   const chat: State = { ...state, view: { name: "chat" }, notice: null };
   if (name === state.current && !pendingLoad) return chat;
-  const { text, cursor } = state.editor;
   const saved = new Map(state.saved);
-  const draft = text ? { text, cursor } : draftOf(unsentLine(state.history));
-  saved.set(state.current, { draft, anchor: state.timeline.anchor });
+  saved.set(state.current, { draft: wholeDraft(state), anchor: state.timeline.anchor });
   const place = saved.get(name);
   saved.delete(name);
   const { unread, read } = conversationNamed(state, name);
@@ -88,6 +86,7 @@ export function switchTo(state: State, name: string, pendingLoad?: Load): State 
     selected: null,
     editor: { ...state.editor, ...(place?.draft ?? draftOf("")), killing: false },
     history: remember(state.history, ""),
+    setAside: null,
     completion: null,
     editing: null,
   };
@@ -97,19 +96,4 @@ export function switchBy(state: State, step: -1 | 1): State {
   const list = listedConversations(state);
   const index = list.findIndex(({ name }) => name === state.current);
   return switchTo(state, list.at((index + step) % list.length)?.name ?? state.current);
-}
-
-/** Returns text that could not be sent to the draft that it came from. */
-export function restoreDraft(before: State, name: string, text: string): State {
-  const state = { ...before, restored: [...before.restored, text].slice(-maxRestored) };
-  const joined = (draft = "") => draftOf(draft ? `${text}\n${draft}` : text);
-  if (name === state.current) {
-    return { ...state, editor: { ...state.editor, ...joined(state.editor.text) }, completion: null };
-  }
-  const place = state.saved.get(name);
-  const saved = new Map(state.saved).set(name, {
-    anchor: place?.anchor ?? null,
-    draft: joined(place?.draft.text),
-  });
-  return { ...state, saved };
 }

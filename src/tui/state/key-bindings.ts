@@ -1,6 +1,7 @@
 import { commands, submit } from "./commands.js";
 import { type Completion, completeWord, cycle, pathAt } from "./completion.js";
 import { listedConversations, switchBy, switchTo, unreadConversations } from "./conversations.js";
+import { endSearchLine, forgetDeletedLines, startSearchLine } from "./drafts.js";
 import { clear, draftOf, edits, insert, moveByLine } from "./editor.js";
 import { browse } from "./input-history.js";
 import { layoutOf } from "./layout.js";
@@ -57,6 +58,7 @@ function stopEditing(state: State): State {
 function interrupt(state: State): Transition {
   if (state.view.name === "bare") return [showChat(state)];
   if (state.editor.text || state.editing) return [stopEditing(state)];
+  if (state.setAside) return back(state);
   if (state.transfer) return [state, { type: "cancelTransfer" }];
   const drafts = [...state.saved].filter(([, { draft }]) => draft.text).map(([name]) => name);
   const warning = drafts.length > 0 ? ` You have unsent drafts in ${drafts.join(", ")}.` : "";
@@ -65,6 +67,7 @@ function interrupt(state: State): Transition {
 }
 
 function back(state: State): Transition {
+  if (state.setAside) return [{ ...endSearchLine(showChat(state)), notice: null }];
   if (state.view.name !== "chat") return [{ ...showChat(state), notice: null }];
   return [state.editing ? stopEditing(state) : { ...follow(state), notice: null }];
 }
@@ -75,9 +78,13 @@ function nextActivity(state: State): Transition {
 }
 
 function startSearch(state: State): Transition {
-  const { editor } = state;
-  if (state.editing || editor.text.startsWith("/search ")) return [state];
-  return [{ ...showChat(state), editor: { ...editor, ...draftOf(`/search ${editor.text}`) } }];
+  return [state.editing ? state : startSearchLine(showChat(state))];
+}
+
+/** A draft stays aside while the hits are shown, because Enter must go to a hit and not send the draft. */
+function resumeDraft([state, ...effects]: Transition): Transition {
+  const isSearching = state.view.name === "search" || state.editor.text !== "";
+  return [isSearching ? state : endSearchLine(state), ...effects];
 }
 
 function toNumber(state: State, number: number): Transition {
@@ -128,8 +135,10 @@ function type(state: State, text: string): State {
 export function press(before: State, key: Key): Transition {
   if (key.name === "focus" || key.name === "blur") return [{ ...before, focused: key.name === "focus" }];
   const { confirmation } = before;
+  const edit = edits.get(key.name);
   const state: State = {
-    ...before,
+    // While the user only cuts and moves, Ctrl-Y may still bring a line back.
+    ...(edit ? before : forgetDeletedLines(before)),
     focused: true,
     confirmation: null,
     notice: confirmation ? null : before.notice,
@@ -138,10 +147,9 @@ export function press(before: State, key: Key): Transition {
   if (confirmation && confirmation.key === (key.text ?? key.name)) return [state, confirmation.effect];
   if (confirmation?.key === "y" && key.text === "n") return [state];
   const bound = byKey.get(key.name);
-  if (bound) return bound(state);
+  if (bound) return resumeDraft(bound(state));
   // The bare view has no input line, and nobody should type blind.
   const visible = state.view.name === "bare" ? showChat(state) : state;
   if (key.text !== undefined) return [type(visible, key.text)];
-  const edit = edits.get(key.name);
   return [edit ? { ...visible, editor: edit(state.editor) } : state];
 }

@@ -6,7 +6,7 @@ import { readableLines } from "../../text/terminal-output.js";
 import { formatBytes } from "../../text/units.js";
 import { clockOf, plural } from "../text/format.js";
 import { cut, widthOf } from "../text/graphemes.js";
-import { highlight, type Span, span, spansWidth, type Tone, toneOfName } from "../text/spans.js";
+import { rowHighlighter, type Span, span, spansWidth, type Tone, toneOfName } from "../text/spans.js";
 import { expandTabs, wrap } from "../text/wrap.js";
 import { isSentFromHere, mentionOf, needsAttention } from "./authorship.js";
 
@@ -15,6 +15,12 @@ export interface MessageRow {
   spans: Span[];
   /** Set in the bare view if the next row continues the same line. */
   continues?: boolean;
+}
+
+/** A message can have half a million rows, so a row may be built only when it is asked for. */
+export interface MessageRows {
+  length: number;
+  at(row: number): MessageRow | undefined;
 }
 
 /** Everything that a message's rows depend on, apart from the message. */
@@ -47,7 +53,15 @@ function toneOfText({ level, text, from }: Message): Tone {
   return text.startsWith(`* ${splitSender(from).user} `) ? "action" : "plain";
 }
 
-function linesOf({ text, level, file, deleted, id }: Message): string[] {
+const lineCache = new WeakMap<Message, readonly string[]>();
+
+function linesOf(message: Message): readonly string[] {
+  const lines = lineCache.get(message) ?? splitIntoLines(message);
+  lineCache.set(message, lines);
+  return lines;
+}
+
+function splitIntoLines({ text, level, file, deleted, id }: Message): string[] {
   if (deleted) return ["(deleted)"];
   const lines = text ? readableLines(text) : [];
   if (file) lines.push(`[file] ${escapeControls(file.name)} (${formatBytes(file.size)}) · /get ${id}`);
@@ -57,18 +71,29 @@ function linesOf({ text, level, file, deleted, id }: Message): string[] {
 }
 
 /** The bare view has no margins and no folding, and it breaks lines exactly where a terminal would. */
-function bareRows(message: Message, { width }: RowOptions): MessageRow[] {
+function bareRows(message: Message, { width }: RowOptions): MessageRows {
   const head = `${clockOf(message.time)} ${senderOf(message)}`;
   const lines = linesOf(message);
+  const texts: string[] = [];
+  const continued = new Set<number>();
+  const add = (line: string) => {
+    const first = texts.length;
+    // Most lines are too short to need measuring, since no character is wider than two columns.
+    if (2 * line.length <= width) texts.push(line);
+    else for (const text of wrap(line, width, { anywhere: true })) texts.push(text);
+    for (let row = first; row < texts.length - 1; row++) continued.add(row);
+  };
+  add(lines.length > 1 ? head : expandTabs(`${head} ${lines[0]}`));
   // Further lines are indented, so that none can pass for another sender's.
-  const all = lines.length > 1 ? [head, ...lines.map((line) => `  ${line}`)] : [`${head} ${lines[0]}`];
-  return all.flatMap((line, number) =>
-    [...wrap(expandTabs(line), width, { anywhere: true })].map((text, index, rows): MessageRow => {
-      const headLength = number === 0 && index === 0 ? head.length : 0;
+  if (lines.length > 1) for (const line of lines) add(expandTabs(`  ${line}`));
+  return {
+    length: texts.length,
+    at(row) {
+      const [text = "", headLength] = [texts[row], row === 0 ? head.length : 0];
       const spans = [span(text.slice(0, headLength), "strong"), span(text.slice(headLength))];
-      return { spans, continues: index < rows.length - 1 };
-    }),
-  );
+      return { spans, continues: continued.has(row) };
+    },
+  };
 }
 
 /** What is shown to the left of the text, on the first row and on the others. */
@@ -105,34 +130,35 @@ function tagsOf({ edited, deleted }: Message, { delivery }: RowOptions): Span[] 
   return tags;
 }
 
-function framedRows(message: Message, options: RowOptions): MessageRow[] {
+function framedRows(message: Message, options: RowOptions): MessageRows {
   const [first, further] = margins(message, options);
   const columns = Math.max(1, options.width - spansWidth(further));
   const firstColumns = Math.max(0, options.width - spansWidth(first));
   const lines = linesOf(message);
-  const fileLine = message.file && !message.deleted && lines.length > 1 ? lines.pop() : undefined;
+  const fileLine = message.file && !message.deleted && lines.length > 1 ? lines.at(-1) : undefined;
+  const textLines = fileLine ? lines.length - 1 : lines.length;
   const tone = message.deleted ? "muted" : message.file && !message.text ? "accent" : toneOfText(message);
-  const mention = needsAttention(message, options.me) ? mentionOf(options.me) : null;
+  const isMention = needsAttention(message, options.me);
 
   // Leave room for the tick, so that it never needs a row of its own.
   const spare = isSentFromHere(message, options.me) ? 2 : 0;
-  const texts: { text: string; line: number }[] = [];
+  const body: Span[][] = [];
   const most = options.unfolded ? Number.POSITIVE_INFINITY : foldAbove;
-  for (let line = 0; line < lines.length && texts.length <= most; line++) {
-    const wrapping = line === 0 ? { firstColumns: Math.max(0, firstColumns - spare) } : {};
-    for (const text of wrap(expandTabs(lines[line] ?? ""), Math.max(1, columns - spare), wrapping)) {
-      if (texts.push({ text, line }) > most) break;
-    }
-  }
-  const hiddenFrom = texts.length > most ? texts.splice(foldTo)[0]?.line : undefined;
-
-  const body = texts.map(({ text, line }) => {
+  let lineAtFold = 0;
+  for (let line = 0; line < textLines && body.length <= most; line++) {
+    const whole = expandTabs(lines[line] ?? "");
     // A whole log in red is hard to read. After the first line, only the gutter shows the level.
     const own = line > 0 && message.level !== "info" ? "plain" : tone;
-    return mention ? highlight(text, own, mention, "strong") : [span(text, own)];
-  });
-  if (hiddenFrom !== undefined) {
-    const hidden = lines.length - hiddenFrom;
+    const spansOf = isMention ? rowHighlighter(whole, own, mentionOf(options.me)) : null;
+    const wrapping = line === 0 ? { firstColumns: Math.max(0, firstColumns - spare) } : {};
+    for (const text of wrap(whole, Math.max(1, columns - spare), wrapping)) {
+      if (body.length === foldTo) lineAtFold = line;
+      if (body.push(spansOf?.(text) ?? [span(text, own)]) > most) break;
+    }
+  }
+  if (body.length > most) {
+    const hidden = textLines - lineAtFold;
+    body.length = foldTo;
     body.push([span(`… ${hidden > 1 ? plural(hidden, "more line") : "more"} · Alt-E`, "muted")]);
   }
   if (fileLine) for (const text of wrap(fileLine, columns)) body.push([span(text, "accent")]);
@@ -142,12 +168,15 @@ function framedRows(message: Message, options: RowOptions): MessageRow[] {
   if (spansWidth([...last, ...tags]) <= (body.length > 1 ? columns : firstColumns)) last.push(...tags);
   else if (tags.length > 0)
     body.push(tags.map(({ text, tone }, index) => span(text.slice(index ? 0 : 1), tone)));
-  return body.map((spans, index) => ({ spans: [...(index === 0 ? first : further), ...spans] }));
+  return {
+    length: body.length,
+    at: (row) => ({ spans: [...(row === 0 ? first : further), ...(body[row] ?? [])] }),
+  };
 }
 
-const rowCache = new WeakMap<Message, { key: string; rows: MessageRow[] }>();
+const rowCache = new WeakMap<Message, { key: string; rows: MessageRows }>();
 
-export function messageRows(message: Message, options: RowOptions): readonly MessageRow[] {
+export function messageRows(message: Message, options: RowOptions): MessageRows {
   const { me, width, senderWidth, bare, unfolded, selected, delivery } = options;
   const key = `${me.user} ${me.node} ${width} ${senderWidth} ${bare} ${unfolded} ${selected} ${delivery}`;
   const known = rowCache.get(message);

@@ -1,5 +1,6 @@
 import type { Result } from "../../protocol/api/methods.js";
 import type { Message } from "../../protocol/model/message.js";
+import { readableLines } from "../../text/terminal-output.js";
 import type { State } from "./state.js";
 
 export interface Search {
@@ -35,6 +36,8 @@ export function applyHits(
   const { view } = state;
   if (view.name !== "search" || view.words !== words || view.hits?.at(-1)?.id !== before) return state;
   const pattern = wordsPattern(words);
-  const found = page.messages.map((hit) => ({ ...hit, text: excerpt(hit.text, pattern) })).reverse();
+  const found = page.messages
+    .map((hit) => ({ ...hit, text: excerpt(readableLines(hit.text).join(" "), pattern) }))
+    .reverse();
   return { ...state, view: { ...view, hits: [...(view.hits ?? []), ...found], more: page.more } };
 }

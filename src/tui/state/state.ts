@@ -22,14 +22,20 @@ export type MainView =
   | { name: "fabric"; row: number; filter: string }
   | ({ name: "search" } & Search);
 
+/** The line that asked for an effect, and its conversation. The line is given back if the effect fails. */
+export interface TypedLine {
+  typed: string;
+  typedIn: string;
+}
+
 /** Work for the daemon, the disk or the terminal. A reducer asks for it, and a hook carries it out. */
 export type Effect =
-  | { type: "send"; to: string; text: string; replace?: string | undefined; typed: string; typedIn: string }
+  | ({ type: "send"; to: string; text: string; replace?: string | undefined } & TypedLine)
   | { type: "mark"; to: string; joined?: boolean; muted?: boolean }
   | { type: "open"; to: string }
   | { type: "delete"; id: string }
-  | { type: "upload"; to: string; path: string }
-  | { type: "get"; id: string; path: string }
+  | ({ type: "upload"; to: string; pathAndCaption: string } & TypedLine)
+  | ({ type: "get"; id: string; path: string } & TypedLine)
   | { type: "ping"; node: string }
   | { type: "listPaths"; start: number; path: string }
   | { type: "search"; words: string; before?: string | undefined }
@@ -64,8 +70,10 @@ export interface State {
 
   editor: Editor;
   history: InputHistory;
-  /** The last few lines that could not be sent, and that were put back above a draft. */
-  restored: readonly string[];
+  /** The last few lines that could not be sent, and that were put back above a conversation's draft. */
+  restored: readonly { name: string; line: string }[];
+  /** The draft that waits while the input line is used for a search. */
+  setAside: Draft | null;
   completion: Completion | null;
   /** The message whose new text the editor holds. */
   editing: string | null;
@@ -106,6 +114,7 @@ export function initialState(me: Reader, size: Size, current: string): State {
     editor: emptyEditor,
     history: emptyHistory,
     restored: [],
+    setAside: null,
     completion: null,
     editing: null,
     confirmation: null,

@@ -109,9 +109,9 @@ function reuseUnchanged(known: readonly Message[], fresh: readonly Message[]): M
   const byId = new Map(known.map((message) => [message.id, message]));
   return fresh.map((message) => {
     const old = byId.get(message.id);
-    return old?.text === message.text && old.edited === message.edited && old.deleted === message.deleted
-      ? old
-      : message;
+    const isSame =
+      old?.text === message.text && old.edited === message.edited && old.deleted === message.deleted;
+    return isSame && old.level === message.level && old.file?.sha256 === message.file?.sha256 ? old : message;
   });
 }
 

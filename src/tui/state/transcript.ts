@@ -4,7 +4,7 @@ import { dayOf } from "../text/format.js";
 import type { Tone } from "../text/spans.js";
 import { countsAsUnread } from "./authorship.js";
 import { layoutOf } from "./layout.js";
-import { type MessageRow, messageRows } from "./message-rows.js";
+import { type MessageRow, type MessageRows, messageRows } from "./message-rows.js";
 import type { State } from "./state.js";
 import { type Anchor, positionOf } from "./timeline.js";
 
@@ -70,7 +70,7 @@ export class Transcript {
     return dividers;
   }
 
-  #body(index: number): readonly MessageRow[] {
+  #body(index: number): MessageRows {
     const { me, timeline, view, unfolded, selected, delivery, peers } = this.#state;
     const message = timeline.messages[index];
     if (!message) return [];
@@ -153,7 +153,7 @@ export class Transcript {
       const [dividers, body] = [this.#dividers(index), this.#body(index)];
       let row = index === top.index ? top.row : -dividers.length;
       for (; row < body.length && rows.length < height; row++) {
-        const content = row < 0 ? dividers.at(row) : body[row];
+        const content = row < 0 ? dividers.at(row) : body.at(row);
         if (content) rows.push({ ...content, key: `${messages[index]?.id} ${row}` });
       }
     }

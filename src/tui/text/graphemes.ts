@@ -11,6 +11,22 @@ export function isPlain(text: string): boolean {
   return plain.test(text);
 }
 
+const unmeasured = 0;
+const joins = -1;
+/** For each code point, one more than its width if it never joins a neighbour of the same sort. */
+const loneWidths = new Int8Array(0x110000);
+
+/** The width of a character that is a grapheme by itself, or -1. Most are, and they need no segmenter. */
+function loneWidth(code: number): number {
+  if (loneWidths[code] === unmeasured) {
+    const character = String.fromCodePoint(code);
+    // Marks join the letter before them, prefixes the one after, and flags and jamo their own kind.
+    const isLone = [...segmenter.segment(`a${character}${character}a`)].length === 4;
+    loneWidths[code] = isLone ? stringWidth(character) + 1 : joins;
+  }
+  return Math.max(-1, (loneWidths[code] ?? joins) - 1);
+}
+
 /** The index after the grapheme that starts at `index`. */
 export function nextBoundary(text: string, index: number): number {
   if (index + 1 >= text.length) return text.length;
@@ -43,8 +59,13 @@ export function fitting(text: string, start: number, columns: number): { end: nu
   let end = start;
   let width = 0;
   while (end < text.length) {
-    const next = nextBoundary(text, end);
-    const more = graphemeWidth(text.slice(end, next));
+    const code = text.codePointAt(end) ?? 0;
+    let next = end + (code > 0xffff ? 2 : 1);
+    let more = loneWidth(code);
+    if (more < 0 || loneWidth(text.codePointAt(next) ?? 0) < 0) {
+      next = nextBoundary(text, end);
+      more = graphemeWidth(text.slice(end, next));
+    }
     if (width + more > columns) break;
     width += more;
     end = next;

@@ -16,6 +16,26 @@ interface Wrapping {
   anywhere?: boolean;
 }
 
+/**
+ * What a row should not end inside, from the largest to the smallest: a word, the Latin part of a text that has
+ * no spaces, and a URL.
+ */
+const unbroken = [/\S+/g, /[!-~]+/g, /\b[a-z]{2,8}:\/\/[!-~]+/g];
+
+/** Moves the end of a row back to the start of what it would split, if that fits on the next row. */
+function breakBefore(line: string, start: number, end: number, columns: number, mayBeEmpty: boolean): number {
+  const text = line.slice(start, end + columns + 1);
+  for (const pattern of unbroken) {
+    const split = [...text.matchAll(pattern)].find(
+      ({ 0: found, index }) => index + found.length > end - start,
+    );
+    if (!split || split.index >= end - start || widthOf(split[0]) > columns) continue;
+    const length = split.index - Number(text[split.index - 1] === " ");
+    if (length > 0 || mayBeEmpty) return start + length;
+  }
+  return end;
+}
+
 /** Breaks one line into rows, between words where it can. It is lazy, so a folded message costs only its visible rows. */
 export function* wrap(line: string, columns: number, options: Wrapping = {}): Generator<string> {
   let room = options.firstColumns ?? columns;
@@ -25,9 +45,7 @@ export function* wrap(line: string, columns: number, options: Wrapping = {}): Ge
     // A grapheme wider than any row still has to go somewhere.
     if (end === start && room >= columns) end = nextBoundary(line, start);
     if (end < line.length && line[end] !== " " && !options.anywhere) {
-      const space = line.slice(start, end).lastIndexOf(" ");
-      const word = /^\S*/.exec(line.slice(start + space + 1, end + columns))?.[0] ?? "";
-      if (space > 0 && widthOf(word) <= columns) end = start + space;
+      end = breakBefore(line, start, end, columns, room < columns);
     }
     yield line.slice(start, end);
     start = line[end] === " " && !options.anywhere ? end + 1 : end;
