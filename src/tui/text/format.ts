@@ -1,21 +1,23 @@
+import { toWallClock } from "../../text/local-time.js";
+
 const twoDigits = (value: number) => String(value).padStart(2, "0");
 const weekdays = "Sun Mon Tue Wed Thu Fri Sat".split(" ");
 const months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
 export function clockOf(time: string): string {
-  const date = new Date(time);
-  return `${twoDigits(date.getHours())}:${twoDigits(date.getMinutes())}`;
+  const date = toWallClock(time);
+  return `${twoDigits(date.getUTCHours())}:${twoDigits(date.getUTCMinutes())}`;
 }
 
 export function shortDayOf(time: string): string {
-  const date = new Date(time);
-  return `${date.getDate()} ${months[date.getMonth()]}`;
+  const date = toWallClock(time);
+  return `${date.getUTCDate()} ${months[date.getUTCMonth()]}`;
 }
 
 /** This never says "today", which would go stale on a screen that is not redrawn. */
 export function dayOf(time: string): string {
-  const date = new Date(time);
-  return `${weekdays[date.getDay()]} ${shortDayOf(time)} ${date.getFullYear()}`;
+  const date = toWallClock(time);
+  return `${weekdays[date.getUTCDay()]} ${shortDayOf(time)} ${date.getUTCFullYear()}`;
 }
 
 /** The result is at most five columns wide. */
