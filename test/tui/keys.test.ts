@@ -17,6 +17,10 @@ test.each([
   ["\x1bOR\x1bOS", "<f3><f4>"],
   ["x\x1b[O\x1b[I", "x<blur><focus>"],
   ["\x1b[Z\x1b<A", "<shift-tab><alt-<>A"],
+  ["a\x1b[27;2;13~b\x1bOwc", "a<shift-enter>b<end>c"],
+  ["\x1bOd\x1bOc", "<ctrl-left><ctrl-right>"],
+  ["\x1bOq\x1bOw \x1bOX\x1bOM", "17 =<enter>"],
+  ["\x1b[200~\x1bOq\x1b[201~\x1bOq", "\x1bOq1"],
   ["\x1b[?62;4cx", "x"],
   ["hello\r", "hello<enter>"],
   ["hello\r\n", "hello<enter>"],
@@ -47,9 +51,20 @@ test("Enter waits for silence, and plain typing does not", async () => {
 });
 
 test("where the input is cut into pieces makes no difference", () => {
-  const part = fc.constantFrom("é", "\x01", "\x1b[1;3A", "\x1bOP", "\x1bb", "\x1b[200~x\ry\x1b[201~", "\x7f");
+  const part = fc.constantFrom(
+    "é",
+    "\x1bOq",
+    "\x1bOw",
+    "\x01",
+    "\x1b[1;3A",
+    "\x1bOP",
+    "\x1bb",
+    "\x1b[200~x\ry\x1b[201~",
+    "\x7f",
+  );
   const property = fc.property(fc.array(part), fc.nat(), (parts, cut) => {
-    const input = parts.join("");
+    // Whether `ESC O w` is a 7 depends on the key before it, which must not be one from the last run.
+    const input = `é${parts.join("")}`;
     const at = cut % (input.length + 1);
     expect(names(input.slice(0, at), input.slice(at)).join("")).toBe(names(input).join(""));
   });

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { startWithLogins, uids } from "../daemon/logins.js";
 import { canSwitchUser, startCluster, startNode, tempDir, until } from "../support/cluster.js";
 import { keys, openUi } from "../support/terminal.js";
 import { startRelay } from "./relay.js";
@@ -10,13 +11,13 @@ const { ctrl, alt, enter } = keys;
 const me = userInfo().username;
 
 /** Opens a window whose answers can be held back, and then lost with the connection. */
-async function openLossyUi(node, options = {}) {
+async function openLossyUi(node) {
   let ends;
   const socket = startRelay(node, (ui, daemon) => {
     daemon.pipe(ui);
     ends = { ui, daemon };
   });
-  const ui = await openUi({ socket }, options);
+  const ui = await openUi({ socket });
   await ui.see("Nothing in #general yet");
   const loseAnswersTo = async (...lines: string[]) => {
     const stored = (await node.texts()).length;
@@ -113,6 +114,27 @@ test("an upload whose answer was lost is not doubled by trying again", async () 
   ui.write(enter);
   await ui.see("had been sent already");
   expect(await node.history()).toHaveLength(1);
+});
+
+test.runIf(canSwitchUser)("a doubtful name is sent with a warning, and odd logins are reached", async () => {
+  const node = await startWithLogins();
+  await (await node.connect({ user: uids.maya })).send("#general", "hello");
+  const ui = await openUi(node, { columns: 130 });
+  await ui.enter("/msg mayaa hi");
+  await ui.see("Did you mean @maya?");
+  await ui.enter("/msg cy@ad.example one");
+  await ui.see("Sent to @cy@ad.example.");
+  await ui.enter("/msg 'ed fox' two");
+  await ui.see(`Sent to @${uids["ed fox"]}.`);
+  await ui.enter("/query ed fox");
+  await ui.see(/│ two/);
+  await ui.enter("/query cy@ad.example");
+  await ui.see(/│ one/);
+  await (await node.connect({ user: uids["cy@ad.example"] })).send(`@${me}`, "an answer");
+  await ui.see(/cy@ad.example@node1 │ an answer/);
+  await ui.enter("thanks");
+  await ui.see(/│ thanks/);
+  expect((await node.history()).at(-1)).toMatchObject({ to: "@cy@ad.example", text: "thanks" });
 });
 
 test("while the daemon is away, no link is said to be up and nobody to be present", async () => {

@@ -54,6 +54,7 @@ export class EffectRunner {
   readonly #model: Model;
   readonly #running = new Set<Promise<void>>();
   readonly #onceKeys = new OnceKeys();
+  #linesTaken = 0;
   #transfer: AbortController | undefined;
 
   constructor(client: Client, model: Model) {
@@ -131,7 +132,15 @@ export class EffectRunner {
     await this.#client.call("mark", { to, joined: true });
   }
 
+  /** Returns the function that gives the line back to the user. */
+  #takeLine({ typed: line, typedIn: name }: TypedLine): () => void {
+    const serial = this.#linesTaken++;
+    return () => this.#model.update((state) => restoreDraft(state, { name, line, serial }));
+  }
+
   async #send({ to, text, replace, typed, typedIn }: Send): Promise<void> {
+    const line = replace && !typed.startsWith("/edit ") ? `/edit ${typed}` : typed;
+    const giveBack = this.#takeLine({ typed: line, typedIn });
     try {
       // An edit changes the text alone.
       const level = replace ? (await this.#client.call("message", { id: replace })).level : undefined;
@@ -144,8 +153,7 @@ export class EffectRunner {
       if (to === typedIn && !conversationNamed(this.#model.state, to).joined)
         this.start({ type: "mark", to, joined: true });
     } catch (error) {
-      const line = replace && !typed.startsWith("/edit ") ? `/edit ${typed}` : typed;
-      this.#model.update((state) => restoreDraft(state, typedIn, line));
+      giveBack();
       throw error;
     } finally {
       this.#model.update((state) => ({ ...state, sending: state.sending - 1 }));
@@ -157,7 +165,7 @@ export class EffectRunner {
     line: TypedLine,
     job: (transfer: Transfer) => Promise<void>,
   ): Promise<void> {
-    const giveBack = () => this.#model.update((state) => restoreDraft(state, line.typedIn, line.typed));
+    const giveBack = this.#takeLine(line);
     if (this.#transfer) {
       giveBack();
       throw new ChatError("limit", "Another file is being transferred. Press Enter when it is done.");

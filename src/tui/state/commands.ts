@@ -50,7 +50,9 @@ function send(state: State, to: string, text: string, typed: string, replace?: s
 /** A bare name is never a room here, so that a typing mistake cannot make a private message public. */
 function directTarget(state: State, word: string): string {
   if (knownUsers(state).includes(word)) return `@${word}`;
-  if (/^#|@|:$/.test(word)) return formatTarget(parseTarget(word));
+  // Only the daemon can tell a login such as cy@AD.example from a user at a node.
+  if (/^[^#@].*@/.test(word)) return word;
+  if (/^[#@]|:$/.test(word)) return formatTarget(parseTarget(word));
   if (state.nodes.includes(word.toLowerCase())) return `${word.toLowerCase()}:`;
   const room = state.conversations.some(({ name }) => name === `#${word}`);
   return room
@@ -58,10 +60,11 @@ function directTarget(state: State, word: string): string {
     : formatTarget(parseTarget(`@${word}`));
 }
 
-function named(state: State, word: string): string {
-  const name = word ? formatTarget(parseTarget(unquoted(word))) : state.current;
-  const known = state.conversations.some((conversation) => conversation.name === name);
-  return known ? name : refuse(`There is no conversation ${quoted(name)}.`);
+function named(state: State, argument: string): string {
+  const word = unquoted(argument);
+  const name = word ? formatTarget(parseTarget(word)) : state.current;
+  const known = [name, `@${word}`].find((one) => state.conversations.some((other) => other.name === one));
+  return known ?? refuse(`There is no conversation ${quoted(name)}.`);
 }
 
 /** The selected message, or else the newest loaded one that fits. */

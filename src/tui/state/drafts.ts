@@ -1,6 +1,6 @@
 import { type Draft, draftOf } from "./editor.js";
 import { unsentLine } from "./input-history.js";
-import type { State } from "./state.js";
+import type { RestoredLine, State } from "./state.js";
 
 // The input line can be lent to a search, and can get back lines that were not sent. No draft is lost by either.
 
@@ -12,12 +12,15 @@ function lengthAt(draft: string, line: string, at: number): number {
   return draft.startsWith(line, at) && (draft[at + line.length] ?? "\n") === "\n" ? line.length + 1 : 0;
 }
 
-/** Returns a line that could not be sent to the draft that it came from, after any that came back before it. */
-export function restoreDraft(before: State, name: string, line: string): State {
-  const state = { ...before, restored: [...before.restored, { name, line }].slice(-maxRestored) };
+/** Returns a line that could not be sent to the draft that it came from. Lines stand in the order of their sending. */
+export function restoreDraft(before: State, returned: RestoredLine): State {
+  const { name, line, serial } = returned;
+  const restored = [...before.restored, returned].sort((a, b) => a.serial - b.serial);
+  const state = { ...before, restored: restored.slice(-maxRestored) };
   const joined = (draft = "") => {
     let at = 0;
-    for (const earlier of before.restored) if (earlier.name === name) at += lengthAt(draft, earlier.line, at);
+    for (const other of restored)
+      if (other.name === name && other.serial < serial) at += lengthAt(draft, other.line, at);
     const parts = [draft.slice(0, Math.max(0, at - 1)), line, draft.slice(at)];
     return draftOf(parts.filter(Boolean).join("\n"));
   };

@@ -28,6 +28,13 @@ export interface TypedLine {
   typedIn: string;
 }
 
+/** A line that came back to the conversation `name`. Calls fail in any order, so `serial` says which was sent first. */
+export interface RestoredLine {
+  name: string;
+  line: string;
+  serial: number;
+}
+
 /** Work for the daemon, the disk or the terminal. A reducer asks for it, and a hook carries it out. */
 export type Effect =
   | ({ type: "send"; to: string; text: string; replace?: string | undefined } & TypedLine)
@@ -71,7 +78,7 @@ export interface State {
   editor: Editor;
   history: InputHistory;
   /** The last few lines that could not be sent, and that were put back above a conversation's draft. */
-  restored: readonly { name: string; line: string }[];
+  restored: readonly RestoredLine[];
   /** The draft that waits while the input line is used for a search. */
   setAside: Draft | null;
   completion: Completion | null;
