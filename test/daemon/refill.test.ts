@@ -1,3 +1,4 @@
+import { closeSync, openSync, writeSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openDatabase } from "../../src/daemon/store/database/schema.js";
 import { Logs } from "../../src/daemon/store/log/logs.js";
@@ -38,4 +39,38 @@ test("an entry may still arrive if it is in a hole or after the head, even of a 
   expect([awaited("holed"), awaited("retired")]).toEqual([[2, 3, 4, 7], [7]]);
   logs.skip(logs.get("holed"), 2, 1);
   expect(awaited("holed")).toEqual([3, 4, 7]);
+});
+
+test("a log's floor allows for spans, kept originals and holes, and damaged pages do not keep it from loading", () => {
+  const path = `${tempDir()}/messages.db`;
+  let db = openDatabase(path);
+  cleanUp(() => db.close());
+  db.exec(`INSERT INTO logs (id, origin, born, head) VALUES ('a', 'n', 1, 0), ('b', 'n', 2, 0), ('c', 'n', 3, 6);
+    INSERT INTO facts VALUES ('pruned', 2);
+    INSERT INTO holes VALUES ('b', 3, 4);
+    INSERT INTO tombstones VALUES ('d', 'n', NULL, 4, 1, 1)`);
+  const insert =
+    db.prepare(`INSERT INTO entries (pos, log, seq, span, stamp, time, arrived, kind, thread, erased, user, level, text)
+    VALUES (?, ?, ?, ?, 0, 0, 0, 0, 0, 0, '', '', '')`);
+  for (const row of [
+    [1, "a", 1, 0],
+    [2, "c", 2, 0],
+    [3, "a", 9, 3],
+    [4, "b", 5, 0],
+  ])
+    insert.run(row);
+  const floors = () => new Logs(db).stored().map(({ floor }) => floor);
+  expect(floors()).toEqual([5, 2, 6]);
+
+  const pages = db
+    .prepare("SELECT rootpage FROM sqlite_schema WHERE name IN ('entries', 'tombstones')")
+    .pluck()
+    .all();
+  db.close();
+  const file = openSync(path, "r+");
+  for (const page of pages) writeSync(file, Buffer.alloc(4096, 0xff), 0, 4096, (Number(page) - 1) * 4096);
+  closeSync(file);
+  db = openDatabase(path);
+  expect(floors().slice(0, 2)).toEqual([0, 0]);
+  expect(new Logs(db).tombstones.find("d")).toBeNull();
 });

@@ -33,15 +33,18 @@ export class Logs {
     this.holes = new Holes(db);
     this.tombstones = new Tombstones(db);
     const head = "max(head, coalesce((SELECT max(seq) FROM entries WHERE log = logs.id), 0))";
-    // A row stands for `span` entries before it too. Rows at or below `pruned` are originals that outlived their neighbours.
-    const floor = `SELECT seq - span - 1 FROM entries
-      WHERE log = logs.id AND pos > coalesce((SELECT value FROM facts WHERE name = 'pruned'), 0) ORDER BY seq LIMIT 1`;
     this.#sql = {
       known: db.prepare<[], LogInfo>("SELECT id, origin, dest, born FROM logs"),
-      stored: db.prepare<[], StoredLog>(
-        `SELECT id, origin, dest, born, delivered, ${head} AS head,
-          coalesce((${floor}), ${head}) AS floor FROM logs`,
+      stored: db.prepare<[], Omit<StoredLog, "floor">>(
+        `SELECT id, origin, dest, born, delivered, ${head} AS head FROM logs`,
       ),
+      // A row stands for `span` entries before it too. Rows at or below `pruned` are originals that outlived their neighbours.
+      floor: db
+        .prepare<[string], number>(
+          `SELECT seq - span - 1 FROM entries
+          WHERE log = ? AND pos > coalesce((SELECT value FROM facts WHERE name = 'pruned'), 0) ORDER BY seq LIMIT 1`,
+        )
+        .pluck(),
       head: db.prepare<[string], number>(`SELECT ${head} FROM logs WHERE id = ?`).pluck(),
       add: db.prepare("INSERT INTO logs (id, origin, dest, born, head) VALUES (?, ?, ?, ?, ?)"),
       survey: db.prepare<[string, number], SurveyedLog>(
@@ -67,7 +70,8 @@ export class Logs {
   stored(): StoredLog[] {
     return this.#sql.stored.all().map((log) => {
       const holes = this.holes.of(log.id);
-      return holes[0] ? { ...log, holes, floor: Math.min(log.floor, holes[0].first - 1) } : log;
+      const floor = this.#floorOf(log.id) ?? log.head;
+      return holes[0] ? { ...log, holes, floor: Math.min(floor, holes[0].first - 1) } : { ...log, floor };
     });
   }
 
@@ -147,5 +151,14 @@ export class Logs {
   saveDelivered(): void {
     for (const [id, seq] of this.#delivered) this.#sql.deliver.run(seq, id);
     this.#delivered.clear();
+  }
+
+  /** A damaged row must not stop the daemon. A floor of 0 is safe, because a peer that asks is told of the gap. */
+  #floorOf(id: string): number | undefined {
+    try {
+      return this.#sql.floor.get(id);
+    } catch {
+      return 0;
+    }
   }
 }

@@ -19,12 +19,17 @@ export class Tombstones {
       trim: db.prepare(
         `DELETE FROM tombstones WHERE retired <= (SELECT max(retired) FROM tombstones) - ${limits.tombstones}`,
       ),
-      take: db.prepare<[string], number>("DELETE FROM tombstones WHERE id = ? RETURNING head").pluck(),
+      remove: db.prepare("DELETE FROM tombstones WHERE id = ?"),
     };
   }
 
+  /** A tombstone on a damaged page counts as forgotten, so that a peer which names its log cannot stop the daemon. */
   find(id: string): Tombstone | null {
-    return this.#sql.find.get(id) ?? null;
+    try {
+      return this.#sql.find.get(id) ?? null;
+    } catch {
+      return null;
+    }
   }
 
   add(tombstone: Tombstone): void {
@@ -34,6 +39,8 @@ export class Tombstones {
 
   /** Removes a log's tombstone, and returns its head. It returns 0 if there was none. */
   take(id: string): number {
-    return this.#sql.take.get(id) ?? 0;
+    const tombstone = this.find(id);
+    if (tombstone) this.#sql.remove.run(id);
+    return tombstone?.head ?? 0;
   }
 }
