@@ -13,7 +13,7 @@ const longHostTests = [
 const longLabTests = [
   "test/lab/{faults,faults-memlock,file,doctor,discover,fabric}.test.ts",
   "test/lab/{library,library-sanitized}.test.ts",
-  "test/lab/{probe,raw,bench}.test.ts",
+  "test/lab/{probe,raw,bench,power-cut}.test.ts",
   "test/lab/{service,start}.test.ts",
 ];
 
