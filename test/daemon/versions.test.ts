@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { limits } from "../../src/limits.js";
 import { version } from "../../src/version.js";
 import { startCluster, startNode, until } from "../support/cluster.js";
-import { untilPeer, untilTexts } from "./probes.js";
+import { listen, untilPeer, untilTexts } from "./probes.js";
 import { scriptedPeer } from "./scripted-peer.js";
 
 test("the release is the package's", () => {
@@ -24,6 +24,11 @@ test("a later release talks to this one, and what this one does not know is pass
   later.send({ t: "entries", token, log: "aaaaaaaaaaaa", born: 1, seq: 1, mark: 0, rows, packed: false });
   await untilTexts(b, undefined, ["a new level and field"]);
   expect((await b.history())[0]).toEqual(expect.not.objectContaining({ file: expect.anything() }));
+  expect((await b.call("history", { search: "target" })).messages).toEqual([]);
+  expect((await b.call("rooms", {})).rooms.map(({ name }) => name)).toEqual(["#general", "#ops"]);
+  expect((await b.call("status", {})).store.messages).toBe(1);
+  const replayed = await listen(await b.connect(), { oldest: true });
+  expect((await until(() => replayed[0])).text).toBe("a new level and field");
   expect((await untilPeer(a, ({ node }) => node === "other")).version).toBe("9.0.0");
 
   const beyond = await scriptedPeer(b, { node: "beyond" });

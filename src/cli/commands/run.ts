@@ -32,13 +32,14 @@ function formatOutcome({ status, signal, failure }: ChildResult, tookMs: number)
 
 async function notify(socket: string | undefined, to: string, text: string, level: Level): Promise<void> {
   const client = await connect({ socket });
-  const [{ id }, { security }] = await Promise.all([
+  const [{ id, to: storedTo, warning }, { security }] = await Promise.all([
     client.send(to, text, { level }),
     client.call("status", {}),
   ]);
+  if (warning) warn(warning);
   if (security === "local") return;
   try {
-    await client.call("wait", { id, for: "node" in parseTarget(to) ? true : 1, timeoutMs: peerWaitMs });
+    await client.call("wait", { id, for: "node" in parseTarget(storedTo) ? true : 1, timeoutMs: peerWaitMs });
   } catch (error) {
     if (!(error instanceof ChatError)) throw error;
     warn("No other node has the message yet. It stays queued on this one.");

@@ -55,11 +55,10 @@ export class History {
     const anchor = anchorId === undefined ? undefined : messages.getOriginal(anchorId, reader);
     const forward = after !== undefined || last !== undefined || oldest === true;
     const through = store.entries.lastPosition;
+    const audiences = messages.audiencesIn(filter).sort((a, b) => a.lastPosition - b.lastPosition);
     const positions = await store.searcher.page(reader.user, {
-      audiences: messages
-        .audiencesIn(filter)
-        .sort((a, b) => a.lastPosition - b.lastPosition)
-        .map(({ id }) => id),
+      audiences: audiences.map(({ id }) => id),
+      entries: audiences.reduce((sum, { entries }) => sum + entries, 0),
       pruned: store.entries.prunedThrough,
       through,
       // The extra message shows whether there is another page.

@@ -7,7 +7,7 @@ import { createPrivately, type Db } from "../database/schema.js";
 const format = 2;
 
 const schema = `
-  CREATE TABLE progress (cursor TEXT NOT NULL, indexed INTEGER NOT NULL, scrubbed INTEGER NOT NULL, pruned INTEGER NOT NULL);
+  CREATE TABLE state (cursor TEXT NOT NULL, indexed INTEGER NOT NULL, scrubbed INTEGER NOT NULL, pruned INTEGER NOT NULL);
   CREATE TABLE shards (
     after INTEGER PRIMARY KEY, through INTEGER NOT NULL, oldest INTEGER NOT NULL, newest INTEGER NOT NULL,
     dirty INTEGER NOT NULL DEFAULT 0
@@ -76,7 +76,7 @@ export function createIndex(path: string, progress: Progress): void {
     db.exec("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL");
     db.transaction(() => {
       db.exec(schema);
-      db.prepare("INSERT INTO progress VALUES (@cursor, @indexed, @scrubbed, @pruned)").run(progress);
+      db.prepare("INSERT INTO state VALUES (@cursor, @indexed, @scrubbed, @pruned)").run(progress);
     })();
   } finally {
     db.close();
@@ -89,7 +89,7 @@ export function readProgress(path: string): Progress | null {
   try {
     if (db.pragma("user_version", { simple: true }) !== format) return null;
     if (db.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'words'").get()) return null;
-    return db.prepare<[], Progress>("SELECT * FROM progress").get() ?? null;
+    return db.prepare<[], Progress>("SELECT * FROM state").get() ?? null;
   } finally {
     db.close();
   }

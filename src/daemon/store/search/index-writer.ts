@@ -2,11 +2,10 @@ import { originalKind } from "../../../protocol/model/entry.js";
 import type { Db } from "../database/schema.js";
 import { Cursors } from "../log/cursors.js";
 import { parseExtra } from "../log/extra.js";
-import { complete } from "../workers/serve-tasks.js";
 import { createIndex, markingErrors, openIndex, wildcard } from "./index-file.js";
 import { editKind, inRange, isShort, MessageReader, ranges, type Scope } from "./message-reader.js";
 import { type Batch, Shards } from "./shards.js";
-import { fold, searchableText } from "./words.js";
+import { indexedText } from "./words.js";
 
 const MiB = 1024 * 1024;
 /** One transaction indexes at most this much, or else a single message. That bounds the WAL. */
@@ -87,13 +86,16 @@ export class IndexWriter {
   /** Each entry is indexed with only its own words, so an edit never has to change what is indexed already. */
   #readBatch(after: number, through: number): Batch {
     const read: Batch = { documents: [], after, through, oldest: Number.MAX_SAFE_INTEGER, newest: 0 };
-    const sql = `SELECT pos, stamp, iif(kind = ${editKind}, ref, NULL), iif(${isShort} AND extra IS NULL, text, NULL)
-      FROM entries e NOT INDEXED WHERE ${inRange} AND kind IN (${originalKind}, ${editKind}) AND NOT erased ORDER BY pos`;
+    // Rows cross between SQLite and JavaScript more quickly as JSON.
+    const sql = `SELECT json_group_array(json_array(
+        pos, stamp, iif(kind = ${editKind}, ref, NULL), iif(${isShort} AND extra IS NULL, text, NULL)))
+      FROM entries e NOT INDEXED WHERE ${inRange} AND kind IN (${originalKind}, ${editKind}) AND NOT erased`;
     const edited = new Map<string, Edited>();
     let characters = 0;
     for (const range of ranges(after, through, true)) {
-      for (const [position, stamp, ref, text] of this.#store.inRange<Row>(sql, range)) {
-        let words = fold(complete(searchableText(text ?? this.#store.ownText(position))));
+      const rows = this.#store.inRange<[string]>(sql, range).flatMap(([json]) => JSON.parse(json) as Row[]);
+      for (const [position, stamp, ref, text] of rows) {
+        let words = indexedText(text ?? this.#store.ownText(position));
         characters += words.length;
         if (characters > batch.characters && read.documents.length > 0)
           return { ...read, through: position - 1 };

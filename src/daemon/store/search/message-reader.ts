@@ -20,11 +20,19 @@ export const plainText = `CASE WHEN ${isShort} AND e.extra IS NULL
 /** SQL for whether entry `e` is in one of the `ranges`. */
 export const inRange = "e.pos > @after AND e.pos <= @through";
 
-/** SQL for whether entry `e` is in the statement's `Starts`. A list in the SQL would be parsed again for each step. */
+/** SQL for whether entry `e` is in the statement's `RowFilter`. A list in the SQL would be parsed again for each step. */
 export const inAudiences = "e.pos > start_of(e.thread)";
 
-/** For each audience of a query, the position after which its entries count. */
-export type Starts = ReadonlyMap<number, number>;
+/** What the SQL functions `start_of` and `may_match` answer from. */
+export interface RowFilter {
+  /** For each audience of a query, the position after which its entries count. */
+  starts: ReadonlyMap<number, number>;
+  mayMatch?: ((text: string) => boolean) | undefined;
+}
+
+export function filterFor(audiences: number[]): RowFilter {
+  return { starts: new Map(audiences.map((audience) => [audience, 0])) };
+}
 
 export interface Scope {
   /** The store is pruned up to this position. A few older messages remain, because they have later revisions. */
@@ -68,13 +76,16 @@ const withName = (text: string, name: string | undefined) => (name === undefined
  */
 export class MessageReader {
   readonly #statements = new Map<string, ReturnType<Db["prepare"]>>();
-  #starts: Starts | undefined;
+  #filter: RowFilter | undefined;
 
   constructor(
     private readonly db: Db,
     private readonly onDamage: () => void,
   ) {
-    db.function("start_of", (audience: number) => this.#starts?.get(audience) ?? null);
+    db.function("start_of", (audience: number) => this.#filter?.starts.get(audience) ?? null);
+    db.function("may_match", (text: string | null) =>
+      Number(text === null || (this.#filter?.mayMatch?.(text) ?? true)),
+    );
   }
 
   all<Row>(sql: string, values: object): Row[] {
@@ -82,21 +93,21 @@ export class MessageReader {
   }
 
   /** Runs a statement that uses `inRange`. If that fails, it tries each half, to save what is readable. */
-  inRange<Row>(sql: string, { after, through }: Range, values: object = {}, starts?: Starts): Row[] {
-    const rows = this.#attempt<Row>(sql, { ...values, after, through }, starts);
+  inRange<Row>(sql: string, { after, through }: Range, values: object = {}, filter?: RowFilter): Row[] {
+    const rows = this.#attempt<Row>(sql, { ...values, after, through }, filter);
     if (rows || through - after === 1) return rows ?? [];
     const middle = Math.floor((after + through) / 2);
     const halves = [
       { after, through: middle },
       { after: middle, through },
     ];
-    return halves.flatMap((half) => this.inRange<Row>(sql, half, values, starts));
+    return halves.flatMap((half) => this.inRange<Row>(sql, half, values, filter));
   }
 
   /** Runs a statement that takes `@positions` as JSON. If that fails, it tries each position by itself. */
-  atPositions<Row>(sql: string, positions: number[], values: object, starts?: Starts): Row[] {
+  atPositions<Row>(sql: string, positions: number[], values: object, filter?: RowFilter): Row[] {
     const read = (some: number[]) =>
-      this.#attempt<Row>(sql, { ...values, positions: JSON.stringify(some) }, starts);
+      this.#attempt<Row>(sql, { ...values, positions: JSON.stringify(some) }, filter);
     return read(positions) ?? positions.flatMap((position) => read([position]) ?? []);
   }
 
@@ -144,8 +155,8 @@ export class MessageReader {
     return parseExtra(extra ?? null).file?.name;
   }
 
-  #attempt<Row>(sql: string, values: object, starts?: Starts): Row[] | undefined {
-    this.#starts = starts;
+  #attempt<Row>(sql: string, values: object, filter?: RowFilter): Row[] | undefined {
+    this.#filter = filter;
     const statement = this.#statements.get(sql) ?? this.db.prepare(sql).raw();
     this.#statements.set(sql, statement);
     try {

@@ -4,13 +4,14 @@ import type { Shard } from "./index-file.js";
 import type { IndexReader } from "./index-reader.js";
 import {
   editKind,
+  filterFor,
   inAudiences,
   inRange,
   type MessageReader,
   plainText,
+  type RowFilter,
   ranges,
   type Scope,
-  type Starts,
   stepEntries,
 } from "./message-reader.js";
 import { type Hit, Page, type SortKey } from "./page.js";
@@ -19,6 +20,8 @@ import { Matcher, type Search } from "./words.js";
 export interface PageQuery extends Scope {
   /** The query is quickest if the audiences with the newest messages come last. */
   audiences: number[];
+  /** How many entries those audiences have. */
+  entries: number;
   limit: number;
   forward: boolean;
   /** The page starts just beyond this message. */
@@ -41,7 +44,8 @@ const inBounds =
 const candidates = (source: string) =>
   `SELECT e.pos, e.stamp, e.log, iif(e.kind = ${editKind}, e.ref, NULL), iif(@searching, ${plainText}, NULL) FROM ${source}
   AND (e.kind = ${editKind} OR (e.kind = ${originalKind} AND ${inBounds} AND ${inPeriod} AND +e.pos <= @newest))
-  AND NOT (e.erased AND @searching) AND ${inAudiences}`;
+  AND NOT (e.erased AND @searching) AND ${inAudiences}
+  AND (e.kind = ${editKind} OR NOT @searching OR may_match(${plainText}))`;
 const candidatesInRange = candidates(`entries e NOT INDEXED WHERE ${inRange}`);
 const candidatesInList = candidates("json_each(@positions) CROSS JOIN entries e WHERE e.pos = value");
 type Candidate = [position: number, stamp: number, log: string, edited: string | null, text: string | null];
@@ -49,7 +53,7 @@ type Candidate = [position: number, stamp: number, log: string, edited: string |
 /** Finds the messages of one page of history. */
 export class PageFinder {
   readonly #matcher: Matcher | undefined;
-  readonly #starts: Starts;
+  readonly #rows: RowFilter;
   #tested = 0;
   /** The edited messages that the current page has been offered. */
   readonly #edited = new Set<string>();
@@ -60,7 +64,7 @@ export class PageFinder {
     private readonly index: IndexReader | undefined,
   ) {
     this.#matcher = query.search && new Matcher(query.search);
-    this.#starts = new Map(query.audiences.map((audience) => [audience, 0]));
+    this.#rows = { ...filterFor(query.audiences), mayMatch: this.#matcher?.mayMatch };
   }
 
   *positions(): Steps<number[]> {
@@ -81,8 +85,10 @@ export class PageFinder {
   }
 
   *#fill(page: Page): Steps<Hit[]> {
-    const { search, audiences } = this.query;
-    if (search && search.words.length > 0) yield* this.#lookUp(page, search.words);
+    const { search, audiences, entries, pruned, through } = this.query;
+    // Reading entries by position is several times as quick as reading them by audience.
+    if (search && (search.words.length > 0 || 4 * entries > through - pruned))
+      yield* this.#lookUp(page, search.words);
     else for (const audience of page.inOrder(audiences)) yield* this.#walk(page, audience);
     return page.hits();
   }
@@ -97,7 +103,7 @@ export class PageFinder {
     let { from } = page;
     for (let limit = Math.min(page.limit, stepEntries); ; limit = Math.min(2 * limit, stepEntries)) {
       const rows = this.store.all<[number, ...SortKey]>(sql, {
-        ...this.#filter(page, from),
+        ...this.#bounds(page, from),
         audience,
         limit,
       });
@@ -126,9 +132,9 @@ export class PageFinder {
   }
 
   *#lookUpIn(page: Page, shard: Shard, words: string[]): Steps {
-    const { olderStamp, newerStamp } = this.#filter(page);
+    const { olderStamp, newerStamp } = this.#bounds(page);
     if (shard.newest < olderStamp || shard.oldest > newerStamp) return;
-    const found = this.index?.find(shard, words);
+    const found = words.length > 0 ? this.index?.find(shard, words) : undefined;
     yield;
     if (!found) return yield* this.#scan(page, Math.max(shard.after, this.query.pruned), shard.through);
     const positions = page.inOrder(found);
@@ -139,17 +145,14 @@ export class PageFinder {
 
   *#scan(page: Page, after: number, through: number): Steps {
     for (const range of ranges(after, through, page.forward))
-      yield* this.#check(
-        page,
-        this.store.inRange(candidatesInRange, range, this.#filter(page), this.#starts),
-      );
+      yield* this.#check(page, this.store.inRange(candidatesInRange, range, this.#bounds(page), this.#rows));
   }
 
   *#checkAt(page: Page, positions: number[]): Steps {
     if (positions.length > 0)
       yield* this.#check(
         page,
-        this.store.atPositions(candidatesInList, positions, this.#filter(page), this.#starts),
+        this.store.atPositions(candidatesInList, positions, this.#bounds(page), this.#rows),
       );
   }
 
@@ -176,7 +179,7 @@ export class PageFinder {
   }
 
   /** Returns the values for `inBounds` and `candidates`. */
-  #filter(page: Page, from = page.from) {
+  #bounds(page: Page, from = page.from) {
     const { since = Number.NEGATIVE_INFINITY, until = Number.POSITIVE_INFINITY } = this.query;
     const [older, [newerStamp, newerLog]] = page.forward ? [from, page.edge] : [page.edge, from];
     // A stamp is never below its time, which lets a query skip what is older.

@@ -3,7 +3,15 @@ import { mentionPattern, shortName } from "../../../protocol/model/visibility.js
 import type { Db } from "../database/schema.js";
 import type { Steps } from "../workers/serve-tasks.js";
 import type { IndexReader } from "./index-reader.js";
-import { inAudiences, inRange, isShort, MessageReader, ranges, type Scope } from "./message-reader.js";
+import {
+  filterFor,
+  inAudiences,
+  inRange,
+  isShort,
+  MessageReader,
+  ranges,
+  type Scope,
+} from "./message-reader.js";
 import { PageFinder, type PageQuery } from "./page-finder.js";
 import { drawText } from "./words.js";
 
@@ -54,7 +62,7 @@ export class Queries {
     const name = shortName(user);
     // LIKE spares most texts the trip into JavaScript, but it ignores case only in ASCII.
     const like = /^[ -~]*$/.test(name) ? `%${name}%` : "%";
-    const starts = new Map(audiences.map(([audience, read]) => [audience, read]));
+    const filter = { starts: new Map(audiences.map(([audience, read]) => [audience, read])) };
     const notes = JSON.stringify(audiences.filter(([, , own]) => own).map(([audience]) => audience));
     const oldestRead = audiences.reduce((least, [, read]) => Math.min(least, read), through);
     const totals = new Map<number, Unread>();
@@ -70,7 +78,7 @@ export class Queries {
         sql,
         range,
         { user, node, like, notes },
-        starts,
+        filter,
       );
       for (const [audience, unread, candidates] of rows) {
         const total = totals.get(audience) ?? [audience, 0, 0];
@@ -89,13 +97,13 @@ export class Queries {
 
   /** Returns the position of the first message that a subscription should deliver, or null if none is stored. */
   *firstPosition({ audiences, pruned, through, last, since = 0 }: FirstPositionQuery): Steps<number | null> {
-    const starts = new Map(audiences.map((audience) => [audience, 0]));
+    const filter = filterFor(audiences);
     const sql = `SELECT e.pos FROM entries e NOT INDEXED
       WHERE ${inRange} AND e.kind = ${originalKind} AND NOT e.erased AND e.time >= @since AND ${inAudiences} ORDER BY e.pos`;
     let wanted = last ?? 1;
     let first: number | null = null;
     for (const range of ranges(pruned, through, last === undefined)) {
-      const found = this.#store.inRange<[number]>(sql, range, { since }, starts);
+      const found = this.#store.inRange<[number]>(sql, range, { since }, filter);
       first = found[last === undefined ? 0 : Math.max(0, found.length - wanted)]?.[0] ?? first;
       wanted -= found.length;
       if (wanted <= 0) break;
@@ -106,11 +114,11 @@ export class Queries {
 
   /** Returns the users of this cluster who have written to these audiences lately. */
   *senders({ audiences, pruned, through }: SendersQuery): Steps<string[]> {
-    const starts = new Map(audiences.map((audience) => [audience, 0]));
+    const filter = filterFor(audiences);
     const sql = `SELECT DISTINCT e.user FROM entries e NOT INDEXED WHERE ${inRange} AND NOT ${isImported} AND ${inAudiences}`;
     const users = new Set<string>();
     for (const range of ranges(Math.max(pruned, through - recentEntries), through, true)) {
-      for (const [user] of this.#store.inRange<[string]>(sql, range, {}, starts)) users.add(user);
+      for (const [user] of this.#store.inRange<[string]>(sql, range, {}, filter)) users.add(user);
       yield;
     }
     return [...users];

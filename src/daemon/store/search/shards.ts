@@ -25,7 +25,7 @@ export class Shards {
   ) {}
 
   get progress(): Progress {
-    return this.db.prepare("SELECT * FROM progress").get() as Progress;
+    return this.db.prepare("SELECT * FROM state").get() as Progress;
   }
 
   get bytes(): number {
@@ -35,18 +35,23 @@ export class Shards {
   add({ documents, after, through, oldest, newest }: Batch, cursor: string): void {
     this.#write(() => {
       const shard = this.#shardFor(after);
-      const insert = this.db.prepare(`INSERT INTO ${tableOf(shard)} (rowid, text) VALUES (?, ?)`);
+      const texts = Array<string | null>(through - after + 1).fill(null);
       const addEdit = this.db.prepare("INSERT INTO edits VALUES (?, ?, ?)");
       for (const { position, words, ref } of documents) {
-        insert.run(position - shard.after, words);
+        texts[position - after] = words;
         if (ref !== null) addEdit.run(shard.after, ref, position);
       }
+      this.db
+        .prepare(
+          `INSERT INTO ${tableOf(shard)} (rowid, text) SELECT key + ?, value FROM json_each(?) WHERE value NOT NULL`,
+        )
+        .run(after - shard.after, JSON.stringify(texts));
       this.db
         .prepare(
           "UPDATE shards SET through = ?, oldest = min(oldest, ?), newest = max(newest, ?) WHERE after = ?",
         )
         .run(through, oldest, newest, shard.after);
-      this.db.prepare("UPDATE progress SET indexed = ?, cursor = ?").run(through, cursor);
+      this.db.prepare("UPDATE state SET indexed = ?, cursor = ?").run(through, cursor);
     });
   }
 
@@ -67,7 +72,7 @@ export class Shards {
     const shard = this.db.prepare<[], Shard>(listShards).get();
     this.#write(() => {
       if (shard) this.#remove(shard.after, "<=", pruned);
-      this.db.prepare("UPDATE progress SET pruned = ?").run(pruned);
+      this.db.prepare("UPDATE state SET pruned = ?").run(pruned);
     });
   }
 
@@ -87,7 +92,7 @@ export class Shards {
         const after = find.get(position) ?? null;
         if (after !== null) this.#remove(after, "=", position);
       }
-      this.db.prepare("UPDATE progress SET scrubbed = ?, cursor = ?").run(scrubbed, cursor);
+      this.db.prepare("UPDATE state SET scrubbed = ?, cursor = ?").run(scrubbed, cursor);
     });
   }
 

@@ -1,6 +1,8 @@
+// biome-ignore-all lint/suspicious/noControlCharactersInRegex: job output is full of them
+
 // What a search matches. The index only narrows down the messages, and these rules then decide.
 import { visibleText } from "../../../text/terminal-output.js";
-import type { Steps } from "../workers/serve-tasks.js";
+import { complete, type Steps } from "../workers/serve-tasks.js";
 
 /** The words that a user searches for. They are never read as query syntax. */
 export interface Search {
@@ -14,8 +16,7 @@ export interface Search {
 const spacedScripts = "\\p{sc=Latin}\\p{sc=Greek}\\p{sc=Cyrillic}";
 const indexable = new RegExp(`^[${spacedScripts}!-~]+$`, "u");
 const separators = new RegExp(`[^${spacedScripts}0-9]+`, "gu");
-const controls = /[^\P{Cc}\t\n]/u;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these sequences start with ESC
+const controls = /[\0-\x08\x0b-\x1f]/;
 const controlSequences = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 /** Testing a text of this length for one word takes long enough to let other queries run in between. */
 const longText = 65_536;
@@ -54,6 +55,11 @@ export function fold(text: string): string {
     .replace(separators, " ");
 }
 
+/** Returns what the index is given for a text. Its tokenizer needs no help with printable ASCII. */
+export function indexedText(text: string): string {
+  return /[^ -~\n]/.test(text) ? fold(complete(searchableText(text))) : text;
+}
+
 export function parseSearch(text: string): Search | null {
   const terms = text.split(/[\s\0]+/).filter((term) => term !== "");
   if (terms.length === 0) return null;
@@ -76,6 +82,15 @@ export class Matcher {
     this.#literals = literals;
     this.#words = words.map((word) => new RegExp(`(?<!${letter})${word}(?!${letter})`));
   }
+
+  /** A quick test for a short text. It passes any text that would have to be drawn first. */
+  readonly mayMatch = (text: string): boolean => {
+    if (controls.test(text)) return true;
+    const lower = this.#literals.length > 0 ? text.toLowerCase() : "";
+    if (!this.#literals.every((literal) => lower.includes(literal))) return false;
+    const folded = this.#words.length > 0 ? fold(text) : "";
+    return this.#words.every((word) => word.test(folded));
+  };
 
   *matches(message: string): Steps<boolean> {
     const text = yield* searchableText(message);
