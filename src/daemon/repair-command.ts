@@ -17,7 +17,7 @@ export function repair(settings: Settings): string {
   }
   const unlock = lockState(settings);
   try {
-    return repairStore(settings, new KindTable(allKinds));
+    return repairStore(settings, new KindTable(allKinds), true);
   } finally {
     unlock();
   }

@@ -6,13 +6,22 @@ import { migrations } from "../../src/daemon/store/database/schema.js";
 import { Cluster, canSwitchUser, until } from "../support/cluster.js";
 import { listen } from "./probes.js";
 
-const formats = migrations.map((_, index) => index + 1).slice(0, 1);
+const formats = migrations.map((_, index) => index + 1);
 const fixture = (name) => readFileSync(new URL(`formats/${name}`, import.meta.url), "utf8");
 const schemaOf = (sql) =>
   new Database(":memory:").exec(sql).prepare("SELECT sql FROM sqlite_schema ORDER BY name").all();
 
 test.each(formats)("the steps up to format %i still make what was released", (format) => {
   expect(schemaOf(migrations.slice(0, format).join(";"))).toEqual(schemaOf(fixture(`${format}.sql`)));
+});
+
+test("the migration from format 1 moves deleted messages from a user's bytes to their remains", () => {
+  const db = new Database(":memory:").exec(fixture("1.sql")).exec(migrations[1]);
+  expect(db.prepare("SELECT * FROM usage").raw().all()).toEqual([
+    [":imports", 168, 0],
+    ["bin", 522, 0],
+    ["daemon", 837 - 2 * 160, 2 * 80],
+  ]);
 });
 
 test.runIf(canSwitchUser || process.env.CI).each(formats)(

@@ -152,7 +152,6 @@ test("--repair keeps what is readable and the original, and the node uses no id 
 test.each([
   ["a page of entries", { text: texts[300] }],
   ["the last page of entries", { text: texts[599] }],
-  ["the root of the entries", { table: "entries" }],
   ["an index", { table: "entries_by_id" }],
   ["the audiences", { table: "threads" }],
   ["the logs", { table: "logs" }],
@@ -173,15 +172,54 @@ test.each([
   expect(await statusOf(node)).toMatchObject({ warnings: [], gaps: [], store: { messages: 601 } });
 });
 
-test("a store that is too damaged to start is repaired at once, and status says so", async () => {
+test.each([
+  ["the root of the entries", { table: "entries" }],
+  ["the list of tables", { text: "CREATE TABLE entries" }],
+])("after damage to %s, a lone node keeps the messages that SQLite cannot reach", async (_, where) => {
   const node = await startNode();
-  await sendAll(node, "#ops", texts);
+  const all = [...texts, "é".repeat(30_000), "y".repeat(4000)];
+  const sent = await sendAll(node, "#ops", all);
+  await node.call("send", { to: "#ops", text: "revised", replace: sent[0].id });
   await node.stop();
-  damage(node, { table: "usage" });
+  damage(node, where);
+  expect((await repair(node)).status).toBe(0);
   await node.start();
-  expect(await node.texts()).toEqual(texts);
-  expect((await statusOf(node)).warnings).toEqual([expect.stringMatching(/too damaged.*The original is in/)]);
+  expect(await node.texts()).toEqual(["revised", ...all.slice(1)]);
+  expect((await node.history()).map(({ id }) => id)).toEqual(sent.map(({ id }) => id));
 });
+
+test("a repair takes what a killed daemon left in the WAL, so a deleted text does not return", async () => {
+  const node = await startNode();
+  const sent = await sendAll(node, "#ops", texts);
+  await node.restart();
+  const reader = new Database(pathOf(node), { readonly: true }).exec("BEGIN; SELECT * FROM facts");
+  await node.call("delete", { id: sent[100].id });
+  await node.send("#ops", "only in the WAL");
+  await node.kill();
+  reader.close();
+  const bytes = readFileSync(pathOf(node));
+  const page = Math.floor(bytes.indexOf(texts[300]) / 4096);
+  writeFileSync(pathOf(node), bytes.fill(0, page * 4096, (page + 1) * 4096));
+  expect((await repair(node)).stdout).toContain("could not be read");
+  await node.start();
+  expect(await node.texts()).toEqual(expect.arrayContaining([texts[99], "", texts[101], "only in the WAL"]));
+  expect(readFileSync(pathOf(node)).includes(texts[100])).toBe(false);
+});
+
+test.each([{ table: "usage" }, { text: "SQLite format 3" }])(
+  "a store that damage to %j keeps from opening is repaired at once",
+  async (where) => {
+    const node = await startNode();
+    await sendAll(node, "#ops", texts);
+    await node.stop();
+    damage(node, where);
+    await node.start();
+    expect(await node.texts()).toEqual(texts);
+    expect((await statusOf(node)).warnings).toEqual([
+      expect.stringMatching(/too damaged.*The original is in/),
+    ]);
+  },
+);
 
 test("acknowledged messages that a shortened WAL has lost are reported", async () => {
   const node = await startNode();

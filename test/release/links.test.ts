@@ -89,6 +89,25 @@ forEachRelease((release) => {
     expect(await right.texts()).toEqual(["between us"]);
   });
 
+  test("blanked revisions pass through a released daemon with no gap", async () => {
+    const cluster = new Cluster();
+    const origin = await cluster.add({ name: "origin" });
+    const { id } = await origin.send("#ops", "step");
+    await Promise.all(
+      Array.from({ length: 200 }, (_, n) =>
+        origin.call("send", { to: "#ops", text: `step ${n}`, replace: id }),
+      ),
+    );
+    const old = await cluster.add({ ...released, peers: [origin] });
+    const beyond = await cluster.add({ name: "beyond", peers: [old] });
+    await origin.send("#ops", "done");
+    for (const node of [old, beyond]) {
+      await until(async () => (await node.texts()).includes("done"));
+      expect(await node.texts()).toEqual(["step 199", "done"]);
+      expect((await node.call("status", {})).gaps).toEqual([]);
+    }
+  });
+
   test("a released daemon and a new one catch up on what each stored while they were apart", async () => {
     // The released daemon runs without root where the test can arrange that.
     const cluster = new Cluster();

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { ChatError, codeOf, messageOf } from "../../errors.js";
 import type { Settings } from "../config/settings.js";
+import { isDamage } from "./database/damage.js";
 import type { KindTable } from "./projections/kind-table.js";
 import { repairStore } from "./repair/repair.js";
 import { openTables, type TableOptions, type Tables } from "./tables.js";
@@ -17,10 +18,10 @@ export function openOrRepair(
     try {
       return open();
     } catch (error) {
-      if (!codeOf(error)?.startsWith("SQLITE_CORRUPT")) throw error;
+      if (!isDamage(error)) throw error;
     }
     events.repaired(
-      `The store was too damaged to open, so the daemon did what \`rdma-chatd --repair\` does. ${repairStore(settings, kinds)}`,
+      `The store was too damaged to open, so the daemon did what \`rdma-chatd --repair\` does. ${repairStore(settings, kinds, false)}`,
     );
     return open();
   } catch (error) {

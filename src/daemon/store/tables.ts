@@ -40,7 +40,19 @@ export interface TableOptions {
 }
 
 /** The daemon cannot run without these, and they are small enough to check at every start. */
-const vitalTables = ["facts", "starts", "logs", "threads", "usage", "nodes", "gaps", "holes", "attachments"];
+const vitalTables = [
+  "facts",
+  "starts",
+  "logs",
+  "threads",
+  "usage",
+  "nodes",
+  "gaps",
+  "holes",
+  "tombstones",
+  "marks",
+  "attachments",
+];
 
 /** Opens the tables, and reads all that a start needs. It throws SQLite's own error if any of that is damaged. */
 export function openTables(path: string, options: TableOptions): Tables {
@@ -67,7 +79,7 @@ function createTables(db: Db, { kinds, retainMs, events }: TableOptions): Tables
   const remover = new EntryRemover(db);
   const attachments = new Attachments(db);
   const eraser = new Eraser(db, remover, counters, attachments);
-  const projector = new Projector(db, kinds, entries, eraser);
+  const projector = new Projector(db, kinds, entries, eraser, damage);
   const onceKeys = new OnceKeys(db, (id) => entries.has(id));
   const cached = {
     lastPosition: () => counters.lastPosition,

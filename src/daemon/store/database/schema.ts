@@ -85,13 +85,14 @@ export function createPrivately(path: string): void {
   }
 }
 
-export class LaterFormatError extends ChatError {}
+/** The store is not one that this release should change. */
+export class RefusedStoreError extends ChatError {}
 
 /** Returns the database's format, and throws if this release cannot read it. */
 export function checkFormat(db: Db): number {
   const format = db.pragma("user_version", { simple: true }) as number;
   if (format <= migrations.length) return format;
-  throw new LaterFormatError(
+  throw new RefusedStoreError(
     "storage",
     `${db.name} was written by a later release in format ${format}, and this release reads only up to format ${migrations.length}. Upgrade rdma-chat. The store has not been changed.`,
   );

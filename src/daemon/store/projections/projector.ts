@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { type Entry, originalKind } from "../../../protocol/model/entry.js";
 import { parseMessageId } from "../../../protocol/model/ids.js";
 import type { Message } from "../../../protocol/model/message.js";
+import type { Damage } from "../database/damage.js";
 import type { Db } from "../database/schema.js";
 import type { Entries, StoredEntry } from "../log/entries.js";
 import { erasedExtra } from "../log/extra.js";
@@ -24,6 +25,7 @@ export class Projector {
     private readonly kinds: KindTable,
     private readonly entries: Entries,
     private readonly eraser: Eraser,
+    private readonly damage: Damage,
   ) {
     const counted = `SELECT ${countedColumns} FROM entries`;
     const erasableKinds = kinds.all.filter((kind) => kind.erasedWithOriginal).map(({ code }) => code);
@@ -118,7 +120,10 @@ export class Projector {
   #firstOf(original: StoredEntry, question: "revisionOf" | "fileRevisionOf"): StoredEntry | null {
     if (original.entry.erased) return null;
     for (const projection of this.#byKind.values()) {
-      const revision = projection[question]?.(original);
+      const revision = this.damage.attempt(
+        () => projection[question]?.(original),
+        () => null,
+      );
       if (revision) return revision;
     }
     return null;

@@ -31,18 +31,4 @@ export class ReadableRows {
       this.query(`SELECT * FROM ${table} ORDER BY ${key.map(({ name }) => `"${name}" ${direction}`).join()}`);
     if (!(yield* ordered("ASC"))) yield* ordered("DESC");
   }
-
-  /** Yields the rows of a table in the order of its integer key, and steps over each damaged stretch up to `lastKey`. */
-  *inOrder(table: string, key: string, lastKey: number): Generator<Row> {
-    let lastRead = 0;
-    for (let after = 0; after <= Math.max(lastKey, lastRead); after += 1 + ((after - lastRead) >> 8)) {
-      const rows = this.query(`SELECT * FROM ${table} WHERE ${key} > ? ORDER BY ${key}`, after);
-      let next = rows.next();
-      for (; !next.done; next = rows.next()) {
-        after = lastRead = Math.max(after, Number(next.value[key]));
-        yield next.value;
-      }
-      if (next.value) return;
-    }
-  }
 }

@@ -1,71 +1,121 @@
 import { codeOf } from "../../../errors.js";
 import type { Db } from "../database/schema.js";
 import { type EntryRow, entryColumns, isWellFormed } from "../log/entry-row.js";
+import type { RawPages } from "./raw-pages.js";
+import { type RawRecord, rawRecords } from "./raw-records.js";
 import type { ReadableRows, Row } from "./readable-rows.js";
 
 export interface Salvaged {
   entries: number;
-  /** Rows that could be read, but make no sense or belong to a log or an audience that could not. */
-  rejected: number;
   /** Entries that are known to be missing from the middle of their logs. */
   missing: number;
   /** No cursor that the old store gave out is beyond this position, as far as can be known. */
   lastPosition: number;
 }
 
-/** The other tables are derived from these and from `entries`. */
-const copiedTables = ["facts", "starts", "logs", "once_keys", "marks", "nodes", "gaps", "tombstones"];
-/** If the end of `entries` is damaged, this many positions beyond the last that is known are still tried. */
-const unknownPositions = 1_000_000;
+/** The other tables are derived from these. An entry needs its log and its audience, so it comes last. */
+// biome-ignore format: one list
+const copiedTables = ["facts", "starts", "once_keys", "marks", "nodes", "gaps", "tombstones", "logs", "threads", "entries"];
 const entryFields = entryColumns.split(", ");
 
-/** Copies what can be read into an empty store, and records what is missing. Every entry keeps its position. */
-export function salvage(source: ReadableRows, target: Db, acknowledged: number): Salvaged {
-  let rejected = 0;
-  const copy = (table: string, rows: Iterable<Row>, accept: (row: Row) => boolean = () => true) => {
-    let insert: ReturnType<Db["prepare"]> | undefined;
+/** No other table's rows have these shapes, except that a tombstone looks like a log. */
+const shapes = {
+  logs: ({ key, values }: RawRecord) =>
+    key === null && values.length >= 6 && typeof values[1] === "string" && typeof values[3] === "number",
+  threads: ({ key, values }: RawRecord) => key !== null && values.length === 10,
+  entries: ({ key, values }: RawRecord) => key !== null && values.length >= 14,
+};
+
+/** Copies what can be read into an empty store. Every entry keeps its position. */
+export class Salvager {
+  /** How many rows could be read, but made no sense or belonged to a log or an audience that could not. */
+  rejected = 0;
+
+  constructor(private readonly target: Db) {
+    target.exec("DELETE FROM facts");
+  }
+
+  copyTables(source: ReadableRows): void {
+    for (const table of copiedTables) this.#copy(table, source.fromBothEnds(table));
+  }
+
+  /** Adds the messages that SQLite could not reach, and the logs and audiences that they need. */
+  copyUnreachableRows(pages: RawPages): void {
+    for (const [table, hasShape] of Object.entries(shapes)) {
+      const names = this.target
+        .prepare<[string], string>("SELECT name FROM pragma_table_info(?)")
+        .pluck()
+        .all(table);
+      this.#copy(table, recordsAsRows(pages, hasShape, names));
+    }
+    this.target.exec(
+      "DELETE FROM logs WHERE id IN (SELECT id FROM tombstones) AND id NOT IN (SELECT log FROM entries)",
+    );
+  }
+
+  /** Records what is missing, so that the daemon asks its peers for it. */
+  finish(acknowledged: number): Salvaged {
+    // A log's `head` column is the last entry that was pruned or skipped. Peers send a missing end without being asked.
+    this.target.exec(`
+      INSERT INTO holes SELECT log, previous + 1, first - 1 FROM (
+        SELECT log, seq - span AS first, max(head, lag(seq, 1, 0) OVER (PARTITION BY log ORDER BY seq)) AS previous
+        FROM entries JOIN logs ON logs.id = log
+      ) WHERE first > previous + 1`);
+    const ask = (sql: string) => this.target.prepare<[], number | null>(sql).pluck().get() ?? 0;
+    return {
+      entries: ask("SELECT count(*) FROM entries"),
+      missing: ask("SELECT sum(last - first + 1) FROM holes"),
+      lastPosition: Math.max(
+        acknowledged,
+        ask("SELECT value FROM facts WHERE name = 'position'"),
+        ask("SELECT max(first) FROM starts"),
+        ask("SELECT max(pos) FROM entries"),
+      ),
+    };
+  }
+
+  #copy(table: string, rows: Iterable<Row>): void {
+    const { target } = this;
+    const isUsable = table === "entries" ? this.#entryCheck() : () => true;
+    const inserts = new Map<number, ReturnType<Db["prepare"]>>();
     for (const row of rows) {
+      // A row that was written before a migration lacks the columns that it added.
       const names = Object.keys(row);
-      insert ??= target.prepare(
-        `INSERT INTO ${table} (${names.map((name) => `"${name}"`)}) VALUES (${names.map((name) => `@${name}`)})
-          ON CONFLICT DO NOTHING`,
-      );
+      const insert =
+        inserts.get(names.length) ??
+        target.prepare(
+          `INSERT INTO ${table} (${names.map((name) => `"${name}"`)}) VALUES (${names.map((name) => `@${name}`)})
+            ON CONFLICT DO NOTHING`,
+        );
+      inserts.set(names.length, insert);
       try {
-        if (accept(row)) insert.run(row);
-        else rejected++;
+        if (isUsable(row)) insert.run(row);
+        else this.rejected++;
       } catch (error) {
         if (!/^SQLITE_(CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? "")) throw error;
-        rejected++;
+        this.rejected++;
       }
     }
-  };
-  const ask = (sql: string) => target.prepare<[], number | null>(sql).pluck().get() ?? 0;
-  const all = (sql: string) => new Set(target.prepare(sql).pluck().all());
+  }
 
-  target.exec("DELETE FROM facts");
-  for (const table of copiedTables) copy(table, source.fromBothEnds(table));
-  copy("threads", source.inOrder("threads", "id", unknownPositions));
-  const known = Math.max(
-    acknowledged,
-    ask("SELECT value FROM facts WHERE name = 'position'"),
-    ask("SELECT max(first) FROM starts"),
-  );
-  const [logs, audiences] = [all("SELECT id FROM logs"), all("SELECT id FROM threads")];
-  copy("entries", source.inOrder("entries", "pos", known + unknownPositions), (row) => {
-    const fields = entryFields.map((name) => (name === "span" ? (row.span ?? 0) : row[name]));
-    return logs.has(row.log) && audiences.has(row.thread) && isWellFormed(fields as EntryRow);
-  });
+  #entryCheck(): (row: Row) => boolean {
+    const idsIn = (table: string) => new Set(this.target.prepare(`SELECT id FROM ${table}`).pluck().all());
+    const [logs, audiences] = [idsIn("logs"), idsIn("threads")];
+    return (row) => {
+      const fields = entryFields.map((name) => (name === "span" ? (row.span ?? 0) : row[name]));
+      return logs.has(row.log) && audiences.has(row.thread) && isWellFormed(fields as EntryRow);
+    };
+  }
+}
 
-  // A log's `head` column is the last entry that was pruned or skipped. Peers send a missing end without being asked.
-  target.exec(`
-    INSERT INTO holes SELECT log, previous + 1, first - 1 FROM (
-      SELECT log, seq - span AS first, max(head, lag(seq, 1, 0) OVER (PARTITION BY log ORDER BY seq)) AS previous
-      FROM entries JOIN logs ON logs.id = log
-    ) WHERE first > previous + 1`);
-  return {
-    entries: ask("SELECT count(*) FROM entries"),
-    rejected,
-    missing: ask("SELECT sum(last - first + 1) FROM holes"),
-    lastPosition: Math.max(known, ask("SELECT max(pos) FROM entries")),
-  };
+function* recordsAsRows(
+  pages: RawPages,
+  hasShape: (record: RawRecord) => boolean,
+  names: string[],
+): Generator<Row> {
+  for (const record of rawRecords(pages)) {
+    if (!hasShape(record) || record.values.length > names.length) continue;
+    const values = record.key === null ? record.values : [record.key, ...record.values.slice(1)];
+    yield Object.fromEntries(values.map((value, index) => [names[index], value]));
+  }
 }
