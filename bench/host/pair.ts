@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../src/client/index.js";
 import { DaemonProcess } from "../setup/daemon-process.js";
 import type { Machine } from "../setup/machine.js";
@@ -18,7 +19,7 @@ export class Pair {
     return new Pair(from, to, await openRoute("rdma-chat", from.socket, [to.socket]));
   }
 
-  /** Sends `count` messages, and returns the seconds until all are delivered and a search on each daemon finds the last. */
+  /** Sends `count` messages, and returns the seconds until all are delivered and indexed, and a search on each daemon finds the last. */
   async flood(count: number): Promise<number> {
     const { sender } = this.route;
     const began = performance.now();
@@ -45,6 +46,8 @@ async function expectFound({ socket, name }: DaemonProcess, text: string): Promi
   try {
     const { messages } = await client.call("history", { search: text.split(" ")[1] });
     if (messages.at(-1)?.text !== text) throw new Error(`A search on ${name} does not find "${text}".`);
+    // A search starts the indexing, but does not wait for it.
+    while ((await client.call("status", {})).store.unindexed > 0) await sleep(5);
   } finally {
     client.close();
   }
