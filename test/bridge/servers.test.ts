@@ -91,3 +91,17 @@ test("what NATS will always refuse ends the bridge, with the reason", async () =
     cases.map(([, , status, reason]) => ({ status, stderr: expect.stringMatching(reason) })),
   );
 });
+
+test("while the account's storage is full, messages wait and the bridge says why", async () => {
+  const server = await startNats(account("{ max_file: 100K }"));
+  const node = await startNode({ keys: "local" });
+  const bridge = await startBridge(node, server.url, ["east", "ops"]);
+  const { manager, post, stored } = await outsider(server);
+  await manager.streams.add({ name: "filler", subjects: ["filler"] });
+  await post("filler", "x".repeat(90_000));
+  await node.send("#ops", "y".repeat(20_000));
+  await bridge.waitFor(/Cannot export #ops.*resource limits exceeded/);
+  await manager.streams.delete("filler");
+  await bridge.waitFor(/Able to export #ops again/);
+  expect(await stored()).toMatchObject([{ subject: "rdma-chat.ops.east" }]);
+});

@@ -137,6 +137,23 @@ test.runIf(canSwitchUser)("a doubtful name is sent with a warning, and odd login
   expect((await node.history()).at(-1)).toMatchObject({ to: "@cy@ad.example", text: "thanks" });
 });
 
+test("a file that replaced another stays when only the text is edited", async () => {
+  const node = await startNode();
+  const client = await node.connect();
+  const fileNamed = async (name: string) => ({ name, upload: await client.upload([Buffer.from(name)]) });
+  const ui = await openUi(node);
+  const { id } = await client.send("#general", "first", { file: await fileNamed("a.bin") });
+  await ui.see("[file] a.bin");
+  await client.send("#general", "second", { replace: id, file: await fileNamed("b.bin") });
+  await ui.see("[file] b.bin");
+  await ui.enter("/edit third");
+  await ui.see(/third\n.*\[file\] b.bin/);
+  // Going to the oldest page reads the message again from the daemon.
+  await client.send("#general", "after");
+  ui.write(keys.altHome);
+  await ui.see(/^ #general +\w{3} \d+ \w{3} \d{4}/, /third\n.*\[file\] b.bin/);
+});
+
 test("while the daemon is away, no link is said to be up and nobody to be present", async () => {
   const [a] = (await startCluster(2)).nodes;
   const ui = await openUi(a, { columns: 130 });
