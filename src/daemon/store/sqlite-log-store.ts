@@ -27,10 +27,10 @@ export class SqliteLogStore implements LogStore {
   }
 
   commit(batch: Batch): number {
-    const { transactions, clock, counters, logs, onceKeys } = this.tables;
+    const { clock, counters, logs, onceKeys } = this.tables;
     const firstPosition = counters.lastPosition + 1;
     let bytes = 0;
-    transactions.run(() => {
+    this.#appender.inTransaction(batch.segments, () => {
       const arrived = clock.now();
       for (const segment of batch.segments) {
         bytes += this.#appender.append(segment, arrived);
