@@ -50,11 +50,14 @@ export class Deliveries {
 
   /** Waits for a message that was sent earlier, and resolves with the nodes that have it. */
   async wait(caller: Caller, id: string, waitFor: WaitFor, timeoutMs?: number): Promise<string[]> {
-    const { node, messages } = this.services;
+    const { node, messages, store } = this.services;
     const stored = messages.get(id, caller.reader);
     if (waitFor === false) return [];
     const condition = this.conditionFor(waitFor, otherEnd(stored, node));
-    return this.waitUntil(caller, messages.asSent(stored), condition, timeoutMs);
+    // A small request must not hold a copy of a large text while it waits, so the text is read again if it is needed.
+    const message = { ...messages.asSent(stored), text: "" };
+    const withText = () => ({ ...message, text: store.entries.find(id)?.entry.text ?? "" });
+    return this.waitUntil(caller, message, condition, timeoutMs, withText);
   }
 
   /** Decides now which nodes to wait for. Throws if the wait could never end, so call it before sending. */
@@ -76,12 +79,13 @@ export class Deliveries {
     );
   }
 
-  /** Resolves with the nodes that have the message, once they meet the condition. */
+  /** Resolves with the nodes that have the message, once they meet the condition. A timeout's error holds `read()`. */
   waitUntil(
     caller: Caller,
     message: Message,
     condition: WaitCondition,
     timeoutMs = defaultWaitMs,
+    read = () => message,
   ): Promise<string[]> {
     const { catalog, waits } = this.services.replica;
     const id = parseMessageId(message.id);
@@ -97,14 +101,14 @@ export class Deliveries {
         (result) => {
           stopListening();
           if (result.met) resolve(result.nodes);
-          else reject(this.#timeoutError(message, condition, result, timeoutMs));
+          else reject(this.#timeoutError(read, condition, result, timeoutMs));
         },
       );
     });
   }
 
   #timeoutError(
-    message: Message,
+    read: () => Message,
     condition: WaitCondition,
     result: WaitResult,
     timeoutMs: number,
@@ -125,6 +129,12 @@ export class Deliveries {
         : "No other peer is linked.",
       "The message stays queued.",
     ];
-    return new ChatError("timeout", sentences.filter(Boolean).join(" "), { missing, nodes, message });
+    return new ChatError("timeout", sentences.filter(Boolean).join(" "), {
+      missing,
+      nodes,
+      get message() {
+        return read();
+      },
+    });
   }
 }
