@@ -46,7 +46,7 @@ test("a log's floor allows for spans, kept originals and holes, and damaged page
   let db = openDatabase(path);
   cleanUp(() => db.close());
   db.exec(`INSERT INTO logs (id, origin, born, head) VALUES ('a', 'n', 1, 0), ('b', 'n', 2, 0), ('c', 'n', 3, 6);
-    INSERT INTO facts VALUES ('pruned', 2);
+    REPLACE INTO facts VALUES ('pruned', 2);
     INSERT INTO holes VALUES ('b', 3, 4);
     INSERT INTO tombstones VALUES ('d', 'n', NULL, 4, 1, 1)`);
   const insert =

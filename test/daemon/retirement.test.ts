@@ -86,6 +86,13 @@ test("the names and logs of finished jobs leave the tables and the frames", asyn
   const answer = await newcomer.frame("heads", (heads) => heads.logs[0]?.id === idOf(8));
   expect(answer.logs).toEqual([{ ...logs[8], head: 1, floor: 1 }]);
   expect((await node.call("status", {})).gaps).toEqual([]);
+
+  // The origin must not take the head of a log that came back as proof that its earlier entries were stored.
+  const origin = await scriptedPeer(node, { node: "job9" });
+  const { token: own } = await origin.frame("want", ({ dest }) => dest === null);
+  origin.send({ t: "entries", token: own, log: idOf(9), born: 1, seq: 2, mark: 0, rows: [row("later")] });
+  const heads = await origin.frame("heads", ({ logs }) => logs[0]?.id === idOf(9));
+  expect([heads.logs[0].head, heads.skipped]).toEqual([2, [[idOf(9), 1]]]);
 });
 
 test("only the newest tombstones are kept", () => {

@@ -77,7 +77,8 @@ export class Catalog {
     if (log && log.feed !== feed)
       throw new ProtocolError("a frame gives a known log a different origin or destination");
     if (!log) checkLogLimit(this.#logs.size);
-    const progress = { head: retiredHead, floor: retiredHead, delivered: retiredHead };
+    // A tombstone does not say which entries were stored, so they all count as skipped.
+    const progress = { skipped: retiredHead, head: retiredHead, floor: retiredHead, delivered: retiredHead };
     return log ?? this.#add({ id, origin, dest, born, ...progress }, false);
   }
 
@@ -105,7 +106,7 @@ export class Catalog {
     return feed;
   }
 
-  #add(stored: StoredLog, writable: boolean): Log {
+  #add(stored: StoredLog & { skipped?: number }, writable: boolean): Log {
     assert(!this.#logs.has(stored.id), "A log must be added to the catalog only once.");
     const feed = this.#ensureFeed(stored.origin, stored.dest);
     const log = new Log(stored, feed, this.#freeIndexes.pop() ?? this.#logs.size, writable);

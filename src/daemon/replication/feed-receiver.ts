@@ -149,7 +149,7 @@ export class FeedReceiver {
     const tombstone = this.retiredLogs.find(peer, info.id);
     if (!tombstone || seq > tombstone.head)
       return this.catalog.acceptLog(peer.node, info, tombstone?.head ?? 0);
-    this.retiredLogs.announce(peer, [{ tombstone, peerHead: tombstone.head }]);
+    this.retiredLogs.announce(peer, [{ tombstone, peerHead: 0 }]);
     return null;
   }
 

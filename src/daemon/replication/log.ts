@@ -18,14 +18,14 @@ export class Log implements LogInfo {
   #durable: number;
   #floor: number;
   #delivered: number;
-  #skipped = 0;
+  #skipped: number;
   /** The sequence numbers, in order, at which forwarding must stop until the entry there is durable. */
   #holds: number[] | null = null;
   /** The open holes, with the first one last, and the head that the log reaches once they are closed. */
   #refill: { holes: Hole[]; end: number } | null;
 
   constructor(
-    stored: StoredLog,
+    stored: StoredLog & { skipped?: number },
     readonly feed: Feed,
     /** The logs of a catalog are numbered from 0, so that `SeqByLog` can be an array. A retired log's number is reused. */
     readonly index: number,
@@ -40,6 +40,7 @@ export class Log implements LogInfo {
     this.#staged = this.#head = this.#durable = stored.holes?.[0] ? stored.holes[0].first - 1 : stored.head;
     this.#floor = stored.floor;
     this.#delivered = stored.delivered;
+    this.#skipped = stored.skipped ?? 0;
   }
 
   get info(): LogInfo {
@@ -89,7 +90,7 @@ export class Log implements LogInfo {
     return this.#delivered;
   }
 
-  /** The end of the last gap that this run of the daemon skipped, or 0. */
+  /** The end of the last gap that this run of the daemon may have skipped, or 0. */
   get skipped(): number {
     return this.#skipped;
   }
