@@ -90,7 +90,7 @@ test.each([
     await until(() => {
       most = Math.max(most, pending.length);
       ended += pending.length;
-      for (const resolve of pending) resolve({});
+      for (const resolve of pending) resolve({ text: "hi" });
       pending = [];
       return ended === 12 * each;
     });

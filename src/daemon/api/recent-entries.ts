@@ -1,4 +1,3 @@
-import { entryBytes } from "../../protocol/model/entry.js";
 import type { Messages } from "../messaging/messages.js";
 
 export type StoredEntry = ReturnType<Messages["get"]>;
@@ -9,6 +8,7 @@ export interface RecentEntry extends StoredEntry {
 }
 
 const maxBytes = 4 * 1024 * 1024;
+const entryOverheadBytes = 256;
 /** An entry is kept only briefly, so that a reader who was away is not given text that has since been erased. */
 const keptMs = 500;
 
@@ -24,7 +24,7 @@ export class RecentEntries {
     const follows = recent.position === (this.#newer[0]?.position ?? recent.position) + this.#newer.length;
     if (!follows || this.#newerBytes >= maxBytes / 2) this.#age();
     this.#newer.push(recent);
-    this.#newerBytes += entryBytes(recent.entry);
+    this.#newerBytes += recent.entry.text.length + entryOverheadBytes;
     this.#timer ??= setTimeout(this.#expire, keptMs).unref();
   }
 

@@ -1,3 +1,5 @@
+import { performance } from "node:perf_hooks";
+
 /** A piece of one user's work. It stops when `turnIsOver`, and queues itself again if it has more to do. */
 export type Task = () => void;
 
@@ -59,6 +61,7 @@ export class TaskQueue {
   #usedMs = 0;
   #usedUntil = 0;
   #taskStartedAt = 0;
+  #loopIdleMs = 0;
   #scheduled = false;
   #acceptedBefore = 0;
 
@@ -75,8 +78,8 @@ export class TaskQueue {
 
   /** Runs the task at once if the user has time left and nothing queued, and otherwise queues it. */
   run(task: Task): void {
-    if (this.scheduler.running || this.#tasks.size > 0 || this.#usedMs >= turnMs) this.add(task);
-    else this.#time(task);
+    if (!this.scheduler.running && this.#tasks.size === 0 && this.#hasTimeLeft()) this.#time(task);
+    else this.add(task);
   }
 
   /** Queues the task, unless it is queued already. */
@@ -86,6 +89,14 @@ export class TaskQueue {
     this.#scheduled = true;
     this.#acceptedBefore = this.scheduler.accepted;
     setImmediate(() => this.#restIfDue());
+  }
+
+  /** If the loop has been idle since the last look, nobody is waiting for it, and a new turn begins. */
+  #hasTimeLeft(): boolean {
+    const { idleTime } = performance.nodeTiming;
+    if (idleTime > this.#loopIdleMs && this.#usedMs < longTurnMs) this.#usedMs = 0;
+    this.#loopIdleMs = idleTime;
+    return this.#usedMs < turnMs;
   }
 
   #time(task: Task): void {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import type { Socket } from "node:net";
 import type { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import type { Method } from "../../protocol/api/methods.js";
+import type { Method, Result } from "../../protocol/api/methods.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { Batch, RequestReader } from "./request-reader.js";
 import { errorJson, errorLine, type Request, type RequestId, resultJson } from "./rpc.js";
@@ -36,6 +36,11 @@ interface Call {
 }
 
 const probeMs = 5000;
+const answersPerStep = 64;
+
+function isShortMessage({ method, failed, outcome }: Call): boolean {
+  return method === "send" && !failed && (outcome as Result<"send">).text.length < 1024;
+}
 
 /**
  * One client's connection. Its requests start in order, and it is read only as fast as it is served. All of its work
@@ -158,9 +163,9 @@ export class Session implements BudgetHolder {
   close(error?: ChatError): void {
     if (this.#closed) return;
     this.#closed = true;
-    while (this.#finished.length > 0) this.#writeFinished();
+    while (this.#finished.length > 0) this.#writeSomeFinished();
     this.#endBatch();
-    while (this.#finished.length > 0) this.#writeFinished();
+    while (this.#finished.length > 0) this.#writeSomeFinished();
     if (error) this.write(errorLine(null, error));
     this.#writer.flush();
     this.socket.destroy();
@@ -240,7 +245,7 @@ export class Session implements BudgetHolder {
 
   /** Does one piece of work. Returns false if there is none that can be done now. */
   #step(): boolean {
-    if (this.#finished.length > 0) return this.#hasRoomForOutput() && this.#writeFinished();
+    if (this.#finished.length > 0) return this.#hasRoomForOutput() && this.#writeSomeFinished();
     if (this.#batch?.done) return this.#endBatch();
     if (this.congested) return false;
     this.#notifiersFirst = !this.#notifiersFirst;
@@ -340,10 +345,13 @@ export class Session implements BudgetHolder {
     else if (this.#finished.push(call) === 1) process.nextTick(this.#serveSoon);
   }
 
-  #writeFinished(): true {
-    const call = this.#finished.shift() as Call;
-    if (this.#batch && call.batch !== this.#batch) this.#finishedBehindBatch.push(call);
-    else this.#answer(call);
+  /** A short message costs less to answer than a step does, so a step takes a run of them, and the call after it. */
+  #writeSomeFinished(): true {
+    const last = this.#finished.findIndex((call, at) => at === answersPerStep || !isShortMessage(call));
+    for (const call of this.#finished.splice(0, last < 0 ? answersPerStep : last + 1)) {
+      if (this.#batch && call.batch !== this.#batch) this.#finishedBehindBatch.push(call);
+      else this.#answer(call);
+    }
     return true;
   }
 

@@ -3,7 +3,7 @@ import type { Json, SharedText } from "./shared-text.js";
 import { smallBytes, type UserBudget } from "./user-budget.js";
 
 /** Output is gathered into writes of about this size. */
-const flushLength = 32 * 1024;
+const flushLength = 60 * 1024;
 /** A client that leaves this much unread, beyond what the kernel holds, is given nothing more until it reads. */
 const congestedBytes = 32 * 1024;
 
@@ -11,7 +11,7 @@ const congestedBytes = 32 * 1024;
 export class SocketWriter {
   #gathered = "";
   #countedWrites = 0;
-  #wasCongested = false;
+  #congested = false;
 
   constructor(
     private readonly socket: Socket,
@@ -20,7 +20,7 @@ export class SocketWriter {
   ) {}
 
   get congested(): boolean {
-    return this.socket.writableLength > congestedBytes;
+    return this.#congested;
   }
 
   get holdsBudget(): boolean {
@@ -48,7 +48,7 @@ export class SocketWriter {
     if (text === "" || !this.socket.writable) return;
     if (text.length > smallBytes || this.congested) this.#writeCounted(Buffer.from(text));
     else this.socket.write(text, this.#afterWrite);
-    this.#wasCongested ||= this.congested;
+    this.#congested ||= this.socket.writableLength > congestedBytes;
   }
 
   #writeCounted(buffer: Buffer, shared?: SharedText): void {
@@ -62,12 +62,12 @@ export class SocketWriter {
       shared?.release();
       this.#afterWrite();
     });
-    this.#wasCongested ||= this.congested;
+    this.#congested ||= this.socket.writableLength > congestedBytes;
   }
 
   readonly #afterWrite = (): void => {
-    if (!this.#wasCongested || this.congested) return;
-    this.#wasCongested = false;
+    if (!this.#congested || this.socket.writableLength > congestedBytes) return;
+    this.#congested = false;
     this.onDrained();
   };
 }

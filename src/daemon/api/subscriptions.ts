@@ -88,7 +88,6 @@ export class Subscriptions {
 
   onCommitted(segments: readonly Segment[], firstPosition: number): void {
     if (this.#count === 0) return;
-    if (this.#upToDate.size === this.#count) this.#recent.clear();
     let position = firstPosition;
     for (const { log, seq, entries } of segments) {
       for (const [index, entry] of entries.entries()) {
@@ -117,7 +116,7 @@ export class Subscriptions {
     }
     if (!this.#isOpen(subscription)) return;
     if (subscription.position < entries.lastPosition) session.whenWritable(subscription.step);
-    else this.#upToDate.add(subscription);
+    else if (this.#upToDate.add(subscription).size === this.#count) this.#recent.clear();
   }
 
   #sendRecent(subscription: Subscription): void {
@@ -133,7 +132,7 @@ export class Subscriptions {
 
   #lineOf(recent: RecentEntry): Json {
     const line = messageLine(this.services.messages.asSent(recent));
-    if (typeof line === "string") recent.line = line;
+    if (typeof line === "string" && this.#count > 1) recent.line = line;
     return line;
   }
 
