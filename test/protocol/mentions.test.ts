@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { canRead, mentionPattern } from "../../src/protocol/model/visibility.js";
+import { canRead, mentionPattern, parseAddress } from "../../src/protocol/model/visibility.js";
 import { nearest } from "../../src/text/nearest.js";
 
 test.each([
@@ -20,7 +20,7 @@ test.each(["team:blue", "ops", "@ed fox", "team:blue@node1", ""])(
   "a stored target of %j is for nobody",
   (to) => {
     for (const user of ["sender", "ed fox", "other"])
-      expect(canRead({ from: "sender@node1", to }, { user, node: "node1" })).toBe(false);
+      expect(canRead(parseAddress({ from: "sender@node1", to }), { user, node: "node1" })).toBe(false);
   },
 );
 

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ChatError } from "../../src/errors.js";
 import { formatTarget, parseTarget } from "../../src/protocol/model/names.js";
-import { canRead } from "../../src/protocol/model/visibility.js";
+import { canRead, parseAddress } from "../../src/protocol/model/visibility.js";
 
 const seeded = { seed: 7471, numRuns: 3000 };
 const canonical = (text) => formatTarget(parseTarget(text));
@@ -61,10 +61,12 @@ test("a message to a user is for that user and its sender alone", () => {
     const from = `${sender.user}@${sender.node}`;
     const isSender = reader.user === sender.user;
     const isNamed = reader.user === addressee.user;
-    expect(canRead({ from, to: canonical(`@${addressee.user}`) }, reader)).toBe(isSender || isNamed);
-    expect(canRead({ from, to: canonical(`${addressee.user}@${addressee.node}`) }, reader)).toBe(
-      isSender || (isNamed && reader.node === addressee.node),
+    expect(canRead(parseAddress({ from, to: canonical(`@${addressee.user}`) }), reader)).toBe(
+      isSender || isNamed,
     );
+    expect(
+      canRead(parseAddress({ from, to: canonical(`${addressee.user}@${addressee.node}`) }), reader),
+    ).toBe(isSender || (isNamed && reader.node === addressee.node));
   });
   fc.assert(property, seeded);
 });

@@ -81,15 +81,16 @@ test("a delete makes no index where there is none", async () => {
 test("a search works on a full partition", async () => {
   const node = await startNode({ start: false });
   mkdirSync(node.stateDir);
-  const script = 'mount -t tmpfs -o size=64m,mode=700 tmpfs "$0" && exec "$@"';
+  const script = 'mount -t tmpfs -o size=96m,mode=700 tmpfs "$0" && exec "$@"';
   const command = ["sh", "-c", script, node.stateDir, process.execPath, daemonBin, ...node.flags];
   const daemon = new Program("unshare", [process.getuid() === 0 ? "-m" : "-rm", ...command]);
   await daemon.waitFor(/"event":"ready"/);
   await sendAll(node, "#ops", ["first needle", "hay"]);
   expect(await found(node, "needle")).toEqual(["first needle"]);
+  expect((await node.call("status", {})).store.unindexed).toBe(0);
   await node.send("#ops", "second needle");
   const filler = `/proc/${daemon.pid}/root${node.stateDir}/filler`;
-  expect(() => writeFileSync(filler, Buffer.alloc(64 * MiB))).toThrow(/ENOSPC/);
+  expect(() => writeFileSync(filler, Buffer.alloc(96 * MiB))).toThrow(/ENOSPC/);
   for (let round = 0; round < 2; round++)
     expect(await found(node, "needle")).toEqual(["first needle", "second needle"]);
   expect(daemon.stdout + daemon.stderr).not.toContain("index-damaged");

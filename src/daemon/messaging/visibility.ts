@@ -1,31 +1,45 @@
-import { belongsTo, canRead, conversationOf, type Reader } from "../../protocol/model/visibility.js";
+import {
+  belongsTo,
+  canRead,
+  conversationOf,
+  type ParsedAddress,
+  parseAddress,
+  type Reader,
+} from "../../protocol/model/visibility.js";
 import type { Audience } from "../store/log/audiences.js";
+
+/** All filters share this. A cache in each would grow with the number of subscriptions times that of audiences. */
+const addresses = new WeakMap<Audience, ParsedAddress>();
+
+function addressOf(audience: Audience): ParsedAddress {
+  let address = addresses.get(audience);
+  if (!address) {
+    address = parseAddress(audience);
+    addresses.set(audience, address);
+  }
+  return address;
+}
 
 /** Decides which audiences one reader may see, optionally narrowed to some targets. Every read goes through one. */
 export class AudienceFilter {
-  readonly #decisions = new WeakMap<Audience, boolean>();
+  readonly #targets: ReadonlySet<string>;
 
   constructor(
     readonly reader: Reader,
-    private readonly targets: readonly string[] = [],
+    targets: readonly string[] = [],
     /** Whether a target stands only for the conversation of that name. */
     private readonly exact = false,
-  ) {}
-
-  includes(audience: Audience): boolean {
-    let included = this.#decisions.get(audience);
-    if (included === undefined) {
-      included = this.#decide(audience);
-      this.#decisions.set(audience, included);
-    }
-    return included;
+  ) {
+    this.#targets = new Set(targets);
   }
 
-  #decide(audience: Audience): boolean {
-    const { reader, targets } = this;
-    if (!canRead(audience, reader)) return false;
-    if (targets.length === 0) return true;
-    if (this.exact) return targets.includes(conversationOf(audience, reader));
-    return targets.some((target) => belongsTo(audience, target, reader));
+  includes(audience: Audience): boolean {
+    const { reader } = this;
+    if (!canRead(addressOf(audience), reader)) return false;
+    if (this.#targets.size === 0 || this.#targets.has(conversationOf(audience, reader))) return true;
+    if (this.exact || audience.to.startsWith("#")) return false;
+    return [audience.to, `@${reader.user}`].some(
+      (target) => this.#targets.has(target) && belongsTo(audience, target, reader),
+    );
   }
 }

@@ -1,4 +1,4 @@
-import { parseStoredTarget, parseTarget, splitSender } from "./names.js";
+import { parseStoredTarget, parseTarget, splitSender, type Target } from "./names.js";
 
 /** A user who reads messages, and the node that they are connected to. */
 export interface Reader {
@@ -11,10 +11,19 @@ interface Addressed {
   to: string;
 }
 
-export function canRead({ from, to }: Addressed, reader: Reader): boolean {
-  const target = parseStoredTarget(to);
+export interface ParsedAddress {
+  sender: string;
+  /** Null if the target has a form from a later release. Nobody here is known to be in such an audience. */
+  target: Target | null;
+}
+
+export function parseAddress({ from, to }: Addressed): ParsedAddress {
+  return { sender: splitSender(from).user, target: parseStoredTarget(to) };
+}
+
+export function canRead({ sender, target }: ParsedAddress, reader: Reader): boolean {
   if (!target) return false;
-  if (target.kind === "room" || splitSender(from).user === reader.user) return true;
+  if (target.kind === "room" || sender === reader.user) return true;
   if (target.kind === "person") return target.user === reader.user;
   return target.node === reader.node && (target.kind === "node" || target.user === reader.user);
 }

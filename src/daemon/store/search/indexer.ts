@@ -17,7 +17,7 @@ export interface IndexerServices {
   cursors: Cursors;
   logger: Logger;
   /** Whether the partition can spare this many bytes for the index. */
-  hasRoomFor?(bytes: number): boolean;
+  hasRoomFor(bytes: number): boolean;
   onFailed(task: string, error: unknown): void;
 }
 
@@ -69,7 +69,7 @@ export class Indexer {
 
   scrub(): Promise<void> {
     return this.#change(async () => {
-      if (!this.#usable.isSet || this.services.hasRoomFor?.(batchBytes) === false) return this.#remove();
+      if (!this.#usable.isSet || !this.services.hasRoomFor(batchBytes)) return this.#remove();
       try {
         if (!(await this.#worker.run(owner, "scrub", this.#scope()))) await this.#remove();
       } catch (error) {
@@ -121,7 +121,7 @@ export class Indexer {
     const step = async () => {
       const { pruned } = this.#scope();
       const resting = performance.now() < this.#restUntil;
-      if (resting || this.#target === 0 || this.services.hasRoomFor?.(batchBytes) === false) return false;
+      if (resting || this.#target === 0 || !this.services.hasRoomFor(batchBytes)) return false;
       if (!this.#usable.isSet) {
         await this.#remove();
         await this.#worker.run(owner, "create", this.#scope());

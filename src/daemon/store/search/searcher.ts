@@ -17,7 +17,7 @@ import { SharedFlag, type WorkerData } from "./worker-data.js";
 interface SearcherServices extends IndexerServices {
   counters: UsageCounters;
   settings: { retainBytes: number };
-  damage?: { note(error: unknown): unknown };
+  damage: { note(error: unknown): unknown };
 }
 
 /** Most queries on a store of this size take a few milliseconds, which is less than starting a worker. */
@@ -140,6 +140,6 @@ export class Searcher {
   readonly #reportDamage = (): void => {
     if (!this.#storeDamaged.clear()) return;
     const error = new Error("database disk image is malformed");
-    this.services.damage?.note(Object.assign(error, { code: "SQLITE_CORRUPT" }));
+    this.services.damage.note(Object.assign(error, { code: "SQLITE_CORRUPT" }));
   };
 }

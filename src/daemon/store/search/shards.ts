@@ -22,7 +22,10 @@ export class Shards {
   constructor(
     private readonly db: Db,
     private readonly scale: number,
-  ) {}
+  ) {
+    // This lets `mergeDirty` write the inner tables of FTS5.
+    db.unsafeMode(true);
+  }
 
   get progress(): Progress {
     return this.db.prepare("SELECT * FROM state").get() as Progress;
@@ -101,10 +104,15 @@ export class Shards {
     const shard = this.db.prepare<[], Shard>("SELECT * FROM shards WHERE dirty").get();
     if (!shard) return false;
     const table = tableOf(shard);
-    this.#write(() =>
-      this.db.exec(`INSERT INTO ${table} (${table}) VALUES ('optimize');
-        UPDATE shards SET dirty = 0 WHERE after = ${shard.after}`),
-    );
+    this.#write(() => {
+      this.db.exec(`INSERT INTO ${table} (${table}) VALUES ('optimize')`);
+      // Even with secure_delete, a page that SQLite has repacked can keep old bytes, so every page is written anew.
+      for (const inner of [`${table}_data`, `${table}_idx`]) {
+        this.db.exec(`CREATE TEMP TABLE kept AS SELECT * FROM ${inner}; DELETE FROM ${inner};
+          INSERT INTO ${inner} SELECT * FROM kept; DROP TABLE kept`);
+      }
+      this.db.exec(`UPDATE shards SET dirty = 0 WHERE after = ${shard.after}`);
+    });
     return true;
   }
 

@@ -89,7 +89,8 @@ export class WorkerQueue<Tasks> {
   #start(): Worker {
     const worker = new Worker(this.script, {
       workerData: this.workerData,
-      resourceLimits: { maxYoungGenerationSizeMb: 4 },
+      // With a lower ceiling, V8 also lets less garbage pile up.
+      resourceLimits: { maxYoungGenerationSizeMb: 4, maxOldGenerationSizeMb: 256 },
     });
     worker.on("message", (reply: WorkerReply) => this.#finish(reply));
     worker.on("error", (error) => {
