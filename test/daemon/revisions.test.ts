@@ -58,6 +58,20 @@ test("a delete erases text, revisions, index entries and file from every node's 
   expect(await codeOf(a.call("send", { to: "#ops", text: "back", replace: id }))).toBe("not_found");
 });
 
+test("requests that are sent together take effect in order", async () => {
+  const node = await startNode();
+  const { id } = await node.send("#ops", "first");
+  const edit = () => codeOf(node.call("send", { to: "#ops", text: "edited", replace: id }));
+  const remove = async () => (await node.call("delete", { id })).duplicate;
+  expect(await Promise.all([edit(), remove(), remove(), edit()])).toEqual([
+    "no error",
+    undefined,
+    true,
+    "not_found",
+  ]);
+  expect(await node.history()).toMatchObject([{ text: "", deleted: true }]);
+});
+
 test("edits and deletes that come before their originals hold, over a restart too", async () => {
   const node = await startNode({ keys: "insecure" });
   const row = (stamp, kind, text, ref = null) => [

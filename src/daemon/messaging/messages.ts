@@ -73,12 +73,17 @@ export class Messages {
    */
   getToRevise(id: string, reader: Reader): StoredEntry {
     const { entries } = this.store;
-    this.replica.flush();
-    const originalId = entries.find(id)?.entry.ref ?? id;
+    const filter = new AudienceFilter(reader);
+    // A stream of edits to a stored message then shares its commits, as a stream of messages does.
+    if (!entries.has(id)) this.replica.flush();
+    const named = entries.find(id);
+    const originalId = named?.entry.ref ?? id;
+    const original = named?.entry.ref === null ? named : entries.find(originalId);
+    const revision = original ? null : entries.newestReferringTo(originalId, editKind.code);
     const parsed = parseMessageId(originalId);
-    const revision = entries.has(originalId) ? null : entries.newestReferringTo(originalId, editKind.code);
-    if (!parsed || !revision) return this.getOriginal(id, reader);
-    if (!this.isVisible(revision, new AudienceFilter(reader))) throw notFound(id);
+    if ([named, original, revision].some((each) => each && !this.isVisible(each, filter))) throw notFound(id);
+    if (original?.entry.kind === originalKind) return original;
+    if (!parsed || !revision) throw notFound(id);
     const entry = { ...revision.entry, kind: originalKind, ref: null };
     return { ...revision, log: { ...revision.log, id: parsed.log }, seq: parsed.seq, entry };
   }

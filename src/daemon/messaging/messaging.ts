@@ -30,7 +30,7 @@ export function createMessaging(
   const quotas = new Quotas(settings, store);
   const publisher = new Publisher({ node, kinds, messages, quotas, store, replica, network });
   const deliveries = new Deliveries({ node, messages, targets, store, replica, network });
-  const sender = new Sender(store, messages, publisher, deliveries);
+  const sender = new Sender(store, replica, messages, publisher, deliveries);
   const importer = new Importer(settings, store, replica, publisher);
   const history = new History(store, replica, messages, targets);
   const conversations = new Conversations({ messages, targets, history, store, replica });

@@ -3,6 +3,7 @@ import type { Params } from "../../protocol/api/methods.js";
 import type { FileInfo, Message } from "../../protocol/model/message.js";
 import { formatTarget, type Target } from "../../protocol/model/names.js";
 import { belongsTo, type Reader } from "../../protocol/model/visibility.js";
+import type { Replica } from "../replication/replica.js";
 import { onceKeyOf } from "../store/log/once-keys.js";
 import type { Store } from "../store/store.js";
 import type { Caller, Deliveries } from "./deliveries.js";
@@ -17,6 +18,7 @@ import { type Address, addressFollowing, type Publisher } from "./publisher.js";
 export class Sender {
   constructor(
     private readonly store: Pick<Store, "entries" | "logStore">,
+    private readonly replica: Pick<Replica, "flush">,
     private readonly messages: Messages,
     private readonly publisher: Publisher,
     private readonly deliveries: Deliveries,
@@ -77,7 +79,12 @@ export class Sender {
       extra: null,
     };
     const earlier = this.store.entries.newestReferringTo(idOf(original), deleteKind.code);
-    if (!earlier) return this.publisher.publish(draft, original);
+    if (!earlier) {
+      const deleted = this.publisher.publish(draft, original);
+      // The next edit or delete must find the message deleted.
+      this.replica.flush();
+      return deleted;
+    }
     deleteKind.checkWrite(draft, original);
     await new Promise<void>((resolve) => this.store.logStore.sync(resolve));
     return { ...this.messages.asSent(earlier), duplicate: true };
