@@ -38,8 +38,18 @@ const counted = (count: number) => count.toLocaleString("en-US");
 const fillRooms = ({ writer, count }: Trial) =>
   inParallel(count, 256, (room) => writer.send(`#room${room}`, payload(room, false)));
 
-async function countUnread(reader: Client): Promise<number> {
-  return (await reader.call("rooms", {})).rooms.reduce((sum, { unread }) => sum + unread, 0);
+/** One call is too short to time well, and the first may have to start a worker. */
+async function timeListing({ reader, time }: Trial, unread: number): Promise<void> {
+  const list = async () => {
+    const { rooms } = await reader.call("rooms", {});
+    expectCount(
+      "unread messages",
+      rooms.reduce((sum, room) => sum + room.unread, 0),
+      unread,
+    );
+  };
+  await list();
+  await time("list the rooms 10 times", () => inParallel(10, 1, list));
 }
 
 async function untilStored(client: Client, count: number): Promise<void> {
@@ -73,11 +83,8 @@ export const jobs = {
   rooms: {
     count: 1000,
     async run(trial) {
-      const { reader, count, time } = trial;
-      await time("send to each", () => fillRooms(trial));
-      // The first call may have to start a worker.
-      await countUnread(reader);
-      expectCount("unread messages", await time("list them", () => countUnread(reader)), count);
+      await trial.time("send to each", () => fillRooms(trial));
+      await timeListing(trial, trial.count);
     },
   },
 
@@ -89,7 +96,7 @@ export const jobs = {
       const { cursor } = await reader.call("status", {});
       const mark = (room: number) => reader.call("mark", { to: `#room${room}`, read: cursor });
       await time("set each", () => inParallel(count, 256, mark));
-      expectCount("unread messages", await time("list their rooms", () => countUnread(reader)), 0);
+      await timeListing(trial, 0);
     },
   },
 

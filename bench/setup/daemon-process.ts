@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { chmodSync, constants, statSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import type { GuestProcess } from "../../lab/process.js";
 import type { Transport } from "../../src/protocol/api/results.js";
 import { formatHostPort, type HostPort } from "../../src/text/host-port.js";
@@ -65,6 +65,10 @@ export class DaemonProcess {
   /** Lets other users reach its socket. The daemon must be on this machine. */
   openToAllUsers(): this {
     for (const folder of [this.#folder, dirname(this.#folder)]) chmodSync(folder, 0o711);
+    for (let folder = resolve(this.#folder); folder !== "/"; folder = dirname(folder)) {
+      if ((statSync(folder).mode & constants.S_IXOTH) === 0)
+        throw new Error(`Other users cannot enter ${folder}. Choose another --dir.`);
+    }
     return this;
   }
 

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { chmod, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -55,6 +55,7 @@ test.runIf(canSwitchUser)(
   { timeout: 300_000 },
   async () => {
     const folder = await stateFolder();
+    await chmod(folder, 0o711);
     const parts = ["subscribers", "names"].map((part) => `--only=${part}`);
     const run = bench("load", ...parts, "--json", "--rounds=1", "--messages=3000", `--dir=${folder}`);
     const { status, stderr } = await run.exited;
