@@ -38,12 +38,9 @@ export class Appender {
       transactions.runToFreeSpace(write);
       return;
     }
-    // A local user's entries were checked before they were accepted.
-    if (segments.some(({ log }) => log.origin !== this.node)) {
-      let bytes = 0;
-      for (const { entries } of segments) for (const entry of entries) bytes += entryBytes(entry);
-      transactions.requireRoom(bytes);
-    }
+    let bytes = 0;
+    for (const { entries } of segments) for (const entry of entries) bytes += entryBytes(entry);
+    transactions.requireRoom(bytes);
     transactions.run(write);
   }
 
