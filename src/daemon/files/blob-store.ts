@@ -20,9 +20,9 @@ export interface BlobStoreOptions {
    * Whether the partition can spare this many more bytes. The number is negative when the question is whether
    * removing that much would be enough.
    */
-  hasRoomFor?(bytes: number): boolean;
+  hasRoomFor(bytes: number): boolean;
   /** Resolves once everything that the store has committed would survive a power cut. */
-  syncStore?(): Promise<void>;
+  syncStore(): Promise<void>;
 }
 
 const uploadPrefix = "upload-";
@@ -52,8 +52,8 @@ export class BlobStore {
   constructor({ folder, maxBytes, attachments, hasRoomFor, syncStore }: BlobStoreOptions) {
     this.maxBytes = maxBytes;
     this.#references = attachments;
-    this.#hasRoomFor = hasRoomFor ?? (() => true);
-    this.#folder = new BlobFolder(folder, syncStore ?? (async () => {}));
+    this.#hasRoomFor = hasRoomFor;
+    this.#folder = new BlobFolder(folder, syncStore);
     for (const { name, size } of this.#folder.list()) {
       this.#setSize(name, size);
       if (name.startsWith(uploadPrefix)) this.remove(name);
