@@ -65,8 +65,8 @@ async function logIn(folder: RunFolder, name: string, qemu: ChildProcess, port: 
   return [...ssh, "-o", "ProxyCommand=false", `root@${name}`];
 }
 
-/** Boots `guests` emulated nodes, and returns once each takes commands. */
-export async function boot(folder: RunFolder, guests: number): Promise<GuestPlan[]> {
+/** Boots `guests` emulated nodes, and returns once each takes commands. Guest 1 gets the `disk`. */
+export async function boot(folder: RunFolder, guests: number, disk?: string): Promise<GuestPlan[]> {
   if (!Number.isInteger(guests) || guests < 1 || guests > MAX_GUESTS) {
     throw new Error(`the lab takes 1 to ${MAX_GUESTS} guests`);
   }
@@ -78,7 +78,8 @@ export async function boot(folder: RunFolder, guests: number): Promise<GuestPlan
     const [hub] = started;
     const hubIsListening = () => cableSockets(node).every((socket) => existsSync(join(folder.path, socket)));
     if (hub) await waitDuringBoot(folder, hub.name, hub.qemu, hubIsListening);
-    const qemu = folder.start(name, ["qemu-system-x86_64", ...qemuFlags(node, guests, port)]);
+    const flags = qemuFlags(node, guests, port, node === 1 ? disk : undefined);
+    const qemu = folder.start(name, ["qemu-system-x86_64", ...flags]);
     started.push({ node, name, port, qemu });
   }
   return Promise.all(

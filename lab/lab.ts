@@ -16,6 +16,8 @@ export interface LabOptions {
   guests?: number;
   provider?: Provider;
   systemd?: boolean;
+  /** The absolute path of an image from `makeDisk`, which guest 1 mounts. */
+  disk?: string;
   /** Addresses of this machine's own adapters, to use in place of emulated guests. */
   addresses?: string[];
 }
@@ -49,14 +51,14 @@ export class Lab {
   }
 }
 
-/** Boots a lab. It ends with `stop`, or with this process. */
+/** Boots a lab. It ends with `stop`, or with this process. Either kills QEMU outright, as a power cut would. */
 export async function startLab(options: LabOptions = {}): Promise<Lab & { stop(): Promise<void> }> {
-  const { guests = 2, provider = "rxe", systemd = false, addresses = [] } = options;
+  const { guests = 2, provider = "rxe", systemd = false, addresses = [], disk } = options;
   const folder = new RunFolder();
   try {
     // This comes before any guest boots, because building siw may fetch a newer kernel.
     if (addresses.length === 0) kernelFolder(provider);
-    const plans = addresses.length > 0 ? planOnAdapter(addresses, guests) : await boot(folder, guests);
+    const plans = addresses.length > 0 ? planOnAdapter(addresses, guests) : await boot(folder, guests, disk);
     const lab = new Lab({ shared: folder.shared, guests: plans });
     if (provider !== "rxe") await lab.setProvider(provider);
     if (systemd) await lab.startSystemd();

@@ -27,8 +27,8 @@ function hub(network: string, hubId: number, guests: number): string[] {
   return flags;
 }
 
-/** QEMU's flags for one guest. Paths are relative to the lab's folder. */
-export function qemuFlags(node: number, guests: number, sshPort: number): string[] {
+/** QEMU's flags for one guest. Paths are relative to the lab's folder. `disk` is a raw image. */
+export function qemuFlags(node: number, guests: number, sshPort: number, disk?: string): string[] {
   const kvm = process.env.RDMA_LAB_KVM === "1";
   return [
     ["-nodefaults", "-no-reboot", "-display", "none", "-m", "2048"],
@@ -40,6 +40,7 @@ export function qemuFlags(node: number, guests: number, sshPort: number): string
     ["-virtfs", "local,mount_tag=host,path=/,readonly=on,security_model=none,multidevs=remap"],
     ["-virtfs", "local,mount_tag=shared,path=shared,security_model=none"],
     ["-device", "virtio-rng-pci"],
+    disk ? ["-drive", `if=virtio,format=raw,file=${disk.replaceAll(",", ",,")}`] : [],
     ...NETWORKS.map((network, index) => [
       ...(node === 1 ? hub(network, index, guests) : cable(network, network, node, "off")),
       "-device",

@@ -14,6 +14,7 @@ lab    qemu-system-x86_64               qemu-system-x86    qemu-system-x86
 lab    /usr/share/doc/busybox-static    busybox-static     busybox
 lab    depmod                           kmod               kmod
 lab    cpio                             cpio               cpio
+lab    mkfs.ext4                        e2fsprogs          e2fsprogs
 lab    xz                               xz-utils           xz
 lab    rdma                             iproute2           iproute
 lab    dropbear                         dropbear-bin       dropbear

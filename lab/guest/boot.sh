@@ -62,6 +62,11 @@ COMMANDS
 /run/lab/device.sh add rxe
 ulimit -l unlimited
 
+if [ -b /dev/vda ]; then
+  mkdir -p /mnt/disk
+  mount -t ext4 /dev/vda /mnt/disk
+fi
+
 mkdir -p /etc/dropbear
 dropbear -s -R -p 203.0.113.15:22 -P /run/lab/dropbear.pid
 
