@@ -47,8 +47,12 @@ export class SocketWriter {
     this.#gathered = "";
     if (text === "" || !this.socket.writable) return;
     if (text.length > smallBytes || this.congested) this.#writeCounted(Buffer.from(text));
-    else this.socket.write(text, this.#afterWrite);
-    this.#congested ||= this.socket.writableLength > congestedBytes;
+    else {
+      this.socket.write(text);
+      this.#congested = this.socket.writableLength > congestedBytes;
+      // Most writes end at once, and a callback would cost each a tick. An empty write ends after those before it.
+      if (this.#congested) this.socket.write("", this.#afterWrite);
+    }
   }
 
   #writeCounted(buffer: Buffer, shared?: SharedText): void {
