@@ -129,6 +129,17 @@ test("a paused session starts nothing, even a request that it has read, until it
   expect(started).toEqual(["who", "status", "nodes", "peers"]);
 });
 
+test("requests that finish together are answered in the order in which they started", async () => {
+  const finishers = [];
+  const addUser = serve(() => new Promise((resolve) => finishers.push(resolve)));
+  const [client] = await (await addUser("user"))(1);
+  for (const id of [1, 2, 3]) client.request(id, "nodes");
+  await until(() => finishers.length === 3);
+  for (const at of [1, 2, 0]) finishers[at]({});
+  await until(() => client.lines.length === 3);
+  expect(client.lines.map(({ id }) => id)).toEqual([1, 2, 3]);
+});
+
 test("an error in a handler, an answer or a subscription's read ends only that one", async () => {
   const fail = () => {
     throw new Error("database disk image is malformed");

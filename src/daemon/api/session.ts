@@ -26,6 +26,7 @@ export interface UserShare {
 
 /** A request in flight. It counts against the limits until its answer has been serialised. */
 interface Call {
+  serial: number;
   id: RequestId;
   method: Method;
   pool: Pool;
@@ -55,6 +56,7 @@ export class Session implements BudgetHolder {
   /** A batch's answers share one line, so nothing else is written until the batch ends. */
   #batch: Batch | undefined;
   readonly #finishedBehindBatch: Call[] = [];
+  #started = 0;
   #notifiersFirst = false;
   #closed = false;
   /** How many subscriptions and watches may still write notifications. */
@@ -315,7 +317,16 @@ export class Session implements BudgetHolder {
   }
 
   #start({ id, method, params }: Request, pool: Pool, bytes: number): void {
-    const call: Call = { id, method, pool, bytes, batch: this.#batch, failed: false, outcome: undefined };
+    const call: Call = {
+      serial: this.#started++,
+      id,
+      method,
+      pool,
+      bytes,
+      batch: this.#batch,
+      failed: false,
+      outcome: undefined,
+    };
     this.#inFlight[pool]++;
     if (call.batch) call.batch.inFlight++;
     this.share.budget.addRequest(pool, bytes);
@@ -340,9 +351,16 @@ export class Session implements BudgetHolder {
   #onSettled(call: Call, failed: boolean, outcome: unknown): void {
     call.failed = failed;
     call.outcome = outcome;
-    if (this.#closed) this.#answer(call);
+    if (this.#closed) {
+      this.#answer(call);
+      return;
+    }
     // One fsync settles many calls, and the next tick comes after them all.
-    else if (this.#finished.push(call) === 1) process.nextTick(this.#serveSoon);
+    if (this.#finished.length === 0) process.nextTick(this.#serveSoon);
+    // They are answered in the order in which they started, however many promises each had to pass through.
+    const at = this.#finished.findLastIndex(({ serial }) => serial < call.serial) + 1;
+    if (at === this.#finished.length) this.#finished.push(call);
+    else this.#finished.splice(at, 0, call);
   }
 
   /** A short message costs less to answer than a step does, so a step takes a run of them, and the call after it. */
