@@ -162,6 +162,21 @@ test("a send is answered only after the store was synced", async () => {
   expect([written >= 0, synced > written, answered > synced]).toEqual([true, true, true]);
 });
 
+test("a new state folder's name is synced, and so is each new folder above it", async () => {
+  const node = await startNode({ start: false });
+  const trace = join(node.dir, "trace");
+  const stateDir = join(node.dir, "new", "state");
+  const daemon = [process.execPath, daemonBin, "--state-dir", stateDir];
+  // With -D the daemon is the child, so it is the daemon that the test's clean-up kills.
+  await new Program("strace", ["-D", "-y", "-e", "trace=fsync", "-o", trace, ...daemon]).waitFor(
+    /"event":"ready"/,
+  );
+  const synced = [...readFileSync(trace, "utf8").matchAll(/fsync\(\d+<(.*)>\) += 0/g)].map(
+    ([, path]) => path,
+  );
+  expect(synced).toEqual(expect.arrayContaining([node.dir, join(node.dir, "new"), stateDir]));
+});
+
 test("SIGTERM hands linked peers what they lack", async () => {
   const [a, b] = (await startCluster(2)).nodes;
   b.freeze();

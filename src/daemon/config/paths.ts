@@ -1,7 +1,8 @@
-import { chmodSync, lstatSync, mkdirSync, statSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, mkdirSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { serviceSocket, serviceStateDir, socketIn, userStateDir } from "../../protocol/api/default-paths.js";
 import { escapeControls } from "../../text/display.js";
+import { syncFolder } from "../system/sync-folder.js";
 import { configError, describeSystemError } from "./errors.js";
 import type { Values } from "./options.js";
 import type { Settings } from "./settings.js";
@@ -73,8 +74,12 @@ export function checkPaths({ stateDir, socket }: DaemonPaths): void {
 
 function makeFolder(path: string, mode: number, parentMode: number): void {
   withPathError("make the folder", path, () => {
+    const missing = [];
+    for (let folder = path; !existsSync(folder); folder = dirname(folder)) missing.push(folder);
     mkdirSync(dirname(path), { recursive: true, mode: parentMode });
     mkdirSync(path, { recursive: true, mode });
+    // A power cut that lost a new state folder would lose every message in it.
+    for (const folder of missing) syncFolder(dirname(folder));
   });
 }
 

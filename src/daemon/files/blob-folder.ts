@@ -1,6 +1,7 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, statSync } from "node:fs";
+import { mkdirSync, readdirSync, statSync } from "node:fs";
 import { type FileHandle, open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { syncFolder } from "../system/sync-folder.js";
 
 /** The folder that holds the blobs. It puts the changes to the folder in an order that is safe against a power cut. */
 export class BlobFolder {
@@ -16,11 +17,8 @@ export class BlobFolder {
   ) {
     mkdirSync(path, { recursive: true, mode: 0o700 });
     // The folder may be new, and a killed daemon may have left a rename in the page cache.
-    for (const folder of [path, dirname(path)]) {
-      const fd = openSync(folder, "r");
-      fsyncSync(fd);
-      closeSync(fd);
-    }
+    syncFolder(path);
+    syncFolder(dirname(path));
   }
 
   /** The space that the folder itself takes. On ext4 it does not shrink when files are removed. */

@@ -1,5 +1,6 @@
 import { closeSync, fdatasync, fstatSync, fsyncSync, openSync, readSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
+import { syncFolder } from "../../system/sync-folder.js";
 import { PageCleaner } from "./page-cleaner.js";
 import type { Db } from "./schema.js";
 
@@ -124,10 +125,4 @@ export class Wal {
     fsyncSync(this.#fd);
     syncFolder(dirname(this.db.name));
   }
-}
-
-export function syncFolder(path: string): void {
-  const folder = openSync(path, "r");
-  fsyncSync(folder);
-  closeSync(folder);
 }
