@@ -109,7 +109,7 @@ test("edits and deletes that come before their originals hold, over a restart to
   await until(() => filesHolding(node, "zzgonezz").length === 0);
 });
 
-test("no copy of a deleted text is left where SQLite has moved rows between pages", async () => {
+test("after bursts of edits and deletes, the database file holds exactly the undeleted texts", async () => {
   const node = await startNode();
   let seed = 1;
   const below = (bound) => {
