@@ -12,7 +12,9 @@ const rowsOf = (page: string) =>
     .filter((line) => line.startsWith("| `"));
 
 test("the limits page gives every limit, with its value", () => {
-  const stated = rowsOf("docs/limits.md").map((row) => {
+  // The table under "The disk" lists files, and has three columns.
+  const rows = rowsOf("docs/limits.md").filter((row) => row.split(" | ").length !== 3);
+  const stated = rows.map((row) => {
     const [, name, value] = row.split("|").map((cell) => cell.replace(/[`,]/g, "").trim());
     return [name, parseSizeBytes(value)];
   });

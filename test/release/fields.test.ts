@@ -133,7 +133,7 @@ async function provokeErrors(build: Build, release: Release): Promise<string[]> 
     request("fromTheFuture"),
     request("send"),
     request("send", { to: "#ops", text: "x".repeat(2 ** 20 + 1) }),
-    request("send", { to: "nowhere:", text: "a" }),
+    request("send", { to: "nod2:", text: "a" }),
     request("send", { to: "node2", text: "a" }),
     request("send", { to: "#ops", text: "a", wait: true, timeoutMs: 1 }),
     request("subscribe", { after: foreign }),
