@@ -26,6 +26,8 @@ interface DiskLog extends StoredLog {
   damaged: Set<number>;
   /** The entries that a repair found to be missing, and that have been neither refilled nor given up. */
   missing: Set<number>;
+  /** The entries that a damaged peer could not supply. They count as missing from the next start on. */
+  postponed: Set<number>;
 }
 
 export class DiskFullError extends Error {}
@@ -66,8 +68,12 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
   }
 
   load(): ReturnType<LogStore["load"]> {
+    for (const { missing, postponed } of this.logs.values()) {
+      for (const seq of postponed) missing.add(seq);
+      postponed.clear();
+    }
     return {
-      logs: [...this.logs.values()].map(({ entries: _, damaged: __, missing, ...log }) => ({
+      logs: [...this.logs.values()].map(({ entries: _, damaged: __, postponed: ___, missing, ...log }) => ({
         ...log,
         holes: toHoles(missing),
       })),
@@ -99,6 +105,10 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
       bytes += entryBytes(entry);
     }
     return entries.length > 0 ? { seq, entries } : null;
+  }
+
+  isDamaged(): boolean {
+    return [...this.logs.values()].some(({ damaged }) => damaged.size > 0);
   }
 
   findTombstone(log: string): Tombstone | null {
@@ -178,13 +188,18 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
       for (const [index, entry] of entries.entries()) {
         log.entries[seq + index] = entry;
         log.missing.delete(seq + index);
+        log.postponed.delete(seq + index);
         this.#arrivals.push({ log, seq: seq + index });
         this.highestStamp = Math.max(this.highestStamp, entry.stamp);
       }
     }
-    for (const { log: info, through, missed } of skips) {
+    for (const { log: info, through, missed, postponed } of skips) {
       const log = this.#advance(info, through);
-      for (let seq = through - missed + 1; seq <= through; seq++) log.missing.delete(seq);
+      for (let seq = through - missed + 1; seq <= through; seq++) {
+        log.missing.delete(seq);
+        if (postponed) log.postponed.add(seq);
+        else log.postponed.delete(seq);
+      }
     }
     for (const once of onceKeys) this.#onceKeys.set(once.key, once);
   }
@@ -199,6 +214,7 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
       entries: [],
       damaged: new Set(),
       missing: new Set(),
+      postponed: new Set(),
     };
     this.tombstones.delete(log.id);
     this.logs.set(log.id, log);

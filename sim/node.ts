@@ -140,6 +140,7 @@ export class SimNode {
     return {
       load: () => disk.load(),
       read: (...range) => disk.read(...range),
+      isDamaged: () => disk.isDamaged(),
       findOnce: (key, now) => disk.findOnce(key, now),
       findTombstone: (log) => disk.findTombstone(log),
       whenWritable: (done) => {

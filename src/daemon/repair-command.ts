@@ -15,7 +15,7 @@ export function repair(settings: Settings): string {
       `There is no store in ${settings.stateDir}, or this user cannot read it. Give the same --config or --state-dir that the daemon runs with.`,
     );
   }
-  const unlock = lockState(settings);
+  const unlock = lockState(settings, "Stop it before you repair its store.");
   try {
     return repairStore(settings, new KindTable(allKinds), true);
   } finally {

@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, w
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
+import { connect } from "../../src/client/index.js";
 import {
   Cluster,
   canSwitchUser,
@@ -85,6 +86,49 @@ test.each(["itself", "another program"])(
   },
 );
 
+test("a daemon starts on a partition that was filled while it was stopped, or else says that it is full", async () => {
+  const node = await startNode({ start: false });
+  mkdirSync(node.stateDir);
+  // The shell keeps the partition mounted, and starts the daemon for each line that it reads.
+  const script = `mount -t tmpfs -o size=16m,mode=700 tmpfs "$0" && while read -r _; do "$@" </dev/null; echo "exit $?"; done`;
+  // biome-ignore format: one command
+  const shell = new Program("unshare", [process.getuid() === 0 ? "-m" : "-rm", "sh", "-c", script, node.stateDir, process.execPath, daemonBin, ...node.flags]);
+  const folder = `/proc/${shell.pid}/root${node.stateDir}`;
+  const fillPartition = (name) =>
+    expect(() => writeFileSync(join(folder, name), Buffer.alloc(16 << 20))).toThrow(/ENOSPC/);
+  async function runDaemon(use) {
+    shell.stdout = shell.stderr = "";
+    shell.child.stdin.write("\n");
+    await shell.waitFor(/"event":"ready"/);
+    const client = await connect({ socket: node.socket });
+    const { pid } = await client.call("status", {});
+    try {
+      await use(client);
+    } finally {
+      client.close();
+      process.kill(pid);
+    }
+    await shell.waitFor(/exit 0/);
+  }
+
+  await runDaemon((client) => client.send("#ops", "kept"));
+  fillPartition("first");
+  await runDaemon(async (client) => {
+    const { messages } = await client.call("history", { search: "kept" });
+    expect(messages).toMatchObject([{ text: "kept" }]);
+    expect(await codeOf(client.send("#ops", "refused"))).toBe("storage");
+    await shell.waitFor(/"event":"disk-full"/);
+    await client.call("delete", { id: messages[0].id });
+  });
+
+  fillPartition("second");
+  shell.child.stdin.write("\n");
+  await shell.waitFor(/Its disk is full/);
+  await shell.waitFor(/exit 1/);
+  rmSync(join(folder, "first"));
+  await runDaemon((client) => client.send("#ops", "accepted"));
+});
+
 test("a damaged page is reported, and the rest is served to readers and peers", async () => {
   const cluster = new Cluster();
   const metrics = `127.0.0.1:${await freePort()}`;
@@ -108,6 +152,42 @@ test("a damaged page is reported, and the rest is served to readers and peers", 
   await untilTexts(await cluster.add({ peers: [node] }), "#ops", [...readable, "still alive"]);
 });
 
+test("a node that caught up from a damaged peer says what it lacks, and gets it after the repair", async () => {
+  const cluster = new Cluster();
+  const origin = await cluster.add();
+  const hub = await cluster.add({ peers: [origin] });
+  const sent = await sendAll(origin, "#ops", texts);
+  await origin.call("wait", { id: sent.at(-1).id, for: 1 });
+  await hub.stop();
+  damage(hub, { text: texts[300] });
+  await hub.start();
+  const readable = await hub.texts();
+  const lacking = {
+    gaps: [],
+    warnings: [expect.stringMatching(`lacks ${600 - readable.length} entries.*restart`)],
+  };
+
+  const leaf = await cluster.add({ peers: [hub] });
+  await origin.send("#ops", "live");
+  await untilTexts(leaf, "#ops", [...readable, "live"]);
+  expect(await statusOf(leaf)).toMatchObject(lacking);
+  expect(leaf.logText).toContain("peer-damaged");
+
+  // A restart that comes too early loses nothing, and holds nothing up.
+  await leaf.restart();
+  await origin.send("#ops", "later");
+  await untilTexts(leaf, "#ops", [...readable, "live", "later"]);
+  expect(await statusOf(leaf)).toMatchObject(lacking);
+
+  await hub.stop();
+  expect((await repair(hub)).status).toBe(0);
+  await hub.start();
+  await untilTexts(hub, "#ops", [...texts, "live", "later"]);
+  await leaf.restart();
+  await untilTexts(leaf, "#ops", [...texts, "live", "later"]);
+  expect(await statusOf(leaf)).toMatchObject({ gaps: [], warnings: [] });
+});
+
 test("--repair keeps what is readable and the original, and the node uses no id twice", async () => {
   const node = await startNode({ user: canSwitchUser ? "daemon" : undefined });
   const client = await node.connect();
@@ -117,7 +197,10 @@ test("--repair keeps what is readable and the original, and the node uses no id 
   await client.call("delete", { id: (await client.send("#ops", "secret")).id });
   const sent = await sendAll(node, "#ops", texts);
   await client.call("mark", { to: "#ops", read: sent[500].cursor });
-  expect(await repair(node)).toMatchObject({ status: 1, stderr: expect.stringContaining("already using") });
+  expect(await repair(node)).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/already using.*before you repair/),
+  });
   await node.stop();
   expect(await repair(node)).toMatchObject({ status: 0, stdout: expect.stringContaining("not damaged") });
 
@@ -137,7 +220,10 @@ test("--repair keeps what is readable and the original, and the node uses no id 
     { deleted: true },
   ]);
   expect(history.at(-1)).toEqual(sent.at(-1));
-  expect((await statusOf(node)).store).toMatchObject({ damaged: false, messages: history.length - 1 });
+  expect(await statusOf(node)).toMatchObject({
+    store: { damaged: false, messages: history.length - 1 },
+    warnings: [expect.stringMatching(/lacks \d+ entries.*asking its peers/)],
+  });
   expect(atob((await node.call("file.read", { id: edited.id, offset: 0 })).data)).toBe("data");
   expect((await node.call("send", { to: "#ops", text: "again", once: "key" })).id).toBe(edited.id);
   expect((await node.call("rooms", {})).rooms.find(({ name }) => name === "#ops").read).toBe(

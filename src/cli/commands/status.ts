@@ -18,7 +18,8 @@ function rows(status: Status, socket: string): Cell[][] {
     ...(store.error ? [store.error] : []),
     ...status.warnings,
     ...status.gaps.map(
-      ({ node, missed }) => `${missed} messages from ${node} were pruned before they reached this node`,
+      ({ node, missed }) =>
+        `${missed} messages from ${node} were pruned or lost to damage before this node could get them`,
     ),
   ];
   return [

@@ -39,7 +39,7 @@ function addDaemon(registry: Registry, { status, counts }: Snapshot): void {
   addValue("messages_sent_total", "Messages, edits and deletes made on this node.", counts.sent);
   addValue("messages_received_total", "Messages, edits and deletes received from peers.", counts.received);
   const missed = status.gaps.reduce((sum, gap) => sum + gap.missed, 0);
-  addValue("messages_missed", "Messages that peers had pruned before this node got them.", missed);
+  addValue("messages_missed", "Messages that peers had pruned or lost before this node got them.", missed);
   addValue("store_messages", "Messages in the store.", store.messages);
   addValue("store_bytes", "Bytes that count against retain-size.", store.bytes);
   addValue("store_file_bytes", "Bytes that count against retain-files.", store.fileBytes);

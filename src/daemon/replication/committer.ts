@@ -105,10 +105,10 @@ export class Committer {
     this.#scheduleCommit();
   }
 
-  /** Gives up on the entries up to `through`, or up to the end of the hole that the log is in. */
-  skip(log: Log, through: number): void {
+  /** Passes over the entries up to `through`, or up to the end of the hole that the log is in. */
+  skip(log: Log, through: number, postponed = false): void {
     const missed = Math.min(through - log.staged, log.room);
-    this.#skips.push({ log, through: log.staged + missed, missed });
+    this.#skips.push({ log, through: log.staged + missed, missed, postponed });
     log.stageSkip(log.staged + missed);
     this.#scheduleCommit();
   }

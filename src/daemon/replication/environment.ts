@@ -33,8 +33,11 @@ export interface Segment {
 /** What one transaction writes. */
 export interface Batch {
   segments: Segment[];
-  /** Each gives up on the `missed` entries that end at `through`, which no peer can supply. */
-  skips: { log: LogInfo; through: number; missed: number }[];
+  /**
+   * Each passes over the `missed` entries that end at `through`, which no peer can supply. If `postponed` is true they
+   * are kept as a hole, so that the next start asks for them again.
+   */
+  skips: { log: LogInfo; through: number; missed: number; postponed: boolean }[];
   onceKeys: (OnceKey & { id: string })[];
 }
 
@@ -44,7 +47,7 @@ export interface StoredLog extends LogInfo {
   floor: number;
   /** For this node's own logs, the last entry that some other node is known to have. */
   delivered: number;
-  /** The entries at or below `head` that a repair could not read, in order. */
+  /** The entries at or below `head` that a repair or a damaged peer could not read, in order. */
   holes?: readonly Hole[];
 }
 
@@ -73,6 +76,8 @@ export interface LogStore {
   whenWritable(done: () => void): void;
   /** Returns the first readable segment in (after, through], cut at about `maxBytes`, or null if there is none. */
   read(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null;
+  /** Whether the store has met damage, so that what `read` leaves out may come back with a repair. */
+  isDamaged(): boolean;
   /** A commit to a retired log removes its tombstone, and continues the log from the tombstone's head. */
   findTombstone(log: string): Tombstone | null;
   /** Returns the id of the message that used this once-key, or null if the key is unused or has expired. */

@@ -106,12 +106,12 @@ export class FeedReceiver {
       this.committer.stage(log, entries.slice(next, next + log.room), peer);
   }
 
-  onGap(peer: LinkedPeer, { token, log: info, through }: FrameOf<"gap">): void {
+  onGap(peer: LinkedPeer, { token, log: info, through, damaged }: FrameOf<"gap">): void {
     const inbound = this.#linkTo(peer).feedsByToken.get(token);
     if (!inbound) return;
     const log = this.#accept(peer, info, through);
     if (log) {
-      peer.setGap(log, through);
+      peer.setGap(log, through, damaged);
       this.onPeerProgress(peer, log);
     }
     this.#restart(inbound);
@@ -278,7 +278,7 @@ export class FeedReceiver {
   }
 
   /**
-   * Every peer in `ahead` has pruned the next entry. This skips as little as possible, unless a link that is
+   * Every peer in `ahead` has pruned the next entry or cannot read it. This skips as little as possible, unless a link that is
    * still coming up might fill the gap. Returns whether it skipped.
    */
   #trySkipGap(log: Log, ahead: LinkedPeer[], now: number): boolean {
@@ -286,7 +286,9 @@ export class FeedReceiver {
     // A log with a destination has no second source to wait for.
     if (log.dest === null && ahead.every(isNewLink)) return false;
     for (const peer of this.peers.values()) if (!peer.headsComplete && isNewLink(peer)) return false;
-    this.committer.skip(log, Math.min(...ahead.map((peer) => peer.floorOf(log))));
+    // Waiting for a repair would hold up everything that follows, and giving up would lose what the repair brings back.
+    const postponed = ahead.some((peer) => peer.damagedThrough(log) > log.staged);
+    this.committer.skip(log, Math.min(...ahead.map((peer) => peer.floorOf(log))), postponed);
     return true;
   }
 

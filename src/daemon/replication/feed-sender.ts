@@ -45,7 +45,7 @@ export class FeedSender {
 
   constructor(
     private readonly catalog: Catalog,
-    private readonly logStore: Pick<LogStore, "read">,
+    private readonly logStore: Pick<LogStore, "read" | "isDamaged">,
     private readonly tuning: FeedSenderTuning,
   ) {}
 
@@ -161,7 +161,8 @@ export class FeedSender {
         // Sending what follows would break the order, and another node may still have what is pruned or damaged here.
         this.#cancel(request);
         const through = segment ? segment.seq - 1 : log.offered;
-        link.peer.sink.send({ t: "gap", token: request.token, log: log.info, through });
+        const damaged = through > log.floor && this.logStore.isDamaged();
+        link.peer.sink.send({ t: "gap", token: request.token, log: log.info, through, damaged });
       }
     }
   }

@@ -9,6 +9,8 @@ export class LinkedPeer {
   readonly #heads = new SeqByLog();
   readonly #floors = new SeqByLog();
   readonly #gaps = new SeqByLog();
+  /** The logs whose last gap may be due to damage. */
+  readonly #damaged = new Set<Log>();
   readonly #unverified = new Map<Log, number>();
   #headsComplete = false;
   #linked = true;
@@ -39,6 +41,11 @@ export class LinkedPeer {
     return Math.max(this.#floors.get(log), this.#gaps.get(log));
   }
 
+  /** The end of a gap that the peer may be able to fill after a repair, or 0. */
+  damagedThrough(log: Log): number {
+    return this.#damaged.has(log) ? this.#gaps.get(log) : 0;
+  }
+
   /**
    * The peer may have skipped entries up to here, so its head does not prove that it has them.
    * This is tracked only for this node's own logs.
@@ -61,8 +68,10 @@ export class LinkedPeer {
   }
 
   /** Records the end of a gap. Unlike a floor, it does not say that the peer lacks all the entries before it. */
-  setGap(log: Log, through: number): void {
+  setGap(log: Log, through: number, damaged = false): void {
     this.#gaps.set(log, through);
+    if (damaged) this.#damaged.add(log);
+    else this.#damaged.delete(log);
   }
 
   markUnverified(log: Log, through: number): void {
@@ -72,7 +81,7 @@ export class LinkedPeer {
   forget(log: Log): void {
     this.#heads.set(log, 0);
     this.#floors.set(log, 0);
-    this.#gaps.set(log, 0);
+    this.setGap(log, 0);
     this.#unverified.delete(log);
   }
 

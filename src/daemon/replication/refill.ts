@@ -12,7 +12,7 @@ export interface RefillTuning {
 const retryMs = 1500;
 
 /**
- * Watches the holes that a repair left. Filling them takes no protocol of its own: a log's head stays just before
+ * Watches the holes that the store had at the start. Filling them takes no protocol of its own: a log's head stays just before
  * its first hole, so every peer sees a node that is behind. This class ends the wait if no peer is ahead.
  */
 export class Refill {

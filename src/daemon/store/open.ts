@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { ChatError, codeOf, messageOf } from "../../errors.js";
 import type { Settings } from "../config/settings.js";
 import { isDamage } from "./database/damage.js";
+import { isTooFullToOpen, removeReserve } from "./database/disk-space.js";
 import type { KindTable } from "./projections/kind-table.js";
 import { repairStore } from "./repair/repair.js";
 import { openTables, type TableOptions, type Tables } from "./tables.js";
@@ -15,6 +16,7 @@ export function openOrRepair(
   const path = join(settings.stateDir, "messages.db");
   const open = () => openTables(path, { kinds, retainMs: settings.retainMs, events });
   try {
+    if (isTooFullToOpen(settings.stateDir)) removeReserve(settings.stateDir);
     try {
       return open();
     } catch (error) {
@@ -27,8 +29,8 @@ export function openOrRepair(
   } catch (error) {
     if (error instanceof ChatError) throw error;
     const advice =
-      codeOf(error) === "SQLITE_FULL"
-        ? "Free a few MiB on its disk. It is safe to remove search.db."
+      codeOf(error) === "SQLITE_FULL" || isTooFullToOpen(settings.stateDir)
+        ? "Its disk is full, so free a few MiB there. It is safe to remove search.db."
         : "If it is damaged, run `rdma-chatd --repair` with the same settings.";
     throw new ChatError("storage", `The store ${path} cannot be opened: ${messageOf(error)}. ${advice}`);
   }

@@ -4,6 +4,8 @@ import type { Tables } from "./tables.js";
 
 export interface LogStoreEvents {
   committed(bytes: number): void;
+  /** Entries that a damaged peer could not supply were left for the next start. */
+  postponed(): void;
   synced(): void;
   delivered(): void;
   whenWritable(done: () => void): void;
@@ -36,10 +38,11 @@ export class SqliteLogStore implements LogStore {
         bytes += this.#appender.append(segment, arrived);
         logs.holes.close(segment.log.id, segment.seq, segment.entries.length);
       }
-      for (const { log, through, missed } of batch.skips) logs.skip(log, through, missed);
+      for (const skip of batch.skips) logs.skip(skip);
       for (const key of batch.onceKeys) onceKeys.add(key);
     });
     this.events.committed(bytes);
+    if (batch.skips.some(({ postponed }) => postponed)) this.events.postponed();
     return firstPosition;
   }
 
@@ -56,6 +59,10 @@ export class SqliteLogStore implements LogStore {
 
   read(log: string, after: number, through: number, maxBytes: number): Omit<Segment, "log"> | null {
     return this.tables.entries.segment(log, after, through, maxBytes);
+  }
+
+  isDamaged(): boolean {
+    return this.tables.damage.problem !== null;
   }
 
   findTombstone(log: string): Tombstone | null {

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { messageOf } from "../../errors.js";
+import { diskFullError, messageOf } from "../../errors.js";
 import type { Status } from "../../protocol/api/results.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
 import { type FileInfo, isoTime } from "../../protocol/model/message.js";
@@ -44,6 +44,9 @@ export interface StoreOptions {
 }
 
 const hintDelayMs = 250;
+const logFullEveryMs = 60_000;
+const postponedAdvice =
+  "A peer could not send some messages, because its store is damaged. After that peer has been repaired, restart this daemon to get them.";
 
 /**
  * Everything that a node keeps, except the contents of files. Entries are written only through `logStore`, so the
@@ -70,6 +73,8 @@ export class Store {
   readonly #maintenance: Maintenance;
   /** What went wrong before this start. */
   readonly #pastProblems: string[] = [];
+  #hasPostponed = false;
+  #loggedFullAt = Number.NEGATIVE_INFINITY;
   #hintTimer: NodeJS.Timeout | undefined;
 
   constructor({ settings, start, kinds, logger, events }: StoreOptions) {
@@ -81,6 +86,10 @@ export class Store {
       damaged: (problem) => logger.error({ event: "store-damaged" }, problem),
       repaired: (summary) => report("store-repaired", summary),
       full: () => {
+        if (performance.now() - this.#loggedFullAt >= logFullEveryMs) {
+          this.#loggedFullAt = performance.now();
+          logger.warn({ event: "disk-full" }, diskFullError().message);
+        }
         this.searcher.dropIndex().catch((error) => onFailed("index", error));
         events.full();
       },
@@ -130,6 +139,10 @@ export class Store {
     });
     this.logStore = new SqliteLogStore(tables, settings.node, start, {
       committed: onEntriesChanged,
+      postponed: () => {
+        if (!this.#hasPostponed) logger.warn({ event: "peer-damaged" }, postponedAdvice);
+        this.#hasPostponed = true;
+      },
       synced: () => this.#maintenance.onSynced(),
       whenWritable: (done) => this.#maintenance.pacer.whenWritable(done),
       delivered: () => this.#saveHintsSoon(),
@@ -145,7 +158,12 @@ export class Store {
       unindexed: this.searcher.unindexed,
       error: transactions.lastError,
       damaged: damage.problem !== null,
-      warnings: [damage.problem ?? [], this.#maintenance.pacer.problem ?? [], this.#pastProblems].flat(),
+      warnings: [
+        damage.problem,
+        this.#maintenance.pacer.problem,
+        this.#holesProblem(),
+        ...this.#pastProblems,
+      ].filter((problem) => problem !== null),
       gaps: logs.gaps().map((gap) => ({ ...gap, time: isoTime(gap.time) })),
       cursor: cursors.at(position),
     };
@@ -164,6 +182,13 @@ export class Store {
     this.searcher.close();
     this.#saveHints(() => this.#tables.counters.save());
     closeTables(this.#tables);
+  }
+
+  #holesProblem(): string | null {
+    const { missing } = this.#tables.logs.holes;
+    if (missing === 0) return null;
+    const outlook = this.#hasPostponed ? postponedAdvice : "It is asking its peers for them.";
+    return `This node lacks ${missing} entries because of damage. ${outlook}`;
   }
 
   #saveHintsSoon(): void {

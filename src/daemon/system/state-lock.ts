@@ -20,14 +20,17 @@ function openLockFile(path: string): number {
 }
 
 /** Keeps other daemons out of the state folder, until the returned function is called or the process ends. */
-export function lockState({ stateDir, socket, node }: LockOwner): () => void {
+export function lockState(
+  { stateDir, socket, node }: LockOwner,
+  remedy = "Stop it, or choose another --state-dir.",
+): () => void {
   const fd = openLockFile(join(stateDir, "lock"));
   if (!tryLock(fd)) {
     const holder = escapeControls(readFileSync(fd, "utf8").trim().slice(0, 300)) || "just starting";
     closeSync(fd);
     throw new ChatError(
       "forbidden",
-      `Another rdma-chatd (${holder}) is already using ${stateDir}. Stop it, or choose another --state-dir.`,
+      `Another rdma-chatd (${holder}) is already using ${stateDir}. ${remedy}`,
     );
   }
   try {

@@ -71,7 +71,7 @@ export const statusSchema = z.object({
   gaps: z
     .array(z.object({ node: z.string(), missed: z.int(), time: isoTime }))
     .describe(
-      "The messages that this node missed because every linked peer had already pruned them. `node` is their origin.",
+      "The messages that this node missed because every linked peer had pruned them, or had lost them to damage. `node` is their origin.",
     ),
   warnings: z.array(z.string()),
   cursor: z.string().describe("The newest position in the order of arrival."),

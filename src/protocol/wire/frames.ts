@@ -82,7 +82,7 @@ export const frameSchemas = {
   want: z.object({ token: count, origin: node, dest: node.nullable(), have: z.array(z.tuple([id, count])) }),
   unwant: z.object({ token: count }),
   taken: z.object({ mark: count }),
-  gap: z.object({ token: count, log: logInfo, through: count }),
+  gap: z.object({ token: count, log: logInfo, through: count, damaged: z.boolean().optional() }),
   nodes: z.object({ records: z.array(nodeRecord) }),
   flood: z.object({ id: z.string().max(64), path, hops: count.max(limits.relayHops), body: z.unknown() }),
   routed: z.object({ path, body: z.unknown() }),

@@ -16,6 +16,22 @@ const plentyBytes = 512 * MiB;
 const lookEveryMs = 100;
 const tightBytes = 64 * MiB;
 
+const reserveFile = "reserve";
+
+function freeBytesIn(folder: string): number {
+  const { bavail, bsize } = statfsSync(folder);
+  return bavail * bsize;
+}
+
+/** Whether the partition is so full that opening the store may fail, since SQLite has to create its WAL files. */
+export function isTooFullToOpen(folder: string): boolean {
+  return freeBytesIn(folder) < workingBytes / 2;
+}
+
+export function removeReserve(folder: string): void {
+  rmSync(join(folder, reserveFile), { force: true });
+}
+
 /** Keeps enough of the partition free for the store to delete, prune and checkpoint, which all need room. */
 export class DiskSpace {
   readonly #folder: string;
@@ -28,7 +44,7 @@ export class DiskSpace {
     private readonly wal: Wal,
   ) {
     this.#folder = dirname(db.name);
-    this.#reservePath = join(this.#folder, "reserve");
+    this.#reservePath = join(this.#folder, reserveFile);
     this.#hasReserve = statSync(this.#reservePath, { throwIfNoEntry: false })?.size === reserveBytes;
     this.#restoreReserve();
   }
@@ -66,7 +82,7 @@ export class DiskSpace {
     if (!this.#hasReserve) return false;
     this.#hasReserve = false;
     this.#plentyUntil = 0;
-    rmSync(this.#reservePath, { force: true });
+    removeReserve(this.#folder);
     this.wal.tryToEmpty();
     return true;
   }
@@ -78,23 +94,19 @@ export class DiskSpace {
       this.#hasReserve = true;
     } catch {
       // A quota does not show in the free space.
-      rmSync(this.#reservePath, { force: true });
+      removeReserve(this.#folder);
     }
     return this.#hasReserve;
   }
 
   #hasPlenty(): boolean {
     const now = performance.now();
-    if (now >= this.#plentyUntil && this.#freeBytes() >= plentyBytes) this.#plentyUntil = now + lookEveryMs;
+    if (now >= this.#plentyUntil && freeBytesIn(this.#folder) >= plentyBytes)
+      this.#plentyUntil = now + lookEveryMs;
     return now < this.#plentyUntil;
   }
 
-  #freeBytes(): number {
-    const { bavail, bsize } = statfsSync(this.#folder);
-    return bavail * bsize;
-  }
-
   #spareBytes(): number {
-    return this.#freeBytes() - this.wal.pendingGrowthBytes;
+    return freeBytesIn(this.#folder) - this.wal.pendingGrowthBytes;
   }
 }

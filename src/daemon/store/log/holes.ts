@@ -1,9 +1,9 @@
 import type { Hole } from "../../replication/environment.js";
 import type { Db } from "../database/schema.js";
 
-/** The ranges of entries that a repair could not read, and that have been neither refilled nor given up. */
+/** The ranges of entries that a repair or a damaged peer could not read, and that have been neither refilled nor given up. */
 export class Holes {
-  /** This is false in a store that was never repaired, and then no commit has to look at the table. */
+  /** This is false in a store that damage has never touched, and then no commit has to look at the table. */
   #any = false;
   readonly #sql;
 
@@ -16,6 +16,7 @@ export class Holes {
       ),
       add: db.prepare("INSERT INTO holes (log, first, last) VALUES (?, ?, ?)"),
       remove: db.prepare("DELETE FROM holes WHERE log = ? AND first = ?"),
+      removeAll: db.prepare("DELETE FROM holes WHERE log = ?"),
       missing: db.prepare<[], number>("SELECT coalesce(sum(last - first + 1), 0) FROM holes").pluck(),
     };
     this.load();
@@ -36,6 +37,15 @@ export class Holes {
 
   includes(log: string, seq: number): boolean {
     return this.#around(log, seq) !== null;
+  }
+
+  open(log: string, seq: number, count: number): void {
+    this.#sql.add.run(log, seq, seq + count - 1);
+    this.#any = true;
+  }
+
+  closeAll(log: string): void {
+    if (this.#any && this.#sql.removeAll.run(log).changes > 0) this.load();
   }
 
   /** Takes `count` entries that start at `seq` out of their hole, if they are in one. */

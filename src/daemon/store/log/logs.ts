@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { LogInfo } from "../../../protocol/model/entry.js";
-import type { StoredLog } from "../../replication/environment.js";
+import type { Batch, StoredLog } from "../../replication/environment.js";
 import type { Db } from "../database/schema.js";
 import { Holes } from "./holes.js";
 import { Tombstones } from "./tombstones.js";
@@ -120,10 +120,15 @@ export class Logs {
     this.#sql.raiseHead.run(seq, id);
   }
 
-  skip(log: LogInfo, through: number, missed: number): void {
+  skip({ log, through, missed, postponed }: Batch["skips"][number]): void {
+    const first = through - missed + 1;
     this.addIfNew(log);
     this.raiseHead(log.id, through);
-    this.holes.close(log.id, through - missed + 1, missed);
+    this.holes.close(log.id, first, missed);
+    if (postponed) {
+      this.holes.open(log.id, first, missed);
+      return;
+    }
     this.#sql.addGap.run(log.origin, missed, Date.now());
     this.#sql.trimGaps.run();
   }
@@ -141,6 +146,7 @@ export class Logs {
   retire(id: string): void {
     this.tombstones.add({ ...this.get(id), head: this.headOf(id) });
     this.#sql.remove.run(id);
+    this.holes.closeAll(id);
     this.#known.delete(id);
   }
 
