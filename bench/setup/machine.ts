@@ -73,9 +73,11 @@ export class Machine {
     this.#closed = true;
     // Closing the guest's scope would miss a program that is still starting.
     await Promise.allSettled(this.#starts);
-    const pids = [...this.#running].map(({ pid }) => pid);
-    if (pids.length > 0) await this.guest.exec(`kill -s KILL ${pids.join(" ")}`);
+    const running = [...this.#running];
+    if (running.length > 0) await this.guest.exec(`kill -s KILL ${running.map(({ pid }) => pid).join(" ")}`);
     await this.guest.closeScope();
+    // Each program has a shell around it, which ends a moment later.
+    await Promise.all(running.map((program) => program.finished()));
   }
 }
 
