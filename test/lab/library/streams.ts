@@ -109,7 +109,8 @@ export function streamTests(a: Remote, b: Remote) {
         { pskCallback: () => Buffer.alloc(32, 7), ciphers: "TLS_CHACHA20_POLY1305_SHA256" },
         (socket) => socket.pipe(socket),
       );
-      kept.server = rdma.createServer((socket) => secure.emit("connection", socket));
+      // TLS may still have data to echo when the stream beneath it sees the client's end.
+      kept.server = rdma.createServer({ allowHalfOpen: true }, (socket) => secure.emit("connection", socket));
       return listen(kept.server, host);
     }, host);
     const seen = await a.run(
