@@ -25,6 +25,10 @@ export const labOnly = test.skipIf(skipsLabOnly);
 /** Runs the enclosing file or `describe` on that provider. A real adapter stays what it is. */
 export function useProvider(provider: "rxe" | "siw") {
   if (!lab.emulated) return;
-  beforeAll(() => lab.setProvider(provider));
+  beforeAll(() => {
+    // Another hook's failure can skip the `afterAll` below, and later files must not inherit this provider.
+    for (const guest of lab.guests) guest.undoLater("/run/lab/device.sh add rxe");
+    return lab.setProvider(provider);
+  });
   afterAll(() => lab.setProvider("rxe"));
 }
