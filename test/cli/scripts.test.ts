@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { chatBin, startNode, tempDir, until } from "../support/cluster.js";
+import { littleGarbage } from "../support/program.js";
 import { expectFailure, memoryBytes, noDaemon, sh, silent, textsOf } from "./shell.js";
 
 // Mistakes that notification tools commonly make when shell scripts call them.
@@ -79,9 +80,9 @@ test("tail resumes across restarts with no gap and no repeat", async () => {
 });
 
 test("a reader that stops reading costs no memory, and later gets everything", async () => {
-  const own = await startNode();
+  const own = await startNode({ env: littleGarbage });
   const [count, filler] = [800, "x".repeat(256 * 1024)];
-  const tail = own.spawn(["tail", "--all", "--json", "--count", `${count}`]);
+  const tail = own.spawn(["tail", "--all", "--json", "--count", `${count}`], { env: littleGarbage });
   const numbers = [];
   let partial = "";
   tail.child.stdout.removeAllListeners("data").on("data", (text) => {

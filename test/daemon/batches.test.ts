@@ -4,6 +4,7 @@ import { parseLine } from "../../src/daemon/api/rpc.js";
 import { limits } from "../../src/limits.js";
 import { hasTooManyValues, itemsOf, memberOf } from "../../src/text/json.js";
 import { startNode, until } from "../support/cluster.js";
+import { littleGarbage } from "../support/program.js";
 import { rawClient, residentBytes } from "./probes.js";
 
 const request = (id, method, params?) => ({ jsonrpc: "2.0", id, method, params });
@@ -70,7 +71,7 @@ test("notifications and earlier waits stay out of a batch's line, and follow it"
 });
 
 test("a batch of large answers is written only as fast as it is read", async () => {
-  const node = await startNode();
+  const node = await startNode({ env: littleGarbage });
   const sent = [await node.send("#ops", "a".repeat(2 ** 20)), await node.send("#ops", "b".repeat(2 ** 20))];
   const client = await rawClient(node.socket);
   const before = residentBytes(node.pid);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { limits } from "../../src/limits.js";
 import { Program, startNode, until } from "../support/cluster.js";
+import { littleGarbage } from "../support/program.js";
 import { codeOf, numbered, rawClient, residentBytes, sendAll } from "./probes.js";
 
 const request = (id, method, params?) => JSON.stringify({ jsonrpc: "2.0", id, method, params });
@@ -62,7 +63,7 @@ test("a subscriber that has closed its own side is served until it leaves", asyn
 });
 
 test("a reader that stops costs no memory, and later gets everything", async () => {
-  const node = await startNode();
+  const node = await startNode({ env: littleGarbage });
   const readers = await Promise.all([1, 2, 3, 4].map(() => rawClient(node.socket)));
   for (const reader of readers) {
     reader.request(1, "subscribe");
@@ -70,20 +71,20 @@ test("a reader that stops costs no memory, and later gets everything", async () 
     reader.socket.pause();
   }
   const burst = (round) => sendAll(node, "#ops", numbered(`${round} ${"x".repeat(10_000)}`, 100));
-  for (let round = 0; round < 40; round++) await burst(round);
+  for (let round = 0; round < 80; round++) await burst(round);
   const before = residentBytes(node.pid);
-  for (let round = 40; round < 140; round++) await burst(round);
+  for (let round = 80; round < 180; round++) await burst(round);
   // Holding it for them would take 100 MB or more.
   expect(residentBytes(node.pid) - before).toBeLessThan(60e6);
   readers[0].socket.resume();
-  await until(() => readers[0].lines.length === 14_001);
+  await until(() => readers[0].lines.length === 18_001);
   expect(readers[0].lines.slice(1).every(({ params }, at) => params.text.endsWith(` ${at % 100}`))).toBe(
     true,
   );
 });
 
 test("a client that asks and never reads is itself held up, and nobody else", async () => {
-  const node = await startNode();
+  const node = await startNode({ env: littleGarbage });
   await node.send("#ops", "x".repeat(1_000_000));
   const greedy = await rawClient(node.socket);
   greedy.socket.pause();

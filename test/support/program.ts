@@ -37,6 +37,9 @@ export const isolatedEnv: NodeJS.ProcessEnv = {
   RDMA_CHAT_SOCKET: "/nonexistent/rdma-chat/daemon.sock",
 };
 
+/** For tests of what a process holds on to. Node 24 would otherwise let about 100 MiB of garbage pile up under load. */
+export const littleGarbage: NodeJS.ProcessEnv = { NODE_OPTIONS: "--max-semi-space-size=2" };
+
 export function uidOf(user: string | number): number {
   return typeof user === "number" ? user : Number(execFileSync("id", ["-u", user], { encoding: "utf8" }));
 }
