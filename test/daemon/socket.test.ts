@@ -83,6 +83,18 @@ test("a reader that stops costs no memory, and later gets everything", async () 
   );
 });
 
+test("a client that has closed its side still gets large answers whole, and in order", async () => {
+  const node = await startNode();
+  const text = "0123456789".repeat(100_000);
+  const { id } = await node.send("#ops", text);
+  const client = await rawClient(node.socket);
+  client.socket.end([1, 2, 3].map((n) => request(n, "message", { id })).join("\n"));
+  await until(() => client.socket.closed);
+  expect(client.lines.map(({ id, result }) => [id, result.text === text])).toEqual(
+    [1, 2, 3].map((n) => [n, true]),
+  );
+});
+
 test("a client that asks and never reads is itself held up, and nobody else", async () => {
   const node = await startNode({ env: littleGarbage });
   await node.send("#ops", "x".repeat(1_000_000));

@@ -77,7 +77,7 @@ export class Session implements BudgetHolder {
     private readonly share: UserShare,
     private readonly host: SessionHost,
   ) {
-    this.#writer = new SocketWriter(socket, share.budget, this.#serveSoon);
+    this.#writer = new SocketWriter(socket, share.budget, share.tasks, this.#serveSoon);
     share.budget.add(this);
     socket.on("data", (chunk: Buffer) => {
       this.#requests.push(chunk);
@@ -169,7 +169,7 @@ export class Session implements BudgetHolder {
     this.#endBatch();
     while (this.#finished.length > 0) this.#writeSomeFinished();
     if (error) this.write(errorLine(null, error));
-    this.#writer.flush();
+    this.#writer.finish();
     this.socket.destroy();
     this.#requests.clear();
     clearInterval(this.#probeTimer);
@@ -242,7 +242,7 @@ export class Session implements BudgetHolder {
   #closeIfDone(): void {
     if (this.#pauses > 0) return;
     if (this.#disconnected) this.close();
-    else if (this.#callsInFlight + this.#keptOpen === 0) this.socket.end();
+    else if (this.#callsInFlight + this.#keptOpen === 0 && !this.#writer.holdsBudget) this.socket.end();
   }
 
   /** Does one piece of work. Returns false if there is none that can be done now. */

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import type { TaskQueue } from "./scheduler.js";
 import type { Json, SharedText } from "./shared-text.js";
 import { smallBytes, type UserBudget } from "./user-budget.js";
 
@@ -6,25 +7,36 @@ import { smallBytes, type UserBudget } from "./user-budget.js";
 const flushLength = 60 * 1024;
 /** A client that leaves this much unread, beyond what the kernel holds, is given nothing more until it reads. */
 const congestedBytes = 32 * 1024;
+/** libuv finishes a write outside any user's turn, so it is given a large buffer in slices of this size. */
+const sliceBytes = 32 * 1024;
+
+/** A buffer that counts against the budget until the kernel has taken all of it. */
+interface CountedWrite {
+  buffer: Buffer;
+  shared: SharedText | undefined;
+  offset: number;
+}
 
 /** Writes to one client, and counts whatever goes beyond a small buffer against the user's budget. */
 export class SocketWriter {
   #gathered = "";
-  #countedWrites = 0;
+  /** Once this holds anything, all later output goes behind it. */
+  readonly #backlog: CountedWrite[] = [];
   #congested = false;
 
   constructor(
     private readonly socket: Socket,
     private readonly budget: Pick<UserBudget, "addOutput" | "removeOutput">,
+    private readonly tasks: Pick<TaskQueue, "run">,
     private readonly onDrained: () => void,
   ) {}
 
   get congested(): boolean {
-    return this.#congested;
+    return this.#congested || this.#backlog.length > 0;
   }
 
   get holdsBudget(): boolean {
-    return this.#countedWrites > 0;
+    return this.#backlog.length > 0;
   }
 
   write(json: Json): void {
@@ -55,18 +67,40 @@ export class SocketWriter {
     }
   }
 
+  /** Gives the socket everything that is left, because it is about to be closed. */
+  finish(): void {
+    this.flush();
+    for (const write of this.#backlog.splice(0)) {
+      if (this.socket.writable) this.socket.write(write.buffer.subarray(write.offset));
+      this.#release(write);
+    }
+  }
+
   #writeCounted(buffer: Buffer, shared?: SharedText): void {
     if (!this.socket.writable) return;
-    this.#countedWrites++;
     this.budget.addOutput(buffer);
     shared?.retain();
-    this.socket.write(buffer, () => {
-      this.#countedWrites--;
-      this.budget.removeOutput(buffer);
-      shared?.release();
-      this.#afterWrite();
+    if (this.#backlog.push({ buffer, shared, offset: 0 }) === 1) this.#writeSlice();
+  }
+
+  /** One slice is under way for as long as there is a backlog. */
+  readonly #writeSlice = (): void => {
+    const write = this.#backlog[0];
+    if (!write) return;
+    const slice = write.buffer.subarray(write.offset, write.offset + sliceBytes);
+    write.offset += slice.length;
+    this.socket.write(slice, (error) => {
+      if (this.#backlog[0] !== write) return;
+      if (error) for (const unsent of this.#backlog.splice(0)) this.#release(unsent);
+      else if (write.offset === write.buffer.length) this.#release(this.#backlog.shift() as CountedWrite);
+      if (this.#backlog.length > 0) this.tasks.run(this.#writeSlice);
+      else this.onDrained();
     });
-    this.#congested ||= this.socket.writableLength > congestedBytes;
+  };
+
+  #release({ buffer, shared }: CountedWrite): void {
+    this.budget.removeOutput(buffer);
+    shared?.release();
   }
 
   readonly #afterWrite = (): void => {
