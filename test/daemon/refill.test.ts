@@ -37,8 +37,12 @@ test("an entry may still arrive if it is in a hole or after the head, even of a 
   logs.retire("retired");
   const awaited = (log) => [1, 2, 3, 4, 5, 6, 7].filter((seq) => logs.mayStillArrive(log, seq));
   expect([awaited("holed"), awaited("retired")]).toEqual([[2, 3, 4, 7], [7]]);
-  logs.skip(logs.get("holed"), 2, 1);
+  logs.skip({ log: logs.get("holed"), through: 2, missed: 1, postponed: false });
   expect(awaited("holed")).toEqual([3, 4, 7]);
+  logs.skip({ log: logs.get("holed"), through: 8, missed: 2, postponed: true });
+  expect([awaited("holed"), logs.holes.missing, logs.gaps().length]).toEqual([[3, 4, 7], 4, 1]);
+  logs.retire("holed");
+  expect([awaited("holed"), logs.holes.missing]).toEqual([[], 0]);
 });
 
 test("a log's floor allows for spans, kept originals and holes, and damaged pages do not keep it from loading", () => {
