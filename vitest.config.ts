@@ -6,8 +6,9 @@ import { SystemdLast } from "./test/support/sequencer.js";
 // A new test file belongs to `npm test` unless it is listed here.
 const longHostTests = [
   "test/bench/harness.test.ts",
-  "test/bridge/faults.test.ts",
+  "test/bridge/{faults,servers}.test.ts",
   "test/cli/large-file.test.ts",
+  "test/daemon/{disk,recovery}.test.ts",
   "test/faults/**/*.test.ts",
 ];
 const longLabTests = [
