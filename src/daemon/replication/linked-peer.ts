@@ -9,8 +9,7 @@ export class LinkedPeer {
   readonly #heads = new SeqByLog();
   readonly #floors = new SeqByLog();
   readonly #gaps = new SeqByLog();
-  /** The logs whose last gap may be due to damage. */
-  readonly #damaged = new Set<Log>();
+  readonly #damaged = new SeqByLog();
   readonly #unverified = new Map<Log, number>();
   #headsComplete = false;
   #linked = true;
@@ -43,7 +42,7 @@ export class LinkedPeer {
 
   /** The end of a gap that the peer may be able to fill after a repair, or 0. */
   damagedThrough(log: Log): number {
-    return this.#damaged.has(log) ? this.#gaps.get(log) : 0;
+    return this.#damaged.get(log);
   }
 
   /**
@@ -70,8 +69,7 @@ export class LinkedPeer {
   /** Records the end of a gap. Unlike a floor, it does not say that the peer lacks all the entries before it. */
   setGap(log: Log, through: number, damaged = false): void {
     this.#gaps.set(log, through);
-    if (damaged) this.#damaged.add(log);
-    else this.#damaged.delete(log);
+    this.#damaged.set(log, damaged ? through : 0);
   }
 
   markUnverified(log: Log, through: number): void {
