@@ -34,15 +34,27 @@ function damage(node, { text, table }) {
   return bytes;
 }
 
-async function startOnPartition(size, args) {
-  const node = await startNode({ start: false, args });
+/** Mounts a partition on the node's state folder and runs `command`, in which "$@" stands for the daemon. */
+function runOnPartition(node, size, command) {
   mkdirSync(node.stateDir);
-  const script = `mount -t tmpfs -o size=${size},mode=700 tmpfs "$0" && exec "$@"`;
+  const script = `mount -t tmpfs -o size=${size},mode=700 tmpfs "$0" && ${command}`;
   const namespaces = process.getuid() === 0 ? "-m" : "-rm";
   // biome-ignore format: one command
-  const daemon = new Program("unshare", [namespaces, "sh", "-c", script, node.stateDir, process.execPath, daemonBin, ...node.flags]);
-  await daemon.waitFor(/"event":"ready"/);
-  return [node, `/proc/${daemon.pid}/root${node.stateDir}`];
+  const shell = new Program("unshare", [namespaces, "sh", "-c", script, node.stateDir, process.execPath, daemonBin, ...node.flags]);
+  return { shell, folder: `/proc/${shell.pid}/root${node.stateDir}` };
+}
+
+async function startOnPartition(size, args) {
+  const node = await startNode({ start: false, args });
+  const { shell, folder } = runOnPartition(node, size, 'exec "$@"');
+  await shell.waitFor(/"event":"ready"/);
+  return [node, folder];
+}
+
+/** Sends the texts, and waits until a peer has them all. */
+async function replicateTexts(node) {
+  const sent = await sendAll(node, "#ops", texts);
+  await node.call("wait", { id: sent.at(-1).id, for: 1 });
 }
 
 /** Sends until the store refuses. */
@@ -88,12 +100,9 @@ test.each(["itself", "another program"])(
 
 test("a daemon starts on a partition that was filled while it was stopped, or else says that it is full", async () => {
   const node = await startNode({ start: false });
-  mkdirSync(node.stateDir);
   // The shell keeps the partition mounted, and starts the daemon for each line that it reads.
-  const script = `mount -t tmpfs -o size=16m,mode=700 tmpfs "$0" && while read -r _; do "$@" </dev/null; echo "exit $?"; done`;
-  // biome-ignore format: one command
-  const shell = new Program("unshare", [process.getuid() === 0 ? "-m" : "-rm", "sh", "-c", script, node.stateDir, process.execPath, daemonBin, ...node.flags]);
-  const folder = `/proc/${shell.pid}/root${node.stateDir}`;
+  const loop = 'while read -r _; do "$@" </dev/null; echo "exit $?"; done';
+  const { shell, folder } = runOnPartition(node, "16m", loop);
   const fillPartition = (name) =>
     expect(() => writeFileSync(join(folder, name), Buffer.alloc(16 << 20))).toThrow(/ENOSPC/);
   async function runDaemon(use) {
@@ -156,8 +165,7 @@ test("a node that caught up from a damaged peer says what it lacks, and gets it 
   const cluster = new Cluster();
   const origin = await cluster.add();
   const hub = await cluster.add({ peers: [origin] });
-  const sent = await sendAll(origin, "#ops", texts);
-  await origin.call("wait", { id: sent.at(-1).id, for: 1 });
+  await replicateTexts(origin);
   await hub.stop();
   damage(hub, { text: texts[300] });
   await hub.start();
@@ -246,8 +254,7 @@ test.each([
   const cluster = new Cluster();
   const other = await cluster.add();
   const node = await cluster.add({ peers: [other] });
-  const sent = await sendAll(node, "#ops", texts);
-  await node.call("wait", { id: sent.at(-1).id, for: 1 });
+  await replicateTexts(node);
   await node.stop();
   damage(node, where);
   expect((await repair(node)).status).toBe(0);
