@@ -100,8 +100,17 @@ test("a 20×5 window, resizing, a lone slash and Delete on an empty line keep th
   ui.resize(40, 12);
   await ui.see(/^ #general +F1 help/, /#general> my draft$/);
   expect(ui.screen.text).not.toContain("Chats");
-  ui.screen.emulator.write("\x1b[2;1Hnoise from wall");
-  await ui.see("noise");
+});
+
+// A resize is followed by a repaint, which would wipe the noise too, so this has a window of its own.
+test("Ctrl-L wipes away what another program wrote on the screen", async () => {
+  const ui = await openUi(await startNode());
+  ui.write("my draft");
+  await ui.seeInput("my draft");
+  const disturbed = await new Promise((resolve) =>
+    ui.screen.emulator.write("\x1b[12;30Hnoise from wall", () => resolve(ui.screen.text)),
+  );
+  expect(disturbed).toContain("noise");
   ui.write(ctrl("l"));
   await ui.seeNo("noise");
 });
