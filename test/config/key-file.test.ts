@@ -50,12 +50,15 @@ test("the default key is used if it is there, unless --insecure is given", async
   expect(await securityOf(["--insecure"], dir)).toEqual({ mode: "insecure" });
 });
 
-test("a systemd credential comes before the default key, whatever its mode; an empty one is no key", async () => {
-  const [dir, configDir] = [tempDir(), tempDir()];
-  vi.stubEnv("CREDENTIALS_DIRECTORY", dir);
-  fileWith(first, { dir: configDir, name: "cluster.key" });
-  fileWith(second, { dir, name: "cluster.key", mode: 0o644 });
-  expect(await securityOf([], configDir)).toEqual({ mode: "key", keys: [keys[1]] });
-  fileWith("\n", { dir, name: "cluster.key" });
-  expect(await securityOf([])).toEqual({ mode: "local" });
-});
+test.each(["RDMA_CHAT_CREDENTIALS_DIRECTORY", "CREDENTIALS_DIRECTORY"])(
+  "a credential in %s comes before the default key, whatever its mode; an empty one is no key",
+  async (variable) => {
+    const [dir, configDir] = [tempDir(), tempDir()];
+    vi.stubEnv(variable, dir);
+    fileWith(first, { dir: configDir, name: "cluster.key" });
+    fileWith(second, { dir, name: "cluster.key", mode: 0o644 });
+    expect(await securityOf([], configDir)).toEqual({ mode: "key", keys: [keys[1]] });
+    fileWith("\n", { dir, name: "cluster.key" });
+    expect(await securityOf([])).toEqual({ mode: "local" });
+  },
+);

@@ -34,6 +34,7 @@ const ready = /"event":"ready"/;
 test.each([
   ["root", {}, 0, {}, service],
   ["the service", {}, 61_234, unit, service],
+  ["the service on systemd 239", {}, 61_234, { RDMA_CHAT_RUNTIME_DIRECTORY: "/run/rdma-chat" }, service],
   ["a user", {}, 1000, { XDG_RUNTIME_DIR: "/run/user/1000", HOME: "/nfs/alice" }, own],
   [
     "a job under another unit",

@@ -159,6 +159,29 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     });
   });
 
+  // Debian 12 has systemd 252, so this takes away the settings and variables that systemd 239 does not have.
+  test("with only what systemd 239 has, the service keeps its messages, reads its key and reloads it", async () => {
+    const newer = "(Load|Set)Credential|PrivateIPC|Protect(Hostname|KernelLogs|Proc)|WatchdogSignal";
+    const [key, copy] = ["/etc/rdma-chat/cluster.key", "/run/rdma-chat-key/cluster.key"];
+    await first.run(`set -e; test ! -e /run/rdma-chat-key
+      sed -E '/^(${newer})=/d; /^Type=/a UnsetEnvironment=RUNTIME_DIRECTORY STATE_DIRECTORY' \\
+        /lib/systemd/system/rdma-chatd.service >/etc/systemd/system/rdma-chatd.service
+      systemctl daemon-reload; systemctl restart rdma-chatd`);
+    await linked();
+    expect(await textsOf(first, "#ops")).toEqual(["hello"]);
+    const environment = await first.run(`tr '\\0' '\\n' </proc/${await show(first, "MainPID")}/environ`);
+    expect(environment).not.toMatch(/^(CREDENTIALS|RUNTIME|STATE)_DIRECTORY=/m);
+    const { stderr } = await first.exec(`cat ${key} ${copy}`, { user: "alice" });
+    expect(stderr.match(/Permission denied/g)).toHaveLength(2);
+
+    const journal = await follow(first);
+    await first.run(`set -e; cp -p ${key} ${key}.new; echo ${"A".repeat(44)} >>${key}.new; mv ${key}.new ${key}
+      systemctl reload rdma-chatd; sed -i '$d' ${key}`);
+    await journal.waitFor('"keys":2');
+    await first.run(`set -e; systemctl stop rdma-chatd; test ! -e /run/rdma-chat-key
+      rm /etc/systemd/system/rdma-chatd.service; systemctl daemon-reload; systemctl start rdma-chatd`);
+  });
+
   test("an upgrade restarts the daemon, and keeps config and key", async () => {
     const pid = await show(second, "MainPID");
     await second.run(`dpkg --install ${deb}`);

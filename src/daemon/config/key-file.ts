@@ -23,8 +23,9 @@ function parseKey(text: string, location: string): Buffer {
   return key;
 }
 
+/** Where systemd is too old to have credentials, the unit makes a folder like theirs. */
 function credentialPath(): string | null {
-  const folder = process.env.CREDENTIALS_DIRECTORY;
+  const folder = process.env.CREDENTIALS_DIRECTORY || process.env.RDMA_CHAT_CREDENTIALS_DIRECTORY;
   return folder ? join(folder, keyFileName) : null;
 }
 

@@ -20,7 +20,8 @@ function unitFolder(variable: string | undefined): string | undefined {
 }
 
 export function choosePaths(values: Partial<Values>, uid = ownUid, env = process.env): DaemonPaths {
-  const runtimeDir = unitFolder(env.RUNTIME_DIRECTORY);
+  // systemd 239 sets neither of its variables, so the unit sets one of our own.
+  const runtimeDir = unitFolder(env.RUNTIME_DIRECTORY ?? env.RDMA_CHAT_RUNTIME_DIRECTORY);
   const isService = runtimeDir !== undefined && !runtimeDir.startsWith("/run/user/");
   const socketOpen = isService || uid === 0;
   const unitState = isService ? unitFolder(env.STATE_DIRECTORY) : undefined;
