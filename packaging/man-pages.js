@@ -1,11 +1,13 @@
-// Usage: node packaging/man-pages.js FOLDER
-// Writes a manual page for each program and each command, from its help text.
+// Usage: node packaging/man-pages.js APP FOLDER
+// Writes a manual page for each program and each command into FOLDER, from the help text of the programs in APP.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { commands } from "../dist/src/cli/command-table.js";
 import { version } from "../dist/src/version.js";
+
+const [app, manFolder] = process.argv.slice(2);
 
 const roff = (text) =>
   text
@@ -27,7 +29,7 @@ function convert(line) {
 function writePage(words, section, summary, related, helpWord = "--help") {
   const [program, ...command] = words;
   const name = words.join("-");
-  const help = execFileSync(process.execPath, [`bin/${program}.js`, ...command, helpWord], {
+  const help = execFileSync(process.execPath, [`${app}/bin/${program}.js`, ...command, helpWord], {
     encoding: "utf8",
   });
   const [usage, ...paragraphs] = help.trim().split("\n\n");
@@ -39,7 +41,7 @@ function writePage(words, section, summary, related, helpWord = "--help") {
     ...paragraphs.join("\n\n").split("\n").map(convert),
     `.SH "SEE ALSO"\n${roff(related.join(", "))}\n.PP\nThe manual is in ${roff("/usr/share/doc/rdma-chat")}.\n`,
   ];
-  const folder = join(process.argv[2], `man${section}`);
+  const folder = join(manFolder, `man${section}`);
   mkdirSync(folder, { recursive: true });
   const page = lines.join("\n").replaceAll(".PP\n.SH", ".SH");
   writeFileSync(join(folder, `${name}.${section}.gz`), gzipSync(page, { level: 9 }));

@@ -1,10 +1,11 @@
-// Lists the files in node_modules that the programs need at run time. Each path ends with a NUL.
+// Lists the files in node_modules that the programs need at run time, except SQLite's addon.
+// Each path ends with a NUL.
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 const buildOnlyPackages = ["cmake-js", "node-addon-api", "prebuild-install"];
 const unneededFiles = /^node_modules\/|\.(map|[cm]?ts)$|(^|\/)(?!licen[cs]e)[^/]*\.md$/i;
-const neededSqliteFiles = /^(package\.json|LICENSE|lib\/.*|build\/Release\/better_sqlite3\.node)$/;
+const neededSqliteFiles = /^(package\.json|LICENSE|lib\/.*)$/;
 
 function locate(name, from) {
   const folder = join(from, "node_modules", name);

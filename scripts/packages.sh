@@ -25,7 +25,8 @@ lab    ib_send_lat                      perftest           perftest
 bench  ib_send_bw                       perftest           perftest
 bench  nats-server                      nats-server        nats-server
 bench  rdma                             iproute2           iproute
-deb    dpkg-shlibdeps                   dpkg-dev           dpkg-dev
+deb    dpkg-deb                         dpkg               dpkg
+rpm    rpmbuild                         rpm                rpm-build
 test   ccache                           ccache             ccache
 test   dbus-daemon                      dbus               dbus-daemon
 test   fish                             fish               fish

@@ -3,22 +3,24 @@
 #
 #   setup.sh          Sets up enough to run the programs.
 #   setup.sh --lab    Also sets up the lab.
-#   setup.sh --deb    Also installs the tools that build the Debian package.
 #   setup.sh --bench  Also installs the programs that the benchmarks compare with.
 #   setup.sh --test   Does all of that, and installs the tools that the tests use.
+#
+# --deb, --rpm and --tarball set up what that package needs. The package's own script compiles the addons.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
 exec >&2
 
+for_package=false
 case "$*" in
   "") jobs=(build) ;;
   --lab) jobs=(build rdma lab) ;;
-  --deb) jobs=(build rdma deb) ;;
+  --deb | --rpm | --tarball) jobs=(build "${1#--}") for_package=true ;;
   --bench) jobs=(build rdma bench) ;;
-  --test) jobs=(build rdma lab deb bench test) ;;
+  --test) jobs=(build rdma lab deb rpm bench test) ;;
   *)
-    echo "usage: npm run setup [-- --lab | --deb | --bench | --test]"
+    echo "usage: npm run setup [-- --lab | --deb | --rpm | --tarball | --bench | --test]"
     exit 2
     ;;
 esac
@@ -29,7 +31,9 @@ if ((major < 20 || (major == 20 && minor < 19))); then
   exit 1
 fi
 
-if ! install_packages "${jobs[@]}" rdma; then
+if $for_package; then
+  install_packages "${jobs[@]}"
+elif ! install_packages "${jobs[@]}" rdma; then
   have_packages "${jobs[@]}" || exit 1
   echo "setup: continuing without those packages. TCP will work, but RDMA may not."
 fi
@@ -47,7 +51,7 @@ if [ -e package-lock.json ] || [ ! -e dist/src/packed-send/main.cjs ]; then
   node_modules/.bin/tsc
   [ dist/src/packed-send/main.cjs -nt dist/.tsbuildinfo ] || node_modules/.bin/rolldown -c >/dev/null
 fi
-bash scripts/compile.sh
+$for_package || bash scripts/compile.sh
 
 case "$*" in
   --lab) bash lab/kernel.sh >/dev/null ;;

@@ -40,11 +40,15 @@ export async function freshClone() {
   return folder;
 }
 
-/** Starts two daemons from the programs in `bin`, and sends a message from one to the other. */
-export async function expectChat(bin: string, env = {}) {
-  const folder = tempDir();
-  const start = (program: string, words: string) =>
-    new Program(join(bin, program), words.split(" "), { cwd: folder, env });
+/**
+ * Starts two daemons from the programs in `bin`, and sends a message from one to the other.
+ * `runner` is a command line that runs each program somewhere else, with `folder` as its working folder.
+ */
+export async function expectChat(bin: string, env = {}, { folder = tempDir(), runner = [] } = {}) {
+  const start = (program: string, words: string) => {
+    const [command, ...args] = [...runner, join(bin, program), ...words.split(" ")];
+    return new Program(command, args, { cwd: folder, env });
+  };
   const chat = async (words: string) => {
     const { status, stdout, stderr } = await start("rdma-chat", words).exited;
     expect({ status, stderr }).toEqual({ status: 0, stderr: "" });

@@ -11,8 +11,8 @@ import { writeNewKey } from "../shared/key-file.js";
 import { print } from "../shared/output.js";
 import { packageRoot, unitFiles } from "../shared/unit-files.js";
 
-/** The Debian package has its own units. A copy in /etc would override them, and miss their upgrades. */
-const isDebianPackage = packageRoot === "/usr/lib/rdma-chat";
+/** The .deb and the .rpm have their own units. A copy in /etc would override them, and miss their upgrades. */
+const isSystemPackage = packageRoot === "/usr/lib/rdma-chat";
 
 const scopes = {
   system: {
@@ -72,7 +72,7 @@ export default defineCommand({
     const { folders, start } = scopes[scope];
     const { unit, config } = folders();
     // This may throw, so do it before anything is written.
-    const texts = isDebianPackage ? [] : unitFiles(scope);
+    const texts = isSystemPackage ? [] : unitFiles(scope);
     const example = readFileSync(join(packageRoot, "systemd/config.toml"), "utf8");
 
     const install = (folder: string, name: string, action: (path: string) => string): string => {
