@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { tempDir } from "../support/cleanup.js";
-import { expectChat, expectRdmaAddon, shell, tryShell } from "./installation.js";
+import { expectChat, shell, tryShell } from "./installation.js";
 import { oldRoot, toolchain } from "./rhel8.js";
 
 const home = "/home/alice/my tools";
@@ -29,15 +29,10 @@ const binaries = async () =>
 const runAsAlice = (script: string) =>
   tryShell([...asAlice, "/bin/sh", "-ec", script].map((word) => `'${word}'`).join(" "), ".");
 
-/** Asks the library, because the daemon does not load the addon on a machine that has no RDMA device. */
-async function rdmaAvailability(variables: string) {
-  const script =
-    'import("./dist/src/rdma/index.js").then((m) => console.log(JSON.stringify(m.availability())))';
-  const { stdout, stderr } = await runAsAlice(
-    `cd "${home}/lib/rdma-chat"; ${variables} node/bin/node -e ${JSON.stringify(script)}`,
-  );
-  expect(stdout, stderr).not.toBe("");
-  return JSON.parse(stdout);
+/** memlockBytes() is a call into the RDMA addon that needs no device. */
+function callRdmaAddon(variables: string) {
+  const script = 'import("./dist/src/rdma/index.js").then((rdma) => console.log(typeof rdma.memlockBytes()))';
+  return runAsAlice(`cd "${home}/lib/rdma-chat"; ${variables} node/bin/node -e ${JSON.stringify(script)}`);
 }
 
 test("it has one top folder, with the three programs in bin", async () => {
@@ -76,7 +71,7 @@ test("an ordinary user chats from a read-only home on glibc 2.28, over TCP for l
   expect((await runAsAlice(`touch "${home}/file"`)).stderr).toContain("Read-only file system");
   const { peer } = await expectChat(join(home, "bin"), {}, { folder: join(root, "work"), runner: asAlice });
   expect(peer).toMatchObject({ transport: "tcp" });
-  expect(await rdmaAvailability("")).toMatchObject({ code: "ENOLIBRARY" });
+  expect((await callRdmaAddon("")).stderr).toContain("The RDMA libraries are missing");
 });
 
 test("the RDMA addon loads on glibc 2.28, with every symbol bound", async () => {
@@ -84,7 +79,10 @@ test("the RDMA addon loads on glibc 2.28, with every symbol bound", async () => 
     `mkdir rdma; cp -L '${await toolchain()}'/lib/lib{rdmacm,ibverbs,nl-3,nl-route-3}.so.* rdma`,
     root,
   );
-  expectRdmaAddon(await rdmaAvailability("LD_BIND_NOW=1 LD_LIBRARY_PATH=/rdma"));
+  expect(await callRdmaAddon("LD_BIND_NOW=1 LD_LIBRARY_PATH=/rdma")).toMatchObject({
+    stdout: "number\n",
+    stderr: "",
+  });
 });
 
 test("a program runs through a symbolic link and with no PATH, as Slurm runs MailProg", async () => {
