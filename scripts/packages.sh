@@ -27,6 +27,7 @@ bench  nats-server                      nats-server        nats-server
 bench  rdma                             iproute2           iproute
 deb    dpkg-deb                         dpkg               dpkg
 rpm    rpmbuild                         rpm                rpm-build
+test   ansible-playbook                 ansible-core       ansible-core
 test   ccache                           ccache             ccache
 test   dbus-daemon                      dbus               dbus-daemon
 test   fish                             fish               fish
