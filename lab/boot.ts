@@ -92,6 +92,7 @@ export async function boot(folder: RunFolder, guests: number, disk?: string): Pr
       netdev: "eth0",
       device: "rxe0",
       ssh: await logIn(folder, name, qemu, port),
+      login: { keyFile: join(folder.path, "key"), port },
     })),
   );
 }

@@ -20,12 +20,18 @@ export interface GuestPlan {
   device: string;
   /** The command line that runs a script on the guest, or null if the guest is this machine. */
   ssh: string[] | null;
+  /** For a program that opens its own SSH connection to an emulated guest: root's key, and the port on 127.0.0.1. */
+  login?: { keyFile: string; port: number };
 }
 
 export interface CommandOptions {
   /** Emulated guests have `alice` and `bob`. The default there is root. */
   user?: string;
   env?: Record<string, string>;
+}
+export interface ForwardOptions extends Pick<CommandOptions, "user"> {
+  /** How long a connection waits for the guest's socket. Each new try by a client would start processes on the guest. */
+  waitSeconds?: number;
 }
 export interface ExecOptions extends CommandOptions {
   input?: string | Uint8Array;
@@ -141,9 +147,10 @@ export class Guest {
   }
 
   /** Makes a unix socket on the host that connects to `path` on the guest as `user`, until the scope closes. */
-  async forwardSocket(path: string, { user }: Pick<CommandOptions, "user"> = {}): Promise<string> {
+  async forwardSocket(path: string, { user, waitSeconds = 0 }: ForwardOptions = {}): Promise<string> {
     const local = join(dirname(this.#shared), `${randomUUID().slice(0, 8)}.sock`);
-    const script = `echo; exec ${asUser(user)} socat - ${quote(`UNIX-CONNECT:${path}`)}`;
+    const retry = waitSeconds > 0 ? `,retry=${waitSeconds},interval=1` : "";
+    const script = `echo; exec ${asUser(user)} socat - ${quote(`UNIX-CONNECT:${path}${retry}`)}`;
     this.#scope.forwards.push(await forwardSocket(local, this.commandLine(script, false)));
     return local;
   }
