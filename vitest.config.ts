@@ -15,7 +15,7 @@ const longLabTests = [
   "test/lab/{faults,faults-memlock,file,doctor,discover,fabric}.test.ts",
   "test/lab/{library,library-sanitized}.test.ts",
   "test/lab/{probe,raw,bench,power-cut}.test.ts",
-  "test/lab/{service,start}.test.ts",
+  "test/lab/{service,rollout,start}.test.ts",
 ];
 
 const onHost = {
@@ -58,7 +58,12 @@ const projects = [
     testTimeout: 900_000,
     hookTimeout: 900_000,
   },
-  { ...inLab, name: "long-lab", include: longLabTests },
+  {
+    ...inLab,
+    name: "long-lab",
+    include: longLabTests,
+    globalSetup: ["test/release/setup.ts", inLab.globalSetup],
+  },
 ];
 
 export default defineConfig({

@@ -1,9 +1,11 @@
 import { BaseSequencer } from "vitest/node";
 
-/** systemd stays process 1 of a guest once started, so its file goes last and the others meet a fresh lab. */
+const systemdFiles = ["test/lab/service.test.ts", "test/lab/rollout.test.ts"];
+
+/** systemd stays process 1 of a guest once started, so its files go last and the others meet a fresh lab. */
 export class SystemdLast extends BaseSequencer {
   override async sort(files) {
-    const isSystemd = ({ moduleId }) => Number(moduleId.endsWith("test/lab/service.test.ts"));
-    return (await super.sort(files)).sort((a, b) => isSystemd(a) - isSystemd(b));
+    const place = ({ moduleId }) => systemdFiles.findIndex((file) => moduleId.endsWith(file));
+    return (await super.sort(files)).sort((a, b) => place(a) - place(b));
   }
 }
