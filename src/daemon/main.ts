@@ -1,4 +1,5 @@
 import { ChatError, messageOf } from "../errors.js";
+import { serviceStateDir } from "../protocol/api/default-paths.js";
 import { version } from "../version.js";
 import { describeConfig } from "./config/describe.js";
 import { type Flags, helpText, parseFlags } from "./config/flags.js";
@@ -37,7 +38,10 @@ async function run(flags: Flags): Promise<unknown> {
   const config = await loadConfig(flags);
   if (flags.action === "run") return serve(flags, config);
   if (flags.action === "check") {
-    checkPaths(config.settings);
+    // Root checks the settings of the service, which runs as another user.
+    checkPaths(config.settings, {
+      anyOwner: process.geteuid?.() === 0 && config.settings.stateDir === serviceStateDir,
+    });
     return print(process.stdout, describeConfig(config));
   }
   if (flags.action === "repair")

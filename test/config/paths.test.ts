@@ -65,6 +65,18 @@ test("a state folder open to all, a file in its place, and a file in the socket'
   expect(readFileSync(file, "utf8")).toBe("precious");
 });
 
+test.runIf(canSwitchUser)(
+  "root can check the service's settings, but cannot run a daemon in its folder",
+  async () => {
+    const script = `mount -t tmpfs none /var/lib; install -d -o 63631 -m 700 /var/lib/rdma-chat; exec "$@"`;
+    const run = (...args) =>
+      new Program("unshare", ["--mount", "sh", "-ec", script, "sh", process.execPath, daemonBin, ...args])
+        .exited;
+    expect(await run("--check")).toMatchObject({ status: 0, stderr: "" });
+    expect(await run()).toMatchObject({ status: 2, stderr: expect.stringContaining("belongs to uid 63631") });
+  },
+);
+
 /** A user who exists for this test alone, so that their default folder is the test's own. */
 function newUser() {
   const uid = randomInt(1_000_000, 2_000_000);

@@ -45,7 +45,7 @@ function withPathError<T>(verb: string, path: string, action: () => T): T {
 }
 
 /** Throws if the state folder or the socket's path already exists and is not safe to use. It writes nothing. */
-export function checkPaths({ stateDir, socket }: DaemonPaths): void {
+export function checkPaths({ stateDir, socket }: DaemonPaths, { anyOwner = false } = {}): void {
   const statIfExists = (path: string, stat: typeof statSync) =>
     withPathError("use", path, () => stat(path, { throwIfNoEntry: false }));
   // Any user could create a symbolic link under the default name in /var/tmp, so links there are not followed.
@@ -56,7 +56,7 @@ export function checkPaths({ stateDir, socket }: DaemonPaths): void {
       `${folder} is a ${state.isSymbolicLink() ? "link" : "file"}. Name a folder with --state-dir.`,
     );
   }
-  if (state && state.uid !== ownUid) {
+  if (state && state.uid !== ownUid && !anyOwner) {
     throw configError(
       `${folder} belongs to uid ${state.uid}, not to this user (${ownUid}). Name another with --state-dir.`,
     );

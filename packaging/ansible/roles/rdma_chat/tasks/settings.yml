@@ -1,4 +1,4 @@
-# The checks run as root, and would refuse the service's state folder because it belongs to another user.
+# The checks run as root, and release 0.1.0 would refuse the service's state folder because it belongs to another user.
 # So they are given a folder that does not exist.
 - name: Write the config
   ansible.builtin.template:
