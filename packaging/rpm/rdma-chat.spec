@@ -36,6 +36,7 @@ mv '%{staged}' '%{buildroot}/usr'
 /usr/lib/systemd/*/*
 /usr/share/bash-completion/completions/*
 /usr/share/fish/vendor_completions.d/*
+/usr/share/rdma-chat
 /usr/share/zsh/site-functions/*
 %doc /usr/share/man/*/*
 %doc /usr/share/doc/rdma-chat
