@@ -5,6 +5,7 @@ import { type ConnectAttempt, connectOrAccept, DEFAULT_ACK_TIMEOUT } from "./dia
 import type { Endpoint } from "./endpoint.js";
 import { MEMLOCK_REMEDY } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
+import { pageBytes } from "./page-size.js";
 import { Ring } from "./ring.js";
 import {
   defaultRingBytes,
@@ -34,7 +35,7 @@ export function checkStreamOptions({ ringSizeBytes }: StreamOptions): void {
 
 /** Makes the ring, and sends its geometry with the request or the acceptance. */
 export function offerRing(endpoint: Endpoint, role: "connect" | "accept", options: StreamOptions): Ring {
-  const geometry = geometryOf(options.ringSizeBytes ?? defaultRingBytes(memlockBytes()));
+  const geometry = geometryOf(options.ringSizeBytes ?? defaultRingBytes(memlockBytes(), pageBytes()));
   const ring = new Ring(endpoint, geometry);
   // Credits prevent receiver-not-ready (RNR) errors, and an RNR retry count of 7 (for ever) is a second line
   // of defence. The read depths are 1 because some drivers fail on 0.

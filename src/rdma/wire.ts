@@ -105,7 +105,12 @@ export function geometryOf(ringSizeBytes: number): Geometry {
   return { slots: Math.floor(ringSizeBytes / slotBytes / 16) * 16, slotBytes };
 }
 
-/** A connection pins two rings. 64 of them take three quarters of the limit, and leave the rest for queues. */
-export function defaultRingBytes(memlockBytes: number): number {
-  return Math.max(MIN_RING_BYTES, Math.min(256 * 1024, Math.floor((memlockBytes * 0.75) / 64 / 2)));
+/**
+ * A connection pins two rings, in whole pages. 64 of them take at most three quarters of the limit, and each
+ * leaves at least two pages for its queues.
+ */
+export function defaultRingBytes(memlockBytes: number, pageBytes: number): number {
+  const share = memlockBytes / 64;
+  const pages = Math.max(1, Math.floor(Math.min(share * 0.75, share - 2 * pageBytes) / pageBytes));
+  return Math.max(MIN_RING_BYTES, Math.min(256 * 1024, (pages * pageBytes) / 2));
 }

@@ -111,7 +111,18 @@ describe("ring sizes", () => {
   });
 
   test("the default follows the memlock limit", () => {
-    expect([2 ** 16, 2 ** 23, Infinity].map(wire.defaultRingBytes)).toEqual([8192, 49_152, 262_144]);
+    expect([2 ** 16, 2 ** 23, Infinity].map((limit) => wire.defaultRingBytes(limit, 4096))).toEqual([
+      8192, 49_152, 262_144,
+    ]);
+  });
+
+  test("with 64 KiB pages, 64 default rings leave two pages each for queues in any limit from 12 MiB", () => {
+    const page = 2 ** 16;
+    for (let limit = 12 * 2 ** 20; limit <= 2 ** 26; limit += 2 ** 18) {
+      const { slots, slotBytes } = wire.geometryOf(wire.defaultRingBytes(limit, page));
+      expect(64 * (Math.ceil((2 * slots * slotBytes) / page) + 2) * page).toBeLessThanOrEqual(limit);
+    }
+    expect(wire.defaultRingBytes(page, page)).toBe(page / 2);
   });
 });
 
