@@ -34,7 +34,8 @@ export function requireRdma(): void {
     // normal on a machine without a device, so they are reported later.
     if ((error as RdmaError).code === "ENOTBUILT") throw error;
   }
-  const devices = listFolder("/sys/class/infiniband");
+  // libibverbs honours the same variable.
+  const devices = listFolder(`${process.env.SYSFS_PATH || "/sys"}/class/infiniband`);
   if (devices.length === 0) {
     throw new RdmaError(
       "ENODEV",
