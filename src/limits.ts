@@ -62,6 +62,15 @@ export const limits = {
   metricsConnections: 32,
   bridgeRooms: 128,
 
+  adapterReadMs: 2000,
+  adapterFailures: 3,
+  adapterFirstRestMs: 30_000,
+  adapterLongestRestMs: 3_600_000,
+  readersPerFolder: 4,
+  adapterReaders: 128,
+  readerIdleMs: 2000,
+  portsAgeMs: 300_000,
+
   fileBytes: 2 * GiB,
   fileChunkBytes: MiB,
   uploadsPerUser: 16,

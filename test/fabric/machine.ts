@@ -1,5 +1,6 @@
 // Sysfs trees for adapters that the lab lacks, laid out as the kernel's sysfs-class-infiniband ABI describes.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gidToHex } from "../../src/fabric/inventory/gid.js";
 import { tempDir } from "../support/cleanup.js";
@@ -20,6 +21,14 @@ export class FakeMachine {
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, `${value}\n`);
     }
+    return this;
+  }
+
+  /** Puts a FIFO in the place of each file, so that a read of it never returns. */
+  hang(folder: string, ...names: string[]) {
+    const paths = names.map((name) => join(this.sysfs, folder, name));
+    for (const path of paths) rmSync(path, { force: true });
+    execFileSync("mkfifo", paths);
     return this;
   }
 

@@ -20,10 +20,10 @@ interface Reading {
   delta?: PortSample;
 }
 
-function choosePorts(names: string[]): (port: Port) => boolean {
-  const ports = readPorts();
+async function choosePorts(names: string[]): Promise<(port: Port) => boolean> {
+  const ports = await readPorts();
   if (ports.length === 0) {
-    const { cause, remedy } = noDeviceFault(localMachine);
+    const { cause, remedy } = await noDeviceFault(localMachine);
     throw new Error(`${cause}\n${remedy}`);
   }
   const hasName = (port: Port, name: string) => port.device === name || port.netdevs.includes(name);
@@ -86,7 +86,7 @@ export default defineCommand({
     const count =
       options.count === undefined ? Number.POSITIVE_INFINITY : parseInteger("--count", options.count, 1);
     const everything = options.all === true;
-    const only = choosePorts(operands);
+    const only = await choosePorts(operands);
     const show = options.json ? printObjects : printTables;
 
     let beforeMs = performance.now();

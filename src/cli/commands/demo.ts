@@ -32,7 +32,7 @@ async function overRdma(): Promise<Plan> {
   const rdma = (await import("../../rdma/index.js")).availability();
   if (!rdma.ok) throw new Error(rdma.message);
   const { rdmaInterfaces } = await import("../../fabric/inventory/interfaces.js");
-  const port = rdmaInterfaces().find(({ active, addresses }) => active && addresses.length > 0);
+  const port = (await rdmaInterfaces()).find(({ active, addresses }) => active && addresses.length > 0);
   if (!port) throw new Error("No RDMA port is up and has an IP address. `rdma-chat doctor` explains why.");
   const [address] = port.addresses;
   return {

@@ -70,8 +70,8 @@ async function answerChecks(port: number, host: string | undefined, tos: number 
   server.listen(port, host, () =>
     warn(`Answering \`rdma-chat doctor\` on RDMA port ${port}. Press Ctrl-C to stop.`),
   );
-  await once(server, "close").catch((error: unknown) => {
-    throw explainRdmaError(error, null);
+  await once(server, "close").catch(async (error: unknown) => {
+    throw await explainRdmaError(error, null);
   });
 }
 
@@ -99,7 +99,7 @@ export default defineCommand({
     const tos = parseTos(options.tos);
     const remote = target === undefined ? undefined : parseHost(target, options.port, defaultPort);
     const localAddress =
-      options.local === undefined ? undefined : localAddressOf(options.local, remote?.host);
+      options.local === undefined ? undefined : await localAddressOf(options.local, remote?.host);
     if (options.listen) {
       if (remote) throw usageError("doctor takes a HOST or --listen, not both.");
       return answerChecks(parsePort(options.port, defaultPort), localAddress, tos, options.json === true);

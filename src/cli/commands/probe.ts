@@ -105,7 +105,7 @@ export default defineCommand({
       sizeBytes:
         integerOption("size", probeDefaults.minBytes, probeDefaults.maxBytes) ?? probeDefaults.sizeBytes,
       tos: parseTos(options.tos),
-      localAddress: options.local === undefined ? undefined : localAddressOf(options.local, host),
+      localAddress: options.local === undefined ? undefined : await localAddressOf(options.local, host),
       timeoutMs,
       waitMs: options.timeout === undefined ? undefined : timeoutMs,
       onListening: () =>
@@ -130,7 +130,7 @@ export default defineCommand({
         throw new ChatError("timeout", `No client connected within ${formatDuration(timeoutMs)}.`);
       if (error instanceof ProbeError && error.code === "timeout")
         throw new ChatError("timeout", error.message);
-      throw explainRdmaError(error, host);
+      throw await explainRdmaError(error, host);
     }
   },
 });

@@ -142,7 +142,7 @@ export default defineCommand({
       ...queueSizes,
       port,
       tos: parseTos(options.tos),
-      localAddress: localAddressOf(local, host),
+      localAddress: await localAddressOf(local, host),
     };
     const onListening = () => warn(`Listening on ${settings.localAddress} port ${port}, unencrypted.`);
     try {
@@ -155,7 +155,7 @@ export default defineCommand({
       );
       await chat(connection, paceMs, options.stay === true, options.json === true);
     } catch (error) {
-      throw explainRdmaError(error, host);
+      throw await explainRdmaError(error, host);
     }
   },
 });

@@ -24,10 +24,10 @@ const fillerBytes = 256 * 1024;
 const connectTimeoutMs = 20_000;
 const deliveryTimeoutMs = 60_000;
 
-function findPort(name: string): { address: string; port: Port } {
-  const given = localAddressOf(name);
+async function findPort(name: string): Promise<{ address: string; port: Port }> {
+  const given = await localAddressOf(name);
   const address = isIP(given) === 6 ? new SocketAddress({ address: given, family: "ipv6" }).address : given;
-  const ports = readPorts();
+  const ports = await readPorts();
   const port = ports.find((port) => addressesOfPort(port).some((one) => one.address === address));
   if (!port) {
     const known =
@@ -61,7 +61,7 @@ async function exchangeMessages(nodes: DemoNode[], addresses: string[], show: bo
 export async function demoBetween(names: string[], json: boolean): Promise<void> {
   const state = availability();
   if (!state.ok) throw new Error(state.message);
-  const located = names.map(findPort);
+  const located = await Promise.all(names.map(findPort));
   const addresses = located.map(({ address }) => address);
   if (new Set(addresses.map(isIP)).size > 1)
     throw usageError("--between takes two IPv4 or two IPv6 addresses.");
@@ -84,7 +84,7 @@ export async function demoBetween(names: string[], json: boolean): Promise<void>
       const now = await samplePort(port);
       ends.push({ port, before: wire, after: now.wire, delta: counterDeltas(sample, now.sample) });
     }
-    const crossing = checkLeftHost(ends as WireReadings[] as [WireReadings, WireReadings], fillerBytes);
+    const crossing = await checkLeftHost(ends as WireReadings[] as [WireReadings, WireReadings], fillerBytes);
     if (json) {
       const ports = ends.map(({ delta: { raw: _raw, ...port } }, index) => ({
         address: addresses[index],

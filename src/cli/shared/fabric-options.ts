@@ -2,7 +2,7 @@
 import { isIP } from "node:net";
 import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
-import { explainFailure } from "../../fabric/doctor/diagnosis.js";
+import { diagnose, faultText } from "../../fabric/doctor/diagnosis.js";
 import { localAddressesOf } from "../../fabric/inventory/interfaces.js";
 import { RdmaError } from "../../rdma/errors.js";
 import { quoted } from "../../text/display.js";
@@ -37,9 +37,9 @@ export function parsePort(text: string | undefined, defaultPort: number): number
 }
 
 /** Resolves an interface or a device to its address, preferring the peer's address family if that is known. */
-export function localAddressOf(name: string, peer?: string | null): string {
+export async function localAddressOf(name: string, peer?: string | null): Promise<string> {
   if (name === "") throw usageError("LOCAL is empty. Give an address, an interface or an RDMA device.");
-  const addresses = isIP(name) ? null : localAddressesOf(name);
+  const addresses = isIP(name) ? null : await localAddressesOf(name);
   if (addresses === null) return name;
   const address = addresses.find((address) => isIP(address) === isIP(peer ?? "")) ?? addresses[0];
   if (address) return address;
@@ -47,9 +47,9 @@ export function localAddressOf(name: string, peer?: string | null): string {
 }
 
 /** Adds the likely cause, judging by this machine's state, to an error from the RDMA library. */
-export function explainRdmaError(error: unknown, host: string | null): unknown {
+export async function explainRdmaError(error: unknown, host: string | null): Promise<unknown> {
   if (!(error instanceof RdmaError)) return error;
   return error.code === "EINVAL"
     ? new ChatError("invalid", error.message)
-    : new Error(explainFailure(error, host));
+    : new Error(faultText(await diagnose(error, host)));
 }

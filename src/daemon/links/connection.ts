@@ -1,7 +1,7 @@
 import { connect as connectTcp, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { codeOf, messageOf } from "../../errors.js";
-import { explainFailure } from "../../fabric/doctor/diagnosis.js";
+import { diagnose, faultText } from "../../fabric/doctor/diagnosis.js";
 import type { Transport } from "../../protocol/api/results.js";
 import { connect as connectRdma, type Socket as RdmaSocket } from "../../rdma/index.js";
 import { formatHostPort, type HostPort } from "../../text/host-port.js";
@@ -91,6 +91,8 @@ export async function dial(
     }
   }
   throw new Error(
-    transport === "rdma" ? explainFailure(firstError, address.host) : explainTcpError(firstError, address),
+    transport === "rdma"
+      ? faultText(await diagnose(firstError, address.host))
+      : explainTcpError(firstError, address),
   );
 }

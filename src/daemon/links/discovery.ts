@@ -63,14 +63,14 @@ class Discovery {
   }
 
   /** Returns one address for each interface that can multicast, or the reason why there is none. */
-  #multicastHosts(): string[] | string {
+  async #multicastHosts(): Promise<string[] | string> {
     const state = availability();
     if (!state.ok) return state.message;
     const chosen = this.options.localAddresses();
     const isChosen = (address: string) =>
       chosen.length === 0 ||
       [address, "", "::", ...(isIPv4(address) ? ["0.0.0.0"] : [])].some((one) => chosen.includes(one));
-    const usable = rdmaInterfaces().flatMap(({ device, iwarp, active, addresses }) => {
+    const usable = (await rdmaInterfaces()).flatMap(({ device, iwarp, active, addresses }) => {
       const host = addresses.find(isChosen);
       return active && host ? [{ device, iwarp, host }] : [];
     });
@@ -83,7 +83,8 @@ class Discovery {
 
   async #check(): Promise<void> {
     if (this.#closing.signal.aborted) return;
-    const wanted = this.#multicastHosts();
+    const wanted = await this.#multicastHosts();
+    if (this.#closing.signal.aborted) return;
     const hosts = typeof wanted === "string" ? [] : wanted;
     for (const host of this.#groups.keys()) if (!hosts.includes(host)) this.#leave(host);
     let fault = typeof wanted === "string" ? wanted : null;

@@ -91,7 +91,7 @@ export class Listeners {
     const before = JSON.stringify([this.#rdmaError, this.#announced]);
     const rdma = availability();
     this.#rdmaError = rdma.ok ? null : rdma.message;
-    const interfaces = rdma.ok && transport !== "tcp" ? rdmaInterfaces() : [];
+    const interfaces = rdma.ok && transport !== "tcp" ? await rdmaInterfaces() : [];
     const problems: string[] = [];
     if (transport === "rdma" && !rdma.ok) problems.push(`Waiting for RDMA. ${rdma.message}`);
 
@@ -144,7 +144,7 @@ export class Listeners {
   async #resolve(problems: string[]): Promise<HostPort[]> {
     const addresses: HostPort[] = [];
     for (const { host, port } of this.settings.listen) {
-      const known = host === "" || isIP(host) ? [host] : localAddressesOf(host);
+      const known = host === "" || isIP(host) ? [host] : await localAddressesOf(host);
       const hosts = known ?? (await resolveHost(host).catch(() => []));
       if (known?.length === 0) problems.push(`Cannot listen on ${host} yet: it has no IP address.`);
       else if (hosts.length === 0) {

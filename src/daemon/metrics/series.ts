@@ -97,7 +97,10 @@ function addLinks(registry: Registry, { peers }: Snapshot): void {
 
 function addPorts(registry: Registry, { ports }: Snapshot): void {
   const active = ports.map(
-    ({ device, port, state }): Sample => [Number(state === "active"), { device, port }],
+    ({ device, port, state }): Sample => [
+      state === "unknown" ? null : Number(state === "active"),
+      { device, port },
+    ],
   );
   add(registry, "port_active", "1 while the RDMA port is active.", active);
   for (const { name, label } of ports[0]?.counters ?? []) {

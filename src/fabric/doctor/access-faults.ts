@@ -1,6 +1,5 @@
 // Finds out why a program cannot open any RDMA device. The library reports what is missing, and sysfs shows
 // why.
-import { existsSync } from "node:fs";
 import { listFolder, type Machine, readAttribute } from "../inventory/sysfs.js";
 import type { Fault } from "./finding.js";
 
@@ -16,19 +15,22 @@ const rdmaModules = new Map([
   ["qede", "qedr"],
 ]);
 
-function adapterWithoutDriver({ sysfs }: Machine): { slot: string; module: string } | undefined {
-  for (const slot of listFolder(`${sysfs}/bus/pci/devices`)) {
-    const read = (name: string) => readAttribute(`${sysfs}/bus/pci/devices/${slot}/${name}`) ?? "";
-    if (!read("class").startsWith("0x02")) continue;
-    const driver = /^DRIVER=(.*)$/m.exec(read("uevent"))?.[1] ?? "";
-    const module = rdmaModules.get(driver) ?? (read("vendor") === MELLANOX ? "mlx5_ib" : undefined);
+async function adapterWithoutDriver({
+  sysfs,
+}: Machine): Promise<{ slot: string; module: string } | undefined> {
+  for (const slot of await listFolder(`${sysfs}/bus/pci/devices`)) {
+    const read = async (name: string) =>
+      (await readAttribute(`${sysfs}/bus/pci/devices/${slot}/${name}`)) ?? "";
+    if (!(await read("class")).startsWith("0x02")) continue;
+    const driver = /^DRIVER=(.*)$/m.exec(await read("uevent"))?.[1] ?? "";
+    const module = rdmaModules.get(driver) ?? ((await read("vendor")) === MELLANOX ? "mlx5_ib" : undefined);
     if (module) return { slot, module };
   }
   return undefined;
 }
 
-export function noDeviceFault(machine: Machine): Fault {
-  const adapter = adapterWithoutDriver(machine);
+export async function noDeviceFault(machine: Machine): Promise<Fault> {
+  const adapter = await adapterWithoutDriver(machine);
   if (adapter) {
     return {
       code: "no-device",
@@ -47,12 +49,12 @@ export function noDeviceFault(machine: Machine): Fault {
 }
 
 /** The kernel lists a device file in sysfs whether or not /dev shows it. */
-export function deviceFileFault({ sysfs }: Machine): Fault {
+export async function deviceFileFault({ sysfs }: Machine): Promise<Fault> {
   const unloaded = [
-    ...(listFolder(`${sysfs}/class/infiniband_verbs`).some((name) => name.startsWith("uverbs"))
+    ...((await listFolder(`${sysfs}/class/infiniband_verbs`)).some((name) => name.startsWith("uverbs"))
       ? []
       : ["ib_uverbs"]),
-    ...(existsSync(`${sysfs}/class/misc/rdma_cm`) ? [] : ["rdma_ucm"]),
+    ...((await listFolder(`${sysfs}/class/misc`)).includes("rdma_cm") ? [] : ["rdma_ucm"]),
   ];
   if (unloaded.length > 0) {
     return {

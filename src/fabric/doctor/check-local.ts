@@ -6,9 +6,9 @@ import { type Machine, readAttribute, readNetAttribute } from "../inventory/sysf
 import { noDeviceFault } from "./access-faults.js";
 import { diagnose } from "./diagnosis.js";
 import { type Finding, faultFinding, okFinding, type PortDetails } from "./finding.js";
-import { gidFault, portFault } from "./port-faults.js";
+import { gidFault, portFault, stateFault } from "./port-faults.js";
 
-function portDetails(source: Port, opened: DeviceInfo[], machine: Machine): PortDetails {
+async function portDetails(source: Port, opened: DeviceInfo[], machine: Machine): Promise<PortDetails> {
   const { device, port, kind, state, gids, netdevs, folder } = source;
   const addresses = addressesOfPort(source, machine);
   return {
@@ -16,44 +16,57 @@ function portDetails(source: Port, opened: DeviceInfo[], machine: Machine): Port
     port,
     kind,
     state,
-    rate: readAttribute(`${folder}/rate`),
+    // The rate comes from the same firmware command as the state.
+    rate: state === "unknown" ? null : await readAttribute(`${folder}/rate`),
     mtu:
       opened.find(({ name }) => name === device)?.ports.find((one) => one.port === port)?.activeMtu ?? null,
-    interfaces: netdevs.map((name) => ({
-      name,
-      mtu: Number(readNetAttribute(machine, name, "mtu")) || null,
-      addresses: addresses
-        .filter(({ netdev }) => netdev === name)
-        .map(({ address, cidr }) => cidr ?? address),
-    })),
+    interfaces: await Promise.all(
+      netdevs.map(async (name) => ({
+        name,
+        mtu: Number(await readNetAttribute(machine, name, "mtu")) || null,
+        addresses: addresses
+          .filter(({ netdev }) => netdev === name)
+          .map(({ address, cidr }) => cidr ?? address),
+      })),
+    ),
     gids,
   };
 }
 
 /** A faulty port fails the check only if no port is usable, because many adapters have a spare one. */
-export function checkPorts(ports: Port[], opened: DeviceInfo[], machine: Machine): Finding[] {
-  if (ports.length === 0) return [faultFinding("device", noDeviceFault(machine))];
-  const anyUsable = ports.some((port) => portFault(port, machine) === null);
-  return ports.map((port) => {
-    const blocking = portFault(port, machine);
-    const fault = blocking ?? gidFault(port, machine);
-    const finding = fault
-      ? faultFinding("port", fault, blocking && !anyUsable ? "fail" : "warn")
-      : okFinding("port", `${portName(port)} is active.`);
-    return { ...finding, port: portDetails(port, opened, machine) };
-  });
+function judgePort(port: Port, usable: Port[], machine: Machine): Finding {
+  const blocking = portFault(port, machine);
+  const unknown = stateFault(port);
+  if (blocking?.code === "standby" && usable.some(({ netdevs }) => netdevs.includes(port.standbyFor ?? "")))
+    return unknown
+      ? faultFinding("port", unknown, "warn")
+      : okFinding("port", `${portName(port)} is on standby in ${port.standbyFor}.`);
+  const fault = unknown ?? blocking ?? gidFault(port, machine);
+  if (!fault) return okFinding("port", `${portName(port)} is active.`);
+  return faultFinding("port", fault, usable.length === 0 ? "fail" : "warn");
 }
 
-export function checkAccess(
+export async function checkPorts(ports: Port[], opened: DeviceInfo[], machine: Machine): Promise<Finding[]> {
+  if (ports.length === 0) return [faultFinding("device", await noDeviceFault(machine))];
+  const usable = ports.filter((port) => portFault(port, machine) === null);
+  return Promise.all(
+    ports.map(async (port) => ({
+      ...judgePort(port, usable, machine),
+      port: await portDetails(port, opened, machine),
+    })),
+  );
+}
+
+export async function checkAccess(
   state: Availability,
   ports: Port[],
   opened: DeviceInfo[],
   machine: Machine,
-): Finding {
+): Promise<Finding> {
   if (!state.ok)
     return faultFinding(
       "access",
-      diagnose(Object.assign(new Error(state.message), { code: state.code }), null, machine),
+      await diagnose(Object.assign(new Error(state.message), { code: state.code }), null, machine),
     );
   const unopened = new Set(
     ports.map(({ device }) => device).filter((device) => !opened.some(({ name }) => name === device)),

@@ -4,7 +4,7 @@ import { isIP } from "node:net";
 import { connect, RdmaError, resolveRoute } from "../../rdma/index.js";
 import { formatBytes, formatDuration } from "../../text/units.js";
 import { counterDeltas, sampleCounters } from "../inventory/counters.js";
-import { portName, readPorts } from "../inventory/ports.js";
+import { portName } from "../inventory/ports.js";
 import { localMachine } from "../inventory/sysfs.js";
 import { CHECK_GREETING, createCheckServer, FILLER_BYTES, isGreeting, readReply } from "./check-protocol.js";
 import { diagnose, mtuRemedy } from "./diagnosis.js";
@@ -42,13 +42,13 @@ async function* exchange(options: PathOptions, netdev: string | undefined): Asyn
   const { host, port, timeoutMs } = options;
   const peer = `${host} port ${port}`;
   let step: Finding["check"] = "connect";
-  const socket = connect(options).on("error", () => {});
   const mtuFault = {
     code: "mtu",
     cause:
       "Small messages arrive, but full-size ones do not. Either the MTUs differ along the path, or the path loses many packets.",
-    remedy: mtuRemedy(netdev, localMachine),
+    remedy: await mtuRemedy(netdev, localMachine),
   };
+  const socket = connect(options).on("error", () => {});
   try {
     let startMs = performance.now();
     await once(socket, "connect");
@@ -70,7 +70,7 @@ async function* exchange(options: PathOptions, netdev: string | undefined): Asyn
     yield okFinding(step, `${formatBytes(FILLER_BYTES)} went there and back in ${elapsedSince(startMs)}.`);
   } catch (error) {
     const dropped = step === "full" && error instanceof RdmaError && error.code !== "EDEVICEREMOVED";
-    yield faultFinding(step, dropped ? mtuFault : diagnose(error, host));
+    yield faultFinding(step, dropped ? mtuFault : await diagnose(error, host));
   } finally {
     socket.destroy();
   }
@@ -90,14 +90,17 @@ export async function* checkHost(options: PathOptions): AsyncGenerator<Finding> 
   yield okFinding("route", `${hostLabel} is reached through ${routePortName}, from ${route.localAddress}.`);
 
   const [before] = await sampleCounters({ filter: isRoutePort });
-  for await (const finding of exchange(options, netdev ?? readPorts().find(isRoutePort)?.netdevs[0])) {
+  for await (const finding of exchange(options, netdev ?? before?.netdev ?? undefined)) {
     yield finding;
     if (finding.status === "fail") return;
   }
   const [after] = await sampleCounters({ filter: isRoutePort });
+  // A healthy InfiniBand port waits to send whenever it is busy.
   const increased =
     before && after
-      ? counterDeltas(before, after).counters.filter(({ trouble, value }) => trouble && value)
+      ? counterDeltas(before, after).counters.filter(
+          ({ name, trouble, value }) => trouble && value && name !== "sendWaits",
+        )
       : [];
   if (increased.length === 0) return;
   const cause = `During the check, these counters of ${routePortName} rose (they cover all programs): ${increased.map(({ label, value }) => `${label} ${value}`).join(", ")}.`;
@@ -121,7 +124,7 @@ export async function checkSelf(address: string, timeoutMs: number, from = addre
       `A connection from ${from} to ${from === address ? "itself" : address} carried a small and a full-size message.`,
     );
   } catch (error) {
-    return faultFinding("self", diagnose(error, null));
+    return faultFinding("self", await diagnose(error, null));
   } finally {
     server.close();
   }

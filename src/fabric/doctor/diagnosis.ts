@@ -1,7 +1,8 @@
 // Explains RDMA failures. The library knows which call failed, and the state of the machine often shows why.
 import { isIP } from "node:net";
 import { addressesOfPort } from "../inventory/interfaces.js";
-import { type Port, readPorts } from "../inventory/ports.js";
+import type { Port } from "../inventory/ports.js";
+import { lastReadPorts, recentPorts } from "../inventory/recent-ports.js";
 import { listFolder, localMachine, type Machine, readNetAttribute } from "../inventory/sysfs.js";
 import { deviceFileFault, noDeviceFault } from "./access-faults.js";
 import type { Fault } from "./finding.js";
@@ -52,26 +53,24 @@ function wrongNetworkFault(host: string, usable: Port[], machine: Machine): Faul
 }
 
 /** The remedy for a path that carries small packets and drops full-size ones. */
-export function mtuRemedy(netdev: string | undefined, machine: Machine): string {
-  const mtu = netdev && readNetAttribute(machine, netdev, "mtu");
+export async function mtuRemedy(netdev: string | undefined, machine: Machine): Promise<string> {
+  const mtu = netdev && (await readNetAttribute(machine, netdev, "mtu"));
   const here = mtu ? ` (${netdev} here has ${mtu})` : "";
   return `Set the same MTU on both nodes and on the switches between them${here}. On a node, run \`sudo ip link set INTERFACE mtu BYTES\`.`;
 }
 
-/**
- * Finds the likeliest cause of a failure to listen, connect or keep a link. `host` is null for a listener.
- */
-export function diagnose(error: unknown, host: string | null, machine: Machine = localMachine): Fault {
-  const failure: Failure = error instanceof Error ? error : new Error(String(error));
-  const reported = faultFromError(failure);
-  if (failure.code === "ENODEVFILE") return deviceFileFault(machine);
-  if (failure.code === "ENODEV" && listFolder(`${machine.sysfs}/class/infiniband`).length === 0)
-    return noDeviceFault(machine);
-  if (!ambiguousCodes.includes(failure.code ?? "")) return reported;
+/** A daemon diagnoses every failed dial, and must not read the adapter for each one. */
+const PORTS_AGE_MS = 30_000;
 
-  const ports = readPorts(machine);
+const toFailure = (error: unknown): Failure => (error instanceof Error ? error : new Error(String(error)));
+const isAmbiguous = ({ code = "" }: Failure) => ambiguousCodes.includes(code);
+
+function faultGivenPorts(failure: Failure, host: string | null, ports: Port[], machine: Machine): Fault {
+  const reported = faultFromError(failure);
+  if (!isAmbiguous(failure)) return reported;
+
   const usable = ports.filter((port) => portFault(port, machine) === null);
-  const likeliest = ports.find(({ state }) => state === "active") ?? ports[0];
+  const likeliest = ports.find(({ state, standbyFor }) => state === "active" && !standbyFor) ?? ports[0];
   if (usable.length === 0) return (likeliest && portFault(likeliest, machine)) ?? reported;
 
   const [gid, ...otherGids] = usable.map((port) => gidFault(port, machine));
@@ -89,8 +88,28 @@ export function diagnose(error: unknown, host: string | null, machine: Machine =
   return reported;
 }
 
+/**
+ * Finds the likeliest cause of a failure to listen, connect or keep a link. `host` is null for a listener.
+ */
+export async function diagnose(
+  error: unknown,
+  host: string | null,
+  machine: Machine = localMachine,
+): Promise<Fault> {
+  const failure = toFailure(error);
+  if (failure.code === "ENODEVFILE") return deviceFileFault(machine);
+  if (failure.code === "ENODEV" && (await listFolder(`${machine.sysfs}/class/infiniband`)).length === 0)
+    return noDeviceFault(machine);
+  const ports = isAmbiguous(failure) ? await recentPorts(machine, PORTS_AGE_MS) : [];
+  return faultGivenPorts(failure, host, ports, machine);
+}
+
 /** The cause and the remedy in plain sentences. */
-export function explainFailure(error: unknown, host: string | null, machine: Machine = localMachine): string {
-  const { cause, remedy } = diagnose(error, host, machine);
+export function faultText({ cause, remedy }: Fault): string {
   return `${cause} ${remedy}`.trim();
+}
+
+/** Explains a failure at once, by the ports as they were last read. A caller that can wait uses `diagnose`. */
+export function explainFailure(error: unknown, host: string | null, machine: Machine = localMachine): string {
+  return faultText(faultGivenPorts(toFailure(error), host, lastReadPorts(machine), machine));
 }

@@ -2,12 +2,12 @@
 import { availability, type DeviceInfo, listDevices } from "../../rdma/index.js";
 import { addressesOfPort } from "../inventory/interfaces.js";
 import { readPorts } from "../inventory/ports.js";
-import { localMachine, readAttribute } from "../inventory/sysfs.js";
+import { localMachine } from "../inventory/sysfs.js";
 import { checkAccess, checkPorts } from "./check-local.js";
 import { checkHost, checkSelf, type PathOptions } from "./check-path.js";
 import { diagnose } from "./diagnosis.js";
 import { type Finding, faultFinding, okFinding } from "./finding.js";
-import { checkMemlock, readMemlockLimit } from "./memlock.js";
+import { checkMemlock, readMemlockLimit, readProcFile } from "./memlock.js";
 import { portFault } from "./port-faults.js";
 
 /** The part of a running daemon's status that `doctor` reads. */
@@ -35,7 +35,7 @@ export function checkDaemon({ pid, transport, peers, rdma }: DaemonStatus, proc 
     findings.push(faultFinding("daemon", { code: "daemon-without-rdma", cause, remedy: "" }));
   }
   // Seen from another pid namespace, the daemon's pid belongs to some other process.
-  const visible = readAttribute(`${proc}/${pid}/cmdline`)?.includes("rdma-chatd");
+  const visible = readProcFile(`${proc}/${pid}/cmdline`)?.includes("rdma-chatd");
   const bytes = visible ? readMemlockLimit(`${proc}/${pid}`) : null;
   if (bytes !== null) return [...findings, checkMemlock("daemon", bytes, Math.max(1, peers.total))];
   const cause = `The daemon's process (${pid}) cannot be seen from here, so its memlock limit was not checked.`;
@@ -43,18 +43,18 @@ export function checkDaemon({ pid, transport, peers, rdma }: DaemonStatus, proc 
   return [...findings, faultFinding("daemon", { code: "daemon-hidden", cause, remedy }, "warn")];
 }
 
-function checkLocalMachine(): { findings: Finding[]; addresses: string[] } {
-  const ports = readPorts(localMachine, "whole");
+async function checkLocalMachine(): Promise<{ findings: Finding[]; addresses: string[] }> {
+  const ports = await readPorts(localMachine, "whole");
   const state = availability();
   let opened: DeviceInfo[] = [];
   let access: Finding | undefined;
   try {
     if (state.ok) opened = listDevices();
   } catch (error) {
-    access = faultFinding("access", diagnose(error, null));
+    access = faultFinding("access", await diagnose(error, null));
   }
-  const findings = checkPorts(ports, opened, localMachine);
-  if (ports.length > 0) findings.push(access ?? checkAccess(state, ports, opened, localMachine));
+  const findings = await checkPorts(ports, opened, localMachine);
+  if (ports.length > 0) findings.push(access ?? (await checkAccess(state, ports, opened, localMachine)));
   const memlock = readMemlockLimit("/proc/self");
   if (memlock !== null) findings.push(checkMemlock("shell", memlock));
   const addresses = ports
@@ -62,7 +62,8 @@ function checkLocalMachine(): { findings: Finding[]; addresses: string[] } {
       (port) => opened.some(({ name }) => name === port.device) && portFault(port, localMachine) === null,
     )
     .flatMap((port) => addressesOfPort(port)[0]?.address ?? []);
-  return { findings, addresses };
+  // The members of a bond may share an address.
+  return { findings, addresses: [...new Set(addresses)] };
 }
 
 export interface DoctorOptions {
@@ -76,7 +77,7 @@ export interface DoctorOptions {
 }
 
 export async function* runDoctor({ timeoutMs, daemon, remote }: DoctorOptions): AsyncGenerator<Finding> {
-  const { findings, addresses } = checkLocalMachine();
+  const { findings, addresses } = await checkLocalMachine();
   yield* findings;
   const daemonStatus = await daemon();
   if ("pid" in daemonStatus) yield* checkDaemon(daemonStatus);

@@ -2,21 +2,32 @@
 import { addressOfGid } from "../inventory/gid.js";
 import { addressesOfPort } from "../inventory/interfaces.js";
 import { type Port, portName } from "../inventory/ports.js";
-import { type Machine, readNetAttribute } from "../inventory/sysfs.js";
+import type { Machine } from "../inventory/sysfs.js";
 import type { Fault } from "./finding.js";
 
-const IFF_UP = 1;
+/** Omni-Path calls its link layer InfiniBand, but has its own tools. udev may rename hfi1_0 to, say, opap59s0. */
+function fabricTools({ device, port }: Port): { manager: string; enable: string; show: string } {
+  return /^(hfi1|opa)/.test(device)
+    ? { manager: "opafm", enable: "opaportconfig enable", show: "opainfo" }
+    : {
+        manager: "opensm",
+        enable: `ibportstate -C ${device} -P ${port} -D 0 ${port} enable`,
+        show: `ibstat ${device}`,
+      };
+}
 
-function linkFault(port: Port, machine: Machine): Fault | null {
+function linkFault(port: Port): Fault | null {
   const name = portName(port);
   const [netdev] = port.netdevs;
+  // A port that does not give its state may still work, and a connection will show whether it does.
+  if (port.state === "active" || port.state === "unknown") return null;
   if (port.kind === "InfiniBand") {
-    if (port.state === "active") return null;
+    const tools = fabricTools(port);
     if (port.state !== "down") {
       return {
         code: "no-subnet-manager",
         cause: `${name} has a link, but no subnet manager has configured it.`,
-        remedy: "Start one on the switch or on one node: `sudo systemctl enable --now opensm`.",
+        remedy: `Start one on the switch or on one node: \`sudo systemctl enable --now ${tools.manager}\`.`,
       };
     }
     return {
@@ -24,21 +35,16 @@ function linkFault(port: Port, machine: Machine): Fault | null {
       cause: `${name} is down (${port.physicalState ?? "no link"}).`,
       remedy:
         port.physicalState === "Disabled"
-          ? `Enable it: \`sudo ibportstate -C ${port.device} -P ${port.port} -D 0 ${port.port} enable\`.`
-          : `Check the cable and the switch port. \`ibstat ${port.device}\` shows when the link is up.`,
+          ? `Enable it: \`sudo ${tools.enable}\`.`
+          : `Check the cable and the switch port. \`${tools.show}\` shows when the link is up.`,
     };
   }
-  if (port.state === "active") return null;
-  if (netdev && isAdminDown(machine, netdev)) return adminDownFault("port-down", `${name} is down`, netdev);
+  if (netdev && port.disabled.includes(netdev)) return adminDownFault("port-down", `${name} is down`, netdev);
   return {
     code: "port-down",
     cause: `${name} is down, because ${netdev ?? "it"} has no link.`,
     remedy: "Check the cable and the switch port. `rdma link` shows when the link is up.",
   };
-}
-
-function isAdminDown(machine: Machine, netdev: string): boolean {
-  return (Number(readNetAttribute(machine, netdev, "flags") ?? IFF_UP) & IFF_UP) === 0;
 }
 
 function adminDownFault(code: string, what: string, netdev: string): Fault {
@@ -51,8 +57,15 @@ function adminDownFault(code: string, what: string, netdev: string): Fault {
 
 function addressFault(port: Port, machine: Machine): Fault | null {
   const name = portName(port);
-  const netdev = port.netdevs.find((netdev) => readNetAttribute(machine, netdev, "master/ifindex") === null);
+  const netdev = port.netdevs.find((netdev) => !port.members.includes(netdev));
   if (addressesOfPort(port, machine).length > 0) return null;
+  if (port.standbyFor) {
+    return {
+      code: "standby",
+      cause: `${name} is on standby in ${port.standbyFor}, so it has no address until the bond fails over to it.`,
+      remedy: `Check the bond's active member, which \`cat /proc/net/bonding/${port.standbyFor}\` names.`,
+    };
+  }
   if (netdev === undefined && port.kind === "InfiniBand") {
     return {
       code: "no-ipoib",
@@ -68,7 +81,8 @@ function addressFault(port: Port, machine: Machine): Fault | null {
       remedy: "Give the container the host's network (`--network host`), or an interface of the adapter.",
     };
   }
-  if (isAdminDown(machine, netdev)) return adminDownFault("no-address", `${name} has no IP address`, netdev);
+  if (port.disabled.includes(netdev))
+    return adminDownFault("no-address", `${name} has no IP address`, netdev);
   return {
     code: "no-address",
     cause: `${name} has no IP address on ${netdev}, which it needs because connections are made by IP address.`,
@@ -85,7 +99,16 @@ export function portFault(port: Port, machine: Machine): Fault | null {
       remedy: "Use another adapter, or run rdma-chatd with `--transport tcp`.",
     };
   }
-  return linkFault(port, machine) ?? addressFault(port, machine);
+  return linkFault(port) ?? addressFault(port, machine);
+}
+
+export function stateFault(port: Port): Fault | null {
+  if (port.state !== "unknown") return null;
+  return {
+    code: "state-unknown",
+    cause: `${portName(port)} does not give its state. Its firmware may be stuck or restricted.`,
+    remedy: "Look for the driver's errors in `sudo dmesg`.",
+  };
 }
 
 /**

@@ -1,11 +1,10 @@
-import { execFile } from "node:child_process";
-import { readFile } from "node:fs/promises";
 import { type CounterKind, counterKinds, wordCounters } from "./counter-names.js";
+import { ethtoolCounters } from "./ethtool.js";
 import { type Port, readPorts } from "./ports.js";
-import { listFolder, localMachine, type Machine } from "./sysfs.js";
+import { listFolder, localMachine, type Machine, readAttribute } from "./sysfs.js";
 
 export interface Counter extends Omit<CounterKind, "sources"> {
-  /** The value is null if the adapter has no such counter. */
+  /** The value is null if the adapter has no such counter, or fails to give it. */
   value: number | null;
 }
 
@@ -31,68 +30,67 @@ const knownSources = counterKinds.flatMap(({ sources }) => sources.flat());
 const matches = (source: string | RegExp, name: string) =>
   typeof source === "string" ? source === name : source.test(name);
 
-const ETHTOOL_TIMEOUT_MS = 2000;
-
-/**
- * Reads the Ethernet port's counters, such as PFC pauses, which only ethtool has. Empty if ethtool is
- * missing.
- */
-export function ethtoolCounters(netdev: string): Promise<[string, bigint][]> {
-  const env = { PATH: `${process.env.PATH ?? "/usr/bin"}:/usr/sbin:/sbin` };
-  return new Promise<[string, bigint][]>((resolve) => {
-    execFile("ethtool", ["-S", netdev], { env, timeout: ETHTOOL_TIMEOUT_MS, maxBuffer: 2 ** 23 }, (_, text) =>
-      resolve(
-        [...text.matchAll(/^\s*(\S+): (\d+)$/gm)].map(([, name = "", value = ""]) => [name, BigInt(value)]),
-      ),
-    );
-  }).catch(() => []);
-}
-
-/**
- * Reads the counters one at a time and off the main thread, because on a real adapter each read is a firmware
- * command.
- */
-async function readDriverCounters(port: Port, allDriverCounters: boolean): Promise<Map<string, bigint>> {
-  const [netdev] = port.netdevs;
-  const ethernet = netdev && port.kind !== "InfiniBand" ? await ethtoolCounters(netdev) : [];
-  const raw = new Map(
-    ethernet.filter(([name]) => knownSources.some((source) => source instanceof RegExp && source.test(name))),
-  );
-  for (const folder of [`${port.folder}/counters`, `${port.folder}/hw_counters`]) {
-    for (const name of listFolder(folder)) {
+/** Returns each counter that the port lists. Its value is null if the driver fails to give it. */
+async function readDriverCounters(
+  port: Port,
+  allDriverCounters: boolean,
+): Promise<Map<string, bigint | null>> {
+  const readFolder = async (folder: string) => {
+    const names = (await listFolder(`${port.folder}/${folder}`)).filter(
       // `lifespan` is not a counter. It sets how long the kernel caches the others.
-      if (name === "lifespan" || !(allDriverCounters || knownSources.includes(name))) continue;
-      const text = await readFile(`${folder}/${name}`, "utf8").catch(() => "");
-      if (/^\d+\s*$/.test(text)) raw.set(name, BigInt(text));
-    }
-  }
-  return raw;
+      (name) => name !== "lifespan" && (allDriverCounters || knownSources.includes(name)),
+    );
+    return Promise.all(
+      names.map(async (name) => {
+        const text = await readAttribute(`${port.folder}/${folder}/${name}`, /^\d+$/);
+        return [name, text === null ? null : BigInt(text)] as const;
+      }),
+    );
+  };
+  const [netdev] = port.netdevs;
+  const [ethernet, ...folders] = await Promise.all([
+    netdev && port.kind !== "InfiniBand" ? ethtoolCounters(netdev) : [],
+    ...["counters", "counters_ext", "hw_counters"].map(readFolder),
+  ]);
+  return new Map([
+    ...ethernet.filter(([name]) =>
+      knownSources.some((source) => source instanceof RegExp && source.test(name)),
+    ),
+    ...folders.flat(),
+  ]);
 }
 
-function toNamedCounters(raw: Map<string, bigint>): Counter[] {
+/** A sum with a part missing is unknown. Giving the rest would look like a reset, and later like a burst. */
+function sumOf(parts: [name: string, value: bigint | null][]): number | null {
+  let sum = 0n;
+  for (const [name, value] of parts) {
+    if (value === null) return null;
+    sum += value * (wordCounters.includes(name) ? 4n : 1n);
+  }
+  return Number(sum);
+}
+
+function toNamedCounters(listed: ReadonlyMap<string, bigint | null>): Counter[] {
   return counterKinds.map(({ sources, ...kind }) => {
     const parts = sources
-      .map((list) => [...raw].filter(([name]) => list.some((source) => matches(source, name))))
-      .find((found) => found.length > 0);
-    const sum = parts?.reduce(
-      (sum, [name, value]) => sum + value * (wordCounters.includes(name) ? 4n : 1n),
-      0n,
-    );
-    return { ...kind, value: sum === undefined ? null : Number(sum) };
+      .map((list) => [...listed].filter(([name]) => list.some((source) => matches(source, name))))
+      .find((found) => found.some(([, value]) => value !== null));
+    return { ...kind, value: parts ? sumOf(parts) : null };
   });
 }
 
-export function sampleCounters({
+export async function sampleCounters({
   machine = localMachine,
   filter,
   allDriverCounters,
 }: SampleOptions = {}): Promise<PortSample[]> {
-  const ports = readPorts(machine).filter(filter ?? (() => true));
+  const ports = (await readPorts(machine)).filter(filter ?? (() => true));
   return Promise.all(
     ports.map(async (source) => {
       const { device, port, state, netdevs } = source;
-      const raw = await readDriverCounters(source, allDriverCounters === true);
-      return { device, port, netdev: netdevs[0] ?? null, state, counters: toNamedCounters(raw), raw };
+      const listed = await readDriverCounters(source, allDriverCounters === true);
+      const raw = new Map([...listed].filter((entry): entry is [string, bigint] => entry[1] !== null));
+      return { device, port, netdev: netdevs[0] ?? null, state, counters: toNamedCounters(listed), raw };
     }),
   );
 }

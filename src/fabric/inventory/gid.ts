@@ -1,6 +1,6 @@
 // GIDs, the 128-bit addresses of RDMA ports: their notations, and a port's table of them.
 import { SocketAddress } from "node:net";
-import { readAttribute } from "./sysfs.js";
+import { listFolder, readAttribute } from "./sysfs.js";
 
 export interface Gid {
   index: number;
@@ -40,19 +40,26 @@ export function addressOfGid(gid: string): string {
 /** The hex digits of a GID or a hardware address from sysfs. */
 export const hexDigits = (text: string | null) => text?.replaceAll(":", "") ?? "";
 
-/** Reads a port's GID table, and stops after `maxEmptyRun` unused slots in a row. */
-export function readGids(folder: string, maxEmptyRun: number): Gid[] {
+async function readGid(folder: string, index: number): Promise<Gid[]> {
+  const hex = hexDigits(await readAttribute(`${folder}/gids/${index}`));
+  // An unused InfiniBand slot may still show the subnet prefix.
+  if (!/^[0-9a-f]{32}$/.test(hex) || /^(0000|fe80)0{28}$/.test(hex)) return [];
+  const [type, netdev] = await Promise.all([
+    readAttribute(`${folder}/gid_attrs/types/${index}`),
+    readAttribute(`${folder}/gid_attrs/ndevs/${index}`),
+  ]);
+  return [{ index, gid: gidFromHex(hex), type, netdev }];
+}
+
+/** Reads a port's GID table, and stops after `maxEmptyRun` unused slots in a row, which may be Infinity. */
+export async function readGids(folder: string, maxEmptyRun: number): Promise<Gid[]> {
+  const run = Number.isFinite(maxEmptyRun) ? maxEmptyRun : (await listFolder(`${folder}/gids`)).length;
   const gids: Gid[] = [];
-  for (let index = 0; index - (gids.at(-1)?.index ?? -1) <= maxEmptyRun; index++) {
-    const hex = hexDigits(readAttribute(`${folder}/gids/${index}`));
-    // An unused InfiniBand slot may still show the subnet prefix.
-    if (!/^[0-9a-f]{32}$/.test(hex) || /^(0000|fe80)0{28}$/.test(hex)) continue;
-    gids.push({
-      index,
-      gid: gidFromHex(hex),
-      type: readAttribute(`${folder}/gid_attrs/types/${index}`),
-      netdev: readAttribute(`${folder}/gid_attrs/ndevs/${index}`) || null,
-    });
+  for (let next = 0, end = run; next < end; ) {
+    const slots = Array.from({ length: end - next }, (_, offset) => readGid(folder, next + offset));
+    gids.push(...(await Promise.all(slots)).flat());
+    next = end;
+    if (Number.isFinite(maxEmptyRun)) end = (gids.at(-1)?.index ?? -1) + 1 + run;
   }
   return gids;
 }

@@ -1,5 +1,7 @@
 import { isIPv4 } from "node:net";
-import { type Port, readPorts } from "./ports.js";
+import { withUppers } from "./netdevs.js";
+import type { Port } from "./ports.js";
+import { recentPorts } from "./recent-ports.js";
 import { type InterfaceAddress, listFolder, localMachine, type Machine } from "./sysfs.js";
 
 export interface RdmaInterface {
@@ -40,32 +42,57 @@ export function addressesOfPort(port: Port, machine: Machine = localMachine): Po
   return addressesOn(machine.interfaces(), port.netdevs);
 }
 
-/** Lists each interface of each RDMA port. It is cheap enough to call every few seconds. */
-export function rdmaInterfaces(machine: Machine = localMachine): RdmaInterface[] {
-  const ports = readPorts(machine);
+/** The folders of the ports that were not active when they last gave their state. */
+const inactive = new Set<string>();
+
+/** A port that stops giving its state is taken to be as it was, so that nothing is closed or opened on a guess. */
+function isActive({ folder, state }: Port): boolean {
+  if (state === "active") inactive.delete(folder);
+  else if (state !== "unknown") inactive.add(folder);
+  return !inactive.has(folder);
+}
+
+/**
+ * Lists the interfaces of the RDMA ports. A bond that several ports carry is listed once, under an active one if
+ * there is one. It is cheap enough to call every few seconds.
+ */
+export async function rdmaInterfaces(machine: Machine = localMachine): Promise<RdmaInterface[]> {
+  const ports = await recentPorts(machine);
   const table = ports.length > 0 ? machine.interfaces() : {};
-  return ports.flatMap(({ device, port, kind, state, netdevs }) =>
-    netdevs.map((netdev) => ({
-      device,
-      port,
+  const all = ports.flatMap((source) =>
+    source.netdevs.map((netdev) => ({
+      device: source.device,
+      port: source.port,
       netdev,
-      iwarp: kind === "iWARP",
-      active: state === "active",
+      iwarp: source.kind === "iWARP",
+      active: isActive(source),
       addresses: addressesOn(table, [netdev])
         .map(({ address }) => address)
         .filter((address) => !isSelfAssigned(address)),
     })),
   );
+  return all.filter((one) => {
+    const carriers = all.filter(({ netdev, iwarp }) => netdev === one.netdev && iwarp === one.iwarp);
+    return one === (carriers.find(({ active }) => active) ?? carriers[0]);
+  });
 }
 
 /** The addresses of an interface (`ib0`) or an RDMA device (`mlx5_0`), or null if the name is neither. */
-export function localAddressesOf(name: string, machine: Machine = localMachine): string[] | null {
+export async function localAddressesOf(
+  name: string,
+  machine: Machine = localMachine,
+): Promise<string[] | null> {
   const table = machine.interfaces();
   let netdevs = [name];
-  if (!Object.hasOwn(table, name) && !listFolder(`${machine.sysfs}/class/net`).includes(name)) {
-    const ports = readPorts(machine).filter(({ device }) => device === name);
+  if (!Object.hasOwn(table, name) && !(await listFolder(`${machine.sysfs}/class/net`)).includes(name)) {
+    const ports = (await recentPorts(machine)).filter(({ device }) => device === name);
     if (ports.length === 0) return null;
-    netdevs = [...new Set(ports.flatMap((port) => port.netdevs))];
+    // A standby port keeps its bond's addresses, so that a listener on the device survives a failover.
+    const bonds = await withUppers(
+      machine,
+      ports.flatMap(({ standbyFor }) => standbyFor ?? []),
+    );
+    netdevs = [...new Set([...ports.flatMap((port) => port.netdevs), ...bonds])];
   }
   const all = addressesOn(table, netdevs).map(({ address }) => address);
   return all.every(isSelfAssigned) ? all : all.filter((address) => !isSelfAssigned(address));

@@ -1,5 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { networkInterfaces } from "node:os";
+import { Backoff } from "./backoff.js";
+import { ReaderPool } from "./reader-pool.js";
 
 export interface InterfaceAddress {
   address: string;
@@ -25,31 +27,38 @@ export const localMachine: Machine = {
   },
 };
 
+const backoff = new Backoff();
+const readers = new ReaderPool();
+process.once("exit", () => readers.stop());
+
 /**
- * Returns null if the file cannot be read. Devices come and go, and drivers refuse attributes that do not
- * apply.
+ * Returns null if the file is missing, fails, hangs or does not match `expected`. Devices come and go, and drivers
+ * refuse attributes that do not apply.
  */
-export function readAttribute(path: string): string | null {
-  try {
-    return readFileSync(path, "utf8").trim();
-  } catch {
-    return null;
-  }
+export function readAttribute(path: string, expected?: RegExp): Promise<string | null> {
+  // A reader takes one path on each line.
+  if (path.includes("\n")) return Promise.resolve(null);
+  return backoff.read(path, async () => {
+    const outcome = await readers.read(path);
+    return typeof outcome === "object" && expected?.test(outcome.text) === false ? "failed" : outcome;
+  });
+}
+
+/** Lets the files that kept failing be read again at once. */
+export function forgetFailures(): void {
+  backoff.forget();
 }
 
 /**
  * Lists a folder, with numbers in names sorted by value. It avoids `localeCompare`, which would load ICU's
- * tables.
+ * tables. The kernel lists a folder without asking the driver, so this needs no reader.
  */
-export function listFolder(folder: string): string[] {
+export async function listFolder(folder: string): Promise<string[]> {
   const padded = (name: string) => name.replace(/\d+/g, (digits) => digits.padStart(10, "0"));
-  try {
-    return readdirSync(folder).sort((a, b) => (padded(a) < padded(b) ? -1 : 1));
-  } catch {
-    return [];
-  }
+  const names = await readdir(folder).catch(() => []);
+  return names.sort((a, b) => (padded(a) < padded(b) ? -1 : 1));
 }
 
-export function readNetAttribute(machine: Machine, netdev: string, name: string): string | null {
+export function readNetAttribute(machine: Machine, netdev: string, name: string): Promise<string | null> {
   return readAttribute(`${machine.sysfs}/class/net/${netdev}/${name}`);
 }

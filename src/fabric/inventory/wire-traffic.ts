@@ -1,7 +1,7 @@
 // Finds out whether traffic between two local ports used the cable. The kernel or the adapter may loop it
 // back.
-import { existsSync } from "node:fs";
-import { ethtoolCounters, sampleCounters } from "./counters.js";
+import { sampleCounters } from "./counters.js";
+import { ethtoolCounters } from "./ethtool.js";
 import { type Port, portName } from "./ports.js";
 import { listFolder, localMachine, type Machine, readNetAttribute } from "./sysfs.js";
 
@@ -16,10 +16,11 @@ export interface LeftHostResult {
   text: string;
 }
 
-/** The physical port's byte counters, as mlx5 and ice name them. */
+/** The physical port's byte counters, as mlx5, ice and i40e name them. */
 const physicalNames = [
   ["tx_bytes_phy", "rx_bytes_phy"],
   ["tx_bytes.nic", "rx_bytes.nic"],
+  ["port.tx_bytes", "port.rx_bytes"],
 ] as const;
 
 /**
@@ -37,10 +38,10 @@ export async function readWireBytes(port: Port, machine: Machine = localMachine)
   const [netdev = ""] = port.netdevs;
   // A software device sends through the kernel's own network stack.
   const folder = `${machine.sysfs}/class/infiniband/${port.device}`;
-  if (existsSync(`${folder}/parent`) || /^(rxe|siw)/.test(port.device))
+  if ((await listFolder(folder)).includes("parent") || /^(rxe|siw)/.test(port.device))
     return pair(
-      readNetAttribute(machine, netdev, "statistics/tx_bytes"),
-      readNetAttribute(machine, netdev, "statistics/rx_bytes"),
+      await readNetAttribute(machine, netdev, "statistics/tx_bytes"),
+      await readNetAttribute(machine, netdev, "statistics/rx_bytes"),
     );
   const counters = new Map(await ethtoolCounters(netdev));
   return (
@@ -52,8 +53,8 @@ export async function readWireBytes(port: Port, machine: Machine = localMachine)
 /**
  * True for an interface such as a veth, which is neither hardware nor a bond or VLAN on another interface.
  */
-function isVirtual({ netdevs: [netdev] }: Port, machine: Machine): boolean {
-  return !listFolder(`${machine.sysfs}/class/net/${netdev}`).some(
+async function isVirtual({ netdevs: [netdev] }: Port, machine: Machine): Promise<boolean> {
+  return !(await listFolder(`${machine.sysfs}/class/net/${netdev}`)).some(
     (name) => name === "device" || name.startsWith("lower_"),
   );
 }
@@ -65,19 +66,19 @@ export interface WireReadings {
 }
 
 /** Decides whether the `bytes` that were sent each way between the two readings left this host. */
-export function checkLeftHost(
+export async function checkLeftHost(
   ends: [WireReadings, WireReadings],
   bytes: number,
   machine: Machine = localMachine,
-): LeftHostResult {
+): Promise<LeftHostResult> {
   const [first, second] = ends.map(({ port }) => portName(port));
   const stayedLocal = (reason: string) => ({
     leftHost: false,
     text: `The traffic never left this host: ${reason}.`,
   });
   if (first === second) return stayedLocal(`both addresses are on ${first}`);
-  const virtual = ends.find(({ port }) => isVirtual(port, machine));
-  if (virtual) return stayedLocal(`${virtual.port.netdevs[0]} is a virtual interface`);
+  for (const { port } of ends)
+    if (await isVirtual(port, machine)) return stayedLocal(`${port.netdevs[0]} is a virtual interface`);
   const carried = ends.map(({ before, after }) =>
     before && after ? Math.min(after.sent - before.sent, after.received - before.received) >= bytes : null,
   );

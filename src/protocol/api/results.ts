@@ -81,7 +81,9 @@ export const portCountersSchema = z.object({
   device: z.string(),
   port: z.int(),
   netdev: z.string().nullable().describe("The port's network interface."),
-  state: z.string().describe("One of `active`, `down`, `init` and `armed`."),
+  state: z
+    .string()
+    .describe("One of `active`, `down`, `init` and `armed`, or `unknown` if the adapter does not say."),
   counters: z.array(
     z.object({
       name: z.string().describe("A name that never changes, such as `sentPackets` or `retransmits`."),
@@ -92,7 +94,7 @@ export const portCountersSchema = z.object({
         .number()
         .nullable()
         .describe(
-          "Null if the adapter does not have this counter. The value falls if the counter wraps or is reset.",
+          "Null if the adapter does not have this counter, or fails to give it. The value falls if the counter wraps or is reset.",
         ),
     }),
   ),
