@@ -114,3 +114,51 @@ test("it exits 1 without a device, and for an unknown device exits 2 and lists t
     stderr: expect.stringContaining("has: mlx5_0"),
   });
 });
+
+test.each([
+  ["irdma", {}, { tcpRetransSegs: 4 }, { retransmits: 4 }],
+  ["cxgb4", {}, { ip4RetransSegs: 4, ip6RetransSegs: 1 }, { retransmits: 5 }],
+  [
+    "a bad cable",
+    { symbol_error: 1, link_error_recovery: 2, port_xmit_wait: 3 },
+    {},
+    { symbolErrors: 1, linkRecoveries: 2, sendWaits: 3 },
+  ],
+  [
+    "a sum with an unreadable part",
+    {},
+    { local_ack_timeout_err: 2, roce_adp_retrans: "" },
+    { retransmits: null },
+  ],
+  ["a port with no PMA", { port_xmit_packets: "N/A (no PMA)" }, { ip4OutPkts: 6 }, { sentPackets: 6 }],
+])("the counters of %s are named", async (_, standard, own, values) => {
+  expect(valuesOf(await sample(adapter(standard, own)))).toMatchObject(values);
+});
+
+test("counters_ext is preferred to a byte counter that has stopped at 32 bits", async () => {
+  const machine = adapter({ port_xmit_data: 2 ** 32 - 1 }).write(
+    "class/infiniband/mlx5_0/ports/1/counters_ext",
+    { port_xmit_data_64: 2 ** 40, port_xmit_packets_64: 9 },
+  );
+  expect(valuesOf(await sample(machine))).toMatchObject({ sentBytes: 2 ** 42, sentPackets: 9 });
+});
+
+test.each([
+  [
+    "mlx5 with global pause",
+    "rx_global_pause=3 rx_pause_ctrl_phy=3 rx_global_pause_duration=90 rx_discards_phy=8",
+    8,
+  ],
+  ["mlx5 with pause off", "rx_pause_ctrl_phy=3 rx_discards_phy=0", 0],
+  ["mlx4", "rx_pause=3 rx_pause_duration=90", null],
+  ["bnxt_en", "rx_pause_frames=1 rx_pfc_ena_frames_pri3=2", null],
+  ["ice", "link_xoff_rx.nic=1 rx_priority_3_xoff.nic=2 rx_priority_3_xon.nic=90", null],
+  ["i40e", "port.link_xoff_rx=1 port.rx_priority_3_xoff=2 port.rx_priority_3_xon_2_xoff=90", null],
+])("the pauses of %s are found, and counted once", async (_, statistics, receiveDiscards) => {
+  const bin = tempDir();
+  const lines = statistics.replaceAll(" ", "\n").replaceAll("=", ": ");
+  writeFileSync(`${bin}/ethtool`, `#!/bin/sh\necho '${lines}'\n`, { mode: 0o755 });
+  const command = counters(new FakeMachine().roce("rdma0", "ens1", null), ["--json"], { PATH: bin });
+  await command.exited;
+  expect(valuesOf(command.json[0])).toMatchObject({ pausesReceived: 3, pausesSent: null, receiveDiscards });
+});

@@ -29,14 +29,31 @@ const trouble = (name: string, label: string, ...sources: CounterKind["sources"]
 });
 
 /** These count 4-byte words. */
-export const wordCounters = ["port_xmit_data", "port_rcv_data"];
+export const wordCounters = ["port_xmit_data", "port_rcv_data", "port_xmit_data_64", "port_rcv_data_64"];
 
-/** The standard names come first, then those of mlx5, rxe, bnxt_re and irdma. Patterns are for `ethtool -S`. */
+/** Pauses of one priority (PFC) and of the whole link, as mlx5, mlx4, bnxt_en, ice and i40e name them. */
+function pauseSources(way: "tx" | "rx"): RegExp[][] {
+  return [
+    // mlx5 lists only the kind of pause that is turned on. Its three names overlap, so they are not added up.
+    [`${way}_prio\\d_pause`],
+    [`${way}_global_pause`],
+    [`${way}_pause_ctrl_phy`],
+    [`${way}_pause_prio_\\d`],
+    [`${way}_pause`],
+    [`${way}_pfc_ena_frames_pri\\d`, `${way}_pause_frames`],
+    [`${way}_priority_\\d_xoff\\.nic`, `link_xoff_${way}\\.nic`],
+    [`port\\.${way}_priority_\\d_xoff`, `port\\.link_xoff_${way}`],
+  ].map((names) => names.map((name) => new RegExp(`^${name}$`)));
+}
+
+/** The standard names come first, then those of mlx5, rxe, bnxt_re, irdma and cxgb4. Patterns are for `ethtool -S`. */
 export const counterKinds: CounterKind[] = [
   traffic(
     "sentBytes",
     "bytes sent",
     "bytes",
+    // Where a driver has `counters_ext`, the standard counter has only 32 bits.
+    ["port_xmit_data_64"],
     ["port_xmit_data"],
     ["tx_bytes"],
     ["ip4OutOctets", "ip6OutOctets"],
@@ -45,6 +62,7 @@ export const counterKinds: CounterKind[] = [
     "receivedBytes",
     "bytes received",
     "bytes",
+    ["port_rcv_data_64"],
     ["port_rcv_data"],
     ["rx_bytes"],
     ["ip4InOctets", "ip6InOctets"],
@@ -54,6 +72,7 @@ export const counterKinds: CounterKind[] = [
     "packets sent",
     "packets",
     ["port_xmit_packets"],
+    ["port_xmit_packets_64"],
     ["sent_pkts"],
     ["tx_pkts"],
     ["ip4OutPkts", "ip6OutPkts"],
@@ -63,6 +82,7 @@ export const counterKinds: CounterKind[] = [
     "packets received",
     "packets",
     ["port_rcv_packets"],
+    ["port_rcv_packets_64"],
     ["rcvd_pkts"],
     ["rx_pkts"],
     ["ip4InPkts", "ip6InPkts"],
@@ -73,7 +93,9 @@ export const counterKinds: CounterKind[] = [
     ["local_ack_timeout_err", "roce_adp_retrans"],
     ["completer_retry_err"],
     ["to_retransmits"],
+    ["tcpRetransSegs"],
     ["RetransSegs"],
+    ["ip4RetransSegs", "ip6RetransSegs"],
   ),
   trouble(
     "naksReceived",
@@ -120,21 +142,13 @@ export const counterKinds: CounterKind[] = [
     ["rx_cnp_pkts"],
     ["cnpHandled"],
   ),
-  trouble(
-    "pausesSent",
-    "PFC pauses sent",
-    [/^tx_prio\d_pause$/],
-    [/^tx_pfc_ena_frames_pri\d$/],
-    [/^tx_priority_\d_xoff\.nic$/],
-  ),
-  trouble(
-    "pausesReceived",
-    "PFC pauses received",
-    [/^rx_prio\d_pause$/],
-    [/^rx_pfc_ena_frames_pri\d$/],
-    [/^rx_priority_\d_xoff\.nic$/],
-  ),
+  trouble("pausesSent", "pauses sent", ...pauseSources("tx")),
+  trouble("pausesReceived", "pauses received", ...pauseSources("rx")),
   trouble("receiveErrors", "damaged packets received", ["port_rcv_errors"]),
   trouble("sendDiscards", "packets dropped on sending", ["port_xmit_discards"]),
   trouble("linkDowns", "times the link went down", ["link_downed"]),
+  trouble("linkRecoveries", "times the link retrained", ["link_error_recovery"]),
+  trouble("symbolErrors", "symbol errors on the cable", ["symbol_error"]),
+  trouble("sendWaits", "ticks spent waiting to send", ["port_xmit_wait"]),
+  trouble("receiveDiscards", "packets dropped on arrival", [/^rx_discards_phy$/]),
 ];
