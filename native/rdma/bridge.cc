@@ -67,7 +67,8 @@ void Bridge::onEvent(const Event& event) {
       {"endpoint", event.endpoint},   {"status", event.status},
       {"request", event.request},     {"initiatorDepth", event.initiatorDepth},
       {"path", event.path},           {"responderResources", event.responderResources},
-      {"queuePair", event.queuePair}, {"qkey", event.qkey}};
+      {"queuePair", event.queuePair}, {"qkey", event.qkey},
+      {"errno", -event.libraryErrno}};
   for (auto [name, number] : numbers) {
     if (napi_create_double(env_, number, &value) == napi_ok) napi_set_named_property(env_, object, name, value);
   }

@@ -84,12 +84,15 @@ void Reactor::close(uint32_t number) {
 
 std::optional<Event> Reactor::takeCmEvent() {
   rdma_cm_event* taken;
+  errno = 0;
   if (rdma_get_cm_event(channel_.get(), &taken) != 0) return std::nullopt;
+  int libraryErrno = errno;
   // Destroying an id blocks for ever on an unacknowledged event, so each event is acknowledged before this returns.
   Owned<rdma_cm_event, rdma_ack_cm_event> source(taken);
   bool isRequest = source->event == RDMA_CM_EVENT_CONNECT_REQUEST;
   Event event{numberOf(isRequest ? source->listen_id : source->id),
               rdma_event_str(source->event) + std::strlen("RDMA_CM_EVENT_"), source->status};
+  event.libraryErrno = libraryErrno;
   if (source->id->ps == RDMA_PS_TCP) {
     const rdma_conn_param& offer = source->param.conn;
     if (offer.private_data) event.privateData.assign(static_cast<const char*>(offer.private_data), offer.private_data_len);

@@ -16,6 +16,7 @@ struct Event {
   uint32_t path = 0;  // with the next two, where to send after a MULTICAST_JOIN
   uint32_t queuePair = 0;
   uint32_t qkey = 0;
+  int libraryErrno = 0;  // what librdmacm left in errno while it made the event
 };
 
 // Owns every endpoint of one event loop, and turns their readable fds into calls of the Listener.

@@ -152,7 +152,7 @@ export abstract class Acceptor extends EventEmitter {
       });
     } catch (error) {
       endpoint.close();
-      throw bindError(error, address, port);
+      throw bindError(error, address, port, () => canBind(address));
     }
     endpoint.setRef(this.#referenced);
     endpoint.onEvent = (event) => this.#onEvent(event);
@@ -170,6 +170,19 @@ export abstract class Acceptor extends EventEmitter {
     const { remoteAddress, remotePort } = endpoint.route();
     endpoint.peer = formatHostPort(remoteAddress, remotePort);
     this.onRequest(endpoint, event);
+  }
+}
+
+/** Whether rdma_cm takes this address with a port of its own choice. */
+function canBind(address: string): boolean {
+  const trial = Endpoint.withId("connected");
+  try {
+    trial.call((native, id) => native.bind(id, address, 0));
+    return true;
+  } catch {
+    return false;
+  } finally {
+    trial.close();
   }
 }
 

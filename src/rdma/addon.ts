@@ -11,6 +11,8 @@ export interface NativeEvent {
   endpoint: number;
   type: string;
   status: number;
+  /** What librdmacm left in `errno`, negated. It is the cause when `status` is -1. */
+  errno: number;
   privateData: Buffer;
   /** The new endpoint of a CONNECT_REQUEST. */
   request: number;

@@ -71,11 +71,14 @@ export function withRdmaErrors<T>(action: () => T): T {
   }
 }
 
-/** Explains a failure to bind or listen on a local address. */
-export function bindError(thrown: unknown, address: string, port: number): RdmaError {
+/**
+ * Explains a failure to bind or listen on a local address. rdma_cm also gives EADDRNOTAVAIL for a taken port,
+ * if either listener is a wildcard. `canBind` tells the two apart, by saying whether the address itself is usable.
+ */
+export function bindError(thrown: unknown, address: string, port: number, canBind = () => false): RdmaError {
   const error = toRdmaError(thrown);
   const details = { syscall: error.syscall, errno: error.errno };
-  switch (error.code) {
+  switch (error.code === "EADDRNOTAVAIL" && canBind() ? "EADDRINUSE" : error.code) {
     case "ENODEV":
       return notRdmaError(`The interface with the address ${address}`, details);
     case "EADDRNOTAVAIL":
@@ -86,7 +89,7 @@ export function bindError(thrown: unknown, address: string, port: number): RdmaE
       );
     case "EADDRINUSE":
       return new RdmaError(
-        error.code,
+        "EADDRINUSE",
         `Another program is using RDMA port ${port} (on iWARP, a TCP listener counts too). ` +
           "Stop it, or choose another port. `rdma resource show cm_id` names the program.",
         details,
@@ -109,7 +112,10 @@ export function timeoutError(peer: string, waited: string, details?: RdmaErrorDe
 
 /** Explains an event that ends a connection or an attempt at one. `peer` names the other side. */
 export function eventError(event: NativeEvent, peer: string): RdmaError {
-  const { type, status, privateData } = event;
+  const { type, privateData } = event;
+  // When librdmacm's own part of a step fails, it gives -1 as the status and leaves the cause in errno.
+  const failedInLibrary = event.status === -1 && event.errno < 0;
+  const status = failedInLibrary ? event.errno : event.status;
   const reason = errnoName(status);
   if (type === "DEVICE_REMOVAL" || type === "DEVICE_FATAL") {
     const what = type === "DEVICE_FATAL" ? "failed or was removed" : "was removed";
@@ -125,6 +131,17 @@ export function eventError(event: NativeEvent, peer: string): RdmaError {
     const message = `The connection with ${peer} broke, because it asked for something that is not allowed, or the device failed.`;
     return new RdmaError("ECONNRESET", message, { status });
   }
+  if (type === "ADDR_ERROR" && failedInLibrary) {
+    const message =
+      `This process cannot open the RDMA device that leads to ${peer} (${reason}). ` +
+      "Check that it may use that device's file in /dev/infiniband. A container has to be given the file.";
+    return new RdmaError("EACCES", message, { status });
+  }
+  if (type === "MULTICAST_ERROR") {
+    return new RdmaError(reason || "EIO", `The multicast group ${peer} failed (${reason || status}).`, {
+      status,
+    });
+  }
   if (type === "ADDR_ERROR" && (reason === "ENODEV" || reason === "EADDRNOTAVAIL")) {
     return notRdmaError(`The interface that leads to ${peer}`, { status });
   }
@@ -133,12 +150,13 @@ export function eventError(event: NativeEvent, peer: string): RdmaError {
     const message = `${peer} cannot be reached: ${problem}. Check the address, the cable and \`ip route\`.`;
     return new RdmaError("EHOSTUNREACH", message, { status });
   }
-  // iWARP uses one status for a refusal by the program and by the kernel. The kernel's is returned by
-  // rdma_connect itself, so an event always means the program.
-  if (type === "REJECTED" && (status === REJECT_BY_PROGRAM || status < 0)) {
+  // On iWARP, REJECTED with ECONNREFUSED comes from the program. If nobody listens, adapters give REJECTED with
+  // ECONNRESET, and soft-iWARP fails rdma_connect itself with ECONNREFUSED.
+  if (type === "REJECTED" && (status === REJECT_BY_PROGRAM || reason === "ECONNREFUSED")) {
     return new RdmaError("EREJECTED", `${peer} refused the connection.`, { status, privateData });
   }
-  if ((type === "REJECTED" && status === REJECT_NO_LISTENER) || reason === "ECONNREFUSED") {
+  const noListener = type === "REJECTED" && (status === REJECT_NO_LISTENER || reason === "ECONNRESET");
+  if (noListener || reason === "ECONNREFUSED") {
     const message = `Nobody is listening for RDMA on ${peer}. Start the server there, or check the port.`;
     return new RdmaError("ECONNREFUSED", message, { status });
   }

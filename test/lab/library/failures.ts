@@ -42,6 +42,16 @@ export function failureTests(a: Remote, b: Remote) {
     await stopServer(b);
   });
 
+  test.each([
+    ["0.0.0.0", "0.0.0.0"],
+    ["0.0.0.0", host],
+    [host, undefined],
+  ])("a port that %s has taken is in use for %s too", async (owner, other) => {
+    const taken = await startEcho(b, owner);
+    expect(await listenError(other, taken)).toMatchObject(error("EADDRINUSE", `port ${taken}`));
+    await stopServer(b);
+  });
+
   test("a full server refuses, and tells its owner", async () => {
     const port = await startEcho(b, host);
     await b.run(({ kept, once }) => {
