@@ -170,7 +170,7 @@ Napi::Object init(Napi::Env, Napi::Object exports) {
   define(exports, "keepAlive", [](Call call) { call.bridge().keepAlive(call.flag(0)); });
   define(exports, "memlockBytes", [](Call) { return memlockBytes(); });
   define(exports, "countDevices", [](Call) { return countDevices(); });
-  define(exports, "listDevices", [](Call call) { return listDevices(call.env()); });
+  define(exports, "listDevices", [](Call call) { return listDevices(call.env(), call.text(0)); });
   define(exports, "noticeRemovedDevices", [](Call call) { call.reactor().noticeRemovedDevices(); });
   define(exports, "statusText", [](Call call) { return ibv_wc_status_str(ibv_wc_status(call.number(0) & 31)); });
 
@@ -190,11 +190,13 @@ Napi::Object init(Napi::Env, Napi::Object exports) {
   define(exports, "join", [](Call call) { call.endpoint().join(parseAddress(call.text(1), 0)); });
 
   define(exports, "createQueuePair", createQueuePair);
-  define(exports, "initialize", [](Call call) { call.endpoint().queuePair().initialize(call.byte(1), call.number(2)); });
+  define(exports, "initialize",
+         [](Call call) { call.endpoint().queuePair().initialize(call.byte(1), call.number(2), call.number(3)); });
   define(exports, "pair", pair);
   define(exports, "addPath", [](Call call) { return call.endpoint().queuePair().addPath(call.path()); });
   define(exports, "clearPaths", [](Call call) { call.endpoint().queuePair().clearPaths(); });
   define(exports, "register", registerMemory);
+  define(exports, "addReadSink", [](Call call) { call.endpoint().queuePair().addReadSink(call.number(1)); });
   define(exports, "deregister", [](Call call) { call.endpoint().queuePair().deregister(call.number(1)); });
   define(exports, "discardOnClose", [](Call call) { call.endpoint().queuePair().discardOnClose(call.number(1)); });
   define(exports, "post", post);

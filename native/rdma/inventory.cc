@@ -52,6 +52,8 @@ Napi::Array describePorts(Napi::Env env, ibv_context* context, int count) {
     port.Set("maxMtu", 128 << attributes[i].max_mtu);
     port.Set("lid", attributes[i].lid);
     port.Set("gids", gids);
+    port.Set("grhRequired", (attributes[i].flags & IBV_QPF_GRH_REQUIRED) != 0);
+    port.Set("pkeyCount", attributes[i].pkey_tbl_len);
     append(ports, port);
   }
   return ports;
@@ -82,11 +84,12 @@ int countDevices() {
   return list ? count : 0;
 }
 
-Napi::Array listDevices(Napi::Env env) {
+Napi::Array listDevices(Napi::Env env, const std::string& name) {
   DeviceList list(checkPointer("ibv_get_device_list", ibv_get_device_list(nullptr)));
   Napi::Array devices = Napi::Array::New(env);
   std::optional<Failure> failure;
   for (ibv_device** device = list.get(); *device; device++) {
+    if (!name.empty() && name != ibv_get_device_name(*device)) continue;
     try {
       append(devices, describeDevice(env, *device));
     } catch (const Failure& caught) {

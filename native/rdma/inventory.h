@@ -4,4 +4,5 @@
 // How many devices libibverbs has a provider for. None is opened.
 int countDevices();
 // Every device that can be opened, with its ports and GIDs, as src/rdma/addon.ts describes them.
-Napi::Array listDevices(Napi::Env env);
+// Opens only the device with this name, or every device if the name is empty.
+Napi::Array listDevices(Napi::Env env, const std::string& name);

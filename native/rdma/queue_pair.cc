@@ -30,7 +30,8 @@ QueuePair::QueuePair(uint32_t endpoint, std::shared_ptr<Device> device, rdma_cm_
     attributes.cap = {shape.sendDepth, shape.receiveDepth, 1, 1, inlineBytes};
     if (id) qp_ = rdma_create_qp(id, pd_.get(), &attributes) == 0 ? id->qp : nullptr;
     else qp_ = ibv_create_qp(pd_.get(), &attributes);
-    inlineBytes_ = inlineBytes;
+    // The provider writes back the size that it granted.
+    inlineBytes_ = std::min(inlineBytes, attributes.cap.max_inline_data);
     if (qp_) return;
   }
   throw Failure{"ibv_create_qp", errno};
@@ -46,10 +47,11 @@ void QueuePair::modify(ibv_qp_attr attributes, ibv_qp_state state, int mask) {
   checkResult("ibv_modify_qp", ibv_modify_qp(qp_, &attributes, IBV_QP_STATE | mask));
 }
 
-void QueuePair::initialize(uint8_t port, uint32_t qkey) {
+void QueuePair::initialize(uint8_t port, uint16_t pkeyIndex, uint32_t qkey) {
   bool datagram = qp_->qp_type == IBV_QPT_UD;
   ibv_qp_attr attributes{};
   attributes.port_num = port;
+  attributes.pkey_index = pkeyIndex;
   attributes.qkey = qkey;
   // Each region's own flags decide what the peer may really do.
   attributes.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
@@ -114,10 +116,20 @@ const Region& QueuePair::region(uint32_t key) const {
   return found->second;
 }
 
+void QueuePair::addReadSink(uint32_t key) {
+  const Pages& pages = *region(key).pages;
+  ibv_mr* sink = ibv_reg_mr(pd_.get(), pages.data(), pages.size(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+  regions_.at(key).readSink.reset(checkPointer("ibv_reg_mr", sink));
+}
+
 // A failure must be reported, because the caller is about to trust that the peer is locked out.
 void QueuePair::deregister(uint32_t key) {
-  checkResult("ibv_dereg_mr", ibv_dereg_mr(region(key).mr.get()));
-  static_cast<void>(regions_.extract(key).mapped().mr.release());
+  require("memory region", regions_.count(key) > 0);
+  for (auto* mr : {&regions_.at(key).readSink, &regions_.at(key).mr}) {
+    if (*mr) checkResult("ibv_dereg_mr", ibv_dereg_mr(mr->get()));
+    static_cast<void>(mr->release());
+  }
+  regions_.erase(key);
 }
 
 uint32_t QueuePair::addPath(ibv_ah_attr path) {
@@ -129,7 +141,8 @@ uint32_t QueuePair::addPath(ibv_ah_attr path) {
 ibv_sge QueuePair::locate(const Work& work) const {
   const Region& local = region(work.region);
   require("memory range", uint64_t{work.offset} + work.length <= local.pages->size());
-  return {reinterpret_cast<uintptr_t>(local.pages->data() + work.offset), work.length, local.mr->lkey};
+  const auto& mr = work.operation == kRead && local.readSink ? local.readSink : local.mr;
+  return {reinterpret_cast<uintptr_t>(local.pages->data() + work.offset), work.length, mr->lkey};
 }
 
 void QueuePair::describeSend(const Work& work, ibv_send_wr& request) const {

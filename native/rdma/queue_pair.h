@@ -40,6 +40,8 @@ struct Pairing {
 struct Region {
   std::shared_ptr<Pages> pages;
   Owned<ibv_mr, ibv_dereg_mr> mr;
+  // A second registration of the same pages, which READs use if it exists.
+  Owned<ibv_mr, ibv_dereg_mr> readSink = nullptr;
 };
 
 // A queue pair with a protection domain of its own, so that its peer can reach no other's memory.
@@ -50,7 +52,7 @@ class QueuePair {
   ~QueuePair();
 
   uint32_t number() const { return qp_->qp_num; }
-  void initialize(uint8_t port, uint32_t qkey);
+  void initialize(uint8_t port, uint16_t pkeyIndex, uint32_t qkey);
   void pair(const Pairing& pairing);
   // Moves to `state` with the attributes that rdma_cm agreed, but keeps our own retry counts and READ limits.
   void follow(rdma_cm_id* id, ibv_qp_state state, const Handshake& ours);
@@ -58,6 +60,8 @@ class QueuePair {
 
   uint32_t registerMemory(size_t size, int access);
   const Region& region(uint32_t key) const;
+  // Registers the region again with remote write, under a key that only READ requests carry.
+  void addReadSink(uint32_t key);
   void deregister(uint32_t key);
   // The pages of this region are given back as soon as the queue pair is destroyed.
   void discardOnClose(uint32_t key) { scratch_.pages = region(key).pages; }

@@ -83,7 +83,8 @@ export interface Addon {
   keepAlive(referenced: boolean): void;
   memlockBytes(): number;
   countDevices(): number;
-  listDevices(): DeviceInfo[];
+  /** An empty name stands for every device. */
+  listDevices(name: string): DeviceInfo[];
   noticeRemovedDevices(): void;
   statusText(status: number): string;
 
@@ -102,11 +103,12 @@ export interface Addon {
   join(endpoint: number, group: string): void;
 
   createQueuePair(endpoint: number, kind: QueuePairKind, sendDepth: number, receiveDepth: number): number;
-  initialize(endpoint: number, port: number, qkey: number): void;
+  initialize(endpoint: number, port: number, pkeyIndex: number, qkey: number): void;
   pair(endpoint: number, ...settings: [...Path, ...Pairing]): void;
   addPath(endpoint: number, ...path: Path): number;
   clearPaths(endpoint: number): void;
   register(endpoint: number, sizeBytes: number, remoteRead: boolean, remoteWrite: boolean): NativeRegion;
+  addReadSink(endpoint: number, key: number): void;
   deregister(endpoint: number, key: number): void;
   discardOnClose(endpoint: number, key: number): void;
   post(endpoint: number, count: number): void;

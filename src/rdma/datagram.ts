@@ -83,7 +83,7 @@ export class DatagramQueuePair extends DatagramQueue {
     // A key with its top bit set is privileged.
     const qkey = checkInteger("qkey", options.qkey ?? DEFAULT_QKEY, 0, 2 ** 31 - 1);
     super(endpoint, port, options, () =>
-      endpoint.call((native, id) => native.initialize(id, port.port.port, qkey)),
+      endpoint.call((native, id) => native.initialize(id, port.port.port, port.pkeyIndex, qkey)),
     );
     this.#port = port;
     this.#options = { ...options };

@@ -1,4 +1,5 @@
 import { addon } from "./addon.js";
+import { checkInteger } from "./arguments.js";
 import { requireRdma } from "./availability.js";
 import { withRdmaErrors } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
@@ -20,6 +21,10 @@ export interface PortInfo {
   maxMtu: number;
   lid: number;
   gids: GidInfo[];
+  /** Whether packets need a global route header even on InfiniBand, as on a virtual function. */
+  grhRequired: boolean;
+  /** The size of the partition key table. */
+  pkeyCount: number;
 }
 
 export interface DeviceInfo {
@@ -34,8 +39,13 @@ export interface DeviceInfo {
 
 /** The devices that this process can open. Throws, with the reason, if RDMA is not available. */
 export function listDevices(): DeviceInfo[] {
+  return devicesNamed("");
+}
+
+/** Opening a device sends commands to its firmware, so a caller that knows the name leaves the others alone. */
+function devicesNamed(name: string): DeviceInfo[] {
   requireRdma();
-  return withRdmaErrors(() => addon().listDevices());
+  return withRdmaErrors(() => addon().listDevices(name));
 }
 
 export interface PortChoice {
@@ -43,24 +53,31 @@ export interface PortChoice {
   device?: string;
   /** Default: the device's first active port. */
   devicePort?: number;
-  /** Default: none on InfiniBand, where the LID is enough; on RoCE a v2 GID, IPv4 if there is one. */
+  /** Default: on RoCE a v2 GID, IPv4 if there is one. On InfiniBand none, unless the port requires one. */
   gidIndex?: number;
+  /** Which entry of the port's partition key table to use. Default: 0. */
+  pkeyIndex?: number;
 }
 
 export interface ChosenPort {
   device: DeviceInfo;
   port: PortInfo;
   gid: GidInfo | undefined;
+  pkeyIndex: number;
 }
 
-function defaultGid({ linkLayer, gids }: PortInfo): GidInfo | undefined {
-  if (linkLayer === "InfiniBand") return undefined;
+function defaultGid({ linkLayer, gids, grhRequired }: PortInfo): GidInfo | undefined {
+  if (linkLayer === "InfiniBand") return grhRequired ? gids[0] : undefined;
   const routable = gids.filter(({ type, gid }) => type === "RoCE v2" && !gid.startsWith("fe80:"));
   return routable.find(({ gid }) => gid.startsWith("::ffff:")) ?? routable[0] ?? gids[0];
 }
 
 export function choosePort(choice: PortChoice): ChosenPort {
-  const devices = listDevices();
+  const named = typeof choice.device === "string" ? devicesNamed(choice.device) : [];
+  return choosePortOf(named.length > 0 ? named : listDevices(), choice);
+}
+
+export function choosePortOf(devices: DeviceInfo[], choice: PortChoice): ChosenPort {
   const all = devices.flatMap((device) => device.ports.map((port) => ({ device, port })));
   const matching = all.filter(
     ({ device, port }) =>
@@ -71,9 +88,15 @@ export function choosePort(choice: PortChoice): ChosenPort {
     const known = all.map(({ device, port }) => `${device.name} port ${port.port}`).join(", ");
     throw new RdmaError("ENODEV", `There is no such RDMA device or port. This machine has: ${known}.`);
   }
-  if (choice.gidIndex === undefined) return { ...chosen, gid: defaultGid(chosen.port) };
+  const pkeyIndex = checkInteger(
+    "pkeyIndex",
+    choice.pkeyIndex ?? 0,
+    0,
+    Math.max(0, chosen.port.pkeyCount - 1),
+  );
+  if (choice.gidIndex === undefined) return { ...chosen, gid: defaultGid(chosen.port), pkeyIndex };
   const gid = chosen.port.gids.find(({ index }) => index === choice.gidIndex);
-  if (gid) return { ...chosen, gid };
+  if (gid) return { ...chosen, gid, pkeyIndex };
   const known = chosen.port.gids.map(({ index, gid }) => `${index} (${gid})`).join(", ") || "none";
   throw new RdmaError("EINVAL", `${chosen.device.name} has no GID ${choice.gidIndex}. It has: ${known}.`);
 }

@@ -42,10 +42,11 @@ export function pathTo(from: ChosenPort, remote: FabricAddress, options: PathOpt
   // The rdma-core tools write a GID of zeros when they have none.
   const gid = remote.gid == null || /^[0:]+$/.test(remote.gid) ? null : remote.gid;
   if (gid !== null && !isIPv6(gid)) throw new RdmaError("EINVAL", "gid must be written as an IPv6 address.");
-  if (gid === null && from.port.linkLayer === "Ethernet") {
+  if (gid === null && (from.port.linkLayer === "Ethernet" || from.port.grhRequired)) {
+    const who = from.port.linkLayer === "Ethernet" ? "RoCE" : `This port of ${from.device.name}`;
     throw new RdmaError(
       "EINVAL",
-      "RoCE needs the other side's GID. Give it a GID index (`-g` in the rdma-core tools).",
+      `${who} needs the other side's GID. Give it a GID index (\`-g\` in the rdma-core tools).`,
     );
   }
   return [
@@ -79,7 +80,9 @@ export class ManualQueuePair extends QueuePair {
   #connected = false;
 
   constructor(endpoint: Endpoint, port: ChosenPort, options: QueueOptions) {
-    super(endpoint, options, () => endpoint.call((native, id) => native.initialize(id, port.port.port, 0)));
+    super(endpoint, options, () =>
+      endpoint.call((native, id) => native.initialize(id, port.port.port, port.pkeyIndex, 0)),
+    );
     this.#port = port;
     this.device = port.device.name;
     this.local = {

@@ -24,6 +24,7 @@ export interface Span {
 }
 
 export const keyFor = Symbol("keyFor");
+export const prepareForRead = Symbol("prepareForRead");
 
 /** Pinned memory that belongs to one queue pair. No other connection can reach it, even with its rkey. */
 export class MemoryRegion implements RemoteMemory {
@@ -33,13 +34,15 @@ export class MemoryRegion implements RemoteMemory {
   readonly rkey: number;
   readonly #endpoint: Endpoint;
   #key: number | undefined;
+  #canTakeRead: boolean;
 
-  constructor(endpoint: Endpoint, { buffer, address, rkey, key }: NativeRegion) {
+  constructor(endpoint: Endpoint, { buffer, address, rkey, key }: NativeRegion, remoteWrite: boolean) {
     this.buffer = buffer;
     this.address = address;
     this.rkey = rkey;
     this.#endpoint = endpoint;
     this.#key = key;
+    this.#canTakeRead = remoteWrite || !endpoint.iwarp;
   }
 
   get registered(): boolean {
@@ -50,6 +53,17 @@ export class MemoryRegion implements RemoteMemory {
   deregister(): void {
     if (this.registered) this.#endpoint.call((native, id) => native.deregister(id, this.#key as number));
     this.#key = undefined;
+  }
+
+  /**
+   * On iWARP the answer to a READ arrives as a remote write. The region gets a second key for that, so that
+   * its own `rkey` allows no more than the caller asked for.
+   */
+  [prepareForRead](endpoint: Endpoint): void {
+    if (this.#canTakeRead) return;
+    const key = this[keyFor](endpoint);
+    endpoint.call((native, id) => native.addReadSink(id, key));
+    this.#canTakeRead = true;
   }
 
   [keyFor](endpoint: Endpoint): number {

@@ -7,6 +7,7 @@ import {
   keyFor,
   MAX_REGION_BYTES,
   MemoryRegion,
+  prepareForRead,
   type RemoteMemory,
   remoteDestination,
   type Span,
@@ -73,7 +74,7 @@ export abstract class QueuePair extends WorkQueue<Buffer> {
     const size = checkInteger("sizeBytes", sizeBytes, 1, MAX_REGION_BYTES);
     const { remoteRead, remoteWrite } = checkObject("access", access);
     const region = this.endpoint.register(size, remoteRead === true, remoteWrite === true);
-    return new MemoryRegion(this.endpoint, region);
+    return new MemoryRegion(this.endpoint, region, remoteWrite === true);
   }
 
   /** RDMA READ: fills the local region, or a span of it, from remote memory. */
@@ -92,6 +93,8 @@ export abstract class QueuePair extends WorkQueue<Buffer> {
 
   async #transfer(operation: number, local: MemoryRegion, remote: RemoteMemory, span: Span): Promise<void> {
     const memory = { ...checkSpan(local, span), key: () => local[keyFor](this.endpoint) };
-    await this.submit({ operation, memory, destination: remoteDestination(remote) });
+    const destination = remoteDestination(remote);
+    if (operation === READ) local[prepareForRead](this.endpoint);
+    await this.submit({ operation, memory, destination });
   }
 }

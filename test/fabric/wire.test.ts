@@ -95,4 +95,10 @@ describe("ibv_rc_pingpong's addresses", () => {
       0,
     ]);
   });
+
+  test("on an InfiniBand port that requires a global route header, the probe always uses a GID", () => {
+    const vf = device("mlx5_0", "InfiniBand", [{ index: 0, gid: "fe80::2:c903:a:b", type: "IB" }]);
+    vf.ports[0].grhRequired = true;
+    expect(chooseGid([vf], { pkeyIndex: 2 }, "192.0.2.1", null)).toMatchObject({ gidIndex: 0, pkeyIndex: 2 });
+  });
 });

@@ -18,7 +18,7 @@ import { parseInteger, parseTimerMs } from "../shared/option-values.js";
 import { print, printJson, warn } from "../shared/output.js";
 
 const defaults = { rping: { ...RPING, count: 100 }, pingpong: { ...PINGPONG, minBytes: 1 } };
-const pingpongOnly = ["device", "device-port", "gid-index", "mtu"] as const;
+const pingpongOnly = ["device", "device-port", "gid-index", "pkey-index", "mtu"] as const;
 
 function printResult(name: string, result: ProbeResult): void {
   const { peer, device, exchanges, sizeBytes, minUs, medianUs, p99Us, exchangesPerSecond, bytesPerSecond } =
@@ -70,6 +70,10 @@ export default defineCommand({
       short: "g",
       help: "For pingpong, use this local GID (default on RoCE: a matching RoCE v2 GID).",
     },
+    "pkey-index": {
+      value: "N",
+      help: "For pingpong, use the InfiniBand partition at this index of the port's P_Key table (default: 0).",
+    },
     mtu: { value: "BYTES", short: "m", help: `For pingpong, use this path MTU (default: ${PINGPONG.mtu}).` },
     json: jsonOption,
   },
@@ -86,7 +90,7 @@ export default defineCommand({
     if (misplaced)
       throw usageError(`--${misplaced} is for pingpong only. For rping, --local picks the device.`);
     const integerOption = (
-      flag: "count" | "size" | "device-port" | "gid-index" | "mtu",
+      flag: "count" | "size" | "device-port" | "gid-index" | "pkey-index" | "mtu",
       min: number,
       max?: number,
     ) => {
@@ -118,6 +122,7 @@ export default defineCommand({
       device: options.device,
       devicePort: integerOption("device-port", 1, 255),
       gidIndex: integerOption("gid-index", 0, 65_535),
+      pkeyIndex: integerOption("pkey-index", 0, 65_535),
     };
     try {
       const result = await (probe === "rping"

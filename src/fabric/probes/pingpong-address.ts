@@ -51,10 +51,11 @@ export function chooseGid(
       addressOfGid(gid) === address,
       gidFamily(gid) !== "link",
     ].reduce((sum, preferred) => 2 * sum + Number(preferred), 0);
-  // On InfiniBand the LID is enough, unless the other side uses a GID.
+  // On InfiniBand the LID is enough, unless the other side uses a GID or this port requires one.
   const best =
-    port.linkLayer === "InfiniBand" && !remoteGid
+    port.linkLayer === "InfiniBand" && !remoteGid && !port.grhRequired
       ? undefined
       : port.gids.toSorted((a, b) => rank(b) - rank(a))[0];
-  return { device: port.device, devicePort: port.port, gidIndex: choice.gidIndex ?? best?.index };
+  const { gidIndex = best?.index, pkeyIndex } = choice;
+  return { device: port.device, devicePort: port.port, gidIndex, pkeyIndex };
 }

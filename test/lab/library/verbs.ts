@@ -123,6 +123,31 @@ export function verbsTests(a: Remote, b: Remote, provider: string) {
     await closeBoth();
   });
 
+  test("a READ into a region leaves its own key unable to write", async () => {
+    await connectBoth();
+    const remote = await offer({ remoteRead: true });
+    const source = await a.run(({ kept }) => {
+      kept.region = kept.connection.register(64, { remoteRead: true });
+      kept.region.buffer.fill(0xbb);
+      return { address: kept.region.address, rkey: kept.region.rkey };
+    });
+    const countRegions = async () => (await b.resources()).filter((line) => line.includes(" mrn ")).length;
+    const before = await countRegions();
+    await b.run(async ({ kept: { connection, region } }, source) => {
+      await connection.read(region, source, { length: 64 });
+      await connection.read(region, source, { length: 64 });
+    }, source);
+    // Only iWARP needs a second key, with remote write, for the answer.
+    expect(await countRegions()).toBe(before + (provider === "siw" ? 1 : 0));
+    await a.run(async ({ kept: { connection, region }, failure }, remote) => {
+      region.buffer.fill(0xaa);
+      await failure(connection.write(region, remote));
+      await connection.closed;
+    }, remote);
+    const theirs = await b.run(({ kept }) => kept.connection.closed.then(() => kept.region.buffer));
+    expect(theirs).toEqual(Buffer.alloc(8192, 0xbb));
+  });
+
   const open = { remoteRead: true, remoteWrite: true };
   const trespasses = [
     { what: "past the end of the region", access: open, shift: 8192n - 63n },
