@@ -12,7 +12,7 @@ const longHostTests = [
   "test/faults/**/*.test.ts",
 ];
 const longLabTests = [
-  "test/lab/{faults,faults-memlock,file,doctor,discover,fabric}.test.ts",
+  "test/lab/{faults,faults-memlock,file,doctor,discover,fabric,gid}.test.ts",
   "test/lab/{library,library-sanitized}.test.ts",
   "test/lab/{probe,raw,bench,power-cut}.test.ts",
   "test/lab/{service,rollout,start}.test.ts",

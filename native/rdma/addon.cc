@@ -91,6 +91,7 @@ void setOption(Call call) {
 void resolveAddress(Call call) {
   std::optional<sockaddr_storage> source;
   if (!call[1].IsNull()) source = parseAddress(call.text(1), 0);
+  if (source) call.reactor().bind(call.endpoint(), *source);
   call.endpoint().resolveAddress(source, parseAddress(call.text(2), call.number(3)), call.number(4));
 }
 
@@ -179,7 +180,8 @@ Napi::Object init(Napi::Env, Napi::Object exports) {
   define(exports, "close", [](Call call) { call.reactor().close(call.number(0)); });
   define(exports, "describe", describe);
   define(exports, "setOption", setOption);
-  define(exports, "bind", [](Call call) { call.endpoint().bind(parseAddress(call.text(1), call.number(2))); });
+  define(exports, "bind",
+         [](Call call) { call.reactor().bind(call.endpoint(), parseAddress(call.text(1), call.number(2))); });
   define(exports, "listen",
          [](Call call) { checkErrno("rdma_listen", rdma_listen(call.endpoint().id(), call.number(1))); });
   define(exports, "resolveAddress", resolveAddress);

@@ -1,4 +1,5 @@
 #pragma once
+#include <infiniband/verbs.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <cstring>
@@ -16,6 +17,18 @@ inline sockaddr_storage parseAddress(const std::string& text, uint16_t port) {
   sockaddr_storage address{};
   std::memcpy(&address, found->ai_addr, found->ai_addrlen);
   return address;
+}
+
+// On RoCE a GID is an IP address, with IPv4 written as ::ffff:a.b.c.d.
+inline ibv_gid gidOfAddress(const sockaddr* address) {
+  ibv_gid gid{};
+  if (address->sa_family == AF_INET) {
+    gid.raw[10] = gid.raw[11] = 0xff;
+    std::memcpy(gid.raw + 12, &reinterpret_cast<const sockaddr_in*>(address)->sin_addr, 4);
+  } else {
+    std::memcpy(gid.raw, &reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr, sizeof gid.raw);
+  }
+  return gid;
 }
 
 // Empty if the address is not set.

@@ -30,7 +30,7 @@ OwnedContext openDevice(const char* name) {
   throw Failure{"ibv_open_device", ENODEV};
 }
 
-Device::Device(ibv_context* context, OwnedContext owned) : owned_(std::move(owned)), context_(context) {
+Device::Device(ibv_context* context, OwnedContext owned) : owned_(std::move(owned)), context_(context), gids_(context) {
   checkResult("ibv_query_device", ibv_query_device(context, &limits_));
   channel_.reset(checkPointer("ibv_create_comp_channel", ibv_create_comp_channel(context)));
   if (limits_.vendor_id == kSoftIwarpVendor)

@@ -4,12 +4,13 @@
 #include <optional>
 #include <vector>
 #include "completion_queue.h"
+#include "gid_table.h"
 #include "owned.h"
 #include "poller.h"
 
 using OwnedContext = Owned<ibv_context, ibv_close_device>;
 
-// What the queue pairs on one device context share: the completion channel, its queues and async events.
+// What the queue pairs on one device context share: the completion channel, its queues, async events and GIDs.
 class Device {
  public:
   // `owned` is empty for a context that belongs to librdmacm.
@@ -19,6 +20,7 @@ class Device {
 
   ibv_context* context() const { return context_; }
   const ibv_device_attr& limits() const { return limits_; }
+  GidTable& gids() { return gids_; }
 
   // Returns a queue in which `entries` are reserved for the caller.
   std::shared_ptr<CompletionQueue> reserve(uint32_t entries);
@@ -40,6 +42,7 @@ class Device {
   OwnedContext owned_;
   ibv_context* context_;
   ibv_device_attr limits_{};
+  GidTable gids_;
   Owned<ibv_comp_channel, ibv_destroy_comp_channel> channel_;
   Owned<ibv_cq, ibv_destroy_cq> placeholder_;
   std::optional<Poller> completionPoller_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <system_error>
 #include <thread>
+#include "address.h"
 
 namespace {
 
@@ -45,6 +46,11 @@ ibv_context* Endpoint::context() const { return id_ ? id_->verbs : device_->cont
 
 bool Endpoint::isIwarp() const { return context() && context()->device->transport_type == IBV_TRANSPORT_IWARP; }
 
+std::optional<GidUse> Endpoint::gidInUse() const {
+  if (id_) return GidUse{id_->port_num, gidOfAddress(rdma_get_local_addr(id_.get()))};
+  return queuePair_ ? queuePair_->gidInUse() : std::nullopt;
+}
+
 QueuePair& Endpoint::queuePair() const {
   require("queue pair", queuePair_ != nullptr);
   return *queuePair_;
@@ -68,7 +74,6 @@ void Endpoint::bind(sockaddr_storage address) {
 }
 
 void Endpoint::resolveAddress(std::optional<sockaddr_storage> source, sockaddr_storage destination, int timeoutMs) {
-  if (source) bind(*source);
   checkErrno("rdma_resolve_addr",
              rdma_resolve_addr(id(), source ? generic(*source) : nullptr, generic(destination), timeoutMs));
 }

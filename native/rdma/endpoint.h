@@ -23,6 +23,9 @@ class Endpoint {
   ibv_context* context() const;
   bool isIwarp() const;
   const std::shared_ptr<Device>& device() const { return device_; }
+  void setDevice(std::shared_ptr<Device> device) { device_ = std::move(device); }
+  // Empty while the endpoint holds no GID.
+  std::optional<GidUse> gidInUse() const;
   QueuePair& queuePair() const;
   void createQueuePair(std::shared_ptr<Device> device, const QueuePairShape& shape);
 

@@ -31,18 +31,13 @@ const char* nameOf(ibv_port_state state) {
 
 Napi::Array describePorts(Napi::Env env, ibv_context* context, int count) {
   std::vector<ibv_port_attr> attributes(count);
-  size_t gidCapacity = 1;
-  for (int i = 0; i < count; i++) {
-    checkResult("ibv_query_port", ibv_query_port(context, i + 1, &attributes[i]));
-    gidCapacity += attributes[i].gid_tbl_len;
-  }
-  std::vector<ibv_gid_entry> table(gidCapacity);
-  ssize_t gidCount = ibv_query_gid_table(context, table.data(), table.size(), 0);
+  for (int i = 0; i < count; i++) checkResult("ibv_query_port", ibv_query_port(context, i + 1, &attributes[i]));
+  std::vector<ibv_gid_entry> table = readGids(context).value_or(std::vector<ibv_gid_entry>());
   Napi::Array ports = Napi::Array::New(env);
   for (int i = 0; i < count; i++) {
     Napi::Array gids = Napi::Array::New(env);
-    for (ssize_t g = 0; g < gidCount; g++) {
-      if (table[g].port_num == uint32_t(i + 1)) append(gids, describeGid(env, table[g]));
+    for (const ibv_gid_entry& entry : table) {
+      if (entry.port_num == uint32_t(i + 1)) append(gids, describeGid(env, entry));
     }
     Napi::Object port = Napi::Object::New(env);
     port.Set("port", i + 1);

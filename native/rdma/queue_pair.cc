@@ -73,6 +73,7 @@ void QueuePair::pair(const Pairing& pairing) {
   modify(attributes, IBV_QPS_RTR,
          IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
              IBV_QP_MIN_RNR_TIMER);
+  noteGid(pairing.path);
   attributes.sq_psn = pairing.localPsn;
   attributes.timeout = pairing.ackTimeout;
   attributes.retry_cnt = pairing.retryCount;
@@ -132,8 +133,13 @@ void QueuePair::deregister(uint32_t key) {
   regions_.erase(key);
 }
 
+void QueuePair::noteGid(const ibv_ah_attr& path) {
+  if (path.is_global) gidInUse_ = GidUse{path.port_num, std::nullopt, path.grh.sgid_index};
+}
+
 uint32_t QueuePair::addPath(ibv_ah_attr path) {
   paths_.emplace_back(checkPointer("ibv_create_ah", ibv_create_ah(pd_.get(), &path)));
+  noteGid(path);
   return uint32_t(paths_.size() - 1);
 }
 

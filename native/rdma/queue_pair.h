@@ -68,6 +68,8 @@ class QueuePair {
 
   uint32_t addPath(ibv_ah_attr path);
   void clearPaths() { paths_.clear(); }
+  // The GID of the paths that were given to `pair` or `addPath`.
+  const std::optional<GidUse>& gidInUse() const { return gidInUse_; }
 
   // Posts all receives, then all the rest, each kind in one call.
   void post(const Work* work, uint32_t count);
@@ -86,6 +88,7 @@ class QueuePair {
   };
 
   void modify(ibv_qp_attr attributes, ibv_qp_state state, int mask);
+  void noteGid(const ibv_ah_attr& path);
   ibv_sge locate(const Work& work) const;
   void describeSend(const Work& work, ibv_send_wr& request) const;
 
@@ -97,6 +100,7 @@ class QueuePair {
   Scratch scratch_;
   std::unordered_map<uint32_t, Region> regions_;
   std::vector<Owned<ibv_ah, ibv_destroy_ah>> paths_;
+  std::optional<GidUse> gidInUse_;
   ibv_qp* qp_ = nullptr;
   uint32_t inlineBytes_ = 0;
   uint32_t nextRegion_ = 1;

@@ -72,6 +72,32 @@ std::shared_ptr<Device> Reactor::share(ibv_context* context, OwnedContext owned)
   return device;
 }
 
+// An id holds its GID from the moment that it is tied to a device, with or without a queue pair.
+void Reactor::watchGid(Endpoint& endpoint) {
+  if (endpoint.context() && !endpoint.isIwarp()) endpoint.setDevice(share(endpoint.context(), nullptr));
+}
+
+void Reactor::bind(Endpoint& endpoint, sockaddr_storage address) {
+  endpoint.bind(address);
+  watchGid(endpoint);
+}
+
+// The address may be added again at any moment, so every endpoint is destroyed before JavaScript hears of the first.
+void Reactor::releaseLostGids() {
+  for (auto& [context, weak] : devices_) {
+    if (auto device = weak.lock()) device->gids().refresh();
+  }
+  std::vector<Event> events;
+  for (auto& [number, endpoint] : endpoints_) {
+    std::optional<GidUse> use = endpoint->device() ? endpoint->gidInUse() : std::nullopt;
+    GidTable::Fate fate = use ? endpoint->device()->gids().fateOf(*use) : GidTable::Fate::kKept;
+    if (fate == GidTable::Fate::kKept) continue;
+    events.push_back({number, fate == GidTable::Fate::kMoved ? "GID_MOVED" : "GID_REMOVED"});
+  }
+  for (const Event& event : events) close(event.endpoint);
+  for (const Event& event : events) listener_.onEvent(event);
+}
+
 void Reactor::createQueuePair(Endpoint& endpoint, const QueuePairShape& shape) {
   require("device", endpoint.context() != nullptr);
   endpoint.createQueuePair(share(endpoint.context(), nullptr), shape);
@@ -100,7 +126,13 @@ std::optional<Event> Reactor::takeCmEvent() {
     event.responderResources = offer.responder_resources;
   }
   if (isRequest) {
-    event.request = add(OwnedId(source->id)).number();
+    Endpoint& request = add(OwnedId(source->id));
+    event.request = request.number();
+    try {
+      watchGid(request);
+    } catch (const Failure&) {
+      // Accepting the request will fail in the same way, and report it.
+    }
     return event;
   }
   for (Endpoints* table : {&endpoints_, &abandoned_}) {
@@ -115,6 +147,8 @@ std::optional<Event> Reactor::takeCmEvent() {
     } else if (source->event == RDMA_CM_EVENT_CONNECT_RESPONSE) {
       endpoint(event.endpoint).establish();
       event.type = "ESTABLISHED";
+    } else if (source->event == RDMA_CM_EVENT_ADDR_RESOLVED) {
+      watchGid(endpoint(event.endpoint));
     }
   } catch (const Failure& failure) {
     event = {event.endpoint, isJoin ? "MULTICAST_ERROR" : "CONNECT_ERROR", -failure.number};
@@ -166,6 +200,11 @@ void Reactor::onAsyncEvent(const std::weak_ptr<Device>& weak, bool healthy) {
   if (auto device = weak.lock()) event = device->takeAsyncEvent();
   if (!healthy || (event && (event->type == IBV_EVENT_DEVICE_FATAL || event->type == IBV_EVENT_CQ_ERR)))
     return failDevice(weak, "DEVICE_FATAL");
+  if (event && event->type == IBV_EVENT_GID_CHANGE) {
+    // Worker threads share librdmacm's contexts, and only one of them reads each event.
+    doorbell_->ringOthers();
+    return releaseLostGids();
+  }
   if (!event || !endpoints_.count(event->endpoint)) return;
   if (event->type == IBV_EVENT_COMM_EST) endpoint(event->endpoint).noteFirstPacket();
   else deliver({event->endpoint, "QP_ERROR", event->type});
@@ -198,5 +237,6 @@ void Reactor::onDoorbell() {
     else if (endpoint->context() && deviceIsGone(endpoint->context())) events.push_back({number, "DEVICE_REMOVAL"});
   }
   for (const Event& event : events) deliver(event);
+  releaseLostGids();
   ContextLease::releaseRemovedDevices();
 }

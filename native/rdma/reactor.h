@@ -35,6 +35,7 @@ class Reactor {
   Endpoint& createId(bool datagram);
   Endpoint& openDevice(const std::string& name);
   Endpoint& endpoint(uint32_t number);
+  void bind(Endpoint& endpoint, sockaddr_storage address);
   void createQueuePair(Endpoint& endpoint, const QueuePairShape& shape);
   void connect(Endpoint& endpoint, Handshake handshake) { endpoint.connect(std::move(handshake), doorbell_); }
   void close(uint32_t number);
@@ -47,6 +48,8 @@ class Reactor {
   template <typename Source>
   Endpoint& add(Source source);
   std::shared_ptr<Device> share(ibv_context* context, OwnedContext owned);
+  void watchGid(Endpoint& endpoint);
+  void releaseLostGids();
   std::optional<Event> takeCmEvent();
   void onCmEvents();
   void onCompletionEvent(const std::weak_ptr<Device>& device, bool healthy);

@@ -4,10 +4,12 @@ import type { NativeEvent } from "./addon.js";
 import { checkInteger, checkPort, checkString } from "./arguments.js";
 import { isWildcard, lookupAddresses } from "./dial.js";
 import { Endpoint } from "./endpoint.js";
-import { bindError, eventError, formatHostPort, toRdmaError } from "./error-messages.js";
+import { bindError, eventError, formatHostPort, isGidLoss, toRdmaError } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
 
 const BACKLOG = 1024;
+/** How often a listener whose address has gone looks for it. With no id on the device, no event would come. */
+const REBIND_INTERVAL_MS = 500;
 
 export interface ListenOptions {
   /** The default, 0, takes any free port. */
@@ -26,6 +28,7 @@ export abstract class Acceptor extends EventEmitter {
   #address: AddressInfo | null = null;
   /** Identifies the current call of listen(), so that a call overtaken by close() does nothing. */
   #listenToken: object | undefined;
+  #rebindTimer: NodeJS.Timeout | undefined;
   #closePending = false;
   #referenced = true;
   readonly #tos: number | undefined;
@@ -111,12 +114,14 @@ export abstract class Acceptor extends EventEmitter {
   #setRef(referenced: boolean): this {
     this.#referenced = referenced;
     for (const endpoint of this.#endpoints) endpoint.setRef(referenced);
+    this.#rebindTimer?.[referenced ? "ref" : "unref"]();
     return this;
   }
 
   #stop(): void {
     this.#listenToken = undefined;
     this.#address = null;
+    clearTimeout(this.#rebindTimer);
     this.dropUnanswered();
     for (const endpoint of this.#endpoints.splice(0)) endpoint.close();
   }
@@ -160,7 +165,30 @@ export abstract class Acceptor extends EventEmitter {
     return addressInfo(address, endpoint.route().localPort);
   }
 
+  /** A TCP listener outlasts the removal of its address, and so does this one. */
+  #rebindLater(address: string, port: number): void {
+    this.#rebindTimer = setTimeout(() => {
+      try {
+        // Without the trial, an address that came back just after a failed bind would pass for a taken port.
+        if (canBind(address)) this.#bind(address, port);
+        else this.#rebindLater(address, port);
+      } catch (error) {
+        // The address may have gone again.
+        const { code } = error as RdmaError;
+        if (code === "EADDRNOTAVAIL" || code === "ENOTRDMA") return this.#rebindLater(address, port);
+        this.close();
+        this.emit("error", error);
+      }
+    }, REBIND_INTERVAL_MS);
+    this.#setRef(this.#referenced);
+  }
+
   #onEvent(event: NativeEvent): void {
+    if (isGidLoss(event.type) && this.#address) {
+      for (const endpoint of this.#endpoints.splice(0)) endpoint.close();
+      this.#rebindLater(this.#address.address, this.#address.port);
+      return;
+    }
     if (event.type !== "CONNECT_REQUEST") {
       this.close();
       this.emit("error", eventError(event, "the listener"));

@@ -5,7 +5,8 @@ import { RdmaError } from "./errors.js";
 
 /**
  * An event from the addon. `type` is the name of an rdma_cm event without its prefix, or DEVICE_FATAL or
- * QP_ERROR for an asynchronous event of the device.
+ * QP_ERROR for an asynchronous event of the device. After GID_REMOVED or GID_MOVED, the addon has already
+ * destroyed the endpoint.
  */
 export interface NativeEvent {
   endpoint: number;

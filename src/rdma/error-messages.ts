@@ -41,6 +41,20 @@ export function notRdmaError(what: string, details?: RdmaErrorDetails): RdmaErro
   );
 }
 
+export function isGidLoss(type: string): boolean {
+  return type === "GID_REMOVED" || type === "GID_MOVED";
+}
+
+function addressRemovedError(type: string): RdmaError {
+  return new RdmaError(
+    "EADDRNOTAVAIL",
+    type === "GID_MOVED"
+      ? "The local address was removed, and came back so soon that it got another GID index. " +
+          "If jobs rely on the old index, remove the address, wait a second, and add it again."
+      : "The local address was removed from its interface. `ip address` shows when it is back.",
+  );
+}
+
 /** Converts an error that the addon threw. */
 export function toRdmaError(thrown: unknown): RdmaError {
   if (thrown instanceof RdmaError) return thrown;
@@ -53,6 +67,8 @@ export function toRdmaError(thrown: unknown): RdmaError {
     const limit = `The memlock limit of ${Math.floor(memlockBytes() / 1024)} KiB`;
     return new RdmaError("EMEMLOCK", `${limit} is too low to pin more memory. ${MEMLOCK_REMEDY}`, details);
   }
+  // The addon destroys an endpoint whose GID has gone just before the event that says so.
+  if (syscall === "endpoint") return addressRemovedError("GID_REMOVED");
   if (syscall === "queue depth") {
     return new RdmaError(
       "EINVAL",
@@ -117,6 +133,7 @@ export function eventError(event: NativeEvent, peer: string): RdmaError {
   const failedInLibrary = event.status === -1 && event.errno < 0;
   const status = failedInLibrary ? event.errno : event.status;
   const reason = errnoName(status);
+  if (isGidLoss(type)) return addressRemovedError(type);
   if (type === "DEVICE_REMOVAL" || type === "DEVICE_FATAL") {
     const what = type === "DEVICE_FATAL" ? "failed or was removed" : "was removed";
     return new RdmaError("EDEVICEREMOVED", `The RDMA device ${what}. \`rdma link\` shows when it is back.`);
