@@ -82,10 +82,10 @@ void setOption(Call call) {
   uint8_t byte = call.byte(2);
   int integer = byte;
   rdma_cm_id* id = call.endpoint().id();
-  int option = name == "tos" ? RDMA_OPTION_ID_TOS : RDMA_OPTION_ID_ACK_TIMEOUT;
+  if (name == "tos") return call.endpoint().setTos(byte);
   checkErrno("rdma_set_option", name == "ipv6Only"
                                     ? rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &integer, sizeof integer)
-                                    : rdma_set_option(id, RDMA_OPTION_ID, option, &byte, sizeof byte));
+                                    : rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &byte, sizeof byte));
 }
 
 void resolveAddress(Call call) {

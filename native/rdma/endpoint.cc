@@ -136,6 +136,18 @@ void Endpoint::establish() {
   checkErrno("rdma_establish", rdma_establish(id()));
 }
 
+void Endpoint::setTos(uint8_t tos) {
+  checkErrno("rdma_set_option", rdma_set_option(id(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos));
+  tos_ = tos;
+}
+
+// rdma_cm ignores the type of service for multicast. On InfiniBand the group's own traffic class has to stay.
+uint32_t Endpoint::addGroupPath(ibv_ah_attr path) {
+  QueuePair& member = queuePair();
+  if (device_->gids().isRoce(path.port_num)) path.grh.traffic_class = tos_;
+  return member.addPath(path);
+}
+
 void Endpoint::join(sockaddr_storage group) {
   require("multicast group", queuePair_ && !group_);
   checkErrno("rdma_join_multicast", rdma_join_multicast(id(), generic(group), nullptr));

@@ -35,7 +35,10 @@ class Endpoint {
   void accept(Handshake handshake);
   // Answers CONNECT_RESPONSE, which comes instead of ESTABLISHED for a queue pair that rdma_cm does not move.
   void establish();
+  void setTos(uint8_t tos);
   void join(sockaddr_storage group);
+  // Adds the path that a MULTICAST_JOIN gave.
+  uint32_t addGroupPath(ibv_ah_attr path);
 
   void noteEvent(rdma_cm_event_type type);
   void noteFirstPacket();
@@ -59,6 +62,7 @@ class Endpoint {
   Handshake handshake_{};
   std::optional<sockaddr_storage> group_;
   std::shared_ptr<std::atomic<int>> background_;
+  uint8_t tos_ = 0;
   bool awaitingOutcome_ = false;
   bool handshaken_ = false;
 };

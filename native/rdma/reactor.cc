@@ -141,7 +141,7 @@ std::optional<Event> Reactor::takeCmEvent() {
   bool isJoin = source->event == RDMA_CM_EVENT_MULTICAST_JOIN;
   try {
     if (isJoin) {
-      event.path = endpoint(event.endpoint).queuePair().addPath(source->param.ud.ah_attr);
+      event.path = endpoint(event.endpoint).addGroupPath(source->param.ud.ah_attr);
       event.queuePair = source->param.ud.qp_num;
       event.qkey = source->param.ud.qkey;
     } else if (source->event == RDMA_CM_EVENT_CONNECT_RESPONSE) {

@@ -5,6 +5,7 @@ import { checkBytes, checkInteger, checkString } from "./arguments.js";
 import { type ChosenPort, choosePort, type PortChoice } from "./devices.js";
 import { ConnectAttempt, isWildcard, type RouteOptions } from "./dial.js";
 import { type Destination, type Endpoint, SEND } from "./endpoint.js";
+import { joinError } from "./error-messages.js";
 import { RdmaError } from "./errors.js";
 import { checkQpn, type FabricAddress, openPort, type PathOptions, pathTo } from "./manual.js";
 import { type DepthOptions, type ReceiveCompletion, WorkQueue } from "./work-queue.js";
@@ -149,7 +150,7 @@ export class MulticastGroup extends DatagramQueue {
   }
 }
 
-/** Joins a group. Rejects with code ENOTSUP on iWARP, which has no multicast. */
+/** Joins a group. Rejects with code ENOTSUP if the device has no multicast, or none for that address family. */
 export async function joinMulticast(options: MulticastOptions): Promise<MulticastGroup> {
   const group = options?.group;
   if (typeof group !== "string" || !isIP(group) || !/^(2(2[4-9]|3\d)\.|ff[\da-f]{2}:)/i.test(group)) {
@@ -162,6 +163,8 @@ export async function joinMulticast(options: MulticastOptions): Promise<Multicas
     const route = endpoint.route();
     if (route.iwarp)
       throw new RdmaError("ENOTSUP", `${route.device} is an iWARP device, which has no multicast.`);
-    return MulticastGroup[join](endpoint, route, options);
+    return MulticastGroup[join](endpoint, route, options).catch((error: RdmaError) => {
+      throw joinError(error, group, route.device);
+    });
   });
 }

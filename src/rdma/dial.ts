@@ -16,7 +16,7 @@ export interface RouteOptions {
   host: string;
   /** Chooses the local device. Default: the one that the route to the host takes. */
   localAddress?: string;
-  /** The IP type of service (DSCP × 4), which selects the traffic class. */
+  /** The IP type of service (DSCP × 4). On InfiniBand it is a QoS class for the subnet manager instead. */
   tos?: number;
   /** The time limit for the whole attempt, including the name look-up. Default: 10,000. */
   timeoutMs?: number;

@@ -6,6 +6,8 @@ import { RdmaError, type RdmaErrorDetails } from "./errors.js";
 
 const REJECT_NO_LISTENER = 8;
 const REJECT_BY_PROGRAM = 28;
+/** The kernel's own ENOTSUPP, which some calls let out. Neither libc nor Node has a name for it. */
+const KERNEL_ENOTSUPP = -524;
 const PINNING_CALLS = ["ibv_reg_mr", "ibv_create_cq", "ibv_create_qp"];
 
 export const MEMLOCK_REMEDY =
@@ -18,6 +20,7 @@ export function formatHostPort(address: string, port: number): string {
 }
 
 export function errnoName(errno: number): string {
+  if (errno === KERNEL_ENOTSUPP) return "ENOTSUP";
   return errno < 0 ? getSystemErrorName(errno) : "";
 }
 
@@ -115,6 +118,20 @@ export function bindError(thrown: unknown, address: string, port: number, canBin
     default:
       return error;
   }
+}
+
+/** Explains a failure to join a multicast group. */
+export function joinError(error: RdmaError, group: string, device: string): RdmaError {
+  if (!["ENOTSUP", "ENOSYS"].includes(error.code)) return error;
+  const message =
+    error.errno === KERNEL_ENOTSUPP && isIPv6(group)
+      ? `${device} uses RoCE v2, on which Linux can multicast only from an IPv4 address.`
+      : `The driver of ${device} has no multicast.`;
+  return new RdmaError("ENOTSUP", message, {
+    syscall: error.syscall,
+    errno: error.errno,
+    status: error.status,
+  });
 }
 
 export function timeoutError(peer: string, waited: string, details?: RdmaErrorDetails): RdmaError {

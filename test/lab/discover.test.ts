@@ -45,6 +45,16 @@ labOnly(
   },
 );
 
+labOnly(
+  "with only IPv6, which Linux cannot multicast on RoCE v2, the daemon says to use --peer",
+  async () => {
+    const daemon = await discover(first, {
+      args: ["--discover", "--listen", `[${first.address6}]:${first.port}`],
+    });
+    await expect.poll(() => warnings(daemon)).toMatch(/only from an IPv4 address.*--peer/);
+  },
+);
+
 describe("on iWARP", () => {
   useProvider("siw");
 

@@ -5,7 +5,7 @@ import { chat, jsonLines } from "./fabric-commands.js";
 
 const [first, second] = lab.guests;
 
-/** Prints each new pair of sender and IP type of service among the RoCE v2 SENDs on eth0. */
+/** Prints each new pair of sender (or group) and IP type of service among the RoCE v2 SENDs and multicasts on eth0. */
 const sniffer = `
 import socket
 tap = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(3))
@@ -14,8 +14,8 @@ print("ready", flush=True)
 seen = set()
 while True:
     ip = tap.recv(64)
-    if ip[0] == 0x45 and ip[9] == 17 and ip[22:24] == (4791).to_bytes(2, "big") and ip[28] <= 5:
-        line = f"{socket.inet_ntoa(ip[12:16])} {ip[1]}"
+    if ip[0] == 0x45 and ip[9] == 17 and ip[22:24] == (4791).to_bytes(2, "big") and (ip[28] <= 5 or ip[16] == 239):
+        line = f"{socket.inet_ntoa(ip[16:20] if ip[16] == 239 else ip[12:16])} {ip[1]}"
         if line not in seen:
             print(line, flush=True)
         seen.add(line)
@@ -24,14 +24,16 @@ while True:
 labOnly("chat carries --tos both ways, a daemon answers doctor, and loss shows in the counters", async () => {
   const tap = await second.spawn(`python3 -c ${quote(sniffer)}`);
   await tap.waitFor("ready");
-  const [one] = await startLabCluster(2, { args: ["--tos", "104"] });
+  const [one] = await startLabCluster(2, { args: ["--tos", "104", "--discover"] });
   const send = (text) => one.call("send", { to: "#general", text, wait: 1, timeoutMs: 120_000 });
   await send("hello");
   await Promise.all([first, second].map(({ address }) => tap.waitFor(`${address} `)));
+  await tap.waitFor("239.255.74.71 ");
   await tap.signal("SIGKILL");
   expect(tap.stdout.trim().split("\n").sort()).toEqual([
     `${first.address} 104`,
     `${second.address} 104`,
+    "239.255.74.71 104",
     "ready",
   ]);
 

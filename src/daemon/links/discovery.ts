@@ -1,6 +1,7 @@
 // Implements --discover. It keeps a beacon running on every RDMA interface that can multicast, as devices come and go.
 import { isIPv4 } from "node:net";
 import type { Logger } from "pino";
+import { codeOf, messageOf } from "../../errors.js";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
 import { rdmaInterfaces } from "../../fabric/inventory/interfaces.js";
 import { availability, joinMulticast, type MulticastGroup } from "../../rdma/index.js";
@@ -21,6 +22,7 @@ export interface DiscoveryOptions {
   node: string;
   /** The port that this node listens on. If it is null, the node only looks for others. */
   port: number | null;
+  tos: number | null;
   /** Returns the addresses that --listen resolves to. An empty list means every address. */
   localAddresses(): readonly string[];
   logger: Pick<Logger, "info" | "warn">;
@@ -30,10 +32,18 @@ export interface DiscoveryOptions {
   problem(text: string | null): void;
 }
 
+interface Candidate {
+  device: string;
+  iwarp: boolean;
+  host: string;
+}
+
 class Discovery {
   readonly #keys: [Buffer, ...Buffer[]];
   /** The groups that have been joined, by local address. */
   readonly #groups = new Map<string, MulticastGroup>();
+  /** Why a device will not multicast from an address. Such a pair is not tried again. */
+  readonly #refusals = new Map<string, string>();
   readonly #closing = new AbortController();
   #timer: NodeJS.Timeout | undefined;
   #checks = Promise.resolve();
@@ -62,8 +72,8 @@ class Discovery {
     }, delayMs).unref();
   }
 
-  /** Returns one address for each interface that can multicast, or the reason why there is none. */
-  async #multicastHosts(): Promise<string[] | string> {
+  /** Returns one address for each RDMA interface that the daemon uses, or the reason why there is none. */
+  async #candidates(): Promise<Candidate[] | string> {
     const state = availability();
     if (!state.ok) return state.message;
     const chosen = this.options.localAddresses();
@@ -74,40 +84,60 @@ class Discovery {
       const host = addresses.find(isChosen);
       return active && host ? [{ device, iwarp, host }] : [];
     });
-    const hosts = usable.filter(({ iwarp }) => !iwarp).map(({ host }) => host);
-    if (hosts.length > 0) return hosts;
-    return usable[0]
-      ? `${usable[0].device} is an iWARP device, which has no multicast. Name the other nodes with --peer.`
+    return usable.length > 0
+      ? usable
       : "No RDMA port is up with an address that the daemon uses. Run `rdma-chat doctor` to see why.";
+  }
+
+  /** Says why the interface can never multicast, if that is known. */
+  #whyUnsupported({ device, iwarp, host }: Candidate): string | undefined {
+    return iwarp
+      ? `${device} is an iWARP device, which has no multicast.`
+      : this.#refusals.get(`${device} ${host}`);
   }
 
   async #check(): Promise<void> {
     if (this.#closing.signal.aborted) return;
-    const wanted = await this.#multicastHosts();
+    const found = await this.#candidates();
     if (this.#closing.signal.aborted) return;
-    const hosts = typeof wanted === "string" ? [] : wanted;
-    for (const host of this.#groups.keys()) if (!hosts.includes(host)) this.#leave(host);
-    let fault = typeof wanted === "string" ? wanted : null;
-    for (const host of hosts.filter((host) => !this.#groups.has(host))) {
-      await this.#join(host).catch((error: unknown) => {
-        fault = `On ${host}: ${explainFailure(error, null)}`;
-      });
+    const candidates = typeof found === "string" ? [] : found;
+    const supported = () => candidates.filter((candidate) => !this.#whyUnsupported(candidate));
+    for (const joined of this.#groups.keys()) {
+      if (!candidates.some(({ host }) => host === joined)) this.#leave(joined);
     }
-    this.#fault = fault;
+    let fault = typeof found === "string" ? found : null;
+    for (const { device, host } of supported()) {
+      if (this.#groups.has(host)) continue;
+      try {
+        await this.#join(host);
+      } catch (error) {
+        if (codeOf(error) === "ENOTSUP") this.#refusals.set(`${device} ${host}`, messageOf(error));
+        else fault = `On ${host}: ${explainFailure(error, null)}`;
+      }
+    }
+    const [first] = candidates;
+    const hopeless = first && supported().length === 0;
+    this.#fault = hopeless ? `${this.#whyUnsupported(first)} Name the other nodes with --peer.` : fault;
     this.#reportProblem();
     this.#failures = fault ? this.#failures + 1 : 0;
     // A group may have ended while a later one was being joined.
-    const settled = !fault && hosts.every((host) => this.#groups.has(host));
+    const settled = !fault && supported().every(({ host }) => this.#groups.has(host));
     this.#scheduleCheck(
       settled ? checkIntervalMs : (retryDelaysMs[Math.min(this.#failures, retryDelaysMs.length - 1)] ?? 0),
     );
   }
 
   async #join(host: string): Promise<void> {
-    const { node, port, logger } = this.options;
+    const { node, port, tos, logger } = this.options;
     const { signal } = this.#closing;
     const address = isIPv4(host) ? groupIpv4 : groupIpv6;
-    const group = await joinMulticast({ group: address, localAddress: host, sendDepth: 2, signal });
+    const group = await joinMulticast({
+      group: address,
+      localAddress: host,
+      sendDepth: 2,
+      tos: tos ?? undefined,
+      signal,
+    });
     if (signal.aborted) return group.destroy();
     this.#groups.set(host, group.unref());
     logger.info(

@@ -249,13 +249,14 @@ export class Network {
 
   async #restartDiscovery(): Promise<void> {
     const { startDiscovery } = await import("./discovery.js");
-    const { node, security, listen } = this.settings;
+    const { node, security, listen, tos } = this.settings;
     this.#discovery?.close();
     if (this.#closed) return;
     this.#discovery = startDiscovery({
       keys: security.mode === "key" ? security.keys : [],
       node,
       port: listen[0]?.port ?? null,
+      tos,
       localAddresses: () => (this.#listeners.hosts.some(isWildcard) ? [] : this.#listeners.hosts),
       logger: this.options.logger,
       found: (name, address) => this.#diallers.addDiscovered(name, address),
