@@ -68,7 +68,7 @@ void Bridge::onEvent(const Event& event) {
       {"request", event.request},     {"initiatorDepth", event.initiatorDepth},
       {"path", event.path},           {"responderResources", event.responderResources},
       {"queuePair", event.queuePair}, {"qkey", event.qkey},
-      {"errno", -event.libraryErrno}};
+      {"errno", -event.libraryErrno}, {"softIwarp", event.softIwarp}};
   for (auto [name, number] : numbers) {
     if (napi_create_double(env_, number, &value) == napi_ok) napi_set_named_property(env_, object, name, value);
   }

@@ -33,9 +33,10 @@ OwnedContext openDevice(const char* name) {
 Device::Device(ibv_context* context, OwnedContext owned) : owned_(std::move(owned)), context_(context), gids_(context) {
   checkResult("ibv_query_device", ibv_query_device(context, &limits_));
   channel_.reset(checkPointer("ibv_create_comp_channel", ibv_create_comp_channel(context)));
-  if (limits_.vendor_id == kSoftIwarpVendor)
-    placeholder_.reset(ibv_create_cq(context, kPlaceholderEntries, nullptr, nullptr, 0));
+  if (isSoftIwarp()) placeholder_.reset(ibv_create_cq(context, kPlaceholderEntries, nullptr, nullptr, 0));
 }
+
+bool Device::isSoftIwarp() const { return limits_.vendor_id == kSoftIwarpVendor; }
 
 void Device::watch(uv_loop_t* loop, Poller::Callback onCompletion, Poller::Callback onAsyncEvent) {
   completionPoller_.emplace(loop, channel_->fd, std::move(onCompletion));

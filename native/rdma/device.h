@@ -19,6 +19,7 @@ class Device {
   void unwatch();
 
   ibv_context* context() const { return context_; }
+  bool isSoftIwarp() const;
   const ibv_device_attr& limits() const { return limits_; }
   GidTable& gids() { return gids_; }
 

@@ -136,7 +136,10 @@ std::optional<Event> Reactor::takeCmEvent() {
     return event;
   }
   for (Endpoints* table : {&endpoints_, &abandoned_}) {
-    if (auto found = table->find(event.endpoint); found != table->end()) found->second->noteEvent(source->event);
+    auto found = table->find(event.endpoint);
+    if (found == table->end()) continue;
+    found->second->noteEvent(source->event);
+    event.softIwarp = found->second->device() && found->second->device()->isSoftIwarp();
   }
   bool isJoin = source->event == RDMA_CM_EVENT_MULTICAST_JOIN;
   try {

@@ -17,6 +17,7 @@ struct Event {
   uint32_t queuePair = 0;
   uint32_t qkey = 0;
   int libraryErrno = 0;  // what librdmacm left in errno while it made the event
+  bool softIwarp = false;
 };
 
 // Owns every endpoint of one event loop, and turns their readable fds into calls of the Listener.

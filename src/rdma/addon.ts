@@ -14,6 +14,8 @@ export interface NativeEvent {
   status: number;
   /** What librdmacm left in `errno`, negated. It is the cause when `status` is -1. */
   errno: number;
+  /** 1 if the device is soft-iWARP, and otherwise 0. */
+  softIwarp: number;
   privateData: Buffer;
   /** The new endpoint of a CONNECT_REQUEST. */
   request: number;

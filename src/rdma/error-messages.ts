@@ -184,9 +184,11 @@ export function eventError(event: NativeEvent, peer: string): RdmaError {
     const message = `${peer} cannot be reached: ${problem}. Check the address, the cable and \`ip route\`.`;
     return new RdmaError("EHOSTUNREACH", message, { status });
   }
-  // On iWARP, REJECTED with ECONNREFUSED comes from the program. If nobody listens, adapters give REJECTED with
-  // ECONNRESET, and soft-iWARP fails rdma_connect itself with ECONNREFUSED.
-  if (type === "REJECTED" && (status === REJECT_BY_PROGRAM || reason === "ECONNREFUSED")) {
+  // iWARP adapters give REJECTED with ECONNREFUSED if the program refuses, and with ECONNRESET if nobody listens.
+  // Soft-iWARP gives ECONNRESET if the program refuses, and fails rdma_connect itself if nobody listens.
+  const byIwarpProgram =
+    reason === "ECONNREFUSED" || (status < 0 && (event.softIwarp || privateData.length > 0));
+  if (type === "REJECTED" && (status === REJECT_BY_PROGRAM || byIwarpProgram)) {
     return new RdmaError("EREJECTED", `${peer} refused the connection.`, { status, privateData });
   }
   const noListener = type === "REJECTED" && (status === REJECT_NO_LISTENER || reason === "ECONNRESET");

@@ -40,6 +40,14 @@ test.each([
   expect(errorOf(type, status, errno)).toMatchObject({ code, message: expect.stringMatching(words) });
 });
 
+test.each([
+  ["on soft-iWARP", { softIwarp: 1, privateData: Buffer.alloc(0) }],
+  ["with private data", { softIwarp: 0, privateData: Buffer.from("full") }],
+])("a rejection with ECONNRESET comes from the program %s", (_, rest) => {
+  const event = { type: "REJECTED", status: -errnos.ECONNRESET, errno: 0, ...rest };
+  expect(eventError(event, "node2").code).toBe("EREJECTED");
+});
+
 test("EADDRNOTAVAIL means a taken port only if the address can be bound", () => {
   const failure = thrown("rdma_bind_addr", errnos.EADDRNOTAVAIL);
   const codes = [true, false].map((usable) => bindError(failure, "192.0.2.1", 7471, () => usable).code);
