@@ -32,6 +32,10 @@ export const commandGroups: Record<string, Record<string, CommandEntry>> = {
   },
   "Check the RDMA fabric": {
     doctor: { summary: "Find out why RDMA does not work", load: () => import("./commands/doctor.js") },
+    "check-hosts": {
+      summary: "Test RDMA between two hosts, and write a report",
+      load: () => import("./commands/check-hosts.js"),
+    },
     counters: {
       summary: "Show traffic, loss and congestion on the RDMA ports",
       load: () => import("./commands/counters.js"),

@@ -88,7 +88,7 @@ test.each([
 
 test("--help names every command, and fits in 80 columns and 24 rows with a prompt", async () => {
   const lines = (await chat("--help")).stdout.trimEnd().split("\n");
-  const listed = lines.flatMap((line) => /^ {2}[A-Z].* {2}([a-z, ]+)$/.exec(line)?.[1].split(", ") ?? []);
+  const listed = lines.flatMap((line) => /^ {2}[A-Z].* {2}([a-z, -]+)$/.exec(line)?.[1].split(", ") ?? []);
   expect(listed).toEqual(Object.keys(commands));
   expect(lines.length).toBeLessThan(24);
   expect(lines.filter((line) => line.length > 80)).toEqual([]);
