@@ -14,7 +14,7 @@ async function allowSsh(folder: string): Promise<string> {
   await b.run("umask 077; mkdir -p ~/.ssh; cat >~/.ssh/authorized_keys", { ...alice, input: key });
   // 8 MiB is the memlock limit that most logins have.
   const server = await b.spawn(
-    `ulimit -l 8192; exec dropbear -FEsR -P /dev/null -p ${b.plainAddress}:${port}`,
+    `ulimit -l 8192; exec dropbear -FEsR -P ${await b.tempDir()}/pid -p ${b.plainAddress}:${port}`,
   );
   await server.waitFor("Not backgrounding");
   return `ssh -F none -i ${folder}/id -p ${port} -o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null`;
@@ -51,7 +51,7 @@ labOnly(
     expect(report).not.toMatch(/[A-Za-z0-9+/]{43}/);
 
     const leftovers =
-      "pgrep -lu alice 'node|ib_send'; find /tmp -maxdepth 1 -user alice -name 'rdma-chat-check-*'";
+      "pgrep -afu alice 'node|ib_send'; find /tmp -maxdepth 1 -user alice -name 'rdma-chat-check-*'";
     for (const guest of [a, b]) expect(await guest.run(leftovers)).toBe("");
     expect(await service.call("status", {})).toMatchObject({ pid, cursor, warnings, peers: { total: 0 } });
   },

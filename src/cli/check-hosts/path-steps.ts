@@ -1,4 +1,5 @@
 // The steps that use the library between the two hosts.
+import { isIPv6 } from "node:net";
 import { messageOf } from "../../errors.js";
 import { formatBytes } from "../../text/units.js";
 import { sleep } from "../shared/timeouts.js";
@@ -101,6 +102,7 @@ async function measurePerftest(step: Step, path: Path, measure: keyof Speed, cou
       timeoutMs: step.timeoutMs,
     });
   const [clientPort, serverPort] = await Promise.all([route(path), route([server, client])]);
+  let refusal = "";
   // With -R perftest connects twice, and each time its client can come before its server is listening.
   for (const pauseMs of perftestPausesMs) {
     const run = {
@@ -112,14 +114,15 @@ async function measurePerftest(step: Step, path: Path, measure: keyof Speed, cou
     await sleep(pauseMs);
     const measuring = step.call(client.host, "perftest", { ...run, ...clientPort, host: server.address });
     const figure = await withServer(step, server.host, measuring);
-    if (figure !== null) return figure;
+    if (typeof figure === "number") return figure;
+    refusal = `${client.host.name}: ${figure}`;
   }
-  const refused = `${server.host.name}: ${perftestCommands[measure][0]} refused ${perftestPausesMs.length} connections.`;
-  return withServer(step, server.host, Promise.reject(new Error(refused)));
+  return withServer(step, server.host, Promise.reject(new Error(refusal)));
 }
 
 /** `ours` is missing if rdma-chat's own measurement failed. */
 export async function perftestStep(step: Step, path: Path, ours: Speed | undefined): Promise<string> {
+  if (isIPv6(path[0].address)) throw new Skip("perftest is run only between IPv4 addresses.");
   const versions = await allOf(path.map(({ host }) => step.call(host, "perftestVersion", {})));
   const lacking = path.filter((_, index) => versions[index] === null).map(({ host }) => host.name);
   if (lacking.length > 0) throw new Skip(`perftest is not installed on ${lacking.join(" or ")}.`);

@@ -68,11 +68,12 @@ export async function servePerftest(params: Params<"perftestServe">): Promise<Se
   return { done };
 }
 
-export async function runPerftest(params: Params<"perftest">): Promise<number | null> {
+export async function runPerftest(params: Params<"perftest">): Promise<number | string> {
   const { child, output, ended, failure } = startMeasurement(params, params.host);
   await ended;
   const figure = child.exitCode === 0 ? parsePerftest(params.measure, output()) : null;
-  // Event 8 is RDMA_CM_EVENT_REJECTED.
-  if (figure === null && !/REJECTED|Unexpected CM event.* 8\b/.test(output())) throw await failure();
-  return figure;
+  if (figure !== null) return figure;
+  const error = await failure();
+  if (/REJECTED|rdma_connect|rdma_client function/.test(output())) return error.message;
+  throw error;
 }

@@ -70,8 +70,8 @@ export const tasks = {
   /** Null if perftest is not installed. */
   perftestVersion: task(nothing, z.string().nullable()),
   perftestServe: task(perftest, z.null()),
-  /** In the unit of `latency` or `bandwidth`, or null if the server was not listening yet. */
-  perftest: task(perftest.extend({ host: z.string() }), z.number().nullable()),
+  /** In the unit of `latency` or `bandwidth`, or its output if it could not connect. */
+  perftest: task(perftest.extend({ host: z.string() }), z.number().or(z.string())),
   /** The reason why the adapter cannot do discovery, or null if it can. */
   multicastObstacle: task(limited.extend({ localAddress: z.string() }), z.string().nullable()),
   startDaemon: task(z.object({ key: z.string(), flags: z.array(z.string()) }), z.null()),
