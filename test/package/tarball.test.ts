@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { tempDir } from "../support/cleanup.js";
@@ -89,6 +89,15 @@ test("a program runs through a symbolic link and with no PATH, as Slurm runs Mai
   const link = join(tempDir(), "mail");
   symlinkSync(join(top, "bin/rdma-chat-mail"), link);
   expect(await shell(`env -i ${link} --help`, ".")).toContain("rdma-chat mail");
+});
+
+test("check-hosts finds the unpacked copy on a host that shares the home, and runs its checks there", async () => {
+  const folder = tempDir();
+  writeFileSync(join(folder, "ssh"), '#!/bin/sh\nexec sh -c "$2"\n', { mode: 0o755 });
+  await tryShell(`'${top}/bin/rdma-chat' check-hosts far --ssh ./ssh --report report`, folder);
+  const report = readFileSync(join(folder, "report"), "utf8");
+  expect(report).toMatch(/^ok +hosts/m);
+  expect(report).toMatch(/far: .*memlock limit/);
 });
 
 test("`service install --user` writes a unit that runs the unpacked copy, wherever it has been moved", async () => {
