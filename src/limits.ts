@@ -55,6 +55,8 @@ export const limits = {
   peoplePerNode: 512,
   relayHops: 32,
 
+  sharedRecordsPerUser: 1024,
+
   configFileBytes: 16 * MiB,
   configLineLength: 64 * KiB,
   keys: 16,

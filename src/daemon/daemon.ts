@@ -25,6 +25,7 @@ import type { EntryKind } from "./messaging/kinds/entry-kind.js";
 import { createMessaging, type Messaging } from "./messaging/messaging.js";
 import type { Segment } from "./replication/environment.js";
 import { Replica } from "./replication/replica.js";
+import { SharedMap } from "./shared-state/shared-map.js";
 import { KindTable } from "./store/projections/kind-table.js";
 import { Store } from "./store/store.js";
 import { systemClock } from "./system/clock.js";
@@ -39,6 +40,7 @@ export class Daemon {
   /** Resolves with an error that the daemon cannot continue after. */
   readonly failed: Promise<Error>;
   readonly messaging: Messaging;
+  readonly sharedMap: SharedMap;
   readonly #counts = { sent: 0, received: 0 };
   readonly #store: Store;
   readonly #replica: Replica;
@@ -93,6 +95,8 @@ export class Daemon {
       },
     });
     store.retirement.start(replica);
+    const sharedMap = new SharedMap();
+    this.sharedMap = sharedMap;
     const network = new Network(settings, {
       start,
       replica,

@@ -74,6 +74,12 @@ export const migrations = [
     log TEXT NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, PRIMARY KEY (log, first)
   ) WITHOUT ROWID;
   `,
+  `
+  CREATE TABLE shared (
+    space TEXT NOT NULL, key TEXT NOT NULL, owner TEXT NOT NULL, value TEXT, expires INTEGER, final INTEGER NOT NULL,
+    version INTEGER NOT NULL, life INTEGER, deadline INTEGER, PRIMARY KEY (space, key)
+  ) WITHOUT ROWID;
+  `,
 ];
 
 /** SQLite gives the journal files the mode of the database, so this keeps them all private. */
