@@ -7,6 +7,7 @@ import { limits } from "../../limits.js";
 import { isUserName } from "../../protocol/model/names.js";
 import type { Settings } from "../config/settings.js";
 import { peerCredentials, userName } from "../system/host.js";
+import { checkAccess } from "./access.js";
 import type { Handlers } from "./handlers.js";
 import { errorLine } from "./rpc.js";
 import { Scheduler, TaskQueue } from "./scheduler.js";
@@ -94,6 +95,7 @@ export class ApiServer implements SessionHost {
 
   call: SessionHost["call"] = (method, params, session) => {
     if (this.#stopping) throw new ChatError("no_daemon", "The daemon is stopping.");
+    if (session.token) checkAccess(method, session.token);
     return this.handlers[method](params as never, session);
   };
 

@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import type { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { Method, Result } from "../../protocol/api/methods.js";
+import type { TokenInfo } from "../../protocol/api/tokens.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { Batch, RequestReader } from "./request-reader.js";
 import { errorJson, errorLine, type Request, type RequestId, resultJson } from "./rpc.js";
@@ -48,6 +49,8 @@ function isShortMessage({ method, failed, outcome }: Call): boolean {
  * is done in small steps, in its user's turn.
  */
 export class Session implements BudgetHolder {
+  /** The token whose rights the session has, or null if it has those of its local user. */
+  readonly token: TokenInfo | null = null;
   readonly #requests = new RequestReader();
   readonly #writer: SocketWriter;
   readonly #inFlight: Record<Pool, number> = { waits: 0, pages: 0, others: 0 };
