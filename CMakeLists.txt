@@ -27,7 +27,13 @@ function(add_addon name)
   endif()
 endfunction()
 
+find_package(Threads REQUIRED)
+
 add_addon(host)
+target_link_libraries(host PRIVATE Threads::Threads)
+# A look-up's thread may outlive the worker that loaded the addon.
+target_link_options(host PRIVATE -Wl,-z,nodelete)
+set_target_properties(host PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 find_path(RDMA_CMA_INCLUDE rdma/rdma_cma.h)
 find_path(VERBS_INCLUDE infiniband/verbs.h)
@@ -55,7 +61,6 @@ elseif(NOT UV_INCLUDE)
 elseif(NOT recent_verbs)
   message(NOTICE "Skipping the rdma addon, so only TCP will work: it needs rdma-core 32 or later.")
 else()
-  find_package(Threads REQUIRED)
   add_addon(rdma)
   target_include_directories(rdma SYSTEM PRIVATE ${UV_INCLUDE} ${RDMA_CMA_INCLUDE} ${VERBS_INCLUDE})
   target_link_libraries(rdma PRIVATE ${RDMACM_LIBRARY} ${VERBS_LIBRARY} Threads::Threads)

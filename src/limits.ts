@@ -42,6 +42,11 @@ export const limits = {
   conversationsPerUser: 10_000,
   onceKeysPerUser: 2_000_000,
 
+  lookupThreads: 8,
+  groupLookupMs: 2000,
+  groupLookupsPerUser: 16,
+  membershipMs: 30_000,
+
   links: 2048,
   handshakes: 512,
   handshakesPerAddress: 64,

@@ -1,7 +1,6 @@
 // The few Linux calls that rdma-chat needs and Node lacks. It links no RDMA library.
 #include <napi.h>
 #include <poll.h>
-#include <pwd.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -9,22 +8,11 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
-#include <optional>
 #include <string>
-#include <variant>
-#include <vector>
+#include "name_service.h"
+#include "system_error.h"
 
 namespace {
-
-// A passwd entry with a long GECOS field can outgrow the first buffer. No sane entry is larger than this.
-constexpr size_t kMaxPasswdBytes = 1 << 20;
-
-Napi::Error systemError(Napi::Env env, const char* call, int number) {
-  Napi::Error error = Napi::Error::New(env, std::string(call) + ": " + std::strerror(number));
-  error.Set("syscall", call);
-  error.Set("errno", Napi::Number::New(env, -number));
-  return error;
-}
 
 Napi::Value peerCredentials(const Napi::CallbackInfo& info) {
   ucred credentials{};
@@ -38,58 +26,6 @@ Napi::Value peerCredentials(const Napi::CallbackInfo& info) {
   result.Set("gid", credentials.gid);
   result.Set("pid", credentials.pid);
   return result;
-}
-
-// NSS may ask LDAP or SSSD over the network, so the look-up runs on the thread pool.
-class UserLookup : public Napi::AsyncWorker {
- public:
-  using Key = std::variant<uid_t, std::string>;
-
-  static Napi::Value start(Napi::Env env, Key key) {
-    auto* lookup = new UserLookup(env, std::move(key));
-    Napi::Promise promise = lookup->deferred_.Promise();
-    lookup->Queue();
-    return promise;
-  }
-
- private:
-  UserLookup(Napi::Env env, Key key) : AsyncWorker(env), deferred_(env), key_(std::move(key)) {}
-
-  void Execute() override {
-    for (size_t size = 4096; size <= kMaxPasswdBytes; size *= 2) {
-      std::vector<char> buffer(size);
-      passwd entry{};
-      passwd* found = nullptr;
-      const std::string* name = std::get_if<std::string>(&key_);
-      error_ = name ? getpwnam_r(name->c_str(), &entry, buffer.data(), size, &found)
-                    : getpwuid_r(std::get<uid_t>(key_), &entry, buffer.data(), size, &found);
-      if (found) user_.emplace(found->pw_uid, found->pw_name);
-      if (error_ != ERANGE && error_ != EINTR) return;
-    }
-  }
-
-  void OnOK() override {
-    // NSS modules disagree on how to say "no such user".
-    bool absent = error_ == 0 || error_ == ENOENT || error_ == ESRCH || error_ == EBADF || error_ == EPERM;
-    bool byName = std::holds_alternative<std::string>(key_);
-    if (user_ && byName) deferred_.Resolve(Napi::Number::New(Env(), user_->first));
-    else if (user_) deferred_.Resolve(Napi::String::New(Env(), user_->second));
-    else if (absent) deferred_.Resolve(Env().Null());
-    else deferred_.Reject(systemError(Env(), byName ? "getpwnam_r" : "getpwuid_r", error_).Value());
-  }
-
-  Napi::Promise::Deferred deferred_;
-  Key key_;
-  int error_ = 0;
-  std::optional<std::pair<uid_t, std::string>> user_;
-};
-
-Napi::Value userName(const Napi::CallbackInfo& info) {
-  return UserLookup::start(info.Env(), info[0].As<Napi::Number>().Uint32Value());
-}
-
-Napi::Value userId(const Napi::CallbackInfo& info) {
-  return UserLookup::start(info.Env(), info[0].As<Napi::String>().Utf8Value());
 }
 
 Napi::Value tryLock(const Napi::CallbackInfo& info) {
@@ -130,8 +66,7 @@ Napi::Value hungUp(const Napi::CallbackInfo& info) {
 
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("peerCredentials", Napi::Function::New(env, peerCredentials));
-  exports.Set("userName", Napi::Function::New(env, userName));
-  exports.Set("userId", Napi::Function::New(env, userId));
+  exportNameService(env, exports);
   exports.Set("tryLock", Napi::Function::New(env, tryLock));
   exports.Set("sendDatagram", Napi::Function::New(env, sendDatagram));
   exports.Set("hungUp", Napi::Function::New(env, hungUp));

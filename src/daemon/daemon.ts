@@ -29,6 +29,7 @@ import { SharedMap } from "./shared-state/shared-map.js";
 import { KindTable } from "./store/projections/kind-table.js";
 import { Store } from "./store/store.js";
 import { systemClock } from "./system/clock.js";
+import { Groups } from "./system/groups.js";
 import { newId } from "./system/new-id.js";
 import { lockState } from "./system/state-lock.js";
 
@@ -41,6 +42,7 @@ export class Daemon {
   readonly failed: Promise<Error>;
   readonly messaging: Messaging;
   readonly sharedMap: SharedMap;
+  readonly groups = new Groups();
   readonly #counts = { sent: 0, received: 0 };
   readonly #store: Store;
   readonly #replica: Replica;
