@@ -62,6 +62,12 @@ export const limits = {
 
   sharedRecordsPerUser: 1024,
 
+  blockedUsers: 10_000,
+  blockMs: 3650 * 24 * 3_600_000,
+  adminRows: 10_000,
+  adminLogLines: 1000,
+  adminSubjectLength: 256,
+
   configFileBytes: 16 * MiB,
   configLineLength: 64 * KiB,
   keys: 16,

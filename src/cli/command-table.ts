@@ -1,11 +1,4 @@
-import type { Command } from "./shared/command.js";
-
-export interface CommandEntry {
-  /** What the command does, as a short phrase with no full stop. */
-  summary: string;
-  /** A command is loaded only when it runs, so that no command pays for another's imports. */
-  load(): Promise<{ default: Command }>;
-}
+import type { CommandEntry } from "./shared/command.js";
 
 /** Every command, grouped by task, in the order that the help lists them. */
 export const commandGroups: Record<string, Record<string, CommandEntry>> = {
@@ -24,11 +17,15 @@ export const commandGroups: Record<string, Record<string, CommandEntry>> = {
     get: { summary: "Download a message's file", load: () => import("./commands/get.js") },
     rooms: { summary: "List the rooms and your direct chats", load: () => import("./commands/rooms.js") },
   },
-  "Look at the cluster": {
+  "Look after the cluster": {
     peers: { summary: "List or wait for links to other nodes", load: () => import("./commands/peers.js") },
     who: { summary: "List who is reading, and where", load: () => import("./commands/who.js") },
     status: { summary: "Describe this node's daemon", load: () => import("./commands/status.js") },
     ping: { summary: "Time round trips to a node", load: () => import("./commands/ping.js") },
+    admin: {
+      summary: "Erase messages, block users and forget nodes",
+      load: () => import("./commands/admin.js"),
+    },
   },
   "Check the RDMA fabric": {
     doctor: { summary: "Find out why RDMA does not work", load: () => import("./commands/doctor.js") },

@@ -2,7 +2,7 @@
 import { type Client, connect } from "../client/index.js";
 import { parseCommandLine } from "../command-line.js";
 import { commands, findCommand, splitCommandName } from "./command-table.js";
-import { type Command, choicesOf, operandsOf, optionsOf } from "./shared/command.js";
+import { type Command, choicesOf, findSubcommand, operandsOf, optionsOf } from "./shared/command.js";
 import { print } from "./shared/output.js";
 import { withDaemonTimeout } from "./shared/timeouts.js";
 
@@ -17,6 +17,7 @@ const placeholder = "\0";
 
 async function fetchNames(kind: string, current: string, client: Client): Promise<string[]> {
   if (kind === "ID") return (await client.call("history", { limit: 20 })).messages.map(({ id }) => id);
+  if (kind === "USER") return (await client.call("who", {})).people.map(({ user }) => user);
   const { nodes } = await client.call("nodes", {});
   if (kind !== "TARGET" && kind !== "SENDER") return nodes;
   const [{ rooms }, { people }] = await Promise.all([client.call("rooms", {}), client.call("who", {})]);
@@ -34,7 +35,7 @@ async function fetchNames(kind: string, current: string, client: Client): Promis
 /** `kind` is the name that the command declares for a value or an operand, such as TARGET or PATH. */
 async function completeValue(kind: string, current: string, socket: string | undefined): Promise<Candidates> {
   if (kind === "PATH" || kind === "FILE") return "files";
-  if (!/^(TARGET|ROOM|SENDER|ID|NODE|HOST|N\|HOSTS)$/.test(kind)) return choicesOf(kind) ?? [];
+  if (!/^(TARGET|ROOM|SENDER|USER|ID|NODE|HOST|N\|HOSTS)$/.test(kind)) return choicesOf(kind) ?? [];
   const names = connect({ socket }).then((client) =>
     fetchNames(kind === "ROOM" ? "TARGET" : kind, current, client),
   );
@@ -42,6 +43,9 @@ async function completeValue(kind: string, current: string, socket: string | und
 }
 
 async function completeArgument(command: Command, before: string[], current: string): Promise<Candidates> {
+  const { name: word, rest } = splitCommandName(before);
+  const subcommand = findSubcommand(command, word);
+  if (subcommand) return completeArgument((await subcommand.load()).default, rest, current);
   const specs = optionsOf(command);
   const { given, operands, operandsBeforeDashes } = parseCommandLine(specs, [...before, placeholder]);
   const socket = given.get("socket")?.at(-1);

@@ -59,10 +59,13 @@ export function printFullHelp(): void {
 export function printCommandHelp(name: string, summary: string, command: Command): void {
   printPage({
     name: `rdma-chat ${name}`,
-    usage: `[OPTIONS] ${command.operands ?? ""}`.trim(),
+    usage: command.subcommands ? "COMMAND [OPTIONS]" : `[OPTIONS] ${command.operands ?? ""}`.trim(),
     description: `${summary}.\n\n${command.details ?? ""}`.trim(),
     options: optionsOf(command),
     sections: {
+      ...(command.subcommands && {
+        Commands: Object.entries(command.subcommands).map(([word, each]) => [word, `${each.summary}.`]),
+      }),
       ...(command.operands?.includes("TARGET") && { Targets: targets }),
       Examples: command.examples.map((line) => [line]),
     },

@@ -4,6 +4,7 @@ import { nearest } from "../text/nearest.js";
 import { version } from "../version.js";
 import { commands, findCommand, splitCommandName } from "./command-table.js";
 import { parseInvocation } from "./invocation.js";
+import { type Command, type CommandEntry, findSubcommand } from "./shared/command.js";
 import { flushed, print, reportError } from "./shared/output.js";
 import { nameZoneFile } from "./shared/zone-file.js";
 
@@ -33,7 +34,14 @@ async function runCommand(name: string, args: string[]) {
   }
   // The program that `run` starts must get the environment unchanged.
   if (name !== "run") nameZoneFile();
+  return runEntry(name, entry, args);
+}
+
+async function runEntry(name: string, entry: CommandEntry, args: string[]): ReturnType<Command["run"]> {
   const command = (await entry.load()).default;
+  const { name: word, rest } = splitCommandName(args);
+  const subcommand = findSubcommand(command, word);
+  if (subcommand) return runEntry(`${name} ${word}`, subcommand, rest);
   const invocation = parseInvocation(name, command, args);
   if (invocation !== "help") return command.run(invocation);
   (await loadHelp()).printCommandHelp(name, entry.summary, command);

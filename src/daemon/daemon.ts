@@ -5,8 +5,10 @@ import { messageOf } from "../errors.js";
 import type { Topic } from "../protocol/api/methods.js";
 import type { Peer, Status } from "../protocol/api/results.js";
 import { version } from "../version.js";
+import { type Administration, createAdministration } from "./admin/administration.js";
 import { ChangeNotifier } from "./api/change-notifier.js";
 import type { Handlers } from "./api/handlers.js";
+import { adminMethods } from "./api/methods/admin.js";
 import { clusterMethods } from "./api/methods/cluster.js";
 import { fileMethods } from "./api/methods/files.js";
 import { importMethods } from "./api/methods/import.js";
@@ -43,6 +45,7 @@ export class Daemon {
   readonly messaging: Messaging;
   readonly sharedMap: SharedMap;
   readonly groups = new Groups();
+  readonly admin: Administration;
   readonly #counts = { sent: 0, received: 0 };
   readonly #store: Store;
   readonly #replica: Replica;
@@ -123,6 +126,7 @@ export class Daemon {
     this.#network = network;
     this.#files = files;
     this.messaging = createMessaging(settings, kinds, store, replica, network);
+    this.admin = createAdministration(settings, { store, sharedMap, groups: this.groups, logger });
     this.#subscriptions = new Subscriptions({
       messages: this.messaging.messages,
       history: this.messaging.history,
@@ -143,6 +147,7 @@ export class Daemon {
   }
 
   reload(settings: Settings): Promise<void> {
+    this.admin.reload(settings);
     return this.#network.reload(settings);
   }
 
@@ -214,6 +219,7 @@ export class Daemon {
       ...roomMethods({ targets, conversations, changes }),
       ...fileMethods({ files: this.#files, messages, sessionUploads }),
       ...importMethods({ importer }),
+      ...adminMethods(this.admin),
       ...clusterMethods({
         node: this.settings.node,
         status: () => this.status(),

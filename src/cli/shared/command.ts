@@ -1,5 +1,5 @@
 // What a command declares. Its parsing, help, tab completion and manual page all come from that.
-import { helpOption, type OptionSpecs } from "../../command-line.js";
+import { helpOption, type OptionSpecs, usageError } from "../../command-line.js";
 
 /** The options that were given, by their long names. */
 export type OptionValues<O extends OptionSpecs> = {
@@ -30,9 +30,35 @@ export interface Command<O extends OptionSpecs = OptionSpecs> {
   unknownOptionHints?: { options: string[]; hint: string };
   /** Whole command lines. A test parses them. */
   examples: string[];
+  /** If the first operand names one of these, it runs in place of this command. */
+  subcommands?: Record<string, CommandEntry>;
   /** Returns the exit status, or nothing for 0, and the process then ends. A ChatError has its own status. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a function with no return statement has to fit this type
   run(invocation: Invocation<O>): Promise<number | void>;
+}
+
+export interface CommandEntry {
+  /** What the command does, as a short phrase with no full stop. */
+  summary: string;
+  /** A command is loaded only when it runs, so that no command pays for another's imports. */
+  load(): Promise<{ default: Command }>;
+}
+
+/** A command that does nothing but lead to its subcommands, each of which has its own options and help. */
+export function defineGroup(group: Required<Pick<Command, "details" | "examples" | "subcommands">>): Command {
+  return {
+    ...group,
+    operands: `${Object.keys(group.subcommands).join("|")} [ARGUMENT...]`,
+    options: {},
+    run: () => Promise.reject(usageError("Put the subcommand before --.")),
+  };
+}
+
+export function findSubcommand(
+  { subcommands = {} }: Command,
+  name: string | undefined,
+): CommandEntry | undefined {
+  return name !== undefined && Object.hasOwn(subcommands, name) ? subcommands[name] : undefined;
 }
 
 /** Gives `run` the types of the command's own options. */

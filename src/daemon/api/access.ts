@@ -35,6 +35,10 @@ export const access: Record<Method, Access> = {
   "file.read": "token",
 
   import: "local",
+  "admin.block": "local",
+  "admin.unblock": "local",
+  "admin.blocks": "local",
+  "admin.log": "local",
 };
 
 /** Throws unless a session that has this token may call the method. */

@@ -2,6 +2,7 @@ import { escapeControls } from "../../text/display.js";
 import { formatHostPort } from "../../text/host-port.js";
 import type { Config } from "./load.js";
 import type { OptionName } from "./options.js";
+import { formatRate } from "./rate.js";
 
 type TomlValue = string | number | boolean | string[] | null;
 
@@ -32,6 +33,8 @@ export function effectiveSettings({ settings, metrics, logLevel, files }: Config
     "retain-size": formatExactly(settings.retainBytes, sizeUnits),
     "retain-files": formatExactly(settings.retainFileBytes, sizeUnits),
     "import-user": settings.importUsers,
+    "admin-group": settings.adminGroup,
+    "rate-limit": formatRate(settings.rateLimit),
     metrics: metrics && formatHostPort(metrics),
     "log-level": logLevel,
   } satisfies Record<Exclude<OptionName, "peers-file">, TomlValue>;

@@ -109,6 +109,8 @@ export async function loadConfig(flags: Flags, pipeCache: PipeCache = new Map())
       retainBytes: values["retain-size"] ?? parseSizeBytes("1GiB"),
       retainFileBytes: values["retain-files"] ?? parseSizeBytes("8GiB"),
       importUsers: [...new Set(values["import-user"])],
+      adminGroup: values["admin-group"] ?? null,
+      rateLimit: values["rate-limit"] ?? null,
     },
     metrics: values.metrics ?? null,
     logLevel: values["log-level"] ?? "info",

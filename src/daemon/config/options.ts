@@ -7,6 +7,7 @@ import { type HostPort, parseHostPort } from "../../text/host-port.js";
 import { parseHostPorts } from "../../text/hostlist.js";
 import { parseDurationMs, parseSizeBytes } from "../../text/units.js";
 import { configError, withLocation } from "./errors.js";
+import { parseRate } from "./rate.js";
 
 /** A setting, which is both a flag and a key of the config file. */
 export interface Option<T> {
@@ -77,6 +78,11 @@ function parseUser(text: string): string[] {
   throw invalidValue(text, "is not one user's name");
 }
 
+function parseGroup(text: string): string {
+  if (/^[^\p{C}:,]{1,256}$/u.test(text)) return text;
+  throw invalidValue(text, "is not one group's name");
+}
+
 /** In other programs 0 often means "no limit". Here it would erase the store, so it is refused. */
 function aboveZero(parse: Parser<number>, example: string): Parser<number> {
   return (text, folder) => {
@@ -127,6 +133,8 @@ export const options = {
   "retain-size": one("SIZE", parseRetentionSize, "Limit the disk space for messages (default: 1GiB)."),
   "retain-files": one("SIZE", parseRetentionSize, "Limit the disk space for files (default: 8GiB)."),
   "import-user": many("USER", parseUser, "Allow this user to run a bridge."),
+  "admin-group": one("GROUP", parseGroup, "Let the members of this Unix group administer."),
+  "rate-limit": one("RATE", parseRate, "Limit each user's messages, as in 10/s or 600/m (default: off)."),
   metrics: one("ADDR:PORT", parseMetrics, "Serve Prometheus metrics at /metrics."),
   "log-level": one(
     "LEVEL",

@@ -1,4 +1,5 @@
 import type { HostPort } from "../../text/host-port.js";
+import type { Rate } from "./rate.js";
 
 export type Security =
   /** Outgoing connections use the first key. Incoming connections may use any of them. */
@@ -29,4 +30,8 @@ export interface Settings {
   retainFileBytes: number;
   /** The users who may call `import`, besides root and the daemon's own user. */
   importUsers: string[];
+  /** The Unix group whose members administer, besides root and the daemon's own user. */
+  adminGroup: string | null;
+  /** How fast each user may send on this node, or null for no limit. */
+  rateLimit: Rate | null;
 }

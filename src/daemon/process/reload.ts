@@ -10,12 +10,12 @@ interface Reloadable {
   reload(settings: Settings): Promise<void>;
 }
 
-const reloadableSettings = ["peer", "key-file", "log-level"];
+const reloadableSettings = ["peer", "key-file", "log-level", "admin-group", "rate-limit"];
 const securityLabels = { key: "a key", insecure: "--insecure", local: "no key" };
 
 /** Takes from `fresh` what a running daemon can apply, and lists the changed settings that need a restart. */
 function planReload(running: Config, fresh: Config): { config: Config; needRestart: string[] } {
-  const { peers, security } = fresh.settings;
+  const { peers, security, adminGroup, rateLimit } = fresh.settings;
   const { mode } = running.settings.security;
   if (security.mode !== mode) {
     throw configError(
@@ -28,7 +28,7 @@ function planReload(running: Config, fresh: Config): { config: Config; needResta
       ([name, value]) => !reloadableSettings.includes(name) && String(value) !== String(before.get(name)),
     )
     .map(([name]) => name);
-  const settings = { ...running.settings, peers, security };
+  const settings = { ...running.settings, peers, security, adminGroup, rateLimit };
   return { config: { ...running, settings, logLevel: fresh.logLevel, files: fresh.files }, needRestart };
 }
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { limits, longestTimerMs, onceKeptMs } from "../../limits.js";
 import { levelSchema, messageSchema } from "../model/message.js";
+import { adminMethods } from "./admin-methods.js";
 import {
   conversationSchema,
   peerSchema,
@@ -263,6 +264,7 @@ export const methods = {
     }),
     messageSchema,
   ),
+  ...adminMethods,
 } as const;
 
 export const notifications = {

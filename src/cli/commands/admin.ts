@@ -1,0 +1,14 @@
+import { defineGroup } from "../shared/command.js";
+
+export default defineGroup({
+  details:
+    "These commands are for root, the daemon's user and the members of the daemon's admin-group. " +
+    "Being an administrator does not show you other people's direct messages.",
+  examples: ["rdma-chat admin block alice", "rdma-chat admin log"],
+  subcommands: {
+    block: { summary: "Refuse a user's sends on every node", load: () => import("../admin/block.js") },
+    unblock: { summary: "Let a blocked user send again", load: () => import("../admin/unblock.js") },
+    blocks: { summary: "List the users who are blocked", load: () => import("../admin/blocks.js") },
+    log: { summary: "List what administrators have done", load: () => import("../admin/log.js") },
+  },
+});

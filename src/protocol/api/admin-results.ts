@@ -1,0 +1,28 @@
+import { z } from "zod";
+
+// The records that the administration methods answer with.
+
+export const blockSchema = z.object({
+  user: z.string(),
+  by: z.string().describe("The administrator who blocked the user, as `user@node`."),
+  time: z.string().describe("When the block began."),
+  until: z.string().nullable().describe("When the block ends, or null if it lasts until it is lifted."),
+});
+
+export const adminActionSchema = z.object({
+  time: z.string().describe("When it was done, by the clock of `node`."),
+  user: z.string().describe("The administrator."),
+  node: z.string().describe("The node on which they did it."),
+  action: z
+    .string()
+    .describe(
+      "One of `delete`, `block`, `unblock`, `usage`, `forget` and `backup`. Later releases may add more.",
+    ),
+  subject: z
+    .string()
+    .describe("What it was done to, such as a user, some nodes or the ids of messages. It may be empty."),
+  count: z.int().optional().describe("How many messages a `delete` erased."),
+});
+
+export type Block = z.infer<typeof blockSchema>;
+export type AdminAction = z.infer<typeof adminActionSchema>;
