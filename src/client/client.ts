@@ -5,7 +5,7 @@ import type { Message } from "../protocol/model/message.js";
 import { type Call, Connection, closedError } from "./connection.js";
 import { dial, socketsToTry } from "./dial.js";
 import type { SubscribeOptions, Subscription } from "./subscription.js";
-import type { DownloadOptions, UploadOptions } from "./transfer.js";
+import type { BackupProgress, DownloadOptions, UploadOptions } from "./transfer.js";
 
 export interface ConnectOptions {
   /** The socket's path. The default is $RDMA_CHAT_SOCKET, then the user's own daemon, then the system service. */
@@ -32,6 +32,8 @@ export interface Client {
   upload(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>, options?: UploadOptions): Promise<string>;
   /** Streams a message's file. It throws after the last chunk if the SHA-256 is wrong. */
   download(id: string, options?: DownloadOptions): AsyncIterable<Buffer>;
+  /** Streams a backup of the node, which `rdma-chatd --restore` reads. Close the client if you stop before its end. */
+  backup(onProgress?: BackupProgress): AsyncIterable<Buffer>;
   /** Listens for the notifications of `call("watch")` and `call("subscribe")`. Call the result to stop. */
   on<E extends keyof ClientEvents>(event: E, listener: (value: ClientEvents[E]) => void): () => void;
   /** Ends the connection and every subscription. Calls in flight fail. */
@@ -82,6 +84,10 @@ class SocketClient implements Client {
 
   async *download(id: string, options: DownloadOptions = {}): AsyncIterable<Buffer> {
     yield* (await import("./transfer.js")).download(this.call, id, options);
+  }
+
+  async *backup(onProgress?: BackupProgress): AsyncIterable<Buffer> {
+    yield* (await import("./transfer.js")).backup(this.call, onProgress);
   }
 
   on<E extends keyof ClientEvents>(event: E, listener: (value: ClientEvents[E]) => void): () => void {

@@ -34,6 +34,8 @@ export interface DownloadOptions {
   onProgress?: ((progress: DownloadProgress) => void) | undefined;
 }
 
+export type BackupProgress = (bytes: number, size: number) => void;
+
 /** Prevents an unhandled rejection from a promise that is awaited later, or never if an earlier one fails. */
 function markHandled<T>(promise: Promise<T>): Promise<T> {
   promise.catch(() => {});
@@ -87,6 +89,18 @@ async function fetchToLocalNode(call: Call, id: string, options: DownloadOptions
       const text = `${cause} for ${formatDuration(timeoutMs)}. Try again when a node that has it is up.`;
       throw new ChatError("timeout", text, { have, size });
     }
+  }
+}
+
+export async function* backup(call: Call, onProgress?: BackupProgress): AsyncGenerator<Buffer> {
+  const { size } = await call("backup.open", {});
+  for (let bytes = 0, end = false; !end; ) {
+    const read = await call("backup.read", {});
+    const chunk = Buffer.from(read.data, "base64");
+    end = read.end;
+    bytes += chunk.length;
+    onProgress?.(bytes, size);
+    yield chunk;
   }
 }
 

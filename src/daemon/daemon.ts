@@ -9,6 +9,7 @@ import { type Administration, createAdministration } from "./admin/administratio
 import { ChangeNotifier } from "./api/change-notifier.js";
 import type { Handlers } from "./api/handlers.js";
 import { adminMethods } from "./api/methods/admin.js";
+import { backupMethods } from "./api/methods/backup.js";
 import { clusterMethods } from "./api/methods/cluster.js";
 import { fileMethods } from "./api/methods/files.js";
 import { importMethods } from "./api/methods/import.js";
@@ -220,6 +221,12 @@ export class Daemon {
       ...fileMethods({ files: this.#files, messages, sessionUploads }),
       ...importMethods({ importer }),
       ...adminMethods(this.admin),
+      ...backupMethods({
+        node: this.settings.node,
+        store: this.#store,
+        blobs: this.#files.blobs,
+        log: this.admin.log,
+      }),
       ...clusterMethods({
         node: this.settings.node,
         status: () => this.status(),

@@ -46,6 +46,10 @@ async function run(flags: Flags): Promise<unknown> {
   }
   if (flags.action === "repair")
     return print(process.stdout, `${(await import("./repair-command.js")).repair(config.settings)}\n`);
+  if (flags.backupFile !== undefined) {
+    const { restore } = await import("./backup/restore.js");
+    return print(process.stdout, `${restore(config.settings, flags.backupFile)}\n`);
+  }
   preparePaths(config.settings);
   await (await import("./process/detach.js")).detach({ flags, config });
   return print(process.stdout, "");

@@ -9,6 +9,7 @@ export default defineGroup({
     block: { summary: "Refuse a user's sends on every node", load: () => import("../admin/block.js") },
     unblock: { summary: "Let a blocked user send again", load: () => import("../admin/unblock.js") },
     blocks: { summary: "List the users who are blocked", load: () => import("../admin/blocks.js") },
+    backup: { summary: "Save a copy of this node's state", load: () => import("../admin/backup.js") },
     log: { summary: "List what administrators have done", load: () => import("../admin/log.js") },
   },
 });

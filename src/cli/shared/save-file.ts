@@ -8,10 +8,16 @@ import { codeOf } from "../../errors.js";
 import { quoted } from "../../text/display.js";
 import { fileError, safeName } from "../../text/files.js";
 
+interface SaveOptions {
+  name: string;
+  output: string | undefined;
+  force: boolean;
+  /** If true, only its owner may read the file, and it is synced before it gets its name. */
+  secret?: boolean;
+}
+
 function existsError(path: string): Error {
-  return usageError(
-    `${quoted(path)} exists already. Choose another path with -o, or overwrite it with --force.`,
-  );
+  return usageError(`${quoted(path)} exists already. Choose another path, or overwrite it with --force.`);
 }
 
 const exists = (path: string) => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
@@ -28,7 +34,11 @@ async function moveWithoutOverwriting(partial: string, path: string): Promise<vo
 }
 
 /** The file appears under its name only once it is complete. */
-async function saveAtomically(bytes: AsyncIterable<Buffer>, path: string, force: boolean): Promise<void> {
+async function saveAtomically(
+  bytes: AsyncIterable<Buffer>,
+  path: string,
+  { force, secret }: SaveOptions,
+): Promise<void> {
   if (!force && exists(path)) throw existsError(path);
   const partial = join(dirname(path), `.rdma-chat-${randomBytes(6).toString("hex")}.part`);
   const discard = () => rmSync(partial, { force: true });
@@ -38,7 +48,11 @@ async function saveAtomically(bytes: AsyncIterable<Buffer>, path: string, force:
       process.kill(process.pid, signal);
     });
   }
-  const file = createWriteStream(partial, { flags: "wx", highWaterMark: 1 << 20 });
+  const file = createWriteStream(partial, {
+    flags: "wx",
+    highWaterMark: 1 << 20,
+    ...(secret && { mode: 0o600, flush: true }),
+  });
   await new Promise((resolve, reject) => file.once("open", resolve).once("error", reject));
   try {
     await pipeline(bytes, file);
@@ -49,17 +63,15 @@ async function saveAtomically(bytes: AsyncIterable<Buffer>, path: string, force:
 }
 
 /** Saves to `output`, or else under the sender's name in the current folder. Returns the path. */
-export async function saveFile(
-  bytes: AsyncIterable<Buffer>,
-  { name, output, force }: { name: string; output: string | undefined; force: boolean },
-): Promise<string> {
+export async function saveFile(bytes: AsyncIterable<Buffer>, options: SaveOptions): Promise<string> {
+  const { name, output } = options;
   let path = output ?? safeName(name);
   try {
     const existing = output === undefined ? undefined : statSync(output, { throwIfNoEntry: false });
     if (existing?.isDirectory() || output?.endsWith("/")) path = join(path, safeName(name));
     // A pipe or a device such as /dev/null is written to, never replaced.
     if (existing?.isFIFO() || existing?.isCharacterDevice()) await pipeline(bytes, createWriteStream(path));
-    else await saveAtomically(bytes, path, force);
+    else await saveAtomically(bytes, path, options);
     return path;
   } catch (error) {
     throw fileError("write", path, error);

@@ -35,6 +35,8 @@ export const access: Record<Method, Access> = {
   "file.read": "token",
 
   import: "local",
+  "backup.open": "local",
+  "backup.read": "local",
   "admin.block": "local",
   "admin.unblock": "local",
   "admin.blocks": "local",

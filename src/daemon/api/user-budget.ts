@@ -34,7 +34,9 @@ const stallCheckMs = 1000;
 export function poolOf({ method, params }: Request): Pool {
   if (method === "send") return (params as { wait?: unknown }).wait ? "waits" : "others";
   if (method === "wait" || method === "ping" || method === "file.fetch") return "waits";
-  return method === "history" || method === "rooms" || method === "file.read" ? "pages" : "others";
+  return method === "history" || method === "rooms" || method === "file.read" || method === "backup.read"
+    ? "pages"
+    : "others";
 }
 
 /**

@@ -14,8 +14,10 @@ import { isOptionName, options, parsePath, readValues, type Values } from "./opt
 
 /** The command line, with every path made absolute. */
 export interface Flags {
-  action: "run" | "detach" | "check" | "repair" | "help" | "version";
+  action: "run" | "detach" | "check" | "repair" | "restore" | "help" | "version";
   configFile: string | null;
+  /** The file that --restore names. */
+  backupFile?: string;
   /** The folder in which to look for config.toml and cluster.key. */
   configDir: string;
   values: Partial<Values>;
@@ -27,6 +29,7 @@ const flagSpecs: OptionSpecs = {
   detach: { help: "Move to the background once the socket answers." },
   check: { help: "Check the settings, print them and exit." },
   repair: { help: "Salvage a damaged store, keep the original aside, and exit." },
+  restore: { value: "FILE", help: "Put a backup in place of the store, keep that aside, and exit." },
   version: versionOption,
   help: helpOption,
 };
@@ -63,13 +66,18 @@ export function parseFlags(args: string[]): Flags {
     );
   }
   const config = given.get("config")?.at(-1);
+  const backup = given.get("restore")?.at(-1);
+  if (backup !== undefined && given.has("repair")) throw usageError("Choose either --repair or --restore.");
   const settings = [...given].flatMap(([name, texts]) =>
     isOptionName(name) ? [[name, texts] as const] : [],
   );
   return {
     action:
-      (["help", "version", "check", "repair", "detach"] as const).find((name) => given.has(name)) ?? "run",
+      (["help", "version", "check", "repair", "restore", "detach"] as const).find((name) =>
+        given.has(name),
+      ) ?? "run",
     configFile: config === undefined ? null : withLocation("--config", () => parsePath(config, ".")),
+    ...(backup !== undefined && { backupFile: withLocation("--restore", () => parsePath(backup, ".")) }),
     configDir: resolve(process.env.RDMA_CHAT_CONFIG_DIR || dirname(defaultConfigFile)),
     values: readValues(new Map(settings), ".", (name) => `--${name}`),
   };

@@ -69,6 +69,11 @@ export class BlobStore {
     return this.#bytes;
   }
 
+  /** The hash and size of each file that has been written in full. */
+  get complete(): [string, number][] {
+    return [...this.#sizes].filter(([name]) => /^[0-9a-f]{64}$/.test(name));
+  }
+
   has(name: string): boolean {
     return this.#sizes.has(name);
   }

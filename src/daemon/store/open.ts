@@ -3,6 +3,7 @@ import { ChatError, codeOf, messageOf } from "../../errors.js";
 import type { Settings } from "../config/settings.js";
 import { isDamage } from "./database/damage.js";
 import { isTooFullToOpen, removeReserve } from "./database/disk-space.js";
+import { removeSnapshots } from "./database/snapshot.js";
 import type { KindTable } from "./projections/kind-table.js";
 import { repairStore } from "./repair/repair.js";
 import { openTables, type TableOptions, type Tables } from "./tables.js";
@@ -16,6 +17,7 @@ export function openOrRepair(
   const path = join(settings.stateDir, "messages.db");
   const open = () => openTables(path, { kinds, retainMs: settings.retainMs, events });
   try {
+    removeSnapshots(settings.stateDir);
     if (isTooFullToOpen(settings.stateDir)) removeReserve(settings.stateDir);
     try {
       return open();

@@ -1,3 +1,4 @@
+import type { FileHandle } from "node:fs/promises";
 import type { Logger } from "pino";
 import { diskFullError, messageOf } from "../../errors.js";
 import type { Status } from "../../protocol/api/results.js";
@@ -7,6 +8,7 @@ import type { Settings } from "../config/settings.js";
 import type { LogStore } from "../replication/environment.js";
 import type { Damage } from "./database/damage.js";
 import type { DiskSpace } from "./database/disk-space.js";
+import { takeSnapshot } from "./database/snapshot.js";
 import type { Transactions } from "./database/transactions.js";
 import { KnownNodes } from "./known-nodes.js";
 import type { Audiences } from "./log/audiences.js";
@@ -174,6 +176,10 @@ export class Store {
     const stored = this.entries.find(message);
     const file = stored && parseExtra(stored.entry.extra).file;
     return file ? { message, log: stored.log, file } : null;
+  }
+
+  snapshot(signal: AbortSignal, onComplete: () => void): Promise<FileHandle> {
+    return takeSnapshot(this.#tables, signal, onComplete);
   }
 
   close(): void {

@@ -234,6 +234,19 @@ export const methods = {
       end: z.boolean().describe("Whether this read reached the end of the file."),
     }),
   ),
+  "backup.open": method(
+    "Makes a consistent copy of this node's state, for this connection to read. Only root and the daemon's user may call it, and a node makes one backup at a time.",
+    nothing,
+    z.object({ size: count.describe("The size of the backup in bytes.") }),
+  ),
+  "backup.read": method(
+    "Reads the next bytes of the backup. The last read closes the backup, and so does the end of the connection.",
+    nothing,
+    z.object({
+      data: z.string().describe("The bytes, encoded as base64."),
+      end: z.boolean().describe("Whether this was the last read."),
+    }),
+  ),
   import: method(
     "Imports a room's message, edit or delete from another cluster. Only root, the daemon's user and the users in the `import-user` setting may call it.",
     z.strictObject({

@@ -1,20 +1,9 @@
-import {
-  chownSync,
-  existsSync,
-  linkSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  renameSync,
-  rmSync,
-  statSync,
-} from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { ChatError, messageOf } from "../../../errors.js";
 import type { Settings } from "../../config/settings.js";
-import { syncFolder } from "../../system/sync-folder.js";
-import { acknowledgedFile, readAcknowledged } from "../database/acknowledged.js";
+import { readAcknowledged } from "../database/acknowledged.js";
 import { isDamage } from "../database/damage.js";
 import { checkFormat, type Db, openDatabase, RefusedStoreError } from "../database/schema.js";
 import type { KindTable } from "../projections/kind-table.js";
@@ -22,11 +11,10 @@ import { closeTables, openTables } from "../tables.js";
 import { RawPages } from "./raw-pages.js";
 import { ReadableRows } from "./readable-rows.js";
 import { rebuildProjections, resetCounters } from "./rebuild.js";
+import { databaseFile, keepAside, putInPlace } from "./replace.js";
 import { type Salvaged, Salvager } from "./salvage.js";
 
 type RepairSettings = Pick<Settings, "node" | "stateDir" | "retainMs">;
-
-const databaseFile = "messages.db";
 
 /**
  * Replaces a damaged store with one that holds all that can be read of it, and returns what to tell the operator.
@@ -47,7 +35,7 @@ export function repairStore(settings: RepairSettings, kinds: KindTable, mayLoseA
         `The store in ${stateDir} cannot be opened, and no message can be found in it. Restore a backup, or run \`rdma-chatd --repair\` to set it aside and get the history from peers.`,
       );
     }
-    const aside = keepAside(stateDir);
+    const aside = keepAside(stateDir, "damaged");
     putInPlace(join(workFolder, databaseFile), stateDir);
     const missing = salvaged.missing > 0 ? `At least ${salvaged.missing} could not be read. ` : "";
     return `${salvaged.entries} entries were salvaged. ${missing}The daemon gets what is missing from its peers, if they have it. The original is in ${aside}, which you can remove when you no longer need it.`;
@@ -116,38 +104,4 @@ function buildStore(
     closeTables(tables);
   }
   return { ...salvaged, isUnrecognisable: original === null && salvaged.entries === 0 };
-}
-
-/** Links the database into a new folder. The files go there too, because the daemon removes those that no entry names. */
-function keepAside(stateDir: string): string {
-  const aside = mkdtempSync(join(stateDir, `damaged-${new Date().toISOString().slice(0, 10)}-`));
-  mkdirSync(join(aside, "files"), { mode: 0o700 });
-  const files = existsSync(join(stateDir, "files")) ? readdirSync(join(stateDir, "files")) : [];
-  for (const name of [databaseFile, `${databaseFile}-wal`, ...files.map((file) => join("files", file))]) {
-    if (existsSync(join(stateDir, name))) linkSync(join(stateDir, name), join(aside, name));
-  }
-  for (const folder of [join(aside, "files"), aside]) {
-    giveToOwnerOf(stateDir, folder);
-    syncFolder(folder);
-  }
-  syncFolder(stateDir);
-  return aside;
-}
-
-function putInPlace(repaired: string, stateDir: string): void {
-  for (const path of [repaired, join(stateDir, "lock")]) giveToOwnerOf(stateDir, path);
-  for (const name of readdirSync(stateDir)) {
-    // The old WAL would corrupt the new database. The search index is built again.
-    if (name.startsWith(`${databaseFile}-`) || name.startsWith("search") || name === acknowledgedFile)
-      rmSync(join(stateDir, name), { recursive: true });
-  }
-  syncFolder(stateDir);
-  renameSync(repaired, join(stateDir, databaseFile));
-  syncFolder(stateDir);
-}
-
-/** Root may repair the service's store, which must still belong to the service afterwards. */
-function giveToOwnerOf(folder: string, path: string): void {
-  const { uid, gid } = statSync(folder);
-  if (process.getuid?.() === 0) chownSync(path, uid, gid);
 }

@@ -1,0 +1,69 @@
+import type { FileHandle } from "node:fs/promises";
+import type { BlobStore } from "../files/blob-store.js";
+import type { Store } from "../store/store.js";
+import { blobPart, chunkBytes, databasePart, encode, encodedBytes, type Part } from "./format.js";
+
+export interface BackupServices {
+  node: string;
+  store: Pick<Store, "snapshot">;
+  blobs: Pick<BlobStore, "complete" | "pin" | "read">;
+}
+
+/** A copy of the state at one moment, which a client reads from start to end. Its files are kept until it is closed. */
+export class Backup {
+  readonly #closing = new AbortController();
+  readonly #unpins: (() => void)[] = [];
+  #database: FileHandle | undefined;
+  #pieces: AsyncGenerator<Buffer> | undefined;
+
+  constructor(private readonly services: BackupServices) {}
+
+  /** Makes the copy, and returns its size. */
+  async open(): Promise<number> {
+    const { node, store, blobs } = this.services;
+    const { signal } = this.#closing;
+    const files: Part[] = [];
+    let time = "";
+    const database = await store.snapshot(signal, () => {
+      signal.throwIfAborted();
+      time = new Date().toISOString();
+      for (const [sha256, size] of blobs.complete) {
+        this.#unpins.push(blobs.pin(sha256));
+        files.push({
+          name: blobPart(sha256),
+          size,
+          read: (offset, length) => blobs.read(sha256, offset, length),
+        });
+      }
+    });
+    this.#database = database;
+    if (signal.aborted) this.close();
+    signal.throwIfAborted();
+    const read = async (offset: number, length: number) => {
+      const { buffer, bytesRead } = await database.read(Buffer.allocUnsafe(length), 0, length, offset);
+      return buffer.subarray(0, bytesRead);
+    };
+    const parts = [{ name: databasePart, size: (await database.stat()).size, read }, ...files];
+    this.#pieces = encode({ node, time }, parts);
+    return encodedBytes({ node, time }, parts);
+  }
+
+  /** Returns the next bytes. Calls must not overlap. */
+  async read(): Promise<{ data: Buffer; end: boolean }> {
+    const pieces: Buffer[] = [];
+    for (let bytes = 0; bytes < chunkBytes; ) {
+      const next = await this.#pieces?.next();
+      if (!next || next.done) return { data: Buffer.concat(pieces), end: true };
+      pieces.push(next.value);
+      bytes += next.value.length;
+    }
+    return { data: Buffer.concat(pieces), end: false };
+  }
+
+  close(): void {
+    this.#closing.abort();
+    for (const unpin of this.#unpins.splice(0)) unpin();
+    // The file was only read, so a failure to close it loses nothing.
+    this.#database?.close().catch(() => {});
+  }
+}
