@@ -47,6 +47,14 @@ export const limits = {
   groupLookupsPerUser: 16,
   membershipMs: 30_000,
 
+  tokenLifeMs: 3650 * 24 * 60 * 60 * 1000,
+  targetsPerToken: 16,
+  tokenLabelLength: 128,
+  pageTokens: 1000,
+  remoteHandshakes: 512,
+  remoteHandshakesPerAddress: 256,
+  remoteIdleMs: 20_000,
+
   links: 2048,
   handshakes: 512,
   handshakesPerAddress: 64,
@@ -94,6 +102,7 @@ export const limits = {
 
 export const defaultPort = 7471;
 export const defaultWaitMs = 30_000;
+export const defaultTokenLifeMs = 30 * 24 * 60 * 60 * 1000;
 export const onceKeptMs = 24 * 60 * 60 * 1000;
 /** The longest delay that a Node timer accepts. */
 export const longestTimerMs = 2 ** 31 - 1;

@@ -46,6 +46,7 @@ export const commandGroups: Record<string, Record<string, CommandEntry>> = {
   "Try it and set it up": {
     demo: { summary: "Try it with three daemons on this machine", load: () => import("./commands/demo.js") },
     keygen: { summary: "Create a cluster key", load: () => import("./commands/keygen.js") },
+    token: { summary: "Create, list or revoke tokens", load: () => import("./commands/token.js") },
     service: { summary: "Install the systemd service", load: () => import("./commands/service.js") },
     completion: {
       summary: "Print the tab completion script for a shell",

@@ -16,6 +16,7 @@ import { importMethods } from "./api/methods/import.js";
 import { readMethods } from "./api/methods/read.js";
 import { roomMethods } from "./api/methods/rooms.js";
 import { sendMethods } from "./api/methods/send.js";
+import { tokenMethods } from "./api/methods/tokens.js";
 import { ApiServer } from "./api/server.js";
 import { SessionUploads } from "./api/session-uploads.js";
 import { guardStore } from "./api/store-guard.js";
@@ -35,6 +36,9 @@ import { systemClock } from "./system/clock.js";
 import { Groups } from "./system/groups.js";
 import { newId } from "./system/new-id.js";
 import { lockState } from "./system/state-lock.js";
+import { RemoteHandshaker } from "./tokens/remote-handshaker.js";
+import { TokenMonitor } from "./tokens/token-monitor.js";
+import { Tokens } from "./tokens/tokens.js";
 
 /** How long a stopping daemon waits for its peers to take the messages that only it has. */
 const handOverMs = 5000;
@@ -53,6 +57,7 @@ export class Daemon {
   readonly #network: Network;
   readonly #files: Files;
   readonly #subscriptions: Subscriptions;
+  readonly #tokens: Tokens;
   readonly #api: ApiServer;
   readonly #changes = new ChangeNotifier();
   readonly #startedAt = new Date().toISOString();
@@ -109,6 +114,7 @@ export class Daemon {
       addressBook: store.nodes,
       logger,
       changed: () => changes.notify("peers"),
+      acceptClient: (connection) => void remoteHandshaker.accept(connection),
     });
     const files: Files = new Files({
       node,
@@ -134,7 +140,10 @@ export class Daemon {
       store,
       announcePeople: (people) => replica.directory.announce({ people }),
     });
-    this.#api = new ApiServer(settings, guardStore(this.#createHandlers(), store), logger);
+    this.#tokens = new Tokens(settings, sharedMap, this.admin.blocks);
+    const tokenMonitor = new TokenMonitor(this.#tokens, this.admin.blocks);
+    this.#api = new ApiServer(settings, guardStore(this.#createHandlers(), store), tokenMonitor, logger);
+    const remoteHandshaker = new RemoteHandshaker(settings, this.#tokens, this.#api.acceptRemote, logger);
   }
 
   /** How many entries have been stored since the daemon started, by whether this node wrote them. */
@@ -220,6 +229,12 @@ export class Daemon {
       ...roomMethods({ targets, conversations, changes }),
       ...fileMethods({ files: this.#files, messages, sessionUploads }),
       ...importMethods({ importer }),
+      ...tokenMethods({
+        tokens: this.#tokens,
+        targets,
+        admin: this.admin,
+        authenticate: (session, token) => this.#api.authenticate(session, token),
+      }),
       ...adminMethods(this.admin),
       ...backupMethods({
         node: this.settings.node,

@@ -8,7 +8,7 @@ import { parseValue } from "./record-value.js";
 
 const space = "admin-log";
 
-export type ActionName = "delete" | "block" | "unblock" | "usage" | "forget" | "backup";
+export type ActionName = "delete" | "block" | "unblock" | "usage" | "forget" | "backup" | "revoke";
 
 /** The line of an action that has begun. */
 export interface LogLine {

@@ -21,7 +21,7 @@ export interface Request {
   params: unknown;
 }
 
-export type ParsedRequest = Request | { id: RequestId; error: ChatError };
+export type ParsedRequest = Request | { id: RequestId; method?: Method; error: ChatError };
 
 const maxIdLength = 1024;
 const invalidId = Symbol("invalidId");
@@ -99,7 +99,7 @@ export function parseRequest(json: string, value: unknown = JSON.parse(json)): P
   );
   return parsed.success
     ? { id, method: name, params: parsed.data }
-    : { id, error: paramsError(name, parsed.error.issues) };
+    : { id, method: name, error: paramsError(name, parsed.error.issues) };
 }
 
 function idJson(id: RequestId): string | number {

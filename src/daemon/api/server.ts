@@ -4,57 +4,39 @@ import { createServer, type Server, type Socket } from "node:net";
 import type { Logger } from "pino";
 import { ChatError, codeOf, messageOf } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { isUserName } from "../../protocol/model/names.js";
+import type { TokenInfo } from "../../protocol/api/tokens.js";
+import type { Reader } from "../../protocol/model/visibility.js";
 import type { Settings } from "../config/settings.js";
-import { peerCredentials, userName } from "../system/host.js";
+import { peerCredentials } from "../system/host.js";
+import type { TokenMonitor } from "../tokens/token-monitor.js";
 import { checkAccess } from "./access.js";
 import type { Handlers } from "./handlers.js";
-import { errorLine } from "./rpc.js";
-import { Scheduler, TaskQueue } from "./scheduler.js";
-import { Session, type SessionHost, type UserShare } from "./session.js";
+import { closeAfterLinger } from "./linger.js";
+import { errorLine, resultJson } from "./rpc.js";
+import { callSendOnly } from "./send-only.js";
+import { noUid, Session, type SessionHost } from "./session.js";
 import { descriptorOf, removeStaleSocket } from "./unix-socket.js";
-import { smallBytes, UserBudget } from "./user-budget.js";
+import { type User, UserShares } from "./user-shares.js";
 
-interface LocalUser extends UserShare {
-  clients: number;
-  /** How many refused connections are being kept open so that their clients can read why. */
-  lingering: number;
+function refuse(socket: Socket, reason: ChatError, user: Pick<User, "lingering">): void {
+  socket.write(errorLine(null, reason));
+  closeAfterLinger(socket, user);
 }
 
-/** User names are cached, because a directory service is slow or down at times, and a job may start thousands of clients. */
-const nameCacheMs = 60_000;
-const refusalLingerMs = 1000;
+const stoppingError = () => new ChatError("no_daemon", "The daemon is stopping.");
 
-/** The socket stays open for a moment, so that the client's first write does not fail before it has read the reason. */
-function refuse(socket: Socket, reason: ChatError, user: Pick<LocalUser, "lingering">): void {
-  socket.end(errorLine(null, reason));
-  // A user who connects in a loop must not use up the daemon's file descriptors.
-  if (user.lingering >= limits.clientsPerUser) {
-    socket.destroy();
-    return;
-  }
-  user.lingering++;
-  const timer = setTimeout(() => socket.destroy(), refusalLingerMs).unref();
-  socket.on("data", () => socket.bytesRead > smallBytes && socket.pause()).resume();
-  socket.once("close", () => {
-    clearTimeout(timer);
-    user.lingering--;
-  });
-}
-
-/** Listens on the unix socket, identifies each client's user, and enforces the limits on connections. */
+/** Listens on the unix socket, identifies each client's user, serves remote clients too, and enforces the limits on connections. */
 export class ApiServer implements SessionHost {
   readonly #server: Server;
   readonly #sessions = new Set<Session>();
-  readonly #scheduler = new Scheduler();
-  readonly #users = new Map<number, LocalUser>();
-  readonly #names = new Map<number, { name: Promise<string>; at: number }>();
+  readonly #shares = new UserShares();
   #clients = 0;
   #stopping = false;
 
   constructor(
     private readonly settings: Settings,
     private readonly handlers: Handlers,
+    private readonly tokenMonitor: Pick<TokenMonitor, "check" | "watch">,
     private readonly logger: Logger,
   ) {
     this.#server = createServer(
@@ -94,9 +76,38 @@ export class ApiServer implements SessionHost {
   }
 
   call: SessionHost["call"] = (method, params, session) => {
-    if (this.#stopping) throw new ChatError("no_daemon", "The daemon is stopping.");
-    if (session.token) checkAccess(method, session.token);
-    return this.handlers[method](params as never, session);
+    if (this.#stopping) throw stoppingError();
+    const { token } = session;
+    if (token) checkAccess(method, token);
+    if (!token?.sendOnly) return this.handlers[method](params as never, session);
+    const call = () => this.handlers[method](params as never, session);
+    return callSendOnly(method, params, call, (error) => this.toChatError(method, error));
+  };
+
+  /** Moves a local session to the token's user. From then on it counts as a client of that user alone. */
+  async authenticate(session: Session, token: TokenInfo): Promise<TokenInfo> {
+    const user = await this.#shares.ofName(token.user);
+    if (!this.#sessions.has(session)) throw new ChatError("no_daemon", "The connection has closed.");
+    this.tokenMonitor.check(token);
+    if (user !== this.#shares.ofUid(session.uid)) this.#checkRoomFor(user);
+    session.takeToken(token, this.#readerOf(token), user);
+    this.#track(session, this.#count(user));
+    return token;
+  }
+
+  /** Tells a remote client that holds this token whether it is admitted, in one line, and then serves it. */
+  readonly acceptRemote = async (socket: Socket, token: TokenInfo): Promise<void> => {
+    const user = await this.#shares.ofName(token.user);
+    if (socket.destroyed) return;
+    try {
+      if (this.#stopping) throw stoppingError();
+      this.tokenMonitor.check(token);
+      const leave = this.#admit(user);
+      socket.write(`${resultJson(null, "authenticate", token)}\n`);
+      this.#track(new Session(socket, noUid, this.#readerOf(token), user, this, token), leave);
+    } catch (error) {
+      refuse(socket, this.toChatError("authenticate", error), user);
+    }
   };
 
   toChatError(method: string, error: unknown): ChatError {
@@ -108,33 +119,39 @@ export class ApiServer implements SessionHost {
     return new ChatError("internal", `The daemon failed while handling ${method}: ${messageOf(error)}`);
   }
 
-  #userOf(uid: number): LocalUser {
-    const user = this.#users.get(uid) ?? {
-      tasks: new TaskQueue(this.#scheduler),
-      budget: new UserBudget(),
-      clients: 0,
-      lingering: 0,
+  #readerOf({ id, user, to, sendOnly }: TokenInfo): Reader {
+    return {
+      user,
+      node: this.settings.node,
+      ...(to && { scope: to }),
+      ...(sendOnly && { sendOnlyToken: id }),
     };
-    this.#users.set(uid, user);
-    return user;
+  }
+
+  #track(session: Session, leave: () => void): void {
+    this.#sessions.add(session);
+    session.whenClosed(() => this.#sessions.delete(session));
+    // A session outlives its socket while it carries out the requests that were left, and it counts until then.
+    session.whenClosed(leave);
+    if (session.token)
+      session.whenClosed(this.tokenMonitor.watch(session.token, (reason) => session.close(reason)));
   }
 
   async #accept(socket: Socket): Promise<void> {
-    this.#scheduler.onAccepted();
+    this.#shares.scheduler.onAccepted();
     socket.on("error", () => socket.destroy());
-    let user: LocalUser | undefined;
+    let user: User | undefined;
     let leave: (() => void) | undefined;
     try {
       const { uid } = peerCredentials(descriptorOf(socket));
-      user = this.#userOf(uid);
-      leave = this.#admit(uid, user);
-      const reader = { user: await this.#nameOf(uid), node: this.settings.node };
+      user = this.#shares.ofUid(uid);
+      if (!this.settings.socketOpen && uid !== 0 && uid !== process.getuid?.()) {
+        throw new ChatError("forbidden", "This daemon serves only the user who started it.");
+      }
+      leave = this.#admit(user);
+      const reader = { user: await this.#shares.nameOf(uid), node: this.settings.node };
       if (socket.destroyed) return leave();
-      const session = new Session(socket, uid, reader, user, this);
-      this.#sessions.add(session);
-      session.whenClosed(() => this.#sessions.delete(session));
-      // A session outlives its socket while it carries out the requests that were left, and it counts until then.
-      session.whenClosed(leave);
+      this.#track(new Session(socket, uid, reader, user, this), leave);
     } catch (error) {
       leave?.();
       const refusal =
@@ -146,42 +163,31 @@ export class ApiServer implements SessionHost {
   }
 
   /** Counts a new client, or throws. Returns a function to call when the client has gone. */
-  #admit(uid: number, user: LocalUser): () => void {
-    if (!this.settings.socketOpen && uid !== 0 && uid !== process.getuid?.()) {
-      throw new ChatError("forbidden", "This daemon serves only the user who started it.");
-    }
-    if (user.clients >= limits.clientsPerUser) {
-      throw new ChatError(
-        "limit",
-        `You have ${limits.clientsPerUser} connections to the daemon, which is the limit. Close some of them.`,
-      );
-    }
+  #admit(user: User): () => void {
+    this.#checkRoomFor(user);
     if (this.#clients >= limits.clients) {
       throw new ChatError(
         "limit",
         `The daemon has ${limits.clients} clients, which is the limit. Try again later.`,
       );
     }
+    return this.#count(user);
+  }
+
+  #checkRoomFor(user: User): void {
+    if (user.clients < limits.clientsPerUser) return;
+    throw new ChatError(
+      "limit",
+      `You have ${limits.clientsPerUser} connections to the daemon, which is the limit. Close some of them.`,
+    );
+  }
+
+  #count(user: User): () => void {
     user.clients++;
     this.#clients++;
     return () => {
       user.clients--;
       this.#clients--;
     };
-  }
-
-  #nameOf(uid: number): Promise<string> {
-    const known = this.#names.get(uid);
-    if (known && performance.now() - known.at < nameCacheMs) return known.name;
-    const name = userName(uid).then(
-      (found) => (found !== null && isUserName(found) ? found : String(uid)),
-      (error) => {
-        if (known) return known.name;
-        this.#names.delete(uid);
-        throw error;
-      },
-    );
-    this.#names.set(uid, { name, at: performance.now() });
-    return name;
   }
 }

@@ -13,6 +13,7 @@ export class SessionUploads {
       this.#bySession.set(session, uploads);
       session.whenClosed(() => {
         for (const each of uploads.values()) each.abort();
+        this.#bySession.delete(session);
       });
     }
     uploads.set(upload.id, upload);

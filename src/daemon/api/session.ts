@@ -5,6 +5,7 @@ import { limits } from "../../limits.js";
 import type { Method, Result } from "../../protocol/api/methods.js";
 import type { TokenInfo } from "../../protocol/api/tokens.js";
 import type { Reader } from "../../protocol/model/visibility.js";
+import { closeAfterLinger } from "./linger.js";
 import { Batch, RequestReader } from "./request-reader.js";
 import { errorJson, errorLine, type Request, type RequestId, resultJson } from "./rpc.js";
 import type { TaskQueue } from "./scheduler.js";
@@ -23,13 +24,19 @@ export interface SessionHost {
 export interface UserShare {
   tasks: TaskQueue;
   budget: UserBudget;
+  /** How many closed connections are being kept open so that their clients can read why. */
+  lingering: number;
 }
+
+/** The uid of a session that has a token. No user has it, so nothing that is granted by uid is granted to a token. */
+export const noUid = -1;
 
 /** A request in flight. It counts against the limits until its answer has been serialised. */
 interface Call {
   serial: number;
   id: RequestId;
   method: Method;
+  budget: UserBudget;
   pool: Pool;
   bytes: number;
   batch: Batch | undefined;
@@ -49,8 +56,12 @@ function isShortMessage({ method, failed, outcome }: Call): boolean {
  * is done in small steps, in its user's turn.
  */
 export class Session implements BudgetHolder {
-  /** The token whose rights the session has, or null if it has those of its local user. */
-  readonly token: TokenInfo | null = null;
+  #uid: number;
+  #reader: Reader;
+  #token: TokenInfo | null;
+  readonly #remote: boolean;
+  /** Whether the client has shown a token, and so is owed the reason if the daemon closes the connection. */
+  #lingers: boolean;
   readonly #requests = new RequestReader();
   readonly #writer: SocketWriter;
   readonly #inFlight: Record<Pool, number> = { waits: 0, pages: 0, others: 0 };
@@ -75,11 +86,17 @@ export class Session implements BudgetHolder {
 
   constructor(
     private readonly socket: Socket,
-    readonly uid: number,
-    readonly reader: Reader,
-    private readonly share: UserShare,
+    uid: number,
+    reader: Reader,
+    private share: UserShare,
     private readonly host: SessionHost,
+    /** Only a remote client has a token from the start. */
+    token: TokenInfo | null = null,
   ) {
+    this.#uid = uid;
+    this.#reader = reader;
+    this.#token = token;
+    this.#remote = this.#lingers = token !== null;
     this.#writer = new SocketWriter(socket, share.budget, share.tasks, this.#serveSoon);
     share.budget.add(this);
     socket.on("data", (chunk: Buffer) => {
@@ -87,13 +104,30 @@ export class Session implements BudgetHolder {
       this.#serveSoon();
       if (!this.#requests.needsInput) socket.pause();
     });
-    socket.on("end", () => this.#endInput());
+    socket.on("end", () => {
+      // Over TCP, a client that has closed only its own side looks the same as one that has exited.
+      if (this.#remote) this.#markDisconnected();
+      this.#endInput();
+    });
     socket.on("close", () => {
       this.#markDisconnected();
       this.#endInput();
     });
     onWriteFailure(socket, () => this.#markDisconnected());
     socket.resume();
+  }
+
+  get uid(): number {
+    return this.#uid;
+  }
+
+  get reader(): Reader {
+    return this.#reader;
+  }
+
+  /** The token whose rights the session has, or null if it has those of its local user. */
+  get token(): TokenInfo | null {
+    return this.#token;
   }
 
   /** Whether the client has so much unread output that it should be given no more. */
@@ -150,7 +184,7 @@ export class Session implements BudgetHolder {
     return this.host.toChatError(method, error);
   }
 
-  /** Calls back when the session closes. Returns a function that cancels the callback. */
+  /** Calls back when the session closes, or takes a token. Returns a function that cancels the callback. */
   whenClosed(run: () => void): () => void {
     if (this.#closed) queueMicrotask(run);
     else this.#onClose.add(run);
@@ -164,6 +198,22 @@ export class Session implements BudgetHolder {
     return () => this.#onDisconnect.delete(run);
   }
 
+  /** Ends whatever the session holds, just as closing it would, and goes on as the token's user. */
+  takeToken(token: TokenInfo, reader: Reader, share: UserShare): void {
+    for (const run of this.#onClose) run();
+    this.#onClose.clear();
+    this.#notifiers.clear();
+    this.#keptOpen = 0;
+    this.share.budget.remove(this);
+    share.budget.add(this);
+    this.#writer.moveTo(share.budget, share.tasks);
+    this.share = share;
+    this.#uid = noUid;
+    this.#reader = reader;
+    this.#token = token;
+    this.#lingers = true;
+  }
+
   /** Sends as much of the remaining output and the error as the socket takes at once, and then closes it. */
   close(error?: ChatError): void {
     if (this.#closed) return;
@@ -173,7 +223,8 @@ export class Session implements BudgetHolder {
     while (this.#finished.length > 0) this.#writeSomeFinished();
     if (error) this.write(errorLine(null, error));
     this.#writer.finish();
-    this.socket.destroy();
+    if (this.#lingers) closeAfterLinger(this.socket, this.share);
+    else this.socket.destroy();
     this.#requests.clear();
     clearInterval(this.#probeTimer);
     this.share.budget.remove(this);
@@ -203,7 +254,9 @@ export class Session implements BudgetHolder {
   /** A client such as socat closes its side and keeps reading. Only a failed write shows that a client has really gone. */
   readonly #probe = (): void => {
     const unheard = this.#inputEnded || this.socket.isPaused();
-    if (unheard && this.socket.writable && this.socket.writableLength === 0) this.socket.write("");
+    if (!unheard || !this.socket.writable || this.socket.writableLength > 0) return;
+    // TCP sends nothing for an empty write. JSON allows a space between values, but a backlog may stop inside one.
+    this.socket.write(this.#remote && !this.#writer.holdsBudget ? " " : "");
   };
 
   #keepProbing(): void {
@@ -284,6 +337,7 @@ export class Session implements BudgetHolder {
     if ("error" in request) {
       source.take();
       if (request.id !== undefined) this.#writeAnswer(errorJson(request.id, request.error));
+      if (request.method === "authenticate") this.#afterAuthenticate(request.error);
       return true;
     }
     const pool = poolOf(request);
@@ -324,6 +378,7 @@ export class Session implements BudgetHolder {
       serial: this.#started++,
       id,
       method,
+      budget: this.share.budget,
       pool,
       bytes,
       batch: this.#batch,
@@ -336,6 +391,7 @@ export class Session implements BudgetHolder {
     if (pool === "waits") this.#keepProbing();
     // A page is put together after an await, where its time cannot be measured.
     else if (pool === "pages") this.share.tasks.endTurn();
+    if (method === "authenticate") this.#pauses++;
     try {
       call.outcome = this.host.call(method, params, this);
     } catch (error) {
@@ -376,18 +432,31 @@ export class Session implements BudgetHolder {
     return true;
   }
 
-  #answer({ id, method, pool, bytes, batch, failed, outcome }: Call): void {
+  #answer(call: Call): void {
+    const { method, budget, pool, bytes, batch, failed, outcome } = call;
     this.#inFlight[pool]--;
     if (batch) batch.inFlight--;
-    this.share.budget.removeRequest(pool, bytes);
+    budget.removeRequest(pool, bytes);
     // An unexpected error is logged even if nobody will read the answer.
     const error = failed ? this.toChatError(method, outcome) : undefined;
+    this.#writeOutcome(call, error);
+    if (method === "authenticate") this.#afterAuthenticate(error);
+  }
+
+  #writeOutcome({ id, method, outcome }: Call, error: ChatError | undefined): void {
     if (id === undefined || this.#disconnected || (this.#closed && this.congested)) return;
     try {
       this.#writeAnswer(error ? errorJson(id, error) : resultJson(id, method, outcome));
     } catch (thrown) {
       this.#writeAnswer(errorJson(id, this.toChatError(method, thrown)));
     }
+  }
+
+  /** The requests behind a failed `authenticate` were meant for the token, and must not run with other rights. */
+  #afterAuthenticate(error: ChatError | undefined): void {
+    this.#lingers = true;
+    if (error) this.close(error);
+    else this.#pauses--;
   }
 
   #writeAnswer(json: Json): void {

@@ -10,6 +10,8 @@ const congestedBytes = 32 * 1024;
 /** libuv finishes a write outside any user's turn, so it is given a large buffer in slices of this size. */
 const sliceBytes = 32 * 1024;
 
+type OutputBudget = Pick<UserBudget, "addOutput" | "removeOutput">;
+
 /** A buffer that counts against the budget until the kernel has taken all of it. */
 interface CountedWrite {
   buffer: Buffer;
@@ -26,8 +28,8 @@ export class SocketWriter {
 
   constructor(
     private readonly socket: Socket,
-    private readonly budget: Pick<UserBudget, "addOutput" | "removeOutput">,
-    private readonly tasks: Pick<TaskQueue, "run">,
+    private budget: OutputBudget,
+    private tasks: Pick<TaskQueue, "run">,
     private readonly onDrained: () => void,
   ) {}
 
@@ -65,6 +67,16 @@ export class SocketWriter {
       // Most writes end at once, and a callback would cost each a tick. An empty write ends after those before it.
       if (this.#congested) this.socket.write("", this.#afterWrite);
     }
+  }
+
+  /** Counts the backlog, and all later output, against another user. */
+  moveTo(budget: OutputBudget, tasks: Pick<TaskQueue, "run">): void {
+    for (const { buffer } of this.#backlog) {
+      budget.addOutput(buffer);
+      this.budget.removeOutput(buffer);
+    }
+    this.budget = budget;
+    this.tasks = tasks;
   }
 
   /** Gives the socket everything that is left, because it is about to be closed. */

@@ -34,6 +34,7 @@ const stallCheckMs = 1000;
 export function poolOf({ method, params }: Request): Pool {
   if (method === "send") return (params as { wait?: unknown }).wait ? "waits" : "others";
   if (method === "wait" || method === "ping" || method === "file.fetch") return "waits";
+  if (method === "token.list") return "pages";
   return method === "history" || method === "rooms" || method === "file.read" || method === "backup.read"
     ? "pages"
     : "others";

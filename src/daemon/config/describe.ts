@@ -21,6 +21,7 @@ export function effectiveSettings({ settings, metrics, logLevel, files }: Config
     name: settings.node,
     listen: settings.listen.map(formatHostPort),
     "no-listen": settings.listen.length === 0,
+    "remote-clients": settings.remoteClients,
     peer: settings.peers.map(formatHostPort),
     discover: settings.discover,
     "key-file": files.key,

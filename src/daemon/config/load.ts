@@ -80,6 +80,13 @@ async function readSecurity(
   );
 }
 
+function obstacleToRemoteClients(values: Partial<Values>, { mode }: Security): string | null {
+  if (mode === "local") return "a daemon that has no cluster key does not listen";
+  if (mode === "insecure") return "a daemon that runs with insecure refuses tokens";
+  if (values["no-listen"]) return "no-listen is set";
+  return values.transport === "rdma" ? "they use TCP, and transport is rdma" : null;
+}
+
 function defaultNodeName(): string {
   return withLocation("Give this node a name with --name", () =>
     parseNodeName(hostname().split(".", 1)[0] ?? ""),
@@ -94,11 +101,14 @@ export async function loadConfig(flags: Flags, pipeCache: PipeCache = new Map())
   const warnings: string[] = [];
   const peers = await readPeers(values, read, (warning) => warnings.push(warning));
   const [security, keyFile] = await readSecurity(values, flags.configDir, read);
+  const obstacle = values["remote-clients"] && obstacleToRemoteClients(values, security);
+  if (obstacle) warnings.push(`No remote client can connect, because ${obstacle}`);
   const addresses = values.listen?.length ? values.listen : [{ host: "", port: defaultPort }];
   return {
     settings: {
       node: values.name ?? defaultNodeName(),
       listen: values["no-listen"] || security.mode === "local" ? [] : uniqueHostPorts(addresses),
+      remoteClients: values["remote-clients"] ?? false,
       peers,
       discover: values.discover ?? false,
       security,

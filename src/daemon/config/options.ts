@@ -104,6 +104,7 @@ export const options = {
     "Use this address, interface or RDMA device (default: all, on port 7471).",
   ),
   "no-listen": toggle("Connect to peers, but accept no incoming links."),
+  "remote-clients": toggle("Accept clients that have a token on the peer port, over TCP."),
   peer: many(
     "HOSTS[:PORT]",
     (list) => parseHostPorts(list, defaultPort),

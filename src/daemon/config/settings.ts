@@ -13,6 +13,8 @@ export interface Settings {
   node: string;
   /** Empty with --no-listen. A host is an address, a name, an interface, an RDMA device, or "" for every address. */
   listen: HostPort[];
+  /** Whether clients with a token may connect to the addresses in `listen`. */
+  remoteClients: boolean;
   /** Hostlists are expanded and repeats removed. This node itself may be in the list. */
   peers: HostPort[];
   discover: boolean;

@@ -1,4 +1,4 @@
-import type { Duplex } from "node:stream";
+import { magic, preambles, readPreamble } from "../../auth/preamble.js";
 import { codeOf, messageOf } from "../../errors.js";
 import { answerCheck, CHECK_GREETING } from "../../fabric/doctor/check-protocol.js";
 import { formatHostPort } from "../../text/host-port.js";
@@ -6,43 +6,17 @@ import type { Security } from "../config/settings.js";
 import type { PeerConnection } from "./connection.js";
 import { type SecureStream, secureAsClient, secureAsServer } from "./tls.js";
 
-// Each side sends an eight-byte preamble before TLS. A TLS alert alone could not tell apart a program that is
-// not rdma-chat, a daemon with --insecure and a daemon with another key.
-const magic = "RDMACHT";
-const preambleBytes = magic.length + 1;
-const keyedPreamble = `${magic}K`;
-const insecurePreamble = `${magic}I`;
-
 export function notRdmaChatMessage(remoteName: string): string {
   return `The program on ${remoteName} is not rdma-chat, or it is stuck. Check the port.`;
 }
 
-/** Resolves with null if the stream ends first. Any bytes after the preamble stay in the stream. */
-function readPreamble(stream: Duplex): Promise<string | null> {
-  return new Promise((resolve) => {
-    let bytes = Buffer.alloc(0);
-    const finish = (preamble: string | null) => {
-      stream.pause().off("data", onData).off("close", onEnd).off("end", onEnd);
-      resolve(preamble);
-    };
-    const onEnd = () => finish(null);
-    const onData = (chunk: Buffer) => {
-      bytes = Buffer.concat([bytes, chunk]);
-      if (bytes.length < preambleBytes) return;
-      finish(bytes.toString("latin1", 0, preambleBytes));
-      if (bytes.length > preambleBytes) stream.unshift(bytes.subarray(preambleBytes));
-    };
-    stream.on("data", onData).on("close", onEnd).on("end", onEnd);
-  });
-}
-
 function checkSameMode(theirs: string, ours: string, remoteName: string): void {
   if (theirs === ours) return;
-  if (theirs === insecurePreamble)
+  if (theirs === preambles.insecure)
     throw new Error(
       `${remoteName} runs with --insecure, and this node has a key. Give both nodes the same key.`,
     );
-  if (theirs === keyedPreamble)
+  if (theirs === preambles.keyed)
     throw new Error(
       `${remoteName} has a cluster key, and this node runs with --insecure. Give both nodes the same key.`,
     );
@@ -66,7 +40,7 @@ export async function secureOutgoing(
 ): Promise<SecureStream> {
   const remoteName = formatHostPort(remote);
   const key = security.mode === "key" ? security.keys[0] : undefined;
-  const ours = key ? keyedPreamble : insecurePreamble;
+  const ours = key ? preambles.keyed : preambles.insecure;
   stream.write(ours);
   const theirs = await readPreamble(stream);
   if (theirs === null) {
@@ -82,20 +56,22 @@ export async function secureOutgoing(
 
 /**
  * Exchanges preambles and starts TLS on a connection that this node accepted. Resolves with null if the other
- * side wants no link: it is a port scan, or it is `doctor`, whose check is answered first.
+ * side wants no link: it is a port scan, or it is `doctor`, whose check is answered first. A remote client
+ * has not been answered yet.
  */
 export async function secureIncoming(
   { stream, remote }: PeerConnection,
   security: Security,
-): Promise<SecureStream | null> {
+): Promise<SecureStream | "client" | null> {
   const theirs = await readPreamble(stream);
+  if (theirs === preambles.token) return "client";
   if (theirs === CHECK_GREETING.toString()) {
     answerCheck(stream);
     await new Promise((resolve) => stream.once("close", resolve));
     return null;
   }
   if (!theirs?.startsWith(magic)) return null;
-  const ours = security.mode === "insecure" ? insecurePreamble : keyedPreamble;
+  const ours = security.mode === "insecure" ? preambles.insecure : preambles.keyed;
   stream.write(ours);
   checkSameMode(theirs, ours, remote.host);
   if (security.mode === "insecure") return { stream, key: null };

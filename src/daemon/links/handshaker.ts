@@ -8,6 +8,7 @@ import type { PeerConnection } from "./connection.js";
 import { notRdmaChatMessage, secureIncoming, secureOutgoing } from "./handshake.js";
 import { type Hello, Link } from "./link.js";
 import type { LinkTable } from "./link-table.js";
+import { PendingHandshakes } from "./pending-handshakes.js";
 
 /** Who answered. `refusal` says why no link was made, and is null if the node is linked. */
 export type HandshakeResult = { self: true } | { self: false; node: string; refusal: string | null };
@@ -15,7 +16,11 @@ export type HandshakeResult = { self: true } | { self: false; node: string; refu
 export interface HandshakerOptions {
   security(): Security;
   hello(): Hello;
+  /** Takes over an incoming connection whose preamble is that of a remote client. */
+  acceptClient(connection: PeerConnection): void;
 }
+
+type Exchanged = [Link, Hello] | "client" | null;
 
 /** Makes an RDMA hello larger than any MTU. A path that drops full packets then fails at once, and `auto` uses TCP. */
 const padding = Buffer.alloc(5000);
@@ -28,9 +33,7 @@ export function acceptsKey(security: Security, key: Buffer | null): boolean {
 
 /** Turns connections into links, and limits how many incoming handshakes may be unfinished. */
 export class Handshaker {
-  /** The incoming connections whose handshake is unfinished, by remote host and oldest first. */
-  readonly #pending = new Map<string, Set<PeerConnection>>();
-  #pendingCount = 0;
+  readonly #pending = new PendingHandshakes(limits.handshakes, limits.handshakesPerAddress);
   /** When each recent reason for a refusal was logged. */
   readonly #refusals = new Map<string, number>();
 
@@ -55,21 +58,11 @@ export class Handshaker {
   }
 
   accept(connection: PeerConnection): void {
-    const { host } = connection.remote;
-    const connections = this.#pending.get(host) ?? new Set();
-    // At a limit the oldest connection is dropped, so that idle connections cannot keep a real peer out.
-    if (connections.size >= limits.handshakesPerAddress) this.#dropOldest(connections);
-    else if (this.#pendingCount >= limits.handshakes) {
-      this.#dropOldest(
-        [...this.#pending.values()].reduce((largest, next) => (next.size > largest.size ? next : largest)),
-      );
-    }
-    this.#pending.set(host, connections.add(connection));
-    this.#pendingCount++;
+    this.#pending.add(connection);
     this.#shakeHands(connection, false)
       .then((result) => result && !result.self && result.refusal && this.recordRefusal(result.refusal))
       .catch((error: unknown) => this.recordRefusal(messageOf(error)))
-      .finally(() => this.#removePending(connection));
+      .finally(() => this.#pending.remove(connection));
   }
 
   /** Logs each reason once a minute, and only a few reasons, so that an outsider cannot fill the log. */
@@ -77,18 +70,6 @@ export class Handshaker {
     if (this.refusals.length >= maxRefusals || this.#refusals.has(text)) return;
     this.#refusals.set(text, performance.now());
     this.logger.warn({ event: "refused", reason: text }, "Refused an incoming connection");
-  }
-
-  #dropOldest(connections: Set<PeerConnection>): void {
-    const [oldest] = connections;
-    oldest?.stream.destroy();
-    if (oldest) this.#removePending(oldest);
-  }
-
-  #removePending(connection: PeerConnection): void {
-    const connections = this.#pending.get(connection.remote.host);
-    if (connections?.delete(connection)) this.#pendingCount--;
-    if (connections?.size === 0) this.#pending.delete(connection.remote.host);
   }
 
   async #shakeHands(connection: PeerConnection, dialled: boolean): Promise<HandshakeResult | null> {
@@ -99,14 +80,15 @@ export class Handshaker {
         : `${connection.remote.host} did not finish its handshake within ${limits.handshakeMs / 1000} s.`;
       timer = setTimeout(() => reject(new Error(timeoutMessage)), limits.handshakeMs);
     });
-    let exchanged: [Link, Hello] | null = null;
+    let exchanged: Exchanged = null;
     try {
       exchanged = await Promise.race([this.#exchangeHellos(connection, dialled), deadline]);
     } finally {
       clearTimeout(timer);
       if (!exchanged) closeAfterFlush(connection);
     }
-    if (!exchanged) return null;
+    if (exchanged === "client") this.options.acceptClient(connection);
+    if (!exchanged || exchanged === "client") return null;
     const [link, hello] = exchanged;
     if (hello.start === link.ownHello.start) {
       link.close("This node has dialled itself.", true);
@@ -118,9 +100,9 @@ export class Handshaker {
     return { self: false, node: hello.node, refusal: await this.links.admit(link, hello) };
   }
 
-  async #exchangeHellos(connection: PeerConnection, dialled: boolean): Promise<[Link, Hello] | null> {
+  async #exchangeHellos(connection: PeerConnection, dialled: boolean): Promise<Exchanged> {
     const secured = await (dialled ? secureOutgoing : secureIncoming)(connection, this.options.security());
-    if (!secured) return null;
+    if (!secured || secured === "client") return secured;
     const hello = { ...this.options.hello(), ...(connection.transport === "rdma" && { data: padding }) };
     const link = new Link(connection, secured, dialled, hello);
     return [link, await link.peerHello];

@@ -8,7 +8,7 @@ import type { Settings } from "../config/settings.js";
 import type { FrameSink } from "../replication/environment.js";
 import type { AddressBook, Addresses } from "./addresses.js";
 import { isWildcard } from "./addresses.js";
-import { dial } from "./connection.js";
+import { dial, type PeerConnection } from "./connection.js";
 import type { DialContext } from "./dialler.js";
 import { DiallerSet } from "./dialler-set.js";
 import { acceptsKey, Handshaker } from "./handshaker.js";
@@ -41,6 +41,7 @@ export interface NetworkOptions {
   logger: Logger;
   /** Called when the result of `peers` has changed. */
   changed(): void;
+  acceptClient(connection: PeerConnection): void;
 }
 
 const dialTimeoutMs = 5000;
@@ -64,7 +65,7 @@ export class Network {
     private settings: NetworkSettings,
     private readonly options: NetworkOptions,
   ) {
-    const { replica, addressBook, logger, changed } = options;
+    const { replica, addressBook, logger, changed, acceptClient } = options;
     const links = new LinkTable(logger, {
       up: (active) => this.#onLinkUp(active),
       confirmed: changed,
@@ -73,7 +74,7 @@ export class Network {
     });
     const handshaker = new Handshaker(
       links,
-      { security: () => this.settings.security, hello: () => this.#nextHello() },
+      { security: () => this.settings.security, hello: () => this.#nextHello(), acceptClient },
       logger,
     );
     const listeners = new Listeners(

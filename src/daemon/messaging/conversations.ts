@@ -10,7 +10,7 @@ import type { Store } from "../store/store.js";
 import type { History } from "./history.js";
 import type { Messages } from "./messages.js";
 import type { Targets } from "./targets.js";
-import { AudienceFilter } from "./visibility.js";
+import { AudienceFilter, checkScope, isInScope } from "./visibility.js";
 
 interface ConversationServices {
   messages: Messages;
@@ -44,8 +44,9 @@ export class Conversations {
       byName.set(name, conversation);
       return conversation;
     };
-    include(generalRoom);
-    for (const { target, joined } of markers.values()) if (joined === 1) include(target);
+    if (isInScope(reader, generalRoom)) include(generalRoom);
+    for (const { target, joined } of markers.values())
+      if (joined === 1 && isInScope(reader, target)) include(target);
 
     const byAudience = new Map<number, Conversation>();
     const query: UnreadQuery = {
@@ -79,7 +80,7 @@ export class Conversations {
     const { targets, history, store } = this.services;
     const flag = (value: boolean | undefined) => (value === undefined ? null : Number(value));
     store.readMarkers.set(reader.user, {
-      target: formatTarget(targets.resolve(to)),
+      target: checkScope(reader, formatTarget(targets.resolve(to))),
       read: read === undefined ? null : history.positionOf(read),
       joined: flag(joined),
       muted: flag(muted),

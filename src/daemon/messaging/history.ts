@@ -12,7 +12,7 @@ import { parseSearch } from "../store/search/words.js";
 import type { Store } from "../store/store.js";
 import type { Messages } from "./messages.js";
 import type { Targets } from "./targets.js";
-import { AudienceFilter } from "./visibility.js";
+import { AudienceFilter, checkScope } from "./visibility.js";
 
 /** Where a subscription starts, and what it includes. */
 export interface SubscriptionStart {
@@ -138,7 +138,7 @@ export class History {
   }
 
   #filterFor(reader: Reader, to: string | string[] = [], exact = false): AudienceFilter {
-    const targets = [to].flat().map((text) => formatTarget(this.targets.resolve(text)));
+    const targets = [to].flat().map((text) => checkScope(reader, formatTarget(this.targets.resolve(text))));
     return new AudienceFilter(reader, targets, exact);
   }
 }

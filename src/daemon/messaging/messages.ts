@@ -44,6 +44,8 @@ export class Messages {
   }
 
   isVisible({ audience, entry }: StoredEntry, filter: AudienceFilter): boolean {
+    const { sendOnlyToken } = filter.reader;
+    if (sendOnlyToken !== undefined && parseExtra(entry.extra).token !== sendOnlyToken) return false;
     return filter.includes(audience) && this.kinds.recognize(entry)?.mayRead(entry, filter.reader) === true;
   }
 

@@ -33,7 +33,7 @@ export class Sender {
     file?: FileInfo,
   ): Promise<Message> {
     const { reader } = caller;
-    const { user } = reader;
+    const { user, sendOnlyToken: token } = reader;
     const original = params.replace === undefined ? null : this.messages.getToRevise(params.replace, reader);
     let address: Address = {
       to: formatTarget(target),
@@ -51,13 +51,14 @@ export class Sender {
       params.once === undefined
         ? undefined
         : {
-            key: onceKeyOf(user, to, params.once),
+            // A send-only token has keys of its own, so that it cannot find out which ones its user has used.
+            key: onceKeyOf(user, to, params.once, ...(token ? [token] : [])),
             expires: Date.now() + (params.keepOnceMs ?? onceKeptMs),
             lasting: false,
           };
     const kind = original ? editKind.code : messageKind.code;
     const level = params.level ?? "info";
-    const extra = file ? JSON.stringify({ file }) : null;
+    const extra = file || token ? JSON.stringify({ file, token }) : null;
     const sent = this.publisher.publish({ kind, user, to, dest, ref, text, level, extra, once }, original);
     if (condition === null) return sent;
     return sent.then(async (message) => {

@@ -8,6 +8,7 @@ import {
   splitSender,
   type Target,
 } from "../../protocol/model/names.js";
+import type { Reader } from "../../protocol/model/visibility.js";
 import { escapeControls, quoted } from "../../text/display.js";
 import { nearest } from "../../text/nearest.js";
 import type { Network } from "../links/network.js";
@@ -84,10 +85,11 @@ export class Targets {
 
   /**
    * Whether the slower `checkForTypo` must pass before sending. It must for a new room that is written without `#`,
-   * and for an unknown user whose name looks wrong.
+   * and for an unknown user whose name looks wrong. A token's scope was checked when the token was made.
    */
-  mayBeTypo(text: string, target: Target): boolean {
-    if (target.kind === "node") return false;
+  mayBeTypo(text: string, target: Target, reader?: Reader): boolean {
+    if (target.kind === "node" || reader?.scope) return false;
+    if (reader?.sendOnlyToken) return target.kind === "room" && !text.startsWith("#");
     if (target.kind !== "room") {
       const looksWrong = /[A-Z,@]/.test(target.user) || this.#findNode(target.user) !== null;
       return looksWrong && !this.#hasSeenUser(target.user);
@@ -97,7 +99,8 @@ export class Targets {
     return room !== generalRoom && !this.store.audiences.find(room, "");
   }
 
-  checkForTypo(text: string, target: Target): Promise<void> {
+  checkForTypo(text: string, target: Target, reader?: Reader): Promise<void> {
+    if (reader?.sendOnlyToken) return this.#checkRoomBlindly(text);
     return "user" in target ? this.#checkRecipient(target) : this.#checkNewRoom(text);
   }
 
@@ -138,6 +141,21 @@ export class Targets {
     if (target.kind !== "person") return;
     if (this.#findNode(lower) !== null) throw suggest(`${lower}:`);
     if (this.#findNode(splitSender(lower).node) !== null) throw suggest(user);
+  }
+
+  /**
+   * A send-only token must not learn which rooms exist or who has written, so this asks only the name service. It
+   * still keeps a message that was meant for a person out of a public room.
+   */
+  async #checkRoomBlindly(text: string): Promise<void> {
+    const name = text.toLowerCase();
+    if (`#${name}` === generalRoom) return;
+    const isLogin = async () => (await userId(name).catch(() => null)) !== null;
+    if (!name.includes(",") && this.#findNode(name) === null && !(await isLogin())) return;
+    throw new ChatError(
+      "ambiguous_target",
+      `${quoted(text)} may not be meant as a room. Write one target in full, as '#ROOM', @USER or NODE:.`,
+    );
   }
 
   async #checkNewRoom(text: string): Promise<void> {

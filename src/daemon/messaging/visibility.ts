@@ -1,3 +1,4 @@
+import { ChatError } from "../../errors.js";
 import {
   belongsTo,
   canRead,
@@ -6,6 +7,7 @@ import {
   parseAddress,
   type Reader,
 } from "../../protocol/model/visibility.js";
+import { escapeControls } from "../../text/display.js";
 import type { Audience } from "../store/log/audiences.js";
 
 /** All filters share this. A cache in each would grow with the number of subscriptions times that of audiences. */
@@ -18,6 +20,21 @@ function addressOf(audience: Audience): ParsedAddress {
     addresses.set(audience, address);
   }
   return address;
+}
+
+export function isInScope({ scope }: Reader, target: string): boolean {
+  return scope === undefined || scope.includes(target);
+}
+
+/** Returns the canonical target that it is given, or throws if the reader's token does not cover it. */
+export function checkScope(reader: Reader, target: string): string {
+  if (isInScope(reader, target)) return target;
+  throw new ChatError(
+    "forbidden",
+    escapeControls(
+      `This token is limited to ${reader.scope?.join(", ")}, so it cannot be used for ${target}.`,
+    ),
+  );
 }
 
 /** Decides which audiences one reader may see, optionally narrowed to some targets. Every read goes through one. */
@@ -36,6 +53,7 @@ export class AudienceFilter {
   includes(audience: Audience): boolean {
     const { reader } = this;
     if (!canRead(addressOf(audience), reader)) return false;
+    if (reader.scope && !reader.scope.some((target) => belongsTo(audience, target, reader))) return false;
     if (this.#targets.size === 0 || this.#targets.has(conversationOf(audience, reader))) return true;
     if (this.exact || audience.to.startsWith("#")) return false;
     return [audience.to, `@${reader.user}`].some(

@@ -10,6 +10,7 @@ import {
   statusSchema,
   transportSchema,
 } from "./results.js";
+import { tokenMethods } from "./token-methods.js";
 
 // The methods and notifications of the JSON-RPC API. docs/api.md is generated from their descriptions.
 // Parameter objects are strict, so that a misspelt parameter is an error instead of being ignored.
@@ -277,6 +278,7 @@ export const methods = {
     }),
     messageSchema,
   ),
+  ...tokenMethods,
   ...adminMethods,
 } as const;
 

@@ -4,6 +4,10 @@ import { parseStoredTarget, parseTarget, splitSender, type Target } from "./name
 export interface Reader {
   user: string;
   node: string;
+  /** If a token limits the reader to some targets, their canonical spellings. */
+  scope?: readonly string[];
+  /** If the reader has a send-only token, its id. Such a reader finds only the entries that were sent with it. */
+  sendOnlyToken?: string;
 }
 
 interface Addressed {

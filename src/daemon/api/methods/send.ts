@@ -7,6 +7,7 @@ import type { Deliveries } from "../../messaging/deliveries.js";
 import { checkText, wellFormed } from "../../messaging/publisher.js";
 import type { Sender } from "../../messaging/sender.js";
 import type { Targets } from "../../messaging/targets.js";
+import { checkScope } from "../../messaging/visibility.js";
 import type { Replica } from "../../replication/replica.js";
 import type { Handlers } from "../handlers.js";
 import type { Session } from "../session.js";
@@ -41,7 +42,8 @@ export function sendMethods(
     const resume = session.pauseRequests();
     let unpin: (() => void) | undefined;
     try {
-      if (targets.mayBeTypo(params.to, target)) await targets.checkForTypo(params.to, target);
+      const { reader } = session;
+      if (targets.mayBeTypo(params.to, target, reader)) await targets.checkForTypo(params.to, target, reader);
       let file: FileInfo | undefined;
       if (params.file) {
         const name = checkFileName(params.file.name);
@@ -61,25 +63,27 @@ export function sendMethods(
 
   return {
     send: withLogins(targets, (params: Params<"send">, session) => {
+      const { reader } = session;
       const target = targets.resolve(params.to);
+      if (reader.scope) checkScope(reader, formatTarget(target));
       const text = checkText(params.text, params.file !== undefined);
       const sent =
-        params.file !== undefined || targets.mayBeTypo(params.to, target)
+        params.file !== undefined || targets.mayBeTypo(params.to, target, reader)
           ? sendAfterSlowChecks(session, params, target, text)
           : sender.send(session, params, target, text);
-      if (!("user" in target) || params.replace !== undefined) return sent;
+      if (!("user" in target) || params.replace !== undefined || reader.sendOnlyToken) return sent;
       return sent.then(async (message) => {
-        const warning = await targets.warnings.about(target, session.reader);
+        const warning = await targets.warnings.about(target, reader);
         return warning === undefined ? message : { ...message, warning };
       });
     }),
 
     delete: ({ id }, { reader }) => sender.delete(reader, id),
 
-    resolve: withLogins(targets, async ({ to }: Params<"resolve">) => {
+    resolve: withLogins(targets, async ({ to }: Params<"resolve">, { reader }) => {
       const target = targets.resolve(to);
-      if (targets.mayBeTypo(to, target)) await targets.checkForTypo(to, target);
-      return { to: formatTarget(target) };
+      if (targets.mayBeTypo(to, target, reader)) await targets.checkForTypo(to, target, reader);
+      return { to: checkScope(reader, formatTarget(target)) };
     }),
 
     async wait({ id, for: waitFor = true, timeoutMs }, session) {

@@ -5,6 +5,8 @@ import type { FileInfo } from "../../../protocol/model/message.js";
 export interface Extra {
   file?: FileInfo;
   via?: string;
+  /** The id of the send-only token that wrote the entry, and so may edit it on any node. */
+  token?: string;
 }
 
 const none: Extra = {};
@@ -21,9 +23,14 @@ function isFile(file: Partial<FileInfo> | null | undefined): file is FileInfo {
 export function parseExtra(json: string | null): Extra {
   if (json === null) return none;
   try {
-    const { file, via } = JSON.parse(json) as { file?: Partial<FileInfo> | null; via?: unknown };
+    const { file, via, token } = JSON.parse(json) as {
+      file?: Partial<FileInfo> | null;
+      via?: unknown;
+      token?: unknown;
+    };
     return {
       ...(typeof via === "string" && { via }),
+      ...(typeof token === "string" && { token }),
       ...(isFile(file) && { file: { name: file.name, size: file.size, sha256: file.sha256 } }),
     };
   } catch {
