@@ -72,6 +72,9 @@ export const limits = {
 
   blockedUsers: 10_000,
   blockMs: 3650 * 24 * 3_600_000,
+  adminIds: 1000,
+  forgottenNodes: 16_384,
+  rateDelayMs: 10_000,
   adminRows: 10_000,
   adminLogLines: 1000,
   adminSubjectLength: 256,

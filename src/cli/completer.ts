@@ -1,6 +1,7 @@
 // Answers `rdma-chat __complete WORD...`, which the scripts in commands/completion.ts call on Tab.
 import { type Client, connect } from "../client/index.js";
 import { parseCommandLine } from "../command-line.js";
+import { parseTarget } from "../protocol/model/names.js";
 import { commands, findCommand, splitCommandName } from "./command-table.js";
 import { type Command, choicesOf, findSubcommand, operandsOf, optionsOf } from "./shared/command.js";
 import { print } from "./shared/output.js";
@@ -25,7 +26,12 @@ async function fetchNames(kind: string, current: string, client: Client): Promis
   if (user) return nodes.map((node) => `${user}@${node}`);
   const senders = [...people.map(({ user }) => `@${user}`), ...nodes.map((node) => `${node}:`)];
   if (kind === "SENDER") return senders;
-  const names = rooms.map(({ name }) => name);
+  // A conversation can outlive its node, if an administrator has forgotten that.
+  const known = new Set(nodes);
+  const names = rooms.flatMap(({ name }) => {
+    const target = parseTarget(name);
+    return "node" in target && !known.has(target.node) ? [] : name;
+  });
   if (current.startsWith("#")) return [...names, ...senders];
   // A bare # would start a shell comment, so offer only the rooms that can be written without it.
   const bareNames = names.map((name) => name.replace(/^#(?=[^@:#-][^@:]*$)/, ""));

@@ -17,6 +17,7 @@ import { readMethods } from "./api/methods/read.js";
 import { roomMethods } from "./api/methods/rooms.js";
 import { sendMethods } from "./api/methods/send.js";
 import { tokenMethods } from "./api/methods/tokens.js";
+import { guardSenders } from "./api/sender-guard.js";
 import { ApiServer } from "./api/server.js";
 import { SessionUploads } from "./api/session-uploads.js";
 import { guardStore } from "./api/store-guard.js";
@@ -101,7 +102,9 @@ export class Daemon {
         commitFailed: (error) => this.#onCommitFailed(error),
         delivered: () => changes.notify("delivery"),
         peopleChanged: () => changes.notify("who"),
-        nodeUpdated: (record) => network.learnAddresses(record.node, { tcp: record.tcp, rdma: record.rdma }),
+        nodeUpdated: ({ node, tcp, rdma }) => {
+          if (this.admin.forgottenNodes.admit(node)) network.learnAddresses(node, { tcp, rdma });
+        },
         fetchFile: (message, done) => files.ensureFetched(message, done),
       },
     });
@@ -133,7 +136,15 @@ export class Daemon {
     this.#network = network;
     this.#files = files;
     this.messaging = createMessaging(settings, kinds, store, replica, network);
-    this.admin = createAdministration(settings, { store, sharedMap, groups: this.groups, logger });
+    this.admin = createAdministration(settings, {
+      replica,
+      network,
+      messaging: this.messaging,
+      store,
+      sharedMap,
+      groups: this.groups,
+      logger,
+    });
     this.#subscriptions = new Subscriptions({
       messages: this.messaging.messages,
       history: this.messaging.history,
@@ -142,7 +153,8 @@ export class Daemon {
     });
     this.#tokens = new Tokens(settings, sharedMap, this.admin.blocks);
     const tokenMonitor = new TokenMonitor(this.#tokens, this.admin.blocks);
-    this.#api = new ApiServer(settings, guardStore(this.#createHandlers(), store), tokenMonitor, logger);
+    const handlers = guardSenders(guardStore(this.#createHandlers(), store), this.admin);
+    this.#api = new ApiServer(settings, handlers, tokenMonitor, logger);
     const remoteHandshaker = new RemoteHandshaker(settings, this.#tokens, this.#api.acceptRemote, logger);
   }
 
@@ -163,6 +175,7 @@ export class Daemon {
 
   async stop(): Promise<void> {
     this.#api.refuseRequests();
+    this.admin.stop();
     const { outbox } = this.#replica;
     const deadline = performance.now() + handOverMs;
     // A job's daemon may be stopped before its first link is up, so a link that is still connecting is worth waiting for.
@@ -227,8 +240,8 @@ export class Daemon {
       ...sendMethods({ sender, targets, deliveries, sessionUploads, replica: this.#replica }),
       ...readMethods({ targets, history, messages, subscriptions: this.#subscriptions }),
       ...roomMethods({ targets, conversations, changes }),
-      ...fileMethods({ files: this.#files, messages, sessionUploads }),
-      ...importMethods({ importer }),
+      ...fileMethods({ files: this.#files, messages, sessionUploads, blocks: this.admin.blocks }),
+      ...importMethods({ importer, blocks: this.admin.blocks }),
       ...tokenMethods({
         tokens: this.#tokens,
         targets,

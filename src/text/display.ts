@@ -31,3 +31,8 @@ export function quoted(text: string): string {
 export function invalidValue(text: string, problem: string): ChatError {
   return new ChatError("invalid", `${quoted(text)} ${problem}.`);
 }
+
+/** What is shown in place of an erased message's text. */
+export function deletedLabel({ deletedBy }: { deletedBy?: string | undefined }): string {
+  return deletedBy ? `(deleted by ${escapeControls(deletedBy)})` : "(deleted)";
+}

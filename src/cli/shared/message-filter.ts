@@ -1,19 +1,9 @@
 import type { Message } from "../../client/index.js";
-import { splitSender } from "../../protocol/model/names.js";
+import { isSender } from "../../protocol/model/names.js";
 import { visibleText } from "../../text/terminal-output.js";
 import { rejectEmpty } from "./option-values.js";
 import { warn } from "./output.js";
 import { createMatcher } from "./pattern.js";
-
-/** `wanted` may be `alice`, `@alice`, `alice@node1` or `node1:`. */
-function isSender(wanted: string, from: string): boolean {
-  const { user, node } = splitSender(from);
-  if (wanted.endsWith(":")) return wanted.toLowerCase() === `${node}:`;
-  const named = splitSender(wanted);
-  return (
-    wanted === user || wanted === `@${user}` || (named.user === user && named.node.toLowerCase() === node)
-  );
-}
 
 export interface FilterOptions {
   match?: string;

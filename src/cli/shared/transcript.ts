@@ -1,5 +1,5 @@
 import type { Message } from "../../client/index.js";
-import { escapeControls } from "../../text/display.js";
+import { deletedLabel, escapeControls } from "../../text/display.js";
 import { readableLines } from "../../text/terminal-output.js";
 import { formatBytes } from "../../text/units.js";
 import { jsonOption } from "./command.js";
@@ -32,7 +32,9 @@ export function formatMessage(message: Message, withId = false): string {
     paintSender(message.from),
     via && `via ${escapeControls(via)}`,
     level !== "info" && paint(levelStyles[level], `[${level}]`),
-    deleted ? paint("dim", "(deleted)") : (message.replaces || message.edited) && paint("dim", "(edited)"),
+    deleted
+      ? paint("dim", deletedLabel(message))
+      : (message.replaces || message.edited) && paint("dim", "(edited)"),
   ]
     .filter(Boolean)
     .join(" ");

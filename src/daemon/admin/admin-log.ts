@@ -24,6 +24,7 @@ const byTime = (one: AdminAction, other: AdminAction) => Date.parse(one.time) - 
  */
 export class AdminLog {
   #lastTime = 0;
+  #last: { key: string; line: AdminAction } | undefined;
 
   constructor(
     private readonly node: string,
@@ -49,7 +50,11 @@ export class AdminLog {
           : subject,
       count,
     };
-    const key = this.#nextKey();
+    // A monitor that calls `usage` all day must not push everything else out of the log.
+    const last = this.#last;
+    const repeats = action === "usage" && last?.line.action === action && last.line.user === user;
+    const key = repeats ? last.key : this.#nextKey();
+    this.#last = { key, line };
     await this.#write(key, line);
     return { setCount: (count) => this.#write(key, { ...line, count }) };
   }

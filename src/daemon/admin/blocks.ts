@@ -1,4 +1,4 @@
-import { ChatError } from "../../errors.js";
+import { ChatError, type ErrorCode } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { type Block, blockSchema } from "../../protocol/api/admin-results.js";
 import { escapeControls } from "../../text/display.js";
@@ -32,15 +32,15 @@ export class Blocks {
     return this.find(user) !== null;
   }
 
-  /** Throws `forbidden` if the user is blocked, and says by whom and until when. */
-  check(user: string): void {
+  /** Throws if the user is blocked, and says by whom and until when. */
+  check(user: string, code: ErrorCode = "forbidden"): void {
     const block = this.find(user);
     if (!block) return;
     const { by, until } = block;
     const end = until
       ? `until ${until.replace(/\.\d+Z$/, "Z")}, which is ${formatDuration(Math.max(0, Date.parse(until) - Date.now()))} from now`
       : "until an administrator unblocks you";
-    throw new ChatError("forbidden", escapeControls(`${by} has blocked you from sending ${end}.`), {
+    throw new ChatError(code, escapeControls(`${by} has blocked you from sending ${end}.`), {
       blockedBy: by,
       until,
     });

@@ -5,6 +5,7 @@ import type { NotificationParams, Result } from "../../protocol/api/methods.js";
 import type { History, SubscriptionStart } from "../messaging/history.js";
 import type { Messages } from "../messaging/messages.js";
 import type { Segment } from "../replication/environment.js";
+import { senderOf } from "../store/log/extra.js";
 import type { Store } from "../store/store.js";
 import { RecentEntries, type RecentEntry, type StoredEntry } from "./recent-entries.js";
 import { messageLine, notificationLine, toRpcError } from "./rpc.js";
@@ -91,7 +92,7 @@ export class Subscriptions {
     let position = firstPosition;
     for (const { log, seq, entries } of segments) {
       for (const [index, entry] of entries.entries()) {
-        const audience = this.services.store.audiences.find(entry.to, `${entry.user}@${log.origin}`);
+        const audience = this.services.store.audiences.find(entry.to, senderOf(entry, log));
         assert(audience, "A committed entry must have an audience.");
         this.#recent.add({ entry, log, seq: seq + index, position: position++, audience, line: undefined });
       }

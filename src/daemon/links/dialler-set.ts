@@ -121,6 +121,25 @@ export class DiallerSet {
     this.context.changed();
   }
 
+  isConfigured(node: string): boolean {
+    const { tcp, rdma } = this.context.addressesOf(node);
+    return (
+      this.nodeForHost(node) === node ||
+      [...this.#configured.values()].some((dialler) => dialler.node === node) ||
+      [...tcp, ...rdma].some((address) => this.#configured.get(formatHostPort(address))?.node === null)
+    );
+  }
+
+  /** Stops dialling a node, unless it is a configured peer. */
+  forget(node: string): void {
+    const requested = this.#requested.get(node);
+    clearTimeout(requested?.timer);
+    requested?.dialler.close();
+    this.#requested.delete(node);
+    this.#discovered.get(node)?.close();
+    this.#discovered.delete(node);
+  }
+
   close(): void {
     for (const dialler of this.all) dialler.close();
     for (const { timer } of this.#requested.values()) clearTimeout(timer);

@@ -56,6 +56,7 @@ export class Network {
   readonly #listeners: Listeners;
   readonly #dialContext: DialContext;
   readonly #lostPeers = new Map<string, LostPeer>();
+  readonly #forgotten = new Set<string>();
   #discovery: { close(): void } | undefined;
   #discoveryProblem: string | null = null;
   #serial = 0;
@@ -135,11 +136,31 @@ export class Network {
 
   /** Dials a node that may not be a configured peer, because a message or a file needs a direct link to it. */
   requestLink(node: string): void {
-    if (this.settings.security.mode !== "local" && !this.#closed) this.#diallers.request(node);
+    if (this.#closed || this.#forgotten.has(node)) return;
+    if (this.settings.security.mode !== "local") this.#diallers.request(node);
+  }
+
+  /** A forgotten node is dialled and listed only if the settings name it as a peer. */
+  setForgotten(node: string, forgotten: boolean): void {
+    if (forgotten) {
+      this.#forgotten.add(node);
+      this.#lostPeers.delete(node);
+      this.#diallers.forget(node);
+    } else this.#forgotten.delete(node);
+    this.options.changed();
+  }
+
+  isForgotten(node: string): boolean {
+    return this.#forgotten.has(node);
+  }
+
+  /** Whether the settings name the node as a peer. */
+  isConfigured(node: string): boolean {
+    return this.#diallers.isConfigured(node);
   }
 
   get configuredNames(): string[] {
-    return this.#diallers.configuredNames;
+    return this.#diallers.configuredNames.filter((node) => !this.#forgotten.has(node));
   }
 
   nodeForHost(name: string): string | null {
@@ -168,7 +189,7 @@ export class Network {
     }
     const { outbox } = this.options.replica;
     return reportPeers(this.#dialContext, this.#diallers.all, this.#lostPeers, (node) =>
-      outbox.queuedFor(node),
+      node !== null && this.#forgotten.has(node) ? 0 : outbox.queuedFor(node),
     );
   }
 

@@ -7,9 +7,10 @@ import { quoted } from "../../text/display.js";
 import type { Replica } from "../replication/replica.js";
 import type { Audience } from "../store/log/audiences.js";
 import type { StoredEntry } from "../store/log/entries.js";
-import { parseExtra } from "../store/log/extra.js";
+import { adminDeleteOf, parseExtra, senderOf } from "../store/log/extra.js";
 import type { KindTable } from "../store/projections/kind-table.js";
 import type { Store } from "../store/store.js";
+import { deleteKind } from "./kinds/delete.js";
 import { editKind } from "./kinds/edit.js";
 import { type EntryKind, idOf } from "./kinds/entry-kind.js";
 import { AudienceFilter } from "./visibility.js";
@@ -74,8 +75,14 @@ export class Messages {
    * its peers had pruned that. The newest revision then stands in for it, since it has the same sender and target.
    */
   getToRevise(id: string, reader: Reader): StoredEntry {
-    const { entries } = this.store;
     const filter = new AudienceFilter(reader);
+    const original = this.findToRevise(id, (stored) => this.isVisible(stored, filter));
+    if (original) return original;
+    throw notFound(id);
+  }
+
+  findToRevise(id: string, isVisible: (stored: StoredEntry) => boolean): StoredEntry | null {
+    const { entries } = this.store;
     // A stream of edits to a stored message then shares its commits, as a stream of messages does.
     if (!entries.has(id)) this.replica.flush();
     const named = entries.find(id);
@@ -83,9 +90,9 @@ export class Messages {
     const original = named?.entry.ref === null ? named : entries.find(originalId);
     const revision = original ? null : entries.newestReferringTo(originalId, editKind.code);
     const parsed = parseMessageId(originalId);
-    if ([named, original, revision].some((each) => each && !this.isVisible(each, filter))) throw notFound(id);
+    if ([named, original, revision].some((each) => each && !isVisible(each))) return null;
     if (original?.entry.kind === originalKind) return original;
-    if (!parsed || !revision) throw notFound(id);
+    if (!parsed || !revision) return null;
     const entry = { ...revision.entry, kind: originalKind, ref: null };
     return { ...revision, log: { ...revision.log, id: parsed.log }, seq: parsed.seq, entry };
   }
@@ -109,14 +116,14 @@ export class Messages {
       id: formatMessageId(log.id, seq),
       cursor: this.store.cursors.at(position),
       time: isoTime(entry.time),
-      from: via === undefined ? `${entry.user}@${log.origin}` : entry.user,
+      from: via === undefined ? senderOf(entry, log) : entry.user,
       to: entry.to,
       text: entry.text,
       level: toLevel(entry.level),
       order: formatOrder(entry.stamp, log.id),
     };
     if (entry.ref !== null) message.replaces = entry.ref;
-    if (entry.erased) message.deleted = true;
+    if (entry.erased) this.#markErased(message);
     else this.kinds.get(entry.kind)?.present?.(message, entry);
     if (via !== undefined) message.via = via;
     if (file) message.file = file;
@@ -137,5 +144,12 @@ export class Messages {
     }
     projections.annotate(message, original);
     return message;
+  }
+
+  #markErased(message: Message): void {
+    message.deleted = true;
+    const deletion = this.store.entries.newestReferringTo(message.replaces ?? message.id, deleteKind.code);
+    const deletedBy = deletion && adminDeleteOf(deletion.entry)?.deletedBy;
+    if (deletedBy) message.deletedBy = deletedBy;
   }
 }

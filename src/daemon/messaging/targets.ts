@@ -29,7 +29,7 @@ export class Targets {
     private readonly node: string,
     private readonly store: Pick<Store, "nodes" | "counters" | "audiences"> & WarningStore,
     private readonly replica: Pick<Replica, "directory">,
-    private readonly network: Pick<Network, "nodeForHost" | "configuredNames">,
+    private readonly network: Pick<Network, "nodeForHost" | "configuredNames" | "isForgotten">,
   ) {
     this.warnings = new RecipientWarnings(store, replica);
   }
@@ -38,6 +38,12 @@ export class Targets {
   resolveNode(text: string): string {
     const name = parseNodeName(text);
     const node = this.#findNode(name);
+    if (this.network.isForgotten(node ?? name)) {
+      throw new ChatError(
+        "unknown_node",
+        `An administrator has forgotten the node ${node ?? name}. It will be known again if its daemon starts and links.`,
+      );
+    }
     if (node !== null) return node;
     const host = name.split(".")[0] ?? name;
     // Whoever types gpu02 on gpu01 means another machine.
@@ -60,7 +66,16 @@ export class Targets {
         `${quoted(target.user)} is not a user name, and no login here has that name. If part of it is the message, take that out of the quotes.`,
       );
     }
-    return "node" in target ? { ...target, node: this.resolveNode(target.node) } : target;
+    // A conversation with a forgotten node can still be read.
+    if (!("node" in target) || this.network.isForgotten(target.node)) return target;
+    return { ...target, node: this.resolveNode(target.node) };
+  }
+
+  /** Like `resolve`, but it also refuses a node that has been forgotten. */
+  resolveToSend(text: string): Target {
+    const target = this.resolve(text);
+    if ("node" in target) this.resolveNode(target.node);
+    return target;
   }
 
   /** Whether `resolve` refuses the text unless `lookUpLogin` finds a login in it, such as `@ed fox` or `cy@ad.example`. */

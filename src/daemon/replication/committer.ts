@@ -1,4 +1,4 @@
-import { type Entry, type LogInfo, latestStamp } from "../../protocol/model/entry.js";
+import { deleteKindCode, type Entry, type LogInfo, latestStamp } from "../../protocol/model/entry.js";
 import { formatMessageId } from "../../protocol/model/ids.js";
 import type { Catalog } from "./catalog.js";
 import type { Batch, Cancel, Clock, LogStore, OnceKey, Segment } from "./environment.js";
@@ -280,6 +280,6 @@ export class Committer {
 }
 
 /** Whether the draft only refers to a message and brings no text, as a delete does. */
-function isTextless({ ref, text, extra }: Draft): boolean {
-  return ref !== null && text === "" && extra === null;
+function isTextless({ kind, ref, text, extra }: Draft): boolean {
+  return kind === deleteKindCode || (ref !== null && text === "" && extra === null);
 }

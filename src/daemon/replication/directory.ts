@@ -57,6 +57,7 @@ export class Directory {
   readonly #records = new Map<string, KnownRecord>();
   /** The nodes whose records are waiting to be gossiped, each with the peers that have the record already. */
   #pending = new Map<string, LinkedPeer[]>();
+  readonly #hidden = new Set<string>();
   #ownRecord: NodeRecord;
   #cancelRefresh: Cancel | null = null;
   #cancelExpiryCheck: Cancel | null = null;
@@ -83,7 +84,7 @@ export class Directory {
 
   get people(): Person[] {
     return [...this.#records.values()]
-      .filter(({ fresh }) => fresh)
+      .filter(({ fresh, record }) => fresh && !this.#isHidden(record.node))
       .flatMap(({ record }) => record.people.map((user) => ({ user, node: record.node })));
   }
 
@@ -116,6 +117,22 @@ export class Directory {
     const known = this.#records.get(node);
     this.#records.delete(node);
     if (known?.fresh && known.record.people.length > 0) this.events.peopleChanged();
+  }
+
+  /** Returns 0 for a node that has no record. */
+  versionOf(node: string): number {
+    return this.#records.get(node)?.record.version ?? 0;
+  }
+
+  /** A hidden node's record is kept but not passed on, so that it is at hand if the node turns out to be running. */
+  setHidden(node: string, hidden: boolean): void {
+    if (hidden) this.#hidden.add(node);
+    else this.#hidden.delete(node);
+    const known = this.#records.get(node);
+    if (known?.fresh && known.record.people.length > 0) this.events.peopleChanged();
+    if (!known || hidden) return;
+    this.#gossip(node, []);
+    this.events.nodeUpdated(known.record);
   }
 
   onLinkUp(peer: LinkedPeer): void {
@@ -157,6 +174,10 @@ export class Directory {
       if (String(presentBefore) !== String(fresh ? record.people : [])) this.events.peopleChanged();
       if (fresh && record.people.length > 0) this.#scheduleExpiryCheck();
     }
+  }
+
+  #isHidden(node: string): boolean {
+    return this.#hidden.has(node) && !this.peers.has(node);
   }
 
   #sighting(
@@ -244,7 +265,7 @@ export class Directory {
     const now = this.clock.elapsed();
     return [...nodes].flatMap((node) => {
       const known = this.#records.get(node);
-      if (!known) return [];
+      if (!known || this.#isHidden(node)) return [];
       const ageMs = Math.max(known.fresh ? 0 : expiryMs, Math.round(now - known.madeAt));
       return { ...known.record, ageMs, unseenMs: this.unseenMs(node) ?? 0 };
     });

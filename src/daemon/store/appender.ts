@@ -11,7 +11,7 @@ import { formatMessageId } from "../../protocol/model/ids.js";
 import type { Segment } from "../replication/environment.js";
 import type { Audience } from "./log/audiences.js";
 import { EntryInserter } from "./log/entry-inserter.js";
-import { accountOf, parseExtra } from "./log/extra.js";
+import { accountOf, parseExtra, senderOf } from "./log/extra.js";
 import type { Tables } from "./tables.js";
 
 const isBlank = (entry: Entry) => entry.kind === blankKind && entry.erased;
@@ -53,7 +53,7 @@ export class Appender {
     for (let index = 0, end = 1; index < entries.length; index = end++) {
       const first = entries[index] as Entry;
       const seq = firstSeq + index;
-      const from = `${first.user}@${log.origin}`;
+      const from = senderOf(first, log);
       const audience = audiences.find(first.to, from) ?? audiences.add(first.to, from, accountOf(first));
       if (isBlank(first)) {
         while (end < entries.length && continuesBlank(first, entries[end] as Entry)) end++;

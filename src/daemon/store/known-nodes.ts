@@ -98,6 +98,13 @@ export class KnownNodes {
     if (this.#unsaved.size > 0) this.onChanged();
   }
 
+  /** Removes a name at once, even if the node still has logs here. */
+  drop(name: string): void {
+    if (!this.#known.delete(name)) return;
+    this.#unsaved.add(name);
+    this.onChanged();
+  }
+
   save(): void {
     for (const name of this.#unsaved) {
       const known = this.#known.get(name);

@@ -16,6 +16,7 @@ import type { Cursors } from "./log/cursors.js";
 import type { Entries } from "./log/entries.js";
 import { parseExtra } from "./log/extra.js";
 import type { OnceKeys } from "./log/once-keys.js";
+import { Survey } from "./log/survey.js";
 import { Maintenance } from "./maintenance/maintenance.js";
 import type { WritePacer } from "./maintenance/write-pacer.js";
 import { openOrRepair } from "./open.js";
@@ -57,7 +58,7 @@ const postponedAdvice =
 export class Store {
   readonly logStore: LogStore;
   readonly entries: Entries;
-  readonly audiences: Pick<Audiences, "all" | "find" | "countCreatedBy">;
+  readonly audiences: Pick<Audiences, "all" | "get" | "find" | "countCreatedBy">;
   readonly counters: Pick<UsageCounters, "facts" | "bytes" | "bytesOf" | "usageOf">;
   readonly cursors: Pick<Cursors, "at" | "locate">;
   readonly onceKeys: Pick<OnceKeys, "find" | "countOf">;
@@ -71,6 +72,7 @@ export class Store {
   readonly nodes: KnownNodes;
   readonly retirement: Retirement;
   readonly searcher: Searcher;
+  readonly survey: Survey;
   readonly #tables: Tables;
   readonly #maintenance: Maintenance;
   /** What went wrong before this start. */
@@ -108,6 +110,7 @@ export class Store {
     this.damage = tables.damage;
     this.#tables = tables;
     this.entries = tables.entries;
+    this.survey = new Survey(tables.db, tables.clock);
     this.audiences = tables.audiences;
     this.counters = tables.counters;
     this.cursors = tables.cursors;

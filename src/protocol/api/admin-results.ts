@@ -24,5 +24,14 @@ export const adminActionSchema = z.object({
   count: z.int().optional().describe("How many messages a `delete` erased."),
 });
 
+export const usageFiguresSchema = z.object({
+  messages: z.int().describe("How many messages are stored and not erased."),
+  bytes: z.int().describe("What they and their edits count against `retain-size`."),
+  fileBytes: z.int().describe("The size of the files that they name, whether or not this node has a copy."),
+  lastMinute: z.int().describe("How many messages and edits reached this node in the last minute."),
+  lastHour: z.int().describe("The same for the last hour."),
+});
+
+export type UsageFigures = z.infer<typeof usageFiguresSchema>;
 export type Block = z.infer<typeof blockSchema>;
 export type AdminAction = z.infer<typeof adminActionSchema>;

@@ -27,6 +27,10 @@ export const messageSchema = z.object({
     ),
   replaces: z.string().optional().describe("On an edit or a delete, the id of the original message."),
   deleted: z.literal(true).optional().describe("Set if the text and the file have been erased."),
+  deletedBy: z
+    .string()
+    .optional()
+    .describe("The administrator who erased it, as `user@node`. It is left out if the sender did."),
   edited: timeSchema.optional().describe("In history, the time of the edit whose text is shown."),
   via: z
     .string()
@@ -42,7 +46,9 @@ export const messageSchema = z.object({
   warning: z
     .string()
     .optional()
-    .describe("In the answer to `send`, a reason to doubt that the message will reach the person meant."),
+    .describe(
+      "In the answer to `send`, a note for the sender: the message may not reach the person meant, or the rate limit delayed it.",
+    ),
 });
 
 export type Level = z.infer<typeof levelSchema>;

@@ -91,3 +91,13 @@ export function splitSender(sender: string): { user: string; node: string } {
   const at = sender.lastIndexOf("@");
   return at < 0 ? { user: sender, node: "" } : { user: sender.slice(0, at), node: sender.slice(at + 1) };
 }
+
+/** `wanted` may be `alice`, `@alice`, `alice@node1` or `node1:`. */
+export function isSender(wanted: string, from: string): boolean {
+  const { user, node } = splitSender(from);
+  if (wanted.endsWith(":")) return wanted.toLowerCase() === `${node}:`;
+  const named = splitSender(wanted);
+  return (
+    wanted === user || wanted === `@${user}` || (named.user === user && named.node.toLowerCase() === node)
+  );
+}

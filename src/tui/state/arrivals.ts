@@ -5,6 +5,7 @@ import { countsAsUnread, isSentFromHere, needsAttention } from "./authorship.js"
 import { conversationNamed, isReading, withConversation } from "./conversations.js";
 import { senderOf } from "./message-rows.js";
 import { pointOutLateMessage } from "./scrolling.js";
+import { dropHit } from "./search.js";
 import { type State, type Transition, withTimeline } from "./state.js";
 import { insertMessage, lateAbove, maxUnfetched, positionOf, revise, type Timeline } from "./timeline.js";
 
@@ -78,6 +79,7 @@ export function arrive(state: State, message: Message, seen = state.timeline.cur
       ? applyRevision(state, message, message.replaces)
       : addToTimeline(state, message, seen);
   }
+  if (message.deleted && message.replaces) next = dropHit(next, message.replaces);
   next = countMessage(next, message);
   const rings = needsAttention(message, state.me) && !conversationNamed(state, name).muted;
   return rings ? [next, { type: "ring" }] : [next];

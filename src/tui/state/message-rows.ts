@@ -1,7 +1,7 @@
 import type { Message } from "../../protocol/model/message.js";
 import { splitSender } from "../../protocol/model/names.js";
 import type { Reader } from "../../protocol/model/visibility.js";
-import { escapeControls } from "../../text/display.js";
+import { deletedLabel, escapeControls } from "../../text/display.js";
 import { readableLines } from "../../text/terminal-output.js";
 import { formatBytes } from "../../text/units.js";
 import { clockOf, plural } from "../text/format.js";
@@ -61,8 +61,8 @@ function linesOf(message: Message): readonly string[] {
   return lines;
 }
 
-function splitIntoLines({ text, level, file, deleted, id }: Message): string[] {
-  if (deleted) return ["(deleted)"];
+function splitIntoLines({ text, level, file, deleted, deletedBy, id }: Message): string[] {
+  if (deleted) return [deletedLabel({ deletedBy })];
   const lines = text ? readableLines(text) : [];
   if (file) lines.push(`[file] ${escapeControls(file.name)} (${formatBytes(file.size)}) · /get ${id}`);
   // The level is also given in words, for a terminal with no colour.

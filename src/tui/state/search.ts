@@ -41,3 +41,13 @@ export function applyHits(
     .reverse();
   return { ...state, view: { ...view, hits: [...(view.hits ?? []), ...found], more: page.more } };
 }
+
+/** Takes a message that has been erased out of the results on show. */
+export function dropHit(state: State, id: string): State {
+  const { view } = state;
+  if (view.name !== "search" || !view.hits?.some((hit) => hit.id === id)) return state;
+  const above = view.hits.slice(0, view.row).some((hit) => hit.id === id);
+  const hits = view.hits.filter((hit) => hit.id !== id);
+  const row = Math.max(0, Math.min(view.row - Number(above), hits.length - 1));
+  return { ...state, view: { ...view, hits, row } };
+}

@@ -110,7 +110,10 @@ function reuseUnchanged(known: readonly Message[], fresh: readonly Message[]): M
   return fresh.map((message) => {
     const old = byId.get(message.id);
     const isSame =
-      old?.text === message.text && old.edited === message.edited && old.deleted === message.deleted;
+      old?.text === message.text &&
+      old.edited === message.edited &&
+      old.deleted === message.deleted &&
+      old.deletedBy === message.deletedBy;
     return isSame && old.level === message.level && old.file?.sha256 === message.file?.sha256 ? old : message;
   });
 }
@@ -216,7 +219,7 @@ export function revise(messages: readonly Message[], revision: Message): readonl
   return messages.with(
     index,
     revision.deleted
-      ? { ...original, text: "", file: undefined, deleted: true }
+      ? { ...original, text: "", file: undefined, deleted: true, deletedBy: revision.deletedBy }
       : { ...original, text, level, file, edited: time },
   );
 }

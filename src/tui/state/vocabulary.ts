@@ -17,10 +17,11 @@ export function knownUsers(state: State): string[] {
 }
 
 export function vocabularyOf(state: State, commands: string[]): Vocabulary {
+  const nodes = new Set(state.nodes);
   return {
     commands,
     users: knownUsers(state),
-    senders: knownSenders(state),
+    senders: knownSenders(state).filter((sender) => nodes.has(splitSender(sender).node)),
     rooms: state.conversations.filter(({ kind }) => kind === "room").map(({ name }) => name),
     nodes: state.nodes.filter((node) => node !== state.me.node),
   };

@@ -1,15 +1,17 @@
+import { ChatError } from "../../../errors.js";
 import { formatDuration } from "../../../text/units.js";
 import type { Administration } from "../../admin/administration.js";
 import type { Handlers } from "../handlers.js";
 import type { Session } from "../session.js";
 
-type AdminMethod = "admin.block" | "admin.unblock" | "admin.blocks" | "admin.log";
+type AdminMethod =
+  `admin.${"delete" | "deleteFrom" | "block" | "unblock" | "blocks" | "usage" | "forget" | "log"}`;
 
 const defaultRows = 1000;
 const nameOf = ({ reader }: Session) => `${reader.user}@${reader.node}`;
 
 export function adminMethods(admin: Administration): Handlers<AdminMethod> {
-  const { administrators, blocks, log, userNames } = admin;
+  const { administrators, blocks, log, userNames, deletions, usage, forgottenNodes, stopping } = admin;
 
   /** The session's later requests wait for the handler, so that a send cannot overtake the block before it. */
   function administered<Params, Result>(
@@ -26,7 +28,43 @@ export function adminMethods(admin: Administration): Handlers<AdminMethod> {
     };
   }
 
+  /** Gives long work a signal to stop on, for when the daemon stops or nobody waits for the answer any more. */
+  async function whileWanted<Result>(
+    session: Session,
+    work: (stop: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    const stopper = new AbortController();
+    const abort = () =>
+      stopper.abort(stopping.reason ?? new ChatError("no_daemon", "The connection was closed."));
+    const stopListening = session.whenDisconnected(abort);
+    stopping.addEventListener("abort", abort);
+    try {
+      stopping.throwIfAborted();
+      return await work(stopper.signal);
+    } finally {
+      stopListening();
+      stopping.removeEventListener("abort", abort);
+    }
+  }
+
   return {
+    "admin.delete": administered(({ ids }, { reader }) => deletions.byIds(reader, ids, stopping)),
+
+    "admin.deleteFrom": administered((params, session) =>
+      whileWanted(session, (stop) => deletions.inBulk(session.reader, params, stop)),
+    ),
+
+    "admin.usage": administered(async ({ sort, limit = defaultRows }, session) => {
+      await log.record(session.reader.user, "usage");
+      return whileWanted(session, (stop) => usage.measure({ sort, limit }, stop));
+    }),
+
+    "admin.forget": administered(async (params, session) => {
+      const nodes = forgottenNodes.check(params.nodes);
+      await log.record(session.reader.user, "forget", nodes.join(" "));
+      return { nodes: await Promise.all(nodes.map((node) => forgottenNodes.forget(node, nameOf(session)))) };
+    }),
+
     "admin.block": administered(async ({ user: text, forMs }, session) => {
       const { user, warning } = await userNames.resolve(text);
       const block = await blocks.block(user, nameOf(session), forMs);

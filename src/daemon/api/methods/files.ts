@@ -3,6 +3,7 @@ import { ChatError, storageError } from "../../../errors.js";
 import { limits } from "../../../limits.js";
 import type { Reader } from "../../../protocol/model/visibility.js";
 import { formatBytes } from "../../../text/units.js";
+import type { Blocks } from "../../admin/blocks.js";
 import type { Attachment } from "../../files/fetch.js";
 import type { Files } from "../../files/files.js";
 import type { Messages } from "../../messaging/messages.js";
@@ -13,6 +14,7 @@ interface FileServices {
   files: Pick<Files, "uploads" | "blobs" | "attachedTo" | "fetch">;
   messages: Pick<Messages, "fileEntryId">;
   sessionUploads: SessionUploads;
+  blocks: Pick<Blocks, "check">;
 }
 
 /** `file.fetch` reports its progress after this long, and the client then asks again. */
@@ -32,6 +34,7 @@ export function fileMethods({
   files,
   messages,
   sessionUploads,
+  blocks,
 }: FileServices): Handlers<"upload.open" | "upload.write" | "upload.abort" | "file.fetch" | "file.read"> {
   function attachmentOf(id: string, reader: Reader): Attachment {
     const attachment = files.attachedTo(messages.fileEntryId(id, reader));
@@ -41,6 +44,7 @@ export function fileMethods({
 
   return {
     "upload.open"({ size = 0 }, session) {
+      blocks.check(session.reader.user);
       const upload = files.uploads.open(session.reader.user, size);
       sessionUploads.add(session, upload);
       return { upload: upload.id };
@@ -50,6 +54,7 @@ export function fileMethods({
       const upload = sessionUploads.get(session, params.upload);
       const resume = session.pauseRequests();
       try {
+        blocks.check(session.reader.user);
         await upload.write(decodeChunk(params.data));
         return { size: upload.size };
       } catch (error) {

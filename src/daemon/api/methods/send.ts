@@ -64,7 +64,7 @@ export function sendMethods(
   return {
     send: withLogins(targets, (params: Params<"send">, session) => {
       const { reader } = session;
-      const target = targets.resolve(params.to);
+      const target = targets.resolveToSend(params.to);
       if (reader.scope) checkScope(reader, formatTarget(target));
       const text = checkText(params.text, params.file !== undefined);
       const sent =
@@ -81,7 +81,7 @@ export function sendMethods(
     delete: ({ id }, { reader }) => sender.delete(reader, id),
 
     resolve: withLogins(targets, async ({ to }: Params<"resolve">, { reader }) => {
-      const target = targets.resolve(to);
+      const target = targets.resolveToSend(to);
       if (targets.mayBeTypo(to, target, reader)) await targets.checkForTypo(to, target, reader);
       return { to: checkScope(reader, formatTarget(target)) };
     }),

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { z } from "zod";
 import { deleteKindCode } from "../../../protocol/model/entry.js";
+import { adminDeleteOf } from "../../store/log/extra.js";
 import { checkSameSender, type EntryKind } from "./entry-kind.js";
 
 const schema = z.object({ ref: z.string() });
@@ -20,8 +21,10 @@ export const deleteKind: EntryKind<z.infer<typeof schema>> = {
 
   mayRead: () => true,
 
-  present(message) {
+  present(message, entry) {
     message.deleted = true;
+    const deletedBy = adminDeleteOf(entry)?.deletedBy;
+    if (deletedBy) message.deletedBy = deletedBy;
   },
 
   openProjection({ db, erase }) {

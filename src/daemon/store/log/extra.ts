@@ -1,5 +1,6 @@
-import type { Entry } from "../../../protocol/model/entry.js";
+import { deleteKindCode, type Entry, type LogInfo } from "../../../protocol/model/entry.js";
 import type { FileInfo } from "../../../protocol/model/message.js";
+import { isNodeName } from "../../../protocol/model/names.js";
 
 /** The fields of `extra` that an entry of any kind may have. */
 export interface Extra {
@@ -47,4 +48,25 @@ export function erasedExtra(json: string | null): string | null {
 /** Returns the account whose share of the store the entry counts against. */
 export function accountOf({ user, extra }: Pick<Entry, "user" | "extra">): string {
   return parseExtra(extra).via === undefined ? user : importAccount;
+}
+
+/** Returns the fields that only an administrator's delete has, or null for any other entry. */
+export function adminDeleteOf({
+  kind,
+  extra,
+}: Pick<Entry, "kind" | "extra">): { deletedBy: string; origin: string } | null {
+  if (kind !== deleteKindCode || extra === null) return null;
+  try {
+    const { deletedBy, origin } = JSON.parse(extra) as Record<string, unknown>;
+    return typeof deletedBy === "string" && typeof origin === "string" && isNodeName(origin)
+      ? { deletedBy, origin }
+      : null;
+  } catch {
+    return null;
+  }
+}
+
+/** Returns `user@node`. An administrator's delete has the original's sender, so that it is in the same conversation. */
+export function senderOf(entry: Entry, log: Pick<LogInfo, "origin">): string {
+  return `${entry.user}@${adminDeleteOf(entry)?.origin ?? log.origin}`;
 }

@@ -1,0 +1,54 @@
+import { ChatError } from "../../errors.js";
+import type { Params } from "../../protocol/api/methods.js";
+import type { Message } from "../../protocol/model/message.js";
+import type { Blocks } from "../admin/blocks.js";
+import type { RateLimiter } from "../admin/rate-limiter.js";
+import type { Handlers } from "./handlers.js";
+import type { Session } from "./session.js";
+
+interface GuardServices {
+  blocks: Pick<Blocks, "check">;
+  rateLimiter: Pick<RateLimiter, "take" | "warning">;
+}
+
+/** Rejects if the session is closed first, as it is when the daemon stops or its token is revoked. */
+function delay(session: Session, ms: number): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => resolve(void stopListening()), ms);
+    const stopListening = session.whenClosed(() => {
+      clearTimeout(timer);
+      reject(
+        new ChatError("no_daemon", "The connection was closed while the rate limit delayed the message."),
+      );
+    });
+  });
+}
+
+/** Applies blocks and the rate limit to `send`. Uploads and imports check for a block in their own handlers. */
+export function guardSenders(handlers: Handlers, { blocks, rateLimiter }: GuardServices): Handlers {
+  /** The session's later requests are paused, so that they cannot overtake this one. */
+  async function sendLater(params: Params<"send">, session: Session, delayMs: number): Promise<Message> {
+    const { warning } = rateLimiter;
+    const resume = session.pauseRequests();
+    let sent: Message | Promise<Message>;
+    try {
+      await delay(session, delayMs);
+      blocks.check(session.reader.user);
+      sent = handlers.send(params, session);
+    } finally {
+      resume();
+    }
+    const message = await sent;
+    return { ...message, warning: message.warning ? `${message.warning} ${warning}` : warning };
+  }
+
+  return {
+    ...handlers,
+    send(params, session) {
+      const { user } = session.reader;
+      blocks.check(user);
+      const delayMs = rateLimiter.take(user);
+      return delayMs === 0 ? handlers.send(params, session) : sendLater(params, session, delayMs);
+    },
+  };
+}
