@@ -56,6 +56,15 @@ writePage(
   "help",
 );
 writePage(["rdma-chatd"], 8, "the daemon of rdma-chat", ["rdma-chat(1)", "rdma-chat-service(1)"]);
-for (const [name, { summary }] of Object.entries(commands)) {
-  writePage(["rdma-chat", name], 1, summary[0].toLowerCase() + summary.slice(1), ["rdma-chat(1)"]);
+
+async function writeCommandPages(parent, entries) {
+  for (const [name, { summary, load }] of Object.entries(entries)) {
+    const words = [...parent, name];
+    const { subcommands = {} } = (await load()).default;
+    const related = [parent, ...Object.keys(subcommands).map((word) => [...words, word])];
+    const pages = related.map((each) => `${each.join("-")}(1)`);
+    writePage(words, 1, summary[0].toLowerCase() + summary.slice(1), pages);
+    await writeCommandPages(words, subcommands);
+  }
 }
+await writeCommandPages(["rdma-chat"], commands);

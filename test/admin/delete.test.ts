@@ -25,7 +25,7 @@ describe.runIf(canSwitchUser || process.env.CI)("admin delete", () => {
         ["zzfirstzz", "zzsecondzz", "zzfilezz"].every((text) => filesHolding(node, text).length === 0),
       );
     }
-    for (const command of ["history ops", "tail ops -n 1 --count 1"])
+    for (const command of ["history ops", "tail ops --all --count 1"])
       expect((await a.run(command.split(" "))).stdout).toMatch(/daemon@node1 \(deleted by root@node2\)\n$/);
     expect(await codeOf(sender.send("#ops", "again", { replace: id }))).toBe("not_found");
 
@@ -139,7 +139,7 @@ describe.runIf(canSwitchUser || process.env.CI)("admin delete", () => {
       const program = inTerminal(node, "rdma-chat admin delete --from root");
       await program.waitFor(/Erase \d messages from root.*\[y\/N\]/);
       await node.send("#ops", meanwhile);
-      program.write(`${reply}\n`);
+      program.child.stdin.write(`${reply}\n`);
       return (await program.exited).status;
     };
     expect(await answer("", "three")).toBe(1);
@@ -148,7 +148,7 @@ describe.runIf(canSwitchUser || process.env.CI)("admin delete", () => {
     expect(await node.texts()).toEqual(["", "", "", "four"]);
   });
 
-  test("a bulk delete frees a full share, lets others work meanwhile, and stops if its caller leaves", async () => {
+  test("a bulk delete frees a full share, and stops if its caller leaves", async () => {
     const node = await startNode({ args: ["--retain-size", "2MiB"] });
     await node.send("#ops", "another user's");
     const flooder = await node.connect({ user: "daemon" });
