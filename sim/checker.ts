@@ -26,7 +26,12 @@ type CheckName =
   | "progress"
   | "efficiency"
   | "presence"
-  | "idle";
+  | "idle"
+  | "convergence"
+  | "frozen-value"
+  | "revocation"
+  | "removal"
+  | "quiet-link";
 
 export function check(condition: unknown, name: CheckName, detail: () => string): asserts condition {
   if (!condition) throw new CheckFailure(`${name}: ${detail()}`);

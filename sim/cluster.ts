@@ -1,4 +1,6 @@
 import { defaultTuning, type Tuning } from "../src/daemon/replication/replica.js";
+import type { Caps } from "../src/daemon/shared-state/caps.js";
+import { limits } from "../src/limits.js";
 import type { Checker } from "./checker.js";
 import { SimDialler } from "./network.js";
 import { SimNode } from "./node.js";
@@ -14,6 +16,9 @@ export class SimCluster {
   readonly nodes: SimNode[] = [];
   readonly diallers: SimDialler[] = [];
   tuning: Tuning = defaultTuning;
+  caps: Caps = limits;
+  /** The names of the nodes that, like release 0.1.0, keep no shared state and only relay its bodies. */
+  readonly released = new Set<string>();
   maxHopMs = 1;
   maxSyncMs = 5;
   checker: Checker | null = null;

@@ -6,6 +6,7 @@ import type {
   StoredLog,
   Tombstone,
 } from "../src/daemon/replication/environment.js";
+import type { SharedWrite, StoredRecord } from "../src/daemon/shared-state/shared-store.js";
 import { type Entry, entryBytes } from "../src/protocol/model/entry.js";
 
 type Write =
@@ -14,7 +15,8 @@ type Write =
   | { t: "delivered"; log: string; seq: number }
   | { t: "retire"; log: string }
   | { t: "damage"; log: string; seq: number }
-  | { t: "repair" };
+  | { t: "repair" }
+  | { t: "shared"; write: SharedWrite };
 
 /** Every write so far, in order. As with a write-ahead log, a crash or a backup keeps a prefix of it. */
 export type Journal = readonly Write[];
@@ -44,6 +46,8 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
   highestStamp = 0;
   readonly #arrivals: { log: DiskLog; seq: number; lost?: true }[] = [];
   #pruned = 0;
+  readonly #sharedRecords = new Map<string, StoredRecord>();
+  #sharedClockMs = 0;
   readonly #onceKeys = new Map<string, Batch["onceKeys"][number]>();
 
   constructor(journal: Journal = []) {
@@ -124,6 +128,17 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
     if (this.space !== "full") this.#write({ t: "delivered", log, seq });
   }
 
+  loadShared(): { clockMs: number; records: StoredRecord[] } {
+    return { clockMs: this.#sharedClockMs, records: [...this.#sharedRecords.values()] };
+  }
+
+  writeShared(write: SharedWrite): void {
+    if (this.space === "full" || (this.space === "nearly full" && !write.essential)) throw new DiskFullError();
+    // The map changes a record's deadline in place, which must not change what is on disk.
+    const records = write.records.map(({ record, deadline }) => ({ record, deadline }));
+    this.#write({ t: "shared", write: { ...write, records } });
+  }
+
   /** Drops every entry except the `keep` that arrived last. */
   prune(keep: number): void {
     const count = this.#arrivals.length - keep;
@@ -148,6 +163,7 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
     if (write.t === "batch") this.#apply(write.batch);
     else if (write.t === "prune") this.#prune(write.count);
     else if (write.t === "repair") this.#repair();
+    else if (write.t === "shared") this.#applyShared(write.write);
     else {
       const log = this.logs.get(write.log);
       if (!log) return;
@@ -161,6 +177,12 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
         this.logs.delete(id);
       }
     }
+  }
+
+  #applyShared({ clockMs, dropped, records }: SharedWrite): void {
+    this.#sharedClockMs = clockMs;
+    for (const { space, key } of dropped) this.#sharedRecords.delete(`${space} ${key}`);
+    for (const stored of records) this.#sharedRecords.set(`${stored.record.space} ${stored.record.key}`, stored);
   }
 
   #prune(count: number): void {

@@ -85,6 +85,9 @@ export function createFaults(cluster: SimCluster, workload: Workload): Record<st
       const { link } = pickDialler(node);
       if (link) link.stalledUntil = scheduler.now + random.logUniform(5, maxFaultMs);
     },
+    "dropped bodies": (node) => {
+      node.dropsBodiesUntil = scheduler.now + random.logUniform(500, maxFaultMs);
+    },
     partition: (node) => {
       const side = new Set([node, ...cluster.nodes.filter(() => random.chance(0.3))]);
       for (const dialler of cluster.diallers.filter(({ one, other }) => side.has(one) !== side.has(other))) {

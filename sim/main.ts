@@ -11,7 +11,7 @@ function wholeNumber(min: number) {
 }
 
 function runSeeds(first: number, count: number, trace: boolean): void {
-  const total: RunStats = { accepted: 0, skipped: 0, retired: 0, damaged: 0, faults: 0, bytes: 0 };
+  const total: RunStats = { accepted: 0, skipped: 0, retired: 0, damaged: 0, faults: 0, sharedWrites: 0, bytes: 0 };
   for (let seed = first; seed < first + count; seed++) {
     try {
       const stats = runSeed(seed, trace ? console.log : undefined);
@@ -26,7 +26,7 @@ function runSeeds(first: number, count: number, trace: boolean): void {
   }
   console.log(
     `Seeds ${first} to ${first + count - 1} pass: ${total.faults} faults, ${total.accepted} messages accepted, ` +
-      `${total.skipped} skipped, ${total.retired} retired, ${total.damaged} damaged, ${total.bytes} bytes of frames.`,
+      `${total.skipped} skipped, ${total.retired} retired, ${total.damaged} damaged, ${total.sharedWrites} shared writes, ${total.bytes} bytes of frames.`,
   );
 }
 

@@ -1,11 +1,18 @@
 import type { FrameSink } from "../src/daemon/replication/environment.js";
 import { encodeFrame, FrameReader } from "../src/protocol/wire/codec.js";
-import type { Frame } from "../src/protocol/wire/frames.js";
+import type { Body, Frame } from "../src/protocol/wire/frames.js";
 import type { SimCluster } from "./cluster.js";
 import type { SimNode } from "./node.js";
 import type { SimProcess } from "./process.js";
 
 const maxRedialMs = 5000;
+
+/** A node knows when its own link refuses a digest for a neighbour, and tries again. Any other body can vanish. */
+function mayVanish(frame: Frame): boolean {
+  if (frame.t !== "flood" && frame.t !== "routed") return false;
+  const { t } = frame.body as Body;
+  return t.startsWith("state-") && !(t === "state-digest" && frame.path.length === 2);
+}
 
 /** One node's end of a link. It stays up until that node notices that the link has broken. */
 export class LinkEnd implements FrameSink {
@@ -49,6 +56,7 @@ export class LinkEnd implements FrameSink {
 
   send(frame: Frame): void {
     if (this.link.broken) return;
+    if (this.cluster.scheduler.now < this.node.dropsBodiesUntil && mayVanish(frame)) return;
     const bytes = encodeFrame(frame);
     this.cluster.checker?.onSent(this, frame);
     this.node.sentBytes += bytes.length;

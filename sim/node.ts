@@ -1,5 +1,8 @@
 import type { Batch, LogStore } from "../src/daemon/replication/environment.js";
 import { Replica } from "../src/daemon/replication/replica.js";
+import { SharedMap } from "../src/daemon/shared-state/shared-map.js";
+import { SharedReplica } from "../src/daemon/shared-state/shared-replica.js";
+import type { SharedStore } from "../src/daemon/shared-state/shared-store.js";
 import { idFromBytes, idLength } from "../src/protocol/model/ids.js";
 import type { NodeRecord } from "../src/protocol/wire/frames.js";
 import type { SimCluster } from "./cluster.js";
@@ -20,6 +23,10 @@ export class SimNode {
   people: string[] = [];
   process!: SimProcess;
   replica!: Replica;
+  /** It is null on a node of release 0.1.0. */
+  shared: { map: SharedMap; replica: SharedReplica } | null = null;
+  /** Until this time the node drops the bodies of the shared state, as it does on a link that has a backlog. */
+  dropsBodiesUntil = 0;
   start = "";
   /** The id of the latest start of each other node that the running daemon has heard of. */
   knownStarts = new Map<string, NodeRecord["start"]>();
@@ -59,6 +66,7 @@ export class SimNode {
         fetchFile: (_message, done) => process.after(random.logUniform(1, 100), done),
       },
     });
+    this.shared = this.cluster.released.has(this.name) ? null : this.#startSharedState();
     const address = [{ host: this.name, port: 7471 }];
     this.replica.directory.announce({ tcp: address, rdma: address, people: this.people });
   }
@@ -135,6 +143,25 @@ export class SimNode {
     disk.synced = Math.max(disk.synced, length);
   }
 
+  #syncSoon(done: () => void): void {
+    const { length } = this.disk.journal;
+    this.process.after(this.cluster.random.logUniform(0.1, this.cluster.maxSyncMs), () => {
+      this.#sync(length);
+      done();
+    });
+  }
+
+  #startSharedState(): SimNode["shared"] {
+    const { name: node, start, disk, process: clock } = this;
+    const store: SharedStore = {
+      load: () => disk.loadShared(),
+      write: (write) => disk.writeShared(write),
+      sync: (done) => this.#syncSoon(done),
+    };
+    const map = new SharedMap(store, clock, this.cluster.caps);
+    return { map, replica: new SharedReplica({ node, start, map, relay: this.replica.relay, clock }) };
+  }
+
   #logStore(): LogStore {
     const { disk, process, cluster } = this;
     return {
@@ -155,13 +182,7 @@ export class SimNode {
         cluster.checker?.beforeCommit(this, batch);
         return disk.commit(batch);
       },
-      sync: (done) => {
-        const { length } = disk.journal;
-        process.after(cluster.random.logUniform(0.1, cluster.maxSyncMs), () => {
-          this.#sync(length);
-          done();
-        });
-      },
+      sync: (done) => this.#syncSoon(done),
     };
   }
 }

@@ -64,7 +64,7 @@ export function restartStar(count: number, seed = 1): StarReport {
 /** Measures memory by dropping the replicas and seeing how much is freed, so the simulated disks are not counted. */
 function costOf(nodes: SimNode[]): NodeCost {
   const before = memoryInUse();
-  for (const node of nodes) Object.assign(node, { replica: null });
+  for (const node of nodes) Object.assign(node, { replica: null, shared: null });
   const after = memoryInUse();
   return {
     wireBytes: nodes.reduce((sum, node) => sum + node.sentBytes + node.receivedBytes, 0) / nodes.length,

@@ -68,7 +68,13 @@ export const limits = {
   peoplePerNode: 512,
   relayHops: 32,
 
+  sharedKeyLength: 512,
+  sharedValueBytes: 64 * KiB,
   sharedRecordsPerUser: 1024,
+  sharedBytesPerUser: 2 * MiB,
+  sharedBytes: 64 * MiB,
+  sharedBytesPerSpace: 4 * MiB,
+  sharedBytesFromPeers: 192 * MiB,
 
   blockedUsers: 10_000,
   blockMs: 3650 * 24 * 3_600_000,

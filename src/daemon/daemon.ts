@@ -31,6 +31,7 @@ import { createMessaging, type Messaging } from "./messaging/messaging.js";
 import type { Segment } from "./replication/environment.js";
 import { Replica } from "./replication/replica.js";
 import { SharedMap } from "./shared-state/shared-map.js";
+import { SharedReplica } from "./shared-state/shared-replica.js";
 import { KindTable } from "./store/projections/kind-table.js";
 import { Store } from "./store/store.js";
 import { systemClock } from "./system/clock.js";
@@ -43,6 +44,7 @@ import { Tokens } from "./tokens/tokens.js";
 
 /** How long a stopping daemon waits for its peers to take the messages that only it has. */
 const handOverMs = 5000;
+const tidySharedMapEveryMs = 600_000;
 
 /** Wires the store, replication, the links, messaging and the API together. */
 export class Daemon {
@@ -55,6 +57,8 @@ export class Daemon {
   readonly #counts = { sent: 0, received: 0 };
   readonly #store: Store;
   readonly #replica: Replica;
+  readonly #sharedReplica: SharedReplica;
+  readonly #tidyTimer: NodeJS.Timeout;
   readonly #network: Network;
   readonly #files: Files;
   readonly #subscriptions: Subscriptions;
@@ -109,8 +113,16 @@ export class Daemon {
       },
     });
     store.retirement.start(replica);
-    const sharedMap = new SharedMap();
+    const sharedMap = new SharedMap(store.sharedStore, systemClock);
     this.sharedMap = sharedMap;
+    this.#sharedReplica = new SharedReplica({
+      node,
+      start,
+      map: sharedMap,
+      relay: replica.relay,
+      clock: systemClock,
+    });
+    this.#tidyTimer = setInterval(() => sharedMap.tidy(), tidySharedMapEveryMs).unref();
     const network = new Network(settings, {
       start,
       replica,
@@ -184,10 +196,13 @@ export class Daemon {
       this.#network.connecting;
     const done = () => this.#replica.idle && outbox.peersCaughtUp && !linkMayHelp();
     while (!done() && performance.now() < deadline) await sleep(5);
+    this.#sharedReplica.close();
     const released = this.#network.close();
     do await sleep(1);
     while (!this.#replica.idle);
     this.#api.close();
+    clearInterval(this.#tidyTimer);
+    this.sharedMap.close();
     this.#store.close();
     this.unlock();
     await released;
@@ -226,8 +241,9 @@ export class Daemon {
       peers: { up: peers.filter(({ state }) => state === "up").length, total: peers.length },
       clients: this.#api.clients,
       store: { ...store, fileBytes: this.#files.blobs.bytes },
+      sharedState: this.#sharedReplica.status(),
       gaps,
-      warnings: [...storeWarnings, ...warnings],
+      warnings: [...storeWarnings, ...this.sharedMap.warnings, ...warnings],
       cursor,
     };
   }

@@ -49,6 +49,15 @@ function addDaemon(registry: Registry, { status, counts }: Snapshot): void {
     "1 if part of the store cannot be read. Stop the daemon and run rdma-chatd --repair.",
     store.damaged === true,
   );
+  if (!status.sharedState) return;
+  const { records, bytes, sentBodies } = status.sharedState;
+  addValue("shared_records", "Records in the shared state, such as tokens and blocks.", records);
+  addValue("shared_bytes", "Bytes that count against the limit on the shared state.", bytes);
+  addValue(
+    "shared_sent_total",
+    "Digests, requests and answers sent to replicate the shared state.",
+    sentBodies,
+  );
 }
 
 function addLinks(registry: Registry, { peers }: Snapshot): void {

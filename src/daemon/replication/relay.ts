@@ -5,6 +5,10 @@ import type { LinkedPeer, LinkedPeers } from "./linked-peer.js";
 /** The nodes on the way from this node to another, including both ends. */
 export type Path = readonly string[];
 export type BodyListener = (body: Body, returnPath: Path, data: Buffer | undefined) => void;
+export interface LinkListener {
+  up(peer: LinkedPeer): void;
+  down(peer: LinkedPeer): void;
+}
 
 const maxSeenFloods = 8192;
 /** A link with this much backlog is sent no relayed frames. Dropping them is safe, because senders retry. */
@@ -14,6 +18,7 @@ const maxBacklogBytes = limits.linkBacklogBytes / 4;
 export class Relay {
   readonly #seenFloods = new Set<string>();
   readonly #listeners: BodyListener[] = [];
+  readonly #linkListeners: LinkListener[] = [];
   #floodCount = 0;
 
   constructor(
@@ -26,14 +31,27 @@ export class Relay {
     this.#listeners.push(listener);
   }
 
+  watchLinks(listener: LinkListener): void {
+    this.#linkListeners.push(listener);
+  }
+
+  onLinkUp(peer: LinkedPeer): void {
+    for (const listener of this.#linkListeners) listener.up(peer);
+  }
+
+  onLinkDown(peer: LinkedPeer): void {
+    for (const listener of this.#linkListeners) listener.down(peer);
+  }
+
   /** Sends to every node that can be reached. Each of them learns a path back to this node. */
   flood(body: Body): void {
     const id = `${this.start}.${++this.#floodCount}`;
     this.#broadcast({ t: "flood", id, path: [this.node], hops: limits.relayHops, body });
   }
 
-  send(path: Path, body: Body, data?: Buffer): void {
-    this.#sendTo(path[1], { t: "routed", path: [...path], body, ...(data && { data }) });
+  /** Returns whether the first link of the path took the body. */
+  send(path: Path, body: Body, data?: Buffer): boolean {
+    return this.#sendTo(path[1], { t: "routed", path: [...path], body, ...(data && { data }) });
   }
 
   onFlood(from: LinkedPeer, frame: FrameOf<"flood">): void {
@@ -61,9 +79,11 @@ export class Relay {
     for (const node of this.peers.keys()) if (!frame.path.includes(node)) this.#sendTo(node, frame);
   }
 
-  #sendTo(node: string | undefined, frame: FrameOf<"flood" | "routed">): void {
+  #sendTo(node: string | undefined, frame: FrameOf<"flood" | "routed">): boolean {
     const sink = node === undefined ? undefined : this.peers.get(node)?.sink;
-    if (sink && sink.backlogBytes < maxBacklogBytes) sink.send(frame);
+    if (!sink || sink.backlogBytes >= maxBacklogBytes) return false;
+    sink.send(frame);
+    return true;
   }
 
   #deliver(raw: unknown, path: Path, data: Buffer | undefined): void {

@@ -188,6 +188,7 @@ export class Replica {
     this.#feedReceiver.onLinkUp(peer);
     this.#headsAnnouncer.onLinkUp(peer);
     this.directory.onLinkUp(peer);
+    this.relay.onLinkUp(peer);
   }
 
   linkDown(node: string): void {
@@ -199,6 +200,7 @@ export class Replica {
     this.#feedReceiver.onLinkDown(peer);
     this.outbox.onLinkDown(peer);
     this.directory.onLinkDown(peer);
+    this.relay.onLinkDown(peer);
   }
 
   /** Handles a frame from a linked peer. Throws a ProtocolError if the peer broke the protocol and its link must end. */

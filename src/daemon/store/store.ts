@@ -6,6 +6,7 @@ import type { LogInfo } from "../../protocol/model/entry.js";
 import { type FileInfo, isoTime } from "../../protocol/model/message.js";
 import type { Settings } from "../config/settings.js";
 import type { LogStore } from "../replication/environment.js";
+import type { SharedStore } from "../shared-state/shared-store.js";
 import type { Damage } from "./database/damage.js";
 import type { DiskSpace } from "./database/disk-space.js";
 import { takeSnapshot } from "./database/snapshot.js";
@@ -28,6 +29,7 @@ import { ReadMarkers } from "./read-markers.js";
 import { Retirement } from "./retirement.js";
 import { Searcher } from "./search/searcher.js";
 import { SqliteLogStore } from "./sqlite-log-store.js";
+import { SqliteSharedStore } from "./sqlite-shared-store.js";
 import { closeTables, type Tables } from "./tables.js";
 
 export interface StoreOptions {
@@ -57,6 +59,7 @@ const postponedAdvice =
  */
 export class Store {
   readonly logStore: LogStore;
+  readonly sharedStore: SharedStore;
   readonly entries: Entries;
   readonly audiences: Pick<Audiences, "all" | "get" | "find" | "countCreatedBy">;
   readonly counters: Pick<UsageCounters, "facts" | "bytes" | "bytesOf" | "usageOf">;
@@ -137,6 +140,7 @@ export class Store {
     });
     this.pacer = this.#maintenance.pacer;
     this.readMarkers = new ReadMarkers(tables, () => this.#maintenance.onCommitted());
+    this.sharedStore = new SqliteSharedStore(tables, () => this.#maintenance.onCommitted());
     this.nodes = new KnownNodes(tables, settings, () => this.#saveHintsSoon());
     this.retirement = new Retirement(tables, this.nodes, settings, {
       written: () => this.#maintenance.onCommitted(),

@@ -52,6 +52,8 @@ const vitalTables = [
   "tombstones",
   "marks",
   "attachments",
+  "shared",
+  "shared_clock",
 ];
 
 /** Opens the tables, and reads all that a start needs. It throws SQLite's own error if any of that is damaged. */

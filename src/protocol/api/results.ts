@@ -68,6 +68,18 @@ export const statusSchema = z.object({
       .optional()
       .describe("Whether part of the store cannot be read. Release 0.1.0 omits it."),
   }),
+  sharedState: z
+    .object({
+      records: z.int().describe("How many records the map holds, including removals and revocations."),
+      bytes: z.int().describe("The bytes that count against the limit `sharedBytes`."),
+      digest: z.string().describe("Nodes that hold the same records have the same digest."),
+      sentBodies: z
+        .int()
+        .describe("The digests, requests and answers that this node has sent since it started."),
+      sentRecords: z.int().describe("The records that this node has sent since it started."),
+    })
+    .optional()
+    .describe("The replicated map that holds tokens and blocks. Release 0.1.0 omits it."),
   gaps: z
     .array(z.object({ node: z.string(), missed: z.int(), time: isoTime }))
     .describe(

@@ -3,6 +3,7 @@ import { limits } from "../../limits.js";
 import type { Entry } from "../model/entry.js";
 import { isId } from "../model/ids.js";
 import { isNodeName } from "../model/names.js";
+import { sharedStateBodies } from "./shared-state.js";
 
 // The frames that daemons send each other. docs/protocol.md is the specification.
 // Unknown fields and frame types are ignored, so a later release may add both.
@@ -53,6 +54,7 @@ export const bodySchema = z.discriminatedUnion("t", [
     length: count.max(limits.fileChunkBytes),
   }),
   z.object({ t: z.literal("chunk"), message: messageId, offset: count }),
+  ...sharedStateBodies,
 ]);
 
 export const frameSchemas = {

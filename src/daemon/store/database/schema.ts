@@ -77,8 +77,9 @@ export const migrations = [
   `
   CREATE TABLE shared (
     space TEXT NOT NULL, key TEXT NOT NULL, owner TEXT NOT NULL, value TEXT, expires INTEGER, final INTEGER NOT NULL,
-    version INTEGER NOT NULL, life INTEGER, deadline INTEGER, PRIMARY KEY (space, key)
+    version INTEGER NOT NULL, deadline INTEGER, PRIMARY KEY (space, key)
   ) WITHOUT ROWID;
+  CREATE TABLE shared_clock (id INTEGER PRIMARY KEY, ms INTEGER NOT NULL);
   `,
 ];
 
