@@ -133,7 +133,8 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
   }
 
   writeShared(write: SharedWrite): void {
-    if (this.space === "full" || (this.space === "nearly full" && !write.essential)) throw new DiskFullError();
+    if (this.space === "full" || (this.space === "nearly full" && !write.essential))
+      throw new DiskFullError();
     // The map changes a record's deadline in place, which must not change what is on disk.
     const records = write.records.map(({ record, deadline }) => ({ record, deadline }));
     this.#write({ t: "shared", write: { ...write, records } });
@@ -182,7 +183,8 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
   #applyShared({ clockMs, dropped, records }: SharedWrite): void {
     this.#sharedClockMs = clockMs;
     for (const { space, key } of dropped) this.#sharedRecords.delete(`${space} ${key}`);
-    for (const stored of records) this.#sharedRecords.set(`${stored.record.space} ${stored.record.key}`, stored);
+    for (const stored of records)
+      this.#sharedRecords.set(`${stored.record.space} ${stored.record.key}`, stored);
   }
 
   #prune(count: number): void {

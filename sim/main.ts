@@ -11,7 +11,15 @@ function wholeNumber(min: number) {
 }
 
 function runSeeds(first: number, count: number, trace: boolean): void {
-  const total: RunStats = { accepted: 0, skipped: 0, retired: 0, damaged: 0, faults: 0, sharedWrites: 0, bytes: 0 };
+  const total: RunStats = {
+    accepted: 0,
+    skipped: 0,
+    retired: 0,
+    damaged: 0,
+    faults: 0,
+    sharedWrites: 0,
+    bytes: 0,
+  };
   for (let seed = first; seed < first + count; seed++) {
     try {
       const stats = runSeed(seed, trace ? console.log : undefined);

@@ -44,7 +44,8 @@ export function runSeed(seed: number, trace?: (line: string) => void): RunStats 
   // With a cap of a few records, writes on both sides of a partition exceed it together.
   cluster.caps = { ...cluster.caps, sharedRecordsPerUser: random.pick([2, 5, 30]) };
   if (random.chance(0.5)) {
-    for (let number = 1; number < count; number++) if (random.chance(0.5)) cluster.released.add(`node${number}`);
+    for (let number = 1; number < count; number++)
+      if (random.chance(0.5)) cluster.released.add(`node${number}`);
   }
   cluster.build(topology, count, random.int(1, 2));
 

@@ -17,7 +17,11 @@ const mapOf = ({ shared }: SimNode) => shared?.map as SharedMap;
 /** Describes the records themselves, so that a wrong digest cannot hide a difference. */
 function contentsOf(node: SimNode): string {
   const records = ["topic", "token"].flatMap((space) => mapOf(node).all(space));
-  return String(records.map(({ key, version, value, final }) => `${key} ${version} ${value?.slice(0, 20)} ${final}`).sort());
+  return String(
+    records
+      .map(({ key, version, value, final }) => `${key} ${version} ${value?.slice(0, 20)} ${final}`)
+      .sort(),
+  );
 }
 
 /** Runs for up to `ms`, and returns whether the condition came true. */
@@ -44,7 +48,11 @@ export function checkConvergence(cluster: SimCluster, workload: SharedWorkload):
     if (diskGeneration !== node.diskGeneration) continue;
     const now = mapOf(node).get(record.space, record.key);
     if (record.final) check(now?.final, "revocation", () => `${record.key} was revoked, and has come back.`);
-    check(now?.final || (now && now.version >= record.version), "convergence", () => `A write to ${record.key} is lost.`);
+    check(
+      now?.final || (now && now.version >= record.version),
+      "convergence",
+      () => `A write to ${record.key} is lost.`,
+    );
   }
 }
 
@@ -64,11 +72,16 @@ export function checkNoValueIsFrozen(cluster: SimCluster, workload: SharedWorklo
 
 /** When two nodes that agree link again, each must send one digest and nothing else. The cluster must be idle. */
 export function checkQuietLinkUp(cluster: SimCluster): void {
-  const sent = () => cluster.nodes.reduce((sum, { shared }) => sum + (shared?.replica.status().sentBodies ?? 0), 0);
+  const sent = () =>
+    cluster.nodes.reduce((sum, { shared }) => sum + (shared?.replica.status().sentBodies ?? 0), 0);
   const before = sent();
   cluster.random.pick(cluster.diallers).replace();
   checkIdle(cluster);
-  check(sent() - before === 2, "quiet-link", () => `A link between nodes that agree carried ${sent() - before} bodies.`);
+  check(
+    sent() - before === 2,
+    "quiet-link",
+    () => `A link between nodes that agree carried ${sent() - before} bodies.`,
+  );
 }
 
 /**
@@ -107,12 +120,21 @@ export function checkLifetimes(cluster: SimCluster, workload: SharedWorkload): v
   restored.boot();
   checkAgreement(cluster);
   check(mapOf(restored).get("token", token)?.final, "revocation", () => `A restore brought ${token} back.`);
-  check(!mapOf(restored).get("topic", "old")?.value, "removal", () => "A restore brought a removed topic back.");
+  check(
+    !mapOf(restored).get("topic", "old")?.value,
+    "removal",
+    () => "A restore brought a removed topic back.",
+  );
 
   checkIdle(cluster);
   passDays(42, [400 * yearMs]);
   for (const node of nodes) {
-    const left = [...mapOf(node).all("token"), ...mapOf(node).all("topic").filter(({ value }) => value === null)];
+    const left = [
+      ...mapOf(node).all("token"),
+      ...mapOf(node)
+        .all("topic")
+        .filter(({ value }) => value === null),
+    ];
     check(left.length === 0, "removal", () => `${node.name} never drops ${left.map(({ key }) => key)}.`);
   }
 }

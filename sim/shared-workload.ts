@@ -80,7 +80,11 @@ export class SharedWorkload {
       const seen = this.#revocationsSeen.get(shared) ?? new Set();
       this.#revocationsSeen.set(shared, seen);
       for (const key of seen)
-        check(shared.map.get("token", key)?.final, "revocation", () => `${name} has lost the revocation of ${key}.`);
+        check(
+          shared.map.get("token", key)?.final,
+          "revocation",
+          () => `${name} has lost the revocation of ${key}.`,
+        );
       for (const { key, final } of shared.map.all("token")) if (final) seen.add(key);
     }
   }

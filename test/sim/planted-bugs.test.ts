@@ -68,6 +68,55 @@ const bugs = [
     wrong: "0",
     failedCheck: "duplicates|gaps",
   },
+  {
+    bug: "a lost change to the shared map is not followed by a digest",
+    file: "../shared-state/gossip.js",
+    right: "this.#digestTimer.within(digestDelayMs);",
+    wrong: "",
+    failedCheck: "convergence",
+  },
+  {
+    bug: "a digest is not flooded again across released relays",
+    file: "../shared-state/flooder.js",
+    right: "this.map.index.size > 0",
+    wrong: "false",
+    failedCheck: "convergence",
+  },
+  {
+    bug: "a shared record's version trusts the clock",
+    file: "../shared-state/shared-map.js",
+    right: "(before?.record.version ?? 0) + 1",
+    wrong: "0",
+    failedCheck: "frozen-value",
+  },
+  {
+    bug: "a newer write beats a revocation",
+    file: "../shared-state/record.js",
+    right: "one.final !== other.final",
+    wrong: "false",
+    failedCheck: "revocation",
+  },
+  {
+    bug: "a clock that jumps ahead ends a revocation's life",
+    file: "../shared-state/lifetimes.js",
+    right: "this.#offsetMs + this.clock.elapsed()",
+    wrong: "this.clock.now()",
+    failedCheck: "revocation",
+  },
+  {
+    bug: "a removal is kept for only a day",
+    file: "../shared-state/lifetimes.js",
+    right: "30 * dayMs",
+    wrong: "dayMs",
+    failedCheck: "removal",
+  },
+  {
+    bug: "nodes that agree compare their buckets",
+    file: "../shared-state/puller.js",
+    right: "digest === this.map.index.digest || this.#covered.has(digest)",
+    wrong: "false",
+    failedCheck: "quiet-link",
+  },
 ];
 
 /** Copies the built code, changes one line of replication, and returns the path of the copy's simulator. */

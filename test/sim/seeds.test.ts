@@ -8,12 +8,13 @@ test("the promises hold for 300 seeds", async () => {
   const { status, stdout, stderr } = await simulate("--seeds", "300");
   expect(stderr).toBe("");
   expect(status).toBe(0);
-  const [faults, accepted, skipped, retired, damaged] = stdout
-    .match(/\d+(?= (faults|messages|skipped|retired|damaged))/g)
+  const [faults, accepted, skipped, retired, damaged, sharedWrites] = stdout
+    .match(/\d+(?= (faults|messages|skipped|retired|damaged|shared))/g)
     .map(Number);
   // A run that did nothing would pass too, so check that it had faults and traffic.
   expect(faults).toBeGreaterThan(3000);
   expect(accepted).toBeGreaterThan(10_000);
+  expect(sharedWrites).toBeGreaterThan(3000);
   expect(Math.min(skipped, retired, damaged)).toBeGreaterThan(100);
 });
 

@@ -30,7 +30,7 @@ export function checkShape(record: SharedRecord): void {
 }
 
 /** Throws a ChatError if this node may not write the record. Revoking, removing and shrinking always work. */
-export function checkCaps(index: RecordIndex, draft: SharedDraft, caps: Caps): void {
+export function checkCaps(index: RecordIndex, draft: SharedDraft, caps: Caps, now: number): void {
   const { space, key, owner } = draft;
   const before = index.get(space, key)?.record;
   if (draft.final || (before && draft.value === null)) return;
@@ -40,10 +40,16 @@ export function checkCaps(index: RecordIndex, draft: SharedDraft, caps: Caps): v
   const part = index.partOf(space, owner);
   const ownBefore = before?.owner === owner ? before : undefined;
   const addsValue = countsAsValue(draft) && !(ownBefore && countsAsValue(ownBefore));
-  if (addsValue && part.values >= caps.sharedRecordsPerUser)
-    refuse(
-      `${owner} has ${part.values} ${space} records, and the limit is ${caps.sharedRecordsPerUser}. Remove some first.`,
+  if (addsValue && part.values >= caps.sharedRecordsPerUser) {
+    const inUse = [...part.held].filter(
+      ({ record }) => countsAsValue(record) && now < (record.expires ?? Number.POSITIVE_INFINITY),
     );
+    if (inUse.length >= caps.sharedRecordsPerUser) {
+      refuse(
+        `${owner} has ${inUse.length} ${space} records, and the limit is ${caps.sharedRecordsPerUser}. Revoke or remove some first.`,
+      );
+    }
+  }
   const growth = bytesOf(draft) - (ownBefore ? bytesOf(ownBefore) : 0);
   if (growth <= 0) return;
   if (part.bytes + growth > caps.sharedBytesPerUser) {

@@ -135,7 +135,7 @@ export class SharedMap {
     const version = Math.max(this.clock.now(), (before?.record.version ?? 0) + 1);
     const record = { space, key, owner, value, expires: expiryOf(draft, before?.record), final, version };
     checkShape(record);
-    checkCaps(this.#index, record, this.caps);
+    checkCaps(this.#index, record, this.caps, this.clock.now());
     const deadline = this.#lifetimes.deadlineAfter(this.#lifetimes.lifeOfNew(record, before));
     const essential = isEssential(record);
     if (!essential) this.#saver.saveNow({ record, deadline });
