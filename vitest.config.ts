@@ -9,6 +9,7 @@ const longHostTests = [
   "test/bridge/{faults,servers}.test.ts",
   "test/cli/large-file.test.ts",
   "test/daemon/{disk,recovery}.test.ts",
+  "test/tokens/vanished.test.ts",
   "test/faults/**/*.test.ts",
 ];
 const longLabTests = [

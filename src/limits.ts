@@ -53,7 +53,7 @@ export const limits = {
   pageTokens: 1000,
   remoteHandshakes: 512,
   remoteHandshakesPerAddress: 256,
-  remoteIdleMs: 20_000,
+  remoteSilenceMs: 30_000,
 
   links: 2048,
   handshakes: 512,
@@ -112,6 +112,8 @@ export const limits = {
 export const defaultPort = 7471;
 export const defaultWaitMs = 30_000;
 export const defaultTokenLifeMs = 30 * 24 * 60 * 60 * 1000;
+/** TCP starts to probe a remote client's connection once it has been idle for this long. */
+export const remoteIdleMs = 20_000;
 export const onceKeptMs = 24 * 60 * 60 * 1000;
 /** The longest delay that a Node timer accepts. */
 export const longestTimerMs = 2 ** 31 - 1;

@@ -1,5 +1,7 @@
 // The few Linux calls that rdma-chat needs and Node lacks. It links no RDMA library.
 #include <napi.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -64,12 +66,20 @@ Napi::Value hungUp(const Napi::CallbackInfo& info) {
   return Napi::Boolean::New(info.Env(), poll(&watched, 1, 0) > 0 && (watched.revents & (POLLERR | POLLHUP)) != 0);
 }
 
+// Keep-alive probes stop while sent data is unacknowledged, and TCP would then retry for a quarter of an hour.
+void setTcpUserTimeout(const Napi::CallbackInfo& info) {
+  unsigned ms = info[1].As<Napi::Number>().Uint32Value();
+  if (setsockopt(info[0].As<Napi::Number>().Int32Value(), IPPROTO_TCP, TCP_USER_TIMEOUT, &ms, sizeof ms) != 0)
+    throw systemError(info.Env(), "setsockopt", errno);
+}
+
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("peerCredentials", Napi::Function::New(env, peerCredentials));
   exportNameService(env, exports);
   exports.Set("tryLock", Napi::Function::New(env, tryLock));
   exports.Set("sendDatagram", Napi::Function::New(env, sendDatagram));
   exports.Set("hungUp", Napi::Function::New(env, hungUp));
+  exports.Set("setTcpUserTimeout", Napi::Function::New(env, setTcpUserTimeout));
   return exports;
 }
 

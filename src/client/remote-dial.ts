@@ -5,7 +5,7 @@ import { magic, preambles, readItem, readPreamble } from "../auth/preamble.js";
 import { connectWithPsk } from "../auth/psk-tls.js";
 import { pskOf, signConnection } from "../auth/token-keys.js";
 import { ChatError, codeOf, messageOf } from "../errors.js";
-import { limits } from "../limits.js";
+import { limits, remoteIdleMs } from "../limits.js";
 import type { RpcError } from "../protocol/api/methods.js";
 import {
   idOfToken,
@@ -90,8 +90,7 @@ export async function dialServer(
   for (let attempt = 1; ; attempt++) {
     if (signal?.aborted) throw noAnswer("the attempt was given up");
     const { host, port } = address;
-    const keepAliveInitialDelay = limits.remoteIdleMs;
-    const tcp = connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay });
+    const tcp = connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: remoteIdleMs });
     let stopped: ChatError | undefined;
     const stop = (why: string) => {
       stopped = noAnswer(why);

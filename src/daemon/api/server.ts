@@ -3,11 +3,11 @@ import { chmodSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import type { Logger } from "pino";
 import { ChatError, codeOf, messageOf } from "../../errors.js";
-import { limits } from "../../limits.js";
+import { limits, remoteIdleMs } from "../../limits.js";
 import type { TokenInfo } from "../../protocol/api/tokens.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import type { Settings } from "../config/settings.js";
-import { peerCredentials } from "../system/host.js";
+import { peerCredentials, setTcpUserTimeout } from "../system/host.js";
 import type { TokenMonitor } from "../tokens/token-monitor.js";
 import { checkAccess } from "./access.js";
 import type { Handlers } from "./handlers.js";
@@ -102,6 +102,7 @@ export class ApiServer implements SessionHost {
     try {
       if (this.#stopping) throw stoppingError();
       this.tokenMonitor.check(token);
+      this.#closeIfSilent(socket);
       const leave = this.#admit(user);
       socket.write(`${resultJson(null, "authenticate", token)}\n`);
       this.#track(new Session(socket, noUid, this.#readerOf(token), user, this, token), leave);
@@ -117,6 +118,17 @@ export class ApiServer implements SessionHost {
       error instanceof Error ? error.stack?.split("\n").filter((line) => /^\s+at /.test(line)) : undefined;
     this.logger.error({ event: "request-failed", method, code: codeOf(error), stack }, "A request failed");
     return new ChatError("internal", `The daemon failed while handling ${method}: ${messageOf(error)}`);
+  }
+
+  /** Has the kernel close the connection if the client's machine vanishes. */
+  #closeIfSilent(socket: Socket): void {
+    socket.setKeepAlive(true, remoteIdleMs);
+    try {
+      setTcpUserTimeout(descriptorOf(socket), limits.remoteSilenceMs);
+    } catch (error) {
+      // Some sandboxes lack the option. TCP then gives up by itself, only later.
+      this.logger.debug({ event: "no-tcp-timeout" }, messageOf(error));
+    }
   }
 
   #readerOf({ id, user, to, sendOnly }: TokenInfo): Reader {

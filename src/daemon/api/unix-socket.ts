@@ -1,4 +1,4 @@
-// What the API needs from a unix socket beyond Node's public interface.
+// What the API needs from a socket beyond Node's public interface. Only `removeStaleSocket` needs a unix socket.
 import { once } from "node:events";
 import { lstatSync, rmSync } from "node:fs";
 import { connect, type Socket } from "node:net";

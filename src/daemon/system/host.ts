@@ -21,6 +21,7 @@ interface HostAddon {
   groupIds(user: string): Promise<number[] | null>;
   findGroup(name: string): Promise<UnixGroup | null>;
   tryLock(fd: number): boolean;
+  setTcpUserTimeout(fd: number, ms: number): void;
   sendDatagram(path: string, text: string): boolean;
 }
 
@@ -94,6 +95,11 @@ export async function findGroup(name: string): Promise<UnixGroup | null> {
 /** Takes an exclusive flock, held until the fd closes. Returns false if another process holds it. */
 export function tryLock(fd: number): boolean {
   return addon().tryLock(fd);
+}
+
+/** Makes a TCP connection fail once the other side has acknowledged nothing for this long. */
+export function setTcpUserTimeout(fd: number, ms: number): void {
+  addon().setTcpUserTimeout(fd, ms);
 }
 
 /** Sends systemd a state such as `READY=1`. Failures are ignored, and outside systemd it does nothing. */

@@ -65,7 +65,6 @@ export class RemoteHandshaker {
     const signature = await readBytes(socket, signatureBytes);
     if (!signature || !verifyConnection(socket, found.publicKey, signature))
       return `It has what nodes store of the token ${found.info.id}, but did not prove that it has the token.`;
-    (stream as Socket).setKeepAlive(true, limits.remoteIdleMs);
     await this.serve(socket, found.info);
     return null;
   }

@@ -79,12 +79,14 @@ export function tokenMethods(
       const caller = session.reader.user;
       const owner = await ownerFor(session, user);
       const revoked = id === undefined ? tokens.liveIds(owner) : [findToRevoke(id, owner).id];
-      await Promise.all(revoked.map((each) => tokens.revoke(each)));
+      // On a full disk a revocation fails but still takes effect, so it is logged whatever the outcome.
+      const work: Promise<unknown>[] = revoked.map((each) => tokens.revoke(each));
       const others = revoked.flatMap(infoOf).filter((info) => info.user !== caller);
       if (others.length > 0) {
         const subject = all ? `every token${owner ? ` of ${owner}` : ""}` : `${id} of ${others[0]?.user}`;
-        await admin.log.record(caller, "revoke", subject);
+        work.push(admin.log.record(caller, "revoke", subject));
       }
+      await Promise.all(work);
       return { revoked };
     },
 
