@@ -110,12 +110,13 @@ describe.runIf(canSwitchUser || process.env.CI)("authenticate", () => {
   const tokenOf = async (node, user, params = {}) =>
     (await (await node.connect({ user })).call("token.create", params)).token;
 
-  test("leaves no subscription, watch, upload or right behind", async () => {
+  test("leaves no subscription, watch, upload, backup or right behind", async () => {
     const node = await startNode();
     const token = await tokenOf(node, "daemon");
     const { call, notifications } = await local(node);
     await call("subscribe", {});
     await call("watch", {});
+    await call("backup.open", {});
     const uploads = await Promise.all(
       Array.from({ length: limits.uploadsPerUser }, () => call("upload.open", {})),
     );
@@ -128,6 +129,7 @@ describe.runIf(canSwitchUser || process.env.CI)("authenticate", () => {
     expect(await node.call("who", {})).toEqual({ people: [] });
     expect(await codeOf(call("upload.write", { ...uploads[0], data: "" }))).toBe("not_found");
     await until(() => node.call("upload.open", {}));
+    await node.call("backup.open", {});
     expect(await codeOf(call("admin.log", {}))).toBe("forbidden");
 
     const witness = await local(node);

@@ -9,6 +9,8 @@ function sentMessage({ id, from, to, ...stored }: Message, request: Partial<Para
   const time = stored.duplicate ? isoTime(Date.now()) : stored.time;
   const message: Message = { id, cursor: "", time, from, to, text, level };
   if (stored.replaces !== undefined) message.replaces = stored.replaces;
+  // `send` looks for no warning about such a token's recipient, so this one is about its own rate.
+  if (stored.warning !== undefined) message.warning = stored.warning;
   if (stored.duplicate) message.duplicate = true;
   else if (stored.file && request.file) message.file = stored.file;
   return message;

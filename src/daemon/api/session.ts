@@ -191,7 +191,7 @@ export class Session implements BudgetHolder {
     return () => this.#onClose.delete(run);
   }
 
-  /** Calls back when the client stops reading answers. Returns a function that cancels the callback. */
+  /** Calls back when the client stops reading answers, or takes a token. Returns a function that cancels the callback. */
   whenDisconnected(run: () => void): () => void {
     if (this.#disconnected) queueMicrotask(run);
     else this.#onDisconnect.add(run);
@@ -200,6 +200,7 @@ export class Session implements BudgetHolder {
 
   /** Ends whatever the session holds, just as closing it would, and goes on as the token's user. */
   takeToken(token: TokenInfo, reader: Reader, share: UserShare): void {
+    this.#cancelWaits();
     for (const run of this.#onClose) run();
     this.#onClose.clear();
     this.#notifiers.clear();

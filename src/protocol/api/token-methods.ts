@@ -43,7 +43,7 @@ export const tokenMethods = {
     result: z.object({ revoked: z.array(z.string()).describe("The ids of the tokens.") }),
   },
   authenticate: {
-    does: "Swaps your rights on this connection for those of a token, and ends its subscriptions, watch and uploads. Later requests wait for it. If it fails, the daemon closes the connection, so that they never run with your own rights. A connection that has a token cannot call it.",
+    does: "Swaps your rights on this connection for those of a token, and ends whatever closing it would end, such as subscriptions, waits and uploads. Later requests wait for it. If it fails, the daemon closes the connection, so that they never run with your own rights. A connection that has a token cannot call it.",
     params: z.strictObject({ token: z.string() }),
     result: tokenSchema,
   },
