@@ -78,7 +78,10 @@ test("clients that never log in are bounded, and keep out neither a peer nor a c
   const idle = [];
   const open = () => idle.filter(({ destroyed }) => !destroyed).length;
   const addIdle = async (count, address) => {
-    for (let n = 0; n < count; n++) idle.push((await greet(node, address)).resume());
+    for (let added = 0; added < count; added += 40) {
+      const greeted = await Promise.all(Array.from({ length: 40 }, () => greet(node, address)));
+      idle.push(...greeted.map((socket) => socket.resume()));
+    }
   };
   await addIdle(limits.remoteHandshakesPerAddress + 20, "127.0.0.1");
   await until(() => open() <= limits.remoteHandshakesPerAddress);
@@ -90,7 +93,7 @@ test("clients that never log in are bounded, and keep out neither a peer nor a c
   slowPeer.write(preambles.keyed);
   expect(await readPreamble(slowPeer)).toBe(preambles.keyed);
   await (await cluster.add({ peers: [node] })).waitForLinks(node);
-  expect(await (await remote(node, token)).call("status", {})).toMatchObject({ clients: 2 });
+  expect(await (await remote(node, token)).call("status", {})).toMatchObject({ peers: { up: 1 } });
 });
 
 test("large texts and files pass both ways, and a reader that stops for a while loses nothing", async () => {
