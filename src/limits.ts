@@ -35,6 +35,10 @@ export const limits = {
   stalledClientMs: 5000,
   subscriptionsPerClient: 16,
   targetsPerSubscription: 256,
+  positionLogs: 10_000,
+  servers: 16,
+  unansweredSends: 100_000,
+  tokenFileBytes: 4 * KiB,
   pageMessages: 1000,
   pageBytes: 4 * MiB,
   queriesPerUser: 512,
@@ -114,6 +118,7 @@ export const defaultWaitMs = 30_000;
 export const defaultTokenLifeMs = 30 * 24 * 60 * 60 * 1000;
 /** TCP starts to probe a remote client's connection once it has been idle for this long. */
 export const remoteIdleMs = 20_000;
+export const defaultServerTimeoutMs = 15_000;
 export const onceKeptMs = 24 * 60 * 60 * 1000;
 /** The longest delay that a Node timer accepts. */
 export const longestTimerMs = 2 ** 31 - 1;

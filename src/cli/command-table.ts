@@ -71,6 +71,7 @@ export function findCommand(name: string): CommandEntry | undefined {
  */
 export function splitCommandName(args: string[]): { name: string | undefined; rest: string[] } {
   let index = 0;
-  while (args[index]?.startsWith("-")) index += args[index] === "--socket" ? 2 : 1;
+  while (args[index]?.startsWith("-"))
+    index += /^--(socket|server|token-file)$/.test(args[index] ?? "") ? 2 : 1;
   return { name: args[index], rest: args.toSpliced(index, 1) };
 }

@@ -1,9 +1,17 @@
 // Answers `rdma-chat __complete WORD...`, which the scripts in commands/completion.ts call on Tab.
-import { type Client, connect } from "../client/index.js";
+import { type Client, type ConnectOptions, connect } from "../client/index.js";
 import { parseCommandLine } from "../command-line.js";
 import { parseTarget } from "../protocol/model/names.js";
 import { commands, findCommand, splitCommandName } from "./command-table.js";
-import { type Command, choicesOf, findSubcommand, operandsOf, optionsOf } from "./shared/command.js";
+import {
+  type Command,
+  choicesOf,
+  commonOptions,
+  daemonOf,
+  findSubcommand,
+  operandsOf,
+  optionsOf,
+} from "./shared/command.js";
 import { print } from "./shared/output.js";
 import { withDaemonTimeout } from "./shared/timeouts.js";
 
@@ -39,10 +47,10 @@ async function fetchNames(kind: string, current: string, client: Client): Promis
 }
 
 /** `kind` is the name that the command declares for a value or an operand, such as TARGET or PATH. */
-async function completeValue(kind: string, current: string, socket: string | undefined): Promise<Candidates> {
+async function completeValue(kind: string, current: string, daemon: ConnectOptions): Promise<Candidates> {
   if (kind === "PATH" || kind === "FILE") return "files";
   if (!/^(TARGET|ROOM|SENDER|USER|ID|NODE|HOST|N\|HOSTS)$/.test(kind)) return choicesOf(kind) ?? [];
-  const names = connect({ socket }).then((client) =>
+  const names = connect(daemon).then((client) =>
     fetchNames(kind === "ROOM" ? "TARGET" : kind, current, client),
   );
   return withDaemonTimeout(names, daemonTimeoutMs);
@@ -54,14 +62,14 @@ async function completeArgument(command: Command, before: string[], current: str
   if (subcommand) return completeArgument((await subcommand.load()).default, rest, current);
   const specs = optionsOf(command);
   const { given, operands, operandsBeforeDashes } = parseCommandLine(specs, [...before, placeholder]);
-  const socket = given.get("socket")?.at(-1);
+  const daemon = daemonOf(command, given);
   const [option] = [...given].find(([, values]) => values.includes(placeholder)) ?? [];
-  if (option) return completeValue(specs[option]?.value ?? "", current, socket);
+  if (option) return completeValue(specs[option]?.value ?? "", current, daemon);
 
   const afterDashes = operandsBeforeDashes !== null;
   const [, prefix = "", name = "", value = ""] = /^(--([a-z-]+)=)(.*)$/.exec(current) ?? [];
   if (prefix && !afterDashes) {
-    const candidates = await completeValue(specs[name]?.value ?? "", value, socket);
+    const candidates = await completeValue(specs[name]?.value ?? "", value, daemon);
     return typeof candidates === "string" ? candidates : candidates.map((word) => prefix + word);
   }
   if (current.startsWith("-") && !afterDashes) return Object.keys(specs).map((name) => `--${name}`);
@@ -69,16 +77,19 @@ async function completeArgument(command: Command, before: string[], current: str
   const declared = operandsOf(command);
   const index = operands.length - 1;
   const operand = declared[index] ?? declared.findLast(({ variadic }) => variadic);
-  if (operand?.name !== "COMMAND") return completeValue(operand?.name ?? "", current, socket);
+  if (operand?.name !== "COMMAND") return completeValue(operand?.name ?? "", current, daemon);
   if (!afterDashes) return ["--"];
   return declared[index] ? "commands" : "files";
 }
 
 async function complete(before: string[], current: string): Promise<Candidates> {
-  if (before.at(-1) === "--socket") return "files";
+  if (before.at(-1) === "--socket" || before.at(-1) === "--token-file") return "files";
+  if (before.at(-1) === "--server") return [];
   const { name, rest } = splitCommandName(before);
   if (name === undefined || name === "help") {
-    return current.startsWith("-") ? ["--help", "--socket", "--version"] : Object.keys(commands);
+    return current.startsWith("-")
+      ? [...Object.keys(commonOptions), "version"].map((option) => `--${option}`).sort()
+      : Object.keys(commands);
   }
   const command = (await findCommand(name)?.load())?.default;
   return command ? completeArgument(command, rest, current) : [];

@@ -22,7 +22,7 @@ const exitStatuses: [string, string][] = [
   ["0", "The command succeeded."],
   ["1", "The command failed."],
   ["2", "The command line or the input is wrong."],
-  ["3", "No daemon answers on the socket."],
+  ["3", "No daemon answers on the socket, or no server does."],
   ["4", "The command timed out."],
 ];
 

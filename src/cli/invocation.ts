@@ -1,7 +1,15 @@
 // Checks a parsed command line against the command's declaration.
 import { helpOption, type OptionSpecs, parseCommandLine, usageError } from "../command-line.js";
 import { quoted } from "../text/display.js";
-import { type Command, choicesOf, type Invocation, operandsOf, optionsOf } from "./shared/command.js";
+import {
+  type Command,
+  choicesOf,
+  daemonOf,
+  type Invocation,
+  operandsOf,
+  optionsOf,
+  serverOptions,
+} from "./shared/command.js";
 
 function checkChoice(subject: string, declared: string, given: string): void {
   const choices = choicesOf(declared);
@@ -48,10 +56,10 @@ function adviceFor(name: string, command: Command, unknownOption: string): strin
 
 /** Returns "help" if the user asked for it, and throws a usage error for a mistake. */
 export function parseInvocation(name: string, command: Command, args: string[]): Invocation | "help" {
-  const specs = optionsOf(command);
+  const specs = { ...optionsOf(command), ...serverOptions };
   const parse = (specs: OptionSpecs, words: string[]): Invocation => {
     const { given, ...rest } = parseCommandLine(specs, words, (word) => adviceFor(name, command, word));
-    return { ...rest, options: optionValues(specs, given), socket: given.get("socket")?.at(-1) };
+    return { ...rest, options: optionValues(specs, given), daemon: daemonOf(command, given) };
   };
   // Mistakes after --help are ignored. Only the parser can tell -h from the value in `--label -h`.
   const asksForHelp = (word: string, index: number) =>
@@ -60,6 +68,9 @@ export function parseInvocation(name: string, command: Command, args: string[]):
 
   // Without its short form, the text "-hh" cannot pass for a request for help and exit 0 with nothing sent.
   const invocation = parse({ ...specs, help: { help: helpOption.help } }, args);
+  const misplaced =
+    command.localOnly && Object.keys(serverOptions).find((option) => option in invocation.options);
+  if (misplaced) throw usageError(`${name} cannot use --${misplaced}, because ${command.localOnly}.`);
   checkOperands(name, command, invocation.operands);
   return invocation;
 }

@@ -3,13 +3,23 @@ import type { ChatError } from "../errors.js";
 import type { Notification, NotificationParams, Params } from "../protocol/api/methods.js";
 import type { Message } from "../protocol/model/message.js";
 import { type Call, Connection, closedError } from "./connection.js";
-import { dial, socketsToTry } from "./dial.js";
-import type { SubscribeOptions, Subscription } from "./subscription.js";
+import { dial, serversToTry, socketsToTry } from "./dial.js";
+import type { SubscribeOptions, Subscription, SubscriptionSource } from "./subscription.js";
 import type { BackupProgress, DownloadOptions, UploadOptions } from "./transfer.js";
 
 export interface ConnectOptions {
   /** The socket's path. The default is $RDMA_CHAT_SOCKET, then the user's own daemon, then the system service. */
   socket?: string | undefined;
+  /**
+   * The servers to use instead of a socket, as `HOST[:PORT][,...]`. The default is $RDMA_CHAT_SERVER, unless
+   * $RDMA_CHAT_SOCKET is set. `socket` wins over this, and null asks for this node's daemon.
+   */
+  server?: string | readonly string[] | null | undefined;
+  /** The token for the servers. The default is the text of `tokenFile`, and then $RDMA_CHAT_TOKEN. */
+  token?: string | undefined;
+  tokenFile?: string | undefined;
+  /** How long a server may be silent before the client leaves it. The default is 15,000. */
+  serverTimeoutMs?: number | undefined;
 }
 
 export type SendOptions = Omit<Params<"send">, "to" | "text">;
@@ -18,8 +28,10 @@ export type SendOptions = Omit<Params<"send">, "to" | "text">;
 export type ClientEvents = { [N in Notification]: NotificationParams<N> } & { disconnect: ChatError };
 
 export interface Client {
-  /** The path of the socket that the client connected to. */
+  /** The path of the socket that the client connected to. For a remote client, it is the same as `server`. */
   readonly socket: string;
+  /** The server that calls go to, as `HOST:PORT`, or null if the client uses a socket. */
+  readonly server: string | null;
   /**
    * Calls any method of the API. Calls are pipelined and keep their order. If the connection is lost, calls
    * in flight fail with `no_daemon` and are never repeated. The next call connects again.
@@ -40,27 +52,15 @@ export interface Client {
   close(): void;
 }
 
-// Subscriptions and transfers load on first use, because whatever loads here slows every `rdma-chat send`.
-class SocketClient implements Client {
+// Subscriptions, transfers and servers load on first use, because whatever loads here slows every `rdma-chat send`.
+export abstract class BaseClient implements Client {
+  abstract readonly socket: string;
+  abstract readonly server: string | null;
+  abstract readonly call: Call;
+  protected abstract readonly source: SubscriptionSource;
+  protected closed = false;
   readonly #listeners = new Map<string, Set<(value: never) => void>>();
   readonly #subscriptions = new Set<Subscription>();
-  #connection: Connection | undefined;
-  #reconnecting: Promise<Connection> | undefined;
-  #closed = false;
-
-  constructor(
-    readonly socket: string,
-    stream: Socket,
-  ) {
-    this.#attach(stream);
-  }
-
-  readonly call: Call = (method, params) => {
-    if (this.#closed) return Promise.reject(closedError());
-    if (this.#connection) return this.#connection.call(method, params);
-    this.#reconnecting ??= this.#reconnect();
-    return this.#reconnecting.then((connection) => connection.call(method, params));
-  };
 
   send(to: string, text: string, options?: SendOptions): Promise<Message> {
     return this.call("send", options ? { ...options, to, text } : { to, text });
@@ -68,9 +68,9 @@ class SocketClient implements Client {
 
   async subscribe(options: SubscribeOptions = {}): Promise<Subscription> {
     const { ResumingSubscription } = await import("./subscription.js");
-    if (this.#closed) throw closedError();
+    if (this.closed) throw closedError();
     const onClose = (): void => void this.#subscriptions.delete(subscription);
-    const subscription = new ResumingSubscription(this.socket, options, onClose);
+    const subscription = new ResumingSubscription(this.source, options, onClose);
     this.#subscriptions.add(subscription);
     await subscription.start();
     return subscription;
@@ -97,15 +97,48 @@ class SocketClient implements Client {
   }
 
   close(): void {
-    this.#closed = true;
-    this.#connection?.end(closedError());
+    this.closed = true;
     for (const subscription of this.#subscriptions) subscription.close();
+  }
+
+  protected emit(event: string, value: unknown): void {
+    for (const listener of this.#listeners.get(event) ?? []) listener(value as never);
+  }
+}
+
+class SocketClient extends BaseClient {
+  readonly server = null;
+  #connection: Connection | undefined;
+  #reconnecting: Promise<Connection> | undefined;
+
+  constructor(
+    readonly socket: string,
+    stream: Socket,
+  ) {
+    super();
+    this.#attach(stream);
+  }
+
+  protected readonly source: SubscriptionSource = {
+    open: async (handlers) => new Connection((await dial([this.socket])).socket, this.socket, handlers),
+  };
+
+  readonly call: Call = (method, params) => {
+    if (this.closed) return Promise.reject(closedError());
+    if (this.#connection) return this.#connection.call(method, params);
+    this.#reconnecting ??= this.#reconnect();
+    return this.#reconnecting.then((connection) => connection.call(method, params));
+  };
+
+  override close(): void {
+    super.close();
+    this.#connection?.end(closedError());
   }
 
   async #reconnect(): Promise<Connection> {
     try {
       const connection = this.#attach((await dial([this.socket])).socket);
-      if (this.#closed) connection.end(closedError());
+      if (this.closed) connection.end(closedError());
       return connection;
     } finally {
       this.#reconnecting = undefined;
@@ -114,22 +147,20 @@ class SocketClient implements Client {
 
   #attach(stream: Socket): Connection {
     this.#connection = new Connection(stream, this.socket, {
-      onNotification: ({ method, params }) => this.#emit(method, params),
+      onNotification: ({ method, params }) => this.emit(method, params),
       onEnd: (reason) => {
         this.#connection = undefined;
-        if (!this.#closed) this.#emit("disconnect", reason);
+        if (!this.closed) this.emit("disconnect", reason);
       },
     });
     return this.#connection;
   }
-
-  #emit(event: string, value: unknown): void {
-    for (const listener of this.#listeners.get(event) ?? []) listener(value as never);
-  }
 }
 
-/** Connects to this node's daemon, or fails with `no_daemon`. */
+/** Connects to this node's daemon or to a server, or fails with `no_daemon`. A refused token is `forbidden`. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  const servers = serversToTry(options);
+  if (servers !== null) return (await import("./remote-client.js")).connectToServers(servers, options);
   const { socket, path } = await dial(socketsToTry(options.socket));
   return new SocketClient(path, socket);
 }

@@ -1,4 +1,4 @@
-import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { ChatError, type ErrorCode, errorTable } from "../errors.js";
 import { limits } from "../limits.js";
 import type {
@@ -27,9 +27,13 @@ interface Incoming {
   error?: RpcError;
 }
 
-interface ConnectionHandlers {
+export interface ConnectionHandlers {
   onNotification(notification: IncomingNotification): void;
   onEnd(reason: ChatError): void;
+  /** Called when a remote server that had nothing to say has shown that it is alive. */
+  onIdle?: (() => void) | undefined;
+  /** What to say when the connection is lost, if it is not to the local daemon. */
+  lostText?: string;
 }
 
 /** This is more than the largest page of history, even if JSON needs six characters for each of its bytes. */
@@ -73,7 +77,9 @@ export function paramsJson(method: Method, params: object): string {
 
 /** JSON-RPC over one socket, for as long as that socket lasts. */
 export class Connection {
-  readonly #socket: Socket;
+  /** The socket's path, or the server as `HOST:PORT`. */
+  readonly address: string;
+  readonly #socket: Duplex;
   readonly #path: string;
   readonly #handlers: ConnectionHandlers;
   readonly #pending = new PendingCalls();
@@ -83,7 +89,8 @@ export class Connection {
   #closingError: ChatError | undefined;
   #endReason: ChatError | undefined;
 
-  constructor(socket: Socket, path: string, handlers: ConnectionHandlers) {
+  constructor(socket: Duplex, path: string, handlers: ConnectionHandlers) {
+    this.address = path;
     this.#socket = socket;
     this.#path = escapeControls(path);
     this.#handlers = handlers;
@@ -93,8 +100,13 @@ export class Connection {
     socket.on("error", () => {});
     socket.on("close", () => {
       const message = `The connection to the daemon on ${this.#path} was lost. Try again when the daemon is back.`;
-      this.end(this.#closingError ?? new ChatError("no_daemon", message));
+      this.end(this.#closingError ?? new ChatError("no_daemon", handlers.lostText ?? message));
     });
+  }
+
+  /** Why the connection has ended, if it has. Calls that got no answer fail with this very error. */
+  get endReason(): ChatError | undefined {
+    return this.#endReason;
   }
 
   readonly call: Call = (method, params) =>

@@ -3,6 +3,7 @@ import { createConnection, type Socket } from "node:net";
 import { ChatError, codeOf, messageOf } from "../errors.js";
 import { serviceSocket, socketIn, userStateDir } from "../protocol/api/default-paths.js";
 import { escapeControls } from "../text/display.js";
+import type { ConnectOptions } from "./client.js";
 
 /** The size of sun_path, without its NUL. Node would truncate a longer path, and so reach another socket. */
 const maxPathBytes = 107;
@@ -25,6 +26,18 @@ export function socketsToTry(requested: string | undefined, folderOf = userState
   if (named) return [named];
   const uid = process.geteuid?.() ?? 0;
   return isPrivateFolder(folderOf(uid), uid) ? [socketIn(folderOf(uid)), serviceSocket] : [serviceSocket];
+}
+
+/** Returns the servers to use, or null if the client is to use a socket. An option wins over the environment. */
+export function serversToTry(options: ConnectOptions): string | readonly string[] | null {
+  const { socket, server, token, tokenFile } = options;
+  const { RDMA_CHAT_SOCKET, RDMA_CHAT_SERVER } = process.env;
+  // A socket ignores the token, and gives the caller all of the user's rights. That must not happen by mistake.
+  if ((token ?? tokenFile) !== undefined && server === undefined && !RDMA_CHAT_SERVER)
+    throw new ChatError("invalid", "A token is for a server. Name one with --server or RDMA_CHAT_SERVER.");
+  if (socket !== undefined) return null;
+  if (server !== undefined) return server;
+  return RDMA_CHAT_SOCKET ? null : RDMA_CHAT_SERVER || null;
 }
 
 async function open(path: string): Promise<Socket> {

@@ -254,7 +254,13 @@ export class Daemon {
     const sessionUploads = new SessionUploads();
     return {
       ...sendMethods({ sender, targets, deliveries, sessionUploads, replica: this.#replica }),
-      ...readMethods({ targets, history, messages, subscriptions: this.#subscriptions }),
+      ...readMethods({
+        positions: this.messaging.positions,
+        targets,
+        history,
+        messages,
+        subscriptions: this.#subscriptions,
+      }),
       ...roomMethods({ targets, conversations, changes }),
       ...fileMethods({ files: this.#files, messages, sessionUploads, blocks: this.admin.blocks }),
       ...importMethods({ importer, blocks: this.admin.blocks }),

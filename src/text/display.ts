@@ -22,8 +22,14 @@ export function escapeControlsInLines(text: string): string {
   return text.replace(controlsInLines, escapeCharacter);
 }
 
+/** Removes the secret from anything that looks like a token. The token's id stays, because it says which to revoke. */
+export function hideTokens(text: string): string {
+  return text.replace(/(rct_[0-9a-z]{12}_)[0-9a-f]{8,}/gi, "$1…");
+}
+
 /** Quotes a user's input for an error message, shortened and safe to print. */
-export function quoted(text: string): string {
+export function quoted(input: string): string {
+  const text = hideTokens(input);
   return `"${escapeControls(text.length > 80 ? `${text.slice(0, 80).replace(/\p{Cs}$/u, "")}…` : text)}"`;
 }
 

@@ -1,7 +1,6 @@
-import { connect } from "../client/index.js";
+import { type ConnectOptions, connect } from "../client/index.js";
 
-export interface TuiOptions {
-  socket?: string | undefined;
+export interface TuiOptions extends ConnectOptions {
   /** The conversation to open first. */
   target?: string | undefined;
 }
@@ -10,14 +9,14 @@ export interface TuiOptions {
  * Runs the full-screen client until the user leaves, and gives the exit status. If it cannot start, it
  * rejects with a ChatError before it has touched the terminal.
  */
-export async function runTui({ socket, target }: TuiOptions = {}): Promise<number> {
+export async function runTui({ target, ...daemon }: TuiOptions = {}): Promise<number> {
   if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === "dumb") {
     process.stderr.write(
       "rdma-chat: the chat window needs a terminal. In a script, use `rdma-chat send` and `rdma-chat tail`.\n",
     );
     return 2;
   }
-  const client = await connect({ socket });
+  const client = await connect(daemon);
   try {
     // Ink and React read these as they load. React's development build leaks memory, and DEV makes Ink look
     // for a debugger. The theme alone decides on colour, because bold and inverse must work under NO_COLOR.

@@ -41,7 +41,9 @@ export async function runApp(client: Client, target: string | undefined): Promis
     </ModelContext>,
     // The bare view has no borders to keep in place, and its text must copy unchanged.
     (output) => (model.state.view.name === "bare" ? output : pinWidths(output)),
+    sync.refused,
   );
+  sync.refused.throwIfAborted();
 
   const finished = Promise.allSettled([runner.finish(), model.state.online && sync.sendReadMarkers()]);
   await Promise.race([finished, sleep(shutdownMs, undefined, { ref: false })]);
@@ -52,8 +54,12 @@ export async function runApp(client: Client, target: string | undefined): Promis
   return status || 1;
 }
 
-/** Mounts the tree until it exits, a signal arrives or the terminal closes, and gives the exit status. */
-async function show(tree: ReactNode, filter: (output: string) => string): Promise<number> {
+/** Mounts the tree until it exits, `failed` aborts, a signal arrives or the terminal closes, and gives the exit status. */
+async function show(
+  tree: ReactNode,
+  filter: (output: string) => string,
+  failed: AbortSignal,
+): Promise<number> {
   let status = 0;
   const quit = (newStatus: number) => {
     status ||= newStatus;
@@ -63,6 +69,7 @@ async function show(tree: ReactNode, filter: (output: string) => string): Promis
   for (const name of fatalSignals) process.on(name, onSignal);
   // A terminal that has hung up fails every call, including the last ones, so these listeners stay.
   for (const stream of [process.stdin, process.stdout]) stream.on("error", () => onSignal("SIGHUP"));
+  failed.addEventListener("abort", () => quit(1));
   process.stdin.on("end", () => quit(0));
   // Otherwise a crash would print its reason on the screen that is about to vanish.
   process.on("uncaughtExceptionMonitor", () => quit(1));

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
@@ -143,18 +143,23 @@ recipe("Slurm: job mail as messages", async ([code], options) => {
   });
 });
 
-recipe("Slurm: a daemon inside a job, without root", async ([code], { cwd }) => {
-  copyFileSync(a.keyFile, join(cwd, "cluster.key"));
+recipe("Slurm: a job on a node without the service", async ([makeToken, job], { cwd }) => {
+  const [login1, login2] = (await startCluster(2, { args: ["--remote-clients"] })).nodes;
+  const atHome = { ...env, HOME: cwd };
+  expect(await sh(login1, makeToken, { cwd, env: atHome })).toEqual(silent);
+  expect(statSync(join(cwd, ".rdma-chat-token")).mode & 0o777).toBe(0o600);
+  const token = await until(async () => (await login2.call("token.list", {})).tokens[0]);
+  expect(token).toMatchObject({ sendOnly: true, to: [me] });
+  await login1.stop();
+
   program(cwd, "train.sh", "true");
-  const script = code.replace("login1", `${a.address} --transport tcp`);
-  expect(await sh(a, script, { cwd, env: { ...env, HOME: cwd, TMPDIR: cwd } })).toEqual(silent);
-  expect((await a.history(me)).at(-1)).toMatchObject({
-    from: `${env.USER}@job42`,
-    text: expect.stringMatching(/^done/),
-  });
-  await until(async () =>
-    (await a.call("peers", {})).peers.every(({ node, state }) => node !== "job42" || state !== "up"),
-  );
+  const script = job.replace("login1,login2", `${login1.address},${login2.address}`);
+  expect(script).not.toMatch(/login/);
+  expect(
+    await sh(noDaemon, script, { cwd, env: { ...atHome, RDMA_CHAT_NATIVE_DIR: "/nonexistent" } }),
+  ).toEqual(silent);
+  expect(await login2.history(me)).toMatchObject([{ text: expect.stringMatching(/^done .*\[job 42\]$/) }]);
+  expect(readdirSync(cwd).sort()).toEqual([".rdma-chat-token", "train.sh"]);
 });
 
 test("every recipe has a test", () => {

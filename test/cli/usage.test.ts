@@ -79,7 +79,7 @@ test.each([
   ["send ops hi --once -h", { options: { once: "-h" } }],
   ["send ops -- -5 --help --", { operands: ["ops", "-5", "--help", "--"], operandsBeforeDashes: 1 }],
   ["tail -ic5 --from a --from b", { options: { "ignore-case": true, count: "5", from: ["a", "b"] } }],
-  ["--json --socket /x status", { options: { json: true }, socket: "/x" }],
+  ["--json --socket /x status", { options: { json: true }, daemon: { socket: "/x" } }],
   ["run ops --tail 1 -- make --tail 2", { operands: ["ops", "make", "--tail", "2"], options: { tail: "1" } }],
 ])("`%s` is parsed as it reads", async (line, invocation) => {
   const { name, rest } = splitCommandName(line.split(" "));

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { errorTable } from "../../src/errors.js";
 import { methods, notifications } from "../../src/protocol/api/methods.js";
+import { positionSchema } from "../../src/protocol/api/position.js";
 import * as records from "../../src/protocol/api/results.js";
 import { messageSchema } from "../../src/protocol/model/message.js";
 
@@ -14,6 +15,7 @@ const named = Object.entries({
   Conversation: records.conversationSchema,
   Person: records.personSchema,
   Status: records.statusSchema,
+  Position: positionSchema,
   PortCounters: records.portCountersSchema,
 }).map(([name, schema]) => ({ name, json: toJson(schema) }));
 

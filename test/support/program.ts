@@ -30,7 +30,10 @@ export interface Outcome {
 export const isolatedEnv: NodeJS.ProcessEnv = {
   ...Object.fromEntries(
     Object.entries(process.env).filter(
-      ([name]) => !/^(NOTIFY_SOCKET|JOURNAL_STREAM|WATCHDOG_.*|.*_DIRECTORY|NATS_.*)$/.test(name),
+      ([name]) =>
+        !/^(NOTIFY_SOCKET|JOURNAL_STREAM|WATCHDOG_.*|.*_DIRECTORY|NATS_.*|RDMA_CHAT_(SERVER|TOKEN))$/.test(
+          name,
+        ),
     ),
   ),
   RDMA_CHAT_CONFIG_DIR: "/nonexistent/rdma-chat",

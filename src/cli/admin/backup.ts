@@ -21,13 +21,13 @@ export default defineCommand({
     "sudo rdma-chat admin backup gpu01.backup",
     "sudo rdma-chat admin backup - | zstd >gpu01.backup.zst",
   ],
-  async run({ operands: [output = ""], options: { force = false, json }, socket }) {
+  async run({ operands: [output = ""], options: { force = false, json }, daemon }) {
     const toStdout = output === "-" || output === "/dev/stdout";
     rejectEmpty("FILE", output);
     if (toStdout && json) throw usageError("- and --json both write to stdout. Choose one.");
     if (toStdout && stdoutIsTerminal())
       throw usageError("A backup is not text. Name a file, or pipe it to a program.");
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     if (toStdout) {
       for await (const chunk of client.backup()) {
         writeBytes(chunk);

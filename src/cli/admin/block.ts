@@ -26,9 +26,9 @@ export default defineCommand({
     json: { help: "Print the block as JSON." },
   },
   examples: ["rdma-chat admin block alice --for 1h"],
-  async run({ operands: [user = ""], options, socket }) {
+  async run({ operands: [user = ""], options, daemon }) {
     const forMs = options.for === undefined ? undefined : parseLength(options.for);
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     const block = await withDaemonTimeout(client.call("admin.block", { user, forMs }));
     const end = block.until ? formatTime(block.until) : "an administrator unblocks them";
     if (options.json) printJson(block);

@@ -8,8 +8,8 @@ import { formatTime } from "../shared/times.js";
 export default defineCommand({
   options: { json: jsonOption },
   examples: ["rdma-chat admin blocks"],
-  async run({ options, socket }) {
-    const client = await connect({ socket });
+  async run({ options, daemon }) {
+    const client = await connect(daemon);
     const { blocks } = await withDaemonTimeout(client.call("admin.blocks", {}));
     if (options.json) return blocks.forEach(printJson);
     if (blocks.length === 0) return printNote("Nobody is blocked.");

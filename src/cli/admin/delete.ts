@@ -30,7 +30,7 @@ async function confirm(question: string): Promise<boolean> {
   return false;
 }
 
-async function deleteByIds({ operands: ids, options, socket }: Request): Promise<void> {
+async function deleteByIds({ operands: ids, options, daemon }: Request): Promise<void> {
   const filter = (["from", "via", "to", "since", "until"] as const).find(
     (name) => options[name] !== undefined,
   );
@@ -39,7 +39,7 @@ async function deleteByIds({ operands: ids, options, socket }: Request): Promise
   const printDeleted = (deleted: unknown) => {
     if (options.json && Array.isArray(deleted)) for (const id of deleted) printJson({ id, deleted: true });
   };
-  const client = await connect({ socket });
+  const client = await connect(daemon);
   try {
     printDeleted((await withDaemonTimeout(client.call("admin.delete", { ids }))).deleted);
   } catch (error) {
@@ -49,7 +49,7 @@ async function deleteByIds({ operands: ids, options, socket }: Request): Promise
 }
 
 /** These calls have no timeout, because they take longer the more the store holds. */
-async function deleteInBulk({ options, socket }: Request): Promise<number> {
+async function deleteInBulk({ options, daemon }: Request): Promise<number> {
   const { from, via, to, json } = options;
   if (from === undefined) throw usageError("admin delete needs the ids of messages, or --from SENDER.");
   for (const [flag, text] of Object.entries({ from, via, to })) rejectEmpty(`--${flag}`, text);
@@ -60,7 +60,7 @@ async function deleteInBulk({ options, socket }: Request): Promise<number> {
     since: parseTime("--since", options.since),
     until: parseTime("--until", options.until),
   };
-  const client = await connect({ socket });
+  const client = await connect(daemon);
   let through: string | undefined;
   if (!options.yes) {
     const { count, cursor } = await client.call("admin.deleteFrom", { ...criteria, dryRun: true });

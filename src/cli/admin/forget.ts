@@ -12,11 +12,11 @@ export default defineCommand({
     "Their messages in rooms stay. Stop their daemons first, because a node that runs again is known again.",
   options: { json: jsonOption },
   examples: ["rdma-chat admin forget gpu07", "rdma-chat admin forget 'gpu[01-16]'"],
-  async run({ operands, options, socket }) {
+  async run({ operands, options, daemon }) {
     const names = operands.flatMap((list) => expandHostlist(list.replace(/:$/, "")));
     if (names.length === 0 || names.length > limits.adminIds)
       throw usageError(`Name from 1 to ${limits.adminIds} nodes at a time.`);
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     const { nodes } = await client.call("admin.forget", { nodes: names });
     for (const result of nodes) {
       const { node, dropped } = result;

@@ -14,10 +14,10 @@ export default defineCommand({
     json: jsonOption,
   },
   examples: ["rdma-chat admin log -n 20"],
-  async run({ options, socket }) {
+  async run({ options, daemon }) {
     const limit =
       options.last === undefined ? undefined : parseInteger("-n", options.last, 1, limits.adminRows);
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     const { actions, more } = await withDaemonTimeout(client.call("admin.log", { limit }));
     if (options.json) return actions.forEach(printJson);
     if (actions.length === 0) return printNote("No administrator has done anything yet.");

@@ -24,11 +24,11 @@ export default defineCommand({
     json: jsonOption,
   },
   examples: ["rdma-chat admin usage", "rdma-chat admin usage --sort rate -n 5"],
-  async run({ options, socket }) {
+  async run({ options, daemon }) {
     const limit =
       options.top === undefined ? undefined : parseInteger("-n", options.top, 1, limits.adminRows);
     const sort = options.sort as Params<"admin.usage">["sort"];
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     const { users, rooms, more } = await client.call("admin.usage", { sort, limit });
     if (options.json) {
       for (const user of users) printJson({ type: "user", ...user });

@@ -63,11 +63,12 @@ export default defineCommand({
     },
     json: { help: "Log to stdout, one JSON object per line." },
   },
+  localOnly: "a token cannot import messages",
   examples: [
     "rdma-chat bridge --nats nats://nats1:4222 --cluster east ops alerts",
     "rdma-chat bridge --nats tls://nats1,tls://nats2 --creds east.creds --cluster east ops",
   ],
-  async run({ operands, options, socket }) {
+  async run({ operands, options, daemon: { socket } }) {
     const settings = {
       rooms: parseRooms(operands),
       nats: parseNatsOptions(options),

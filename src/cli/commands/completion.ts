@@ -55,6 +55,7 @@ export default defineCommand({
   operands: "bash|zsh|fish",
   details: "The script completes commands and options, and asks the daemon for rooms, people and nodes.",
   options: {},
+  localOnly: "it uses no daemon",
   examples: [
     "source <(rdma-chat completion bash)",
     "source <(rdma-chat completion zsh)",

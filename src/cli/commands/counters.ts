@@ -74,6 +74,7 @@ export default defineCommand({
     all: { help: "Also show every counter of the driver, under the driver's name for it." },
     json: jsonOption,
   },
+  localOnly: "it reads this machine's RDMA ports",
   examples: [
     "rdma-chat counters",
     "rdma-chat counters --watch mlx5_0",

@@ -9,8 +9,8 @@ export default defineCommand({
     "The message, its edits and its file are erased on every node. To find a message's id, run `rdma-chat history --ids`.",
   options: { json: { help: "Print the deletion as JSON." } },
   examples: ["rdma-chat delete 7k2m9x4qfw3a-1c"],
-  async run({ operands: [id = ""], options, socket }) {
-    const client = await connect({ socket });
+  async run({ operands: [id = ""], options, daemon }) {
+    const client = await connect(daemon);
     const deletion = await withDaemonTimeout(client.call("delete", { id }));
     if (options.json) printJson(deletion);
   },

@@ -86,6 +86,7 @@ export default defineCommand({
     between: { help: "Chat between the two ADDRs, on a machine with two cabled ports." },
     json: { help: "With --between, print the result as one JSON object." },
   },
+  localOnly: "it starts daemons of its own",
   examples: [
     "rdma-chat demo",
     "rdma-chat demo --transport tcp",

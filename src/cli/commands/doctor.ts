@@ -51,7 +51,7 @@ async function askDaemon(
 ): Promise<DaemonStatus | { absent: boolean; reason: string }> {
   try {
     return await withDaemonTimeout(
-      connect({ socket }).then((client) => client.call("status", {})),
+      connect({ socket, server: null }).then((client) => client.call("status", {})),
       timeoutMs,
     );
   } catch (error) {
@@ -88,13 +88,14 @@ export default defineCommand({
     timeout: { value: "T", help: "Allow this long for each step (default: 10s)." },
     json: jsonOption,
   },
+  localOnly: "it checks this machine",
   examples: [
     "rdma-chat doctor",
     "rdma-chat doctor gpu02-ib",
     "rdma-chat doctor --listen",
     `rdma-chat doctor --json | jq 'select(.status != "ok")'`,
   ],
-  async run({ operands: [target], options, socket }) {
+  async run({ operands: [target], options, daemon: { socket } }) {
     const timeoutMs = parseTimerMs("--timeout", options.timeout ?? "10s");
     const tos = parseTos(options.tos);
     const remote = target === undefined ? undefined : parseHost(target, options.port, defaultPort);

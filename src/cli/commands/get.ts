@@ -25,7 +25,7 @@ export default defineCommand({
     json: { help: "Print the path, name, size and SHA-256 as JSON." },
   },
   examples: ["rdma-chat get 7k2m9x4qfw3a-1c", "rdma-chat get 7k2m9x4qfw3a-1c -o - | tar xz"],
-  async run({ operands: [id = ""], options: { output, force = false, timeout, json }, socket }) {
+  async run({ operands: [id = ""], options: { output, force = false, timeout, json }, daemon }) {
     const timeoutMs = timeout === undefined ? undefined : parseDurationMs(timeout);
     const toStdout = output === "-" || output === "/dev/stdout";
     rejectEmpty("-o", output);
@@ -35,7 +35,7 @@ export default defineCommand({
         "The file could contain anything, and stdout is a terminal. Pipe it to less, or add --force.",
       );
     }
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     const { file, deleted } = await withDaemonTimeout(client.call("message", { id }));
     if (!file)
       throw new ChatError("not_found", `Message ${quoted(id)} ${deleted ? "was deleted" : "has no file"}.`);

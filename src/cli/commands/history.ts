@@ -33,7 +33,7 @@ export default defineCommand({
     "rdma-chat history --since yesterday --search 'link down'",
     "rdma-chat history ops --all --json > ops.jsonl",
   ],
-  async run({ operands: [to], options, socket }) {
+  async run({ operands: [to], options, daemon }) {
     rejectCombination(options, "last", "all");
     const { search } = options;
     if (search?.trim() === "") throw usageError("--search needs at least one word.");
@@ -45,7 +45,7 @@ export default defineCommand({
       ? Number.POSITIVE_INFINITY
       : parseInteger("-n", options.last ?? `${defaultCount}`);
     let start: Params<"history"> = everything ? { oldest: true } : { last: remaining };
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     while (remaining > 0) {
       const limit = Math.min(remaining, limits.pageMessages);
       const page = await withDaemonTimeout(

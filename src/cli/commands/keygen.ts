@@ -7,6 +7,7 @@ export default defineCommand({
   operands: "FILE",
   details: "The file gets mode 0600, and an existing file is never overwritten. Copy the key to every node.",
   options: {},
+  localOnly: "it uses no daemon",
   examples: ["sudo rdma-chat keygen /etc/rdma-chat/cluster.key", "rdma-chat keygen ~/cluster.key"],
   async run({ operands: [path = ""] }) {
     writeNewKey(path);

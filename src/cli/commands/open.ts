@@ -11,5 +11,5 @@ export default defineCommand({
   operands: "[TARGET]",
   options: {},
   examples: ["rdma-chat", "rdma-chat open ops", "rdma-chat open @alice"],
-  run: ({ operands: [target], socket }) => openWindow({ socket, target }),
+  run: ({ operands: [target], daemon }) => openWindow({ ...daemon, target }),
 });

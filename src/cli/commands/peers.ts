@@ -58,11 +58,11 @@ export default defineCommand({
     json: jsonOption,
   },
   examples: ["rdma-chat peers", "rdma-chat peers --expect 15 --transport rdma --timeout 1m"],
-  async run({ options: { expect, transport, timeout, json }, socket }) {
+  async run({ options: { expect, transport, timeout, json }, daemon }) {
     const hasTransport = (peer: Peer) => !transport || peer.transport === transport;
     if (expect === undefined) {
       if (timeout !== undefined) throw usageError("--timeout needs --expect N.");
-      const client = await connect({ socket });
+      const client = await connect(daemon);
       return printPeers((await withDaemonTimeout(client.call("peers", {}))).peers.filter(hasTransport), json);
     }
     // Scripts rely on the exit status, even if nothing reads the table.
@@ -71,11 +71,7 @@ export default defineCommand({
     const timeoutMs = timeout === undefined ? defaultWaitMs : parseDurationMs(timeout);
     const countUp = (peers: Peer[]) =>
       new Set(peers.filter((peer) => peer.state === "up" && hasTransport(peer)).map(({ node }) => node)).size;
-    const peers = await waitForPeers(
-      await connect({ socket }),
-      (peers) => countUp(peers) >= wanted,
-      timeoutMs,
-    );
+    const peers = await waitForPeers(await connect(daemon), (peers) => countUp(peers) >= wanted, timeoutMs);
     printPeers(peers, json);
     if (countUp(peers) >= wanted) return;
     const over = transport ? ` over ${transport}` : "";

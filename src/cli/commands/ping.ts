@@ -16,11 +16,11 @@ export default defineCommand({
     json: jsonOption,
   },
   examples: ["rdma-chat ping node2", "rdma-chat ping node2 -c 1000 --json"],
-  async run({ operands: [name = ""], options, socket }) {
+  async run({ operands: [name = ""], options, daemon }) {
     const node = parseNodeName(name.replace(/:$/, ""));
     const count = parseInteger("-c", options.count ?? "10", 1, 1_000_000);
     const intervalMs = parseDurationMs(options.interval ?? "0");
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     // The link may move from TCP to RDMA during the run, and their times must not be mixed.
     const samples = new Map<Transport, number[]>();
     const interrupted = new Promise<void>((resolve) => process.once("SIGINT", () => resolve()));

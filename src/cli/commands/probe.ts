@@ -77,6 +77,7 @@ export default defineCommand({
     mtu: { value: "BYTES", short: "m", help: `For pingpong, use this path MTU (default: ${PINGPONG.mtu}).` },
     json: jsonOption,
   },
+  localOnly: "it uses this machine's RDMA ports",
   examples: [
     "rdma-chat probe rping                # peer: rping -c -a THIS_NODE -C 10 -V",
     "rdma-chat probe rping gpu02-ib       # peer, first: rping -s",

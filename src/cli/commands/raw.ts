@@ -127,6 +127,7 @@ export default defineCommand({
     tos: tosOption,
     json: jsonOption,
   },
+  localOnly: "it uses this machine's RDMA ports",
   examples: [
     "rdma-chat raw 192.0.2.1 listen",
     "rdma-chat raw ib0 192.0.2.1",

@@ -8,8 +8,8 @@ import { formatTime } from "../shared/times.js";
 export default defineCommand({
   options: { json: jsonOption },
   examples: ["rdma-chat rooms", "rdma-chat rooms --json | jq -r 'select(.unread > 0).name'"],
-  async run({ options, socket }) {
-    const client = await connect({ socket });
+  async run({ options, daemon }) {
+    const client = await connect(daemon);
     const { rooms } = await withDaemonTimeout(client.call("rooms", {}));
     if (options.json) return rooms.forEach(printJson);
     printTable(

@@ -1,8 +1,9 @@
-import { connect, type Level } from "../../client/index.js";
+import { serversToTry } from "../../client/dial.js";
+import { type ConnectOptions, connect, type Level } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
 import { ChatError, messageOf } from "../../errors.js";
 import { parseTarget } from "../../protocol/model/names.js";
-import { quoted } from "../../text/display.js";
+import { hideTokens, quoted } from "../../text/display.js";
 import { formatDuration } from "../../text/units.js";
 import { Capture } from "../run/capture.js";
 import { type ChildResult, inForeground, inheritedDescriptors, runChild } from "../run/child.js";
@@ -16,6 +17,7 @@ const maxShownLength = 200;
 
 function formatCommandLine(words: string[]): string {
   const line = words
+    .map(hideTokens)
     .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
     .join(" ");
   const characters = Array.from(line.replace(/\s+/g, " "));
@@ -30,8 +32,28 @@ function formatOutcome({ status, signal, failure }: ChildResult, tookMs: number)
   return `${status === 0 ? "done" : "failed"} (exit ${status}) after ${formatDuration(tookMs)}`;
 }
 
-async function notify(socket: string | undefined, to: string, text: string, level: Level): Promise<void> {
-  const client = await connect({ socket });
+/** Reads the token before the command starts, so that a mistake shows at once and not after hours of work. */
+async function withToken(daemon: ConnectOptions): Promise<ConnectOptions> {
+  const server = serversToTry(daemon);
+  if (server === null) return daemon;
+  (await import("../../client/servers.js")).parseServers(server);
+  return { server, token: await (await import("../../client/token.js")).findToken(daemon) };
+}
+
+/** Leaves out the descriptor that was opened only to give `run` its token, as with `--token-file <(...)`. */
+function descriptorsForCommand({ tokenFile = "" }: ConnectOptions): (number | "ignore")[] {
+  const tokenDescriptor = Number(/^\/(?:dev|proc\/self)\/fd\/(\d+)$/.exec(tokenFile)?.[1]);
+  return inheritedDescriptors().map((fd) => (fd === tokenDescriptor ? "ignore" : fd));
+}
+
+/** A server outlives the job, so there is no need to wait for another node. */
+async function notifyServer(daemon: ConnectOptions, to: string, text: string, level: Level): Promise<void> {
+  const { warning } = await (await connect(daemon)).send(to, text, { level });
+  if (warning) warn(warning);
+}
+
+async function notify(daemon: ConnectOptions, to: string, text: string, level: Level): Promise<void> {
+  const client = await connect(daemon);
   const [{ id, to: storedTo, warning }, { security }] = await Promise.all([
     client.send(to, text, { level }),
     client.call("status", {}),
@@ -60,23 +82,30 @@ export default defineCommand({
     "rdma-chat run @alice -- make -j8",
     "rdma-chat run --tail 20 --label training ops -- python train.py",
   ],
-  async run({ operands: [to = "", ...words], operandsBeforeDashes, options, socket }) {
+  async run({ operands: [to = "", ...words], operandsBeforeDashes, options, daemon }) {
     if (operandsBeforeDashes !== 1)
       throw usageError("Write one target, then --, then the command: rdma-chat run ops -- make");
     parseTarget(to);
     const lines = parseInteger("--tail", options.tail ?? "0", 0, 10_000);
-    const descriptors = inheritedDescriptors();
+    const descriptors = descriptorsForCommand(daemon);
+    const ready = await withToken(daemon).catch((error) => {
+      warn(`The command will run, but no message will be sent. ${messageOf(error)}`);
+      return null;
+    });
     const capture = lines > 0 ? new Capture(lines) : undefined;
     const startedAt = performance.now();
     const result = await runChild(words, descriptors, capture);
     const job = process.env.SLURM_JOB_ID ? ` [job ${process.env.SLURM_JOB_ID}]` : "";
     const headline = `${formatOutcome(result, performance.now() - startedAt)}: ${options.label || formatCommandLine(words)}${job}`;
     if (result.failure) warn(`Cannot run ${quoted(words[0] ?? "")}: ${result.failure}.`);
-    const text = [headline, ...((await capture?.finish()) ?? [])].join("\n");
-    await withDaemonTimeout(
-      notify(socket, to, text, result.status === 0 ? "info" : "error"),
-      peerWaitMs + 2000,
-    ).catch((error) => warn(`The notification failed. ${messageOf(error)}`));
+    const text = hideTokens([headline, ...((await capture?.finish()) ?? [])].join("\n"));
+    const level = result.status === 0 ? "info" : "error";
+    if (ready) {
+      const sending = ready.server
+        ? withDaemonTimeout(notifyServer(ready, to, text, level))
+        : withDaemonTimeout(notify(ready, to, text, level), peerWaitMs + 2000);
+      await sending.catch((error) => warn(`The notification failed. ${messageOf(error)}`));
+    }
     await capture?.flushed();
     // A shell stops its loop on Ctrl-C only if the command was killed by SIGINT, so die the same way.
     if (result.signal === "SIGINT" && inForeground())

@@ -57,7 +57,7 @@ export default defineCommand({
     "rdma-chat send @bob --file results.tar.gz",
     "rdma-chat send ops -- -5 degrees",
   ],
-  async run({ operands: [to = "", ...words], operandsBeforeDashes, options, socket }) {
+  async run({ operands: [to = "", ...words], operandsBeforeDashes, options, daemon }) {
     continueIfStdoutCloses();
     const target = parseTarget(to);
     rejectCombination(options, "lines", "file");
@@ -85,7 +85,7 @@ export default defineCommand({
     }
     const printSent = options.json ? printJson : () => {};
     if (options.lines) {
-      return (await import("../send/lines.js")).sendLines(await connect({ socket }), to, request, printSent);
+      return (await import("../send/lines.js")).sendLines(await connect(daemon), to, request, printSent);
     }
 
     const text = fromStdin ? await readText(process.stdin) : normalizeText(words.join(" "));
@@ -95,7 +95,7 @@ export default defineCommand({
       options.file === undefined
         ? undefined
         : await (await import("../send/attachment.js")).openAttachment(options.file, options.name);
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     const file = await attachment?.upload(client, to);
     try {
       const sent = client.call("send", { ...request, to, text: text || undefined, file });
@@ -107,7 +107,12 @@ export default defineCommand({
       if (!(error instanceof ChatError)) throw error;
       if (error.data.message) printSent(error.data.message);
       if (error.data.message || (error.code !== "no_daemon" && error.code !== "timeout")) throw error;
-      const advice = "The message may be stored anyway. If you use --once KEY, it is safe to send it again.";
+      const server = error.data.unanswered ?? client.server;
+      // Such a send reached no server.
+      if (server && !error.data.unanswered && error.code === "no_daemon") throw error;
+      const advice = server
+        ? `The message may have been stored on ${server}, so it was not sent to another server. If you use --once KEY, it is safe to send it again with --server ${server}.`
+        : "The message may be stored anyway. If you use --once KEY, it is safe to send it again.";
       throw new ChatError(error.code, `${error.message.split("\n")[0]}\n${advice}`);
     }
     // Scripts get no note, so they skip the extra request.

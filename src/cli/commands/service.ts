@@ -66,6 +66,7 @@ export default defineCommand({
     user: { help: "Set up a daemon of your own, which does not need root." },
     root: { value: "DIR", help: "Write the files under DIR, such as a node image, instead of /." },
   },
+  localOnly: "it installs the service on this machine",
   examples: ["sudo rdma-chat service install", "rdma-chat service install --user"],
   async run({ options: { user, root = "/" } }) {
     const scope = user ? "user" : "system";

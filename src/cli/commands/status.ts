@@ -1,4 +1,4 @@
-import { connect, type Status } from "../../client/index.js";
+import { type Client, connect, type Status } from "../../client/index.js";
 import { formatBytes, formatDuration } from "../../text/units.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { printJson } from "../shared/output.js";
@@ -11,7 +11,7 @@ const securityDescriptions = {
   local: "there is no cluster key, so this node has no links",
 };
 
-function rows(status: Status, socket: string): Cell[][] {
+function rows(status: Status, { socket, server }: Client): Cell[][] {
   const { rdma, store, peers } = status;
   const upFor = formatDuration(Math.max(0, Date.now() - Date.parse(status.startedAt)));
   const problems = [
@@ -26,7 +26,7 @@ function rows(status: Status, socket: string): Cell[][] {
     ["node", status.node],
     ["you", `${status.user}@${status.node}`],
     ["daemon", `${status.version}, pid ${status.pid}, up ${upFor}`],
-    ["socket", socket],
+    [server === null ? "socket" : "server", socket],
     ["security", securityDescriptions[status.security]],
     ["transport", status.transport],
     ["rdma", rdma.available ? "available" : `unavailable: ${rdma.error}`],
@@ -51,10 +51,10 @@ function rows(status: Status, socket: string): Cell[][] {
 export default defineCommand({
   options: { json: jsonOption },
   examples: ["rdma-chat status", "rdma-chat status --json | jq -r .cursor"],
-  async run({ options, socket }) {
-    const client = await connect({ socket });
+  async run({ options, daemon }) {
+    const client = await connect(daemon);
     const status = await withDaemonTimeout(client.call("status", {}));
     if (options.json) printJson(status);
-    else printTable(null, rows(status, client.socket));
+    else printTable(null, rows(status, client));
   },
 });

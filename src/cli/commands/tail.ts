@@ -44,11 +44,14 @@ function noteConnection(up: boolean): void {
 export default defineCommand({
   operands: "[TARGET...]",
   details:
-    "With no target, it follows everything that you may read. It continues across daemon restarts without missing or repeating a message.",
+    "With no target, it follows everything that you may read. It continues across daemon restarts, and from one server to the next, without missing or repeating a message.",
   options: {
     last: { short: "n", value: "N", help: "Start N messages back." },
     since: { value: "T", help: "Start at this time, such as 2h, 14:30, yesterday or 2026-12-25." },
-    after: { value: "CURSOR", help: "Start after this cursor, which must come from this node." },
+    after: {
+      value: "CURSOR",
+      help: "Start after this cursor, which must come from this node or from a listed server.",
+    },
     all: { help: "Start with the oldest stored message." },
     match: { value: "REGEX", help: "Print only messages whose text matches." },
     "ignore-case": { short: "i", help: "Ignore letter case in --match." },
@@ -68,7 +71,7 @@ export default defineCommand({
     "rdma-chat tail job-42 --all --match '^go$' --count 1 --timeout 1h",
     "rdma-chat tail --json | jq -r .text",
   ],
-  async run({ operands, options, socket }) {
+  async run({ operands, options, daemon }) {
     rejectCombination(options, "last", "since", "after", "all");
     rejectEmpty("--after", options.after);
     const count = options.count === undefined ? undefined : parseInteger("--count", options.count, 1);
@@ -81,7 +84,7 @@ export default defineCommand({
       after: options.after,
       oldest: options.all,
     };
-    const client = await connect({ socket });
+    const client = await connect(daemon);
     exitWhenReaderCloses();
     void warnAboutTargetTypos(client, operands);
     let printed = 0;

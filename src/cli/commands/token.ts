@@ -91,12 +91,12 @@ export default defineCommand({
     "rdma-chat token revoke 3v9k2m7q1x4b",
     "rdma-chat token revoke --all --user alice",
   ],
-  async run({ operands: [name, id], options: given, socket }) {
+  async run({ operands: [name, id], options: given, daemon }) {
     const { action, takes } = actions[name as keyof typeof actions];
     const stray = Object.keys(options).find((flag) => flag in given && ![...takes, "json"].includes(flag));
     if (stray) throw usageError(`token ${name} does not take --${stray}.`);
     if (id !== undefined && name !== "revoke") throw usageError(`token ${name} takes no ID.`);
     const work = action(given, id);
-    await work(await connect({ socket }));
+    await work(await connect(daemon));
   },
 });

@@ -8,8 +8,8 @@ export default defineCommand({
   details: "It lists the users who have the chat window, `tail` or another subscription open.",
   options: { json: jsonOption },
   examples: ["rdma-chat who"],
-  async run({ options, socket }) {
-    const client = await connect({ socket });
+  async run({ options, daemon }) {
+    const client = await connect(daemon);
     const { people } = await withDaemonTimeout(client.call("who", {}));
     if (options.json) return people.forEach(printJson);
     printTable(

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Client, Message, SendOptions } from "../../client/index.js";
-import { ChatError, messageOf } from "../../errors.js";
+import { ChatError, codeOf, messageOf } from "../../errors.js";
 import { limits, onceKeptMs } from "../../limits.js";
 import { drained, reportError, warn } from "../shared/output.js";
 import { graceMs, sleep, withDaemonTimeout } from "../shared/timeouts.js";
@@ -42,6 +42,53 @@ async function retryAcrossRestarts<T>(
   }
 }
 
+interface Line {
+  number: number;
+  text: string;
+}
+
+/**
+ * Sends some lines, and again those that got no answer. A remote client repeats them only on the server that may have
+ * them. If that one stays down, `unconfirmed` says so, and later lines can still go to another server.
+ */
+async function sendBatch(
+  batch: Line[],
+  timeoutMs: number,
+  send: (line: Line) => Promise<Message>,
+  onWarning: (warning: string) => void,
+): Promise<{ sent: Message[]; unconfirmed?: ChatError }> {
+  // A line that has been answered is not sent again. Its once-key may have expired, or belong to another server.
+  const answers = new Map<Line, Message>();
+  const unanswered = () => batch.filter((line) => !answers.has(line));
+  const sent = () => batch.flatMap((line) => answers.get(line) ?? []);
+  const attempt = async () => {
+    const sends = unanswered().map((line) =>
+      send(line).then((message) => {
+        answers.set(line, message);
+        if (message.warning) onWarning(message.warning);
+      }),
+    );
+    await Promise.all(sends).catch(async (error) => {
+      // A daemon that is stopping refuses some lines, and still answers those before them.
+      if (codeOf(error) === "no_daemon") await Promise.allSettled(sends);
+      throw error;
+    });
+  };
+  try {
+    await retryAcrossRestarts(timeoutMs, attempt, () => answers.size);
+    return { sent: sent() };
+  } catch (error) {
+    if (!(error instanceof ChatError)) throw error;
+    const [cause] = messageOf(error).split("\n");
+    const left = unanswered().map(({ number }) => number);
+    if (error.code !== "no_daemon" || !error.data.unanswered)
+      throw new ChatError(error.code, `${cause}\nLine ${left[0]} and those after it may not have been sent.`);
+    const which = left.length === 1 ? `Line ${left[0]}` : `Lines ${left[0]} to ${left.at(-1)}`;
+    const text = `${cause}\n${which} may have been stored on ${error.data.unanswered}, and will not be sent to another server.`;
+    return { sent: sent(), unconfirmed: new ChatError("no_daemon", text) };
+  }
+}
+
 /** Sends each line of stdin. Every line gets a once-key, so that sending it again after a restart is safe. */
 export async function sendLines(
   client: Client,
@@ -56,7 +103,10 @@ export async function sendLines(
     .slice(0, 16);
   // Generated keys only have to last as long as the retries, and each user may hold a limited number of keys.
   const keepOnceMs = once ? undefined : Math.min(onceKeptMs, 2 * timeoutMs + 60_000);
-  let last: Message | undefined;
+  /** The last line that each node took. There are several only if a remote client changed servers. */
+  const lastIds = new Map<string, string>();
+  const sendLine = ({ number, text }: Line) =>
+    client.send(to, text, { ...sendOptions, keepOnceMs, once: `${keyPrefix}:${number}` });
   let status = 0;
   const warned = new Set<string>();
   const warnOnce = (warning: string) => {
@@ -69,31 +119,15 @@ export async function sendLines(
       if (text === null) status = reportError(tooLongError(`Line ${number} was skipped because it`));
     const sendable = lines.flatMap(({ number, text }) => (text === null ? [] : [{ number, text }]));
     for (let batch = sendable.splice(0, batchSize); batch.length > 0; batch = sendable.splice(0, batchSize)) {
-      // A line that has been answered is not sent again, because in a slow batch its once-key may have expired.
-      const answers = new Map<number, Message>();
-      const sendLine = (number: number, text: string) =>
-        client
-          .send(to, text, { ...sendOptions, keepOnceMs, once: `${keyPrefix}:${number}` })
-          .then((message) => {
-            answers.set(number, message);
-            if (message.warning) warnOnce(message.warning);
-            return message;
-          });
-      const send = () =>
-        Promise.all(batch.map(({ number, text }) => answers.get(number) ?? sendLine(number, text)));
-      const sent = await retryAcrossRestarts(timeoutMs, send, () => answers.size).catch((error) => {
-        const unanswered = batch.find(({ number }) => !answers.has(number));
-        const text = `${messageOf(error).split("\n")[0]}\nLine ${unanswered?.number} and those after it may not have been sent.`;
-        throw error instanceof ChatError ? new ChatError(error.code, text) : error;
-      });
+      const { sent, unconfirmed } = await sendBatch(batch, timeoutMs, sendLine, warnOnce);
+      if (unconfirmed) status = reportError(unconfirmed);
       for (const message of sent) onSent(once ? message : { ...message, duplicate: undefined });
-      last = sent.at(-1);
+      for (const { from, id } of sent) lastIds.set(from, id);
       await drained();
     }
   }
   // Nodes store a sender's messages in order, so a node that has the last one has them all.
-  const id = last?.id;
-  if (wait && id)
+  for (const id of wait ? lastIds.values() : [])
     await retryAcrossRestarts(timeoutMs, () => client.call("wait", { id, for: wait, timeoutMs }));
   return status;
 }

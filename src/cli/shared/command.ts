@@ -1,4 +1,5 @@
 // What a command declares. Its parsing, help, tab completion and manual page all come from that.
+import type { ConnectOptions } from "../../client/index.js";
 import { helpOption, type OptionSpecs, usageError } from "../../command-line.js";
 
 /** The options that were given, by their long names. */
@@ -15,8 +16,8 @@ export interface Invocation<O extends OptionSpecs = OptionSpecs> {
   /** How many operands come before `--`, or null if there is no `--`. */
   operandsBeforeDashes: number | null;
   options: OptionValues<O>;
-  /** The value of --socket, to pass to `connect({ socket })`. */
-  socket: string | undefined;
+  /** What --socket, --server and --token-file say, to pass to `connect`. */
+  daemon: ConnectOptions;
 }
 
 export interface Command<O extends OptionSpecs = OptionSpecs> {
@@ -26,6 +27,8 @@ export interface Command<O extends OptionSpecs = OptionSpecs> {
   details?: string;
   /** A `value` in lower case, such as `rdma|tcp`, lists the only values that the option accepts. */
   options: O;
+  /** Set if the command cannot use a server. It gives the reason, and follows "because". */
+  localOnly?: string;
   /** Hints for options that this command lacks, but that people type out of habit from other tools. */
   unknownOptionHints?: { options: string[]; hint: string };
   /** Whole command lines. A test parses them. */
@@ -68,13 +71,27 @@ export function defineCommand<const O extends OptionSpecs>(command: Command<O>):
 
 export const jsonOption = { help: "Print one JSON object per line." } as const;
 
+export const serverOptions = {
+  server: { value: "HOSTS", help: "Use a daemon on these hosts (or set $RDMA_CHAT_SERVER)." },
+  "token-file": { value: "FILE", help: "Read the token for --server (or set $RDMA_CHAT_TOKEN)." },
+} as const;
+
 export const commonOptions = {
   socket: { value: "PATH", help: "Use the daemon at this socket (or set $RDMA_CHAT_SOCKET)." },
+  ...serverOptions,
   help: helpOption,
 } as const;
 
 export function optionsOf(command: Command): OptionSpecs {
-  return { ...command.options, ...commonOptions };
+  const { socket, help } = commonOptions;
+  return { ...command.options, ...(command.localOnly ? { socket, help } : commonOptions) };
+}
+
+export function daemonOf(command: Command, given: Map<string, string[]>): ConnectOptions {
+  const [socket, server, tokenFile] = ["socket", "server", "token-file"].map((name) =>
+    given.get(name)?.at(-1),
+  );
+  return command.localOnly ? { socket, server: null } : { socket, server, tokenFile };
 }
 
 export function operandsOf(command: Command): { name: string; optional: boolean; variadic: boolean }[] {

@@ -1,5 +1,5 @@
 import { ChatError, codeOf, messageOf } from "../../errors.js";
-import { escapeControls } from "../../text/display.js";
+import { escapeControls, hideTokens } from "../../text/display.js";
 
 let stream: NodeJS.WriteStream | undefined;
 let pending = "";
@@ -64,7 +64,7 @@ export function flushed(): Promise<void> {
 
 function writeToStderr(text: string): void {
   if (process.stderr.listenerCount("error") === 0) process.stderr.on("error", () => {});
-  process.stderr.write(`${text.split("\n").map(escapeControls).join("\n")}\n`);
+  process.stderr.write(`${hideTokens(text).split("\n").map(escapeControls).join("\n")}\n`);
 }
 
 /** Prints a line or two on stderr, after the program's name. */

@@ -161,7 +161,9 @@ export class Subscriptions {
     subscription.position = through;
   }
 
-  #isAnnounced({ entry }: StoredEntry, { filter }: Subscription): boolean {
+  #isAnnounced(stored: StoredEntry, { filter, hasHad }: Subscription): boolean {
+    if (hasHad?.(stored)) return false;
+    const { entry } = stored;
     return this.services.messages.announcedKindOf(entry)?.mayRead(entry, filter.reader) === true;
   }
 

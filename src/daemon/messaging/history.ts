@@ -8,6 +8,7 @@ import { formatTarget } from "../../protocol/model/names.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { quoted } from "../../text/display.js";
 import type { Replica } from "../replication/replica.js";
+import type { StoredEntry } from "../store/log/entries.js";
 import { parseSearch } from "../store/search/words.js";
 import type { Store } from "../store/store.js";
 import type { Messages } from "./messages.js";
@@ -21,6 +22,8 @@ export interface SubscriptionStart {
   position: number;
   /** Of the entries up to the position `through`, those older than `time` are left out. */
   since: { time: number; through: number };
+  /** Picks out the entries that the reader has had from another node. */
+  hasHad?: (stored: StoredEntry) => boolean;
 }
 
 const defaultPageMessages = 50;
@@ -96,8 +99,8 @@ export class History {
     params: Params<"subscribe">,
   ): SubscriptionStart | Promise<SubscriptionStart> {
     const { entries } = this.store;
-    const { after, last, oldest } = params;
-    checkOneStart({ after, oldest, [last === undefined ? "since" : "last"]: last ?? params.since });
+    const { after, last, oldest, position } = params;
+    checkOneStart({ after, oldest, position, [last === undefined ? "since" : "last"]: last ?? params.since });
     this.replica.flush();
     const filter = this.#filterFor(reader, params.to);
     const since = parseTime(params.since);
@@ -133,7 +136,7 @@ export class History {
     throw new ChatError(
       "bad_cursor",
       `${quoted(cursor)} ${problem}. To get everything that is still stored, start after ${resume}.`,
-      { resume },
+      !located && parseCursor(cursor) ? { resume, foreign: true } : { resume },
     );
   }
 

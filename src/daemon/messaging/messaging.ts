@@ -9,6 +9,7 @@ import { History } from "./history.js";
 import { Importer } from "./importer.js";
 import type { EntryKind } from "./kinds/entry-kind.js";
 import { Messages } from "./messages.js";
+import { Positions } from "./positions.js";
 import { Publisher } from "./publisher.js";
 import { Quotas } from "./quotas.js";
 import { Sender } from "./sender.js";
@@ -34,5 +35,17 @@ export function createMessaging(
   const importer = new Importer(settings, store, replica, publisher);
   const history = new History(store, replica, messages, targets);
   const conversations = new Conversations({ messages, targets, history, store, replica });
-  return { messages, targets, quotas, publisher, deliveries, sender, importer, history, conversations };
+  const positions = new Positions({ settings, store, messages, history });
+  return {
+    positions,
+    messages,
+    targets,
+    quotas,
+    publisher,
+    deliveries,
+    sender,
+    importer,
+    history,
+    conversations,
+  };
 }

@@ -7,6 +7,7 @@ import { type FileInfo, isoTime } from "../../protocol/model/message.js";
 import type { Settings } from "../config/settings.js";
 import type { LogStore } from "../replication/environment.js";
 import type { SharedStore } from "../shared-state/shared-store.js";
+import type { StoreClock } from "./database/clock.js";
 import type { Damage } from "./database/damage.js";
 import type { DiskSpace } from "./database/disk-space.js";
 import { takeSnapshot } from "./database/snapshot.js";
@@ -71,6 +72,7 @@ export class Store {
   readonly pacer: Pick<WritePacer, "admit">;
   readonly disk: Pick<DiskSpace, "hasRoomFor">;
   readonly damage: Damage;
+  readonly clock: Pick<StoreClock, "now">;
   readonly readMarkers: ReadMarkers;
   readonly nodes: KnownNodes;
   readonly retirement: Retirement;
@@ -111,6 +113,7 @@ export class Store {
     }
     this.disk = tables.disk;
     this.damage = tables.damage;
+    this.clock = tables.clock;
     this.#tables = tables;
     this.entries = tables.entries;
     this.survey = new Survey(tables.db, tables.clock);

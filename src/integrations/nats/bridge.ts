@@ -25,7 +25,7 @@ export interface BridgeOptions {
 
 /** Fails at once if there is no daemon or this user may not import, so that the bridge does not retry for ever. */
 async function checkDaemon(socket: string | undefined, firstRoom: SharedRoom) {
-  const daemon = await connect({ socket });
+  const daemon = await connect({ socket, server: null });
   try {
     const { node } = await daemon.call("status", {});
     await checkMayImport(daemon, firstRoom);

@@ -27,6 +27,17 @@ export function targetOfRecipient(recipient: string, nodes: string[]): string {
 /** Asks the daemon for a target's usual spelling. Resolves to null if the daemon refuses the target. */
 export type Resolve = (target: string) => Promise<string | null>;
 
+/** Finds out which of the recipients name a node after their @, for a caller that may not list the nodes. */
+export async function nodesOfRecipients(args: string[], resolve: Resolve): Promise<string[]> {
+  const nodes: string[] = [];
+  for (const recipient of args.flatMap((list) => list.split(/[,\s]+/))) {
+    const target = /^[^#@].*@/.test(recipient) ? await resolve(recipient) : null;
+    const node = splitSender(recipient).node.toLowerCase();
+    if (target?.endsWith(`@${node}`) && !target.startsWith("@")) nodes.push(node);
+  }
+  return nodes;
+}
+
 /** Returns the target of a recipient that is a login with an @ or a space in it, or else null. */
 async function targetOfLogin(recipient: string, nodes: string[], resolve: Resolve): Promise<string | null> {
   const target = targetOfRecipient(recipient, nodes);

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { limits, longestTimerMs, onceKeptMs } from "../../limits.js";
 import { levelSchema, messageSchema } from "../model/message.js";
 import { adminMethods } from "./admin-methods.js";
+import { positionSchema } from "./position.js";
 import {
   conversationSchema,
   peerSchema,
@@ -133,13 +134,24 @@ export const methods = {
     }),
   ),
   subscribe: method(
-    "Starts a subscription. After the answer, the daemon sends a `message` notification for each message, edit and delete, in the order of arrival. It starts with new messages, unless you give one of `after`, `last`, `since` and `oldest`.",
+    "Starts a subscription. After the answer, the daemon sends a `message` notification for each message, edit and delete, in the order of arrival. It starts with new messages, unless you give one of `after`, `last`, `since`, `oldest` and `position`.",
     z.strictObject({
       to: z.union([target, z.array(target).max(limits.targetsPerSubscription)]).optional(),
       after: cursor.optional().describe("Starts just after this cursor."),
       last: count.optional().describe("Starts this many messages back."),
       since: instant.optional().describe("Starts with the stored messages from this time on."),
       oldest: z.boolean().optional().describe("Starts with the oldest stored message."),
+      position: positionSchema
+        .optional()
+        .describe(
+          "Starts with what a reader at this position has not had. The position may come from any node.",
+        ),
+      withPosition: z
+        .boolean()
+        .optional()
+        .describe(
+          "Adds `position` to the answer, unless you gave one, so that you can continue on another node.",
+        ),
       present: z
         .boolean()
         .optional()
@@ -148,6 +160,9 @@ export const methods = {
     z.object({
       subscription: z.int(),
       cursor: z.string().describe("The subscription starts just after this cursor."),
+      position: positionSchema
+        .optional()
+        .describe("Where the subscription starts, if you asked with `withPosition`."),
     }),
   ),
   unsubscribe: method("Ends a subscription.", z.strictObject({ subscription: z.int() }), nothing),

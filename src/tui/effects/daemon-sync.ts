@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../../client/index.js";
-import { codeOf } from "../../errors.js";
+import { ChatError, codeOf } from "../../errors.js";
 import type { Message } from "../../protocol/model/message.js";
+import { PositionTracker } from "../../protocol/model/position.js";
 import { arrive, countMessage } from "../state/arrivals.js";
 import { isSentFromHere } from "../state/authorship.js";
 import { applyRooms, conversationNamed, isReading, withConversation } from "../state/conversations.js";
@@ -9,7 +10,8 @@ import { applyPeers, applyPorts } from "../state/fabric.js";
 import type { Model } from "../state/model.js";
 import { applyLoadedPage, nextLoad } from "../state/scrolling.js";
 import type { State } from "../state/state.js";
-import { isStale, positionOf, requestPage } from "../state/timeline.js";
+import { isStale, newTimeline, positionOf, requestPage } from "../state/timeline.js";
+import { carryOver } from "./carry-over.js";
 import { fetchPage } from "./pages.js";
 import { Refresher } from "./refresher.js";
 import { UpdateQueue } from "./update-queue.js";
@@ -22,8 +24,23 @@ const showsFabric = ({ view }: State) => view.name === "fabric" || view.name ===
 const mentionsIn = ({ conversations }: State) =>
   conversations.reduce((sum, { mentions, muted }) => sum + (muted ? 0 : mentions), 0);
 
-/** Keeps the state in step with the daemon, across its restarts. */
+function movedNotice(before: State, node: string): State["notice"] {
+  const last = before.me.node;
+  const doubt = before.sending > 0 || before.transfer?.startsWith("sending");
+  const advice = doubt
+    ? ` Your last message may have been stored on ${last}, so look for it before you send it again.`
+    : "";
+  return {
+    text: `The connection to ${last} was lost, so this window now uses ${node}.${advice}`,
+    tone: "warn",
+  };
+}
+
+/** Keeps the state in step with the daemon, across its restarts and from one server to the next. */
 export class DaemonSync {
+  readonly #refused = new AbortController();
+  /** Aborts, with the error as its reason, when the servers no longer accept the token. */
+  readonly refused: AbortSignal = this.#refused.signal;
   readonly #client: Client;
   readonly #model: Model;
   readonly #queue: UpdateQueue;
@@ -31,6 +48,8 @@ export class DaemonSync {
   #uncounted: Message[] | undefined;
   /** Read markers that the daemon has not been told of. */
   readonly #unsentMarkers = new Map<string, string>();
+  /** What a remote window has had, in terms that another server understands. */
+  #tracker: PositionTracker | undefined;
   #deliveryChanged = false;
   #poll: NodeJS.Timeout | undefined;
   #subscribed = false;
@@ -51,6 +70,7 @@ export class DaemonSync {
     this.#queue = new UpdateQueue(model);
     client.on("message", (message) => {
       this.#uncounted?.push(message);
+      this.#tracker?.noteMessage(message);
       this.#queue.push((state, shown) => arrive(state, message, shown.timeline.cursor), message.text.length);
       if (message.deleted) this.#refresh.rooms.request();
     });
@@ -69,7 +89,13 @@ export class DaemonSync {
 
   async start(): Promise<void> {
     await this.#client.call("watch", {});
-    if (!this.#subscribed) await this.#client.call("subscribe", {});
+    if (!this.#subscribed) {
+      const { position } = await this.#client.call(
+        "subscribe",
+        this.#client.server ? { withPosition: true } : {},
+      );
+      this.#tracker = position && new PositionTracker(position);
+    }
     this.#subscribed = true;
     await Promise.all([this.#loadRooms(), this.#loadPeers(), this.#loadPeople()]);
   }
@@ -130,33 +156,42 @@ export class DaemonSync {
     if (!this.#model.state.online) return;
     this.#queue.flush();
     this.#model.update((state) => ({ ...state, online: false }));
-    const mentions = mentionsIn(this.#model.state);
+    const before = this.#model.state;
+    const position = this.#tracker?.position;
     while (!this.#stopped) {
       try {
         const { user, node } = await this.#client.call("status", {});
+        const { server } = this.#client;
         // Positions from a store that was wiped or restored would hide what is new.
         this.#model.update((state) => ({
           ...state,
           me: { user, node },
           timeline: { ...state.timeline, arrived: 0, ownArrived: 0 },
         }));
+        if (position && node !== before.me.node) {
+          this.#unsentMarkers.clear();
+          await carryOver(this.#client, before.conversations, position);
+        }
         await this.sendReadMarkers().catch(() => {});
         await this.start();
-        break;
-      } catch {
+        if (this.#client.server === server) break;
+      } catch (error) {
+        if (error instanceof ChatError && error.data.tokenRefused) return this.#refused.abort(error);
         await sleep(reconnectMs, undefined, { ref: false });
       }
     }
     this.#deliveryChanged = true;
     this.#model.dispatch((state) => {
-      const { anchor, unread } = state.timeline;
+      const { anchor, epoch } = state.timeline;
+      const load = anchor ? ({ at: "around", ...anchor } as const) : ({ at: "newest" } as const);
+      const hasMoved = position !== undefined && state.me.node !== before.me.node;
+      // The cursors in the pages that are loaded mean nothing on another node.
+      const fresh = hasMoved ? newTimeline(epoch + 1, load) : requestPage(state.timeline, load);
       const missed = conversationNamed(state, state.current);
-      const timeline = {
-        ...requestPage(state.timeline, anchor ? { at: "around", ...anchor } : { at: "newest" }),
-        unread: missed.unread > 0 ? { after: missed.read, count: missed.unread } : unread,
-      };
-      const next = { ...state, online: true, notice: null, timeline };
-      return mentionsIn(state) > mentions ? [next, { type: "ring" }] : [next];
+      const unread = missed.unread > 0 ? { after: missed.read, count: missed.unread } : fresh.unread;
+      const notice = hasMoved ? movedNotice(before, state.me.node) : null;
+      const next = { ...state, online: true, notice, timeline: { ...fresh, unread } };
+      return mentionsIn(state) > mentionsIn(before) ? [next, { type: "ring" }] : [next];
     });
     // Whatever changed while these were being read was not acted on.
     for (const refresher of Object.values(this.#refresh)) refresher.request();

@@ -97,7 +97,7 @@ export class EffectRunner {
         return this.#runTransfer("sending", effect, async (transfer) => {
           const { to } = effect;
           const { file, text, version } = await uploadFile(client, effect.pathAndCaption, transfer);
-          const answer = await this.#onceKeys.use([to, text, version], (once) =>
+          const answer = await this.#onceKeys.use([model.state.me.node, to, text, version], (once) =>
             client.call("send", { to, text, file, once }),
           );
           model.update((state) => noteAnswer(state, answer));
@@ -144,7 +144,7 @@ export class EffectRunner {
     try {
       // An edit changes the text alone.
       const level = replace ? (await this.#client.call("message", { id: replace })).level : undefined;
-      const answer = await this.#onceKeys.use([to, text, replace], (once) =>
+      const answer = await this.#onceKeys.use([this.#model.state.me.node, to, text, replace], (once) =>
         this.#client.call("send", { to, text, level, replace, once }),
       );
       const isElsewhere = to !== typedIn && !replace;

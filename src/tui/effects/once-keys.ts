@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 
 /**
  * Gives each send its once-key. A send that failed may have been stored all the same, so its key is kept until
- * the same thing is sent again, however much else is sent first.
+ * the same thing is sent again, however much else is sent first. A key works on one node only, so `what` names the node.
  */
 export class OnceKeys {
   /** The same words can fail more than once, so each digest has a list. */

@@ -1,6 +1,7 @@
 import type { Params } from "../../../protocol/api/methods.js";
 import type { History } from "../../messaging/history.js";
 import type { Messages } from "../../messaging/messages.js";
+import type { Positions } from "../../messaging/positions.js";
 import type { Targets } from "../../messaging/targets.js";
 import type { Handlers } from "../handlers.js";
 import type { Subscriptions } from "../subscriptions.js";
@@ -10,6 +11,7 @@ interface ReadServices {
   targets: Targets;
   history: Pick<History, "page" | "subscriptionStart">;
   messages: Pick<Messages, "getOriginal" | "asCurrent">;
+  positions: Positions;
   subscriptions: Pick<Subscriptions, "add" | "remove">;
 }
 
@@ -17,6 +19,7 @@ export function readMethods({
   targets,
   history,
   messages,
+  positions,
   subscriptions,
 }: ReadServices): Handlers<"history" | "message" | "subscribe" | "unsubscribe"> {
   return {
@@ -25,12 +28,19 @@ export function readMethods({
     message: ({ id }, { reader }) => messages.asCurrent(messages.getOriginal(id, reader)),
 
     subscribe: withLogins(targets, async (params: Params<"subscribe">, session) => {
-      let start = history.subscriptionStart(session.reader, params);
-      if (start instanceof Promise) {
-        const resume = session.pauseRequests();
-        start = await start.finally(resume);
+      const { position, withPosition, present = true } = params;
+      const starting = history.subscriptionStart(session.reader, params);
+      if (!(starting instanceof Promise || position || withPosition))
+        return subscriptions.add(session, starting, present);
+      const resume = session.pauseRequests();
+      try {
+        const start = position ? await positions.resume(await starting, position) : await starting;
+        const described =
+          withPosition && !position ? await positions.describe(session.reader, start) : undefined;
+        return { ...subscriptions.add(session, start, present), position: described };
+      } finally {
+        resume();
       }
-      return subscriptions.add(session, start, params.present ?? true);
     }),
 
     unsubscribe({ subscription }, session) {

@@ -83,6 +83,12 @@ export class Entries {
     return this.#read(() => this.#sql.byPosition.get(position));
   }
 
+  /** Returns the first entry that retention has not reached. */
+  oldest(): StoredEntry | null {
+    const position = this.#sql.next.get(this.prunedThrough);
+    return position === undefined ? null : this.at(position);
+  }
+
   /** Returns the last entry of a kind, in the shared order, that refers to this message. */
   newestReferringTo(id: string, kind: number): StoredEntry | null {
     return this.#read(() => this.#sql.newestReferring.get(id, kind));

@@ -3,6 +3,7 @@ import { mentionPattern, shortName } from "../../../protocol/model/visibility.js
 import type { Db } from "../database/schema.js";
 import type { Steps } from "../workers/serve-tasks.js";
 import type { IndexReader } from "./index-reader.js";
+import { LogWalker } from "./log-walker.js";
 import {
   filterFor,
   inAudiences,
@@ -42,6 +43,7 @@ const recentEntries = 32_768;
  * for other queries and never keeps a checkpoint waiting.
  */
 export class Queries {
+  readonly logs: LogWalker;
   readonly #store: MessageReader;
 
   constructor(
@@ -50,6 +52,7 @@ export class Queries {
     private readonly index?: IndexReader,
   ) {
     this.#store = new MessageReader(db, onDamage);
+    this.logs = new LogWalker(this.#store);
   }
 
   /** Returns the positions of a page's messages, beginning with the one nearest its starting point. */

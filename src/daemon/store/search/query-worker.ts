@@ -1,6 +1,7 @@
 import { workerData } from "node:worker_threads";
 import { lowerPriority, type Steps, serveTasks } from "../workers/serve-tasks.js";
 import { type IndexFailure, IndexReader } from "./index-reader.js";
+import type { FirstUnseenQuery, MarksQuery } from "./log-walker.js";
 import { openStore } from "./message-reader.js";
 import type { PageQuery } from "./page-finder.js";
 import { type FirstPositionQuery, Queries, type SendersQuery, type UnreadQuery } from "./queries.js";
@@ -19,6 +20,8 @@ const tasks = {
   unread: (query: UnreadQuery) => queries.unread(query),
   firstPosition: (query: FirstPositionQuery) => queries.firstPosition(query),
   senders: (query: SendersQuery) => queries.senders(query),
+  marks: (query: MarksQuery) => queries.logs.marks(query),
+  firstUnseen: (query: FirstUnseenQuery) => queries.logs.firstUnseen(query),
   closeIndex: (_: null): void => index.close(),
   close(): void {
     index.close();

@@ -1,8 +1,10 @@
 import { dirname, join } from "node:path";
+import type { Mark } from "../../../protocol/model/position.js";
 import type { UsageCounters } from "../projections/usage-counters.js";
 import { type Steps, takeTurn } from "../workers/serve-tasks.js";
 import { WorkerQueue } from "../workers/worker-queue.js";
 import { Indexer, type IndexerServices } from "./indexer.js";
+import type { FirstUnseenQuery, MarksQuery } from "./log-walker.js";
 import type { PageQuery } from "./page-finder.js";
 import {
   type FirstPositionQuery,
@@ -93,6 +95,16 @@ export class Searcher {
 
   senders(user: string, query: SendersQuery): Promise<string[]> {
     return this.#run(this.#queries.senders(query), () => this.#worker.run(user, "senders", query));
+  }
+
+  marks(user: string, query: MarksQuery): Promise<{ marks: Mark[]; floor: number }> {
+    return this.#run(this.#queries.logs.marks(query), () => this.#worker.run(user, "marks", query));
+  }
+
+  firstUnseen(user: string, query: FirstUnseenQuery): Promise<number | null> {
+    return this.#run(this.#queries.logs.firstUnseen(query), () =>
+      this.#worker.run(user, "firstUnseen", query),
+    );
   }
 
   /** Called when entries of about this size have been stored or pruned. */
