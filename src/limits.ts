@@ -20,6 +20,8 @@ export const limits = {
   nodeNameLength: 63,
   userNameLength: 64,
   roomNameLength: 64,
+  /** Release 0.1.0 must be able to read `%GROUP` as a user's name, so this can never be raised. */
+  groupNameLength: 63,
   onceKeyLength: 256,
   fileNameBytes: 255,
   searchLength: 1024,

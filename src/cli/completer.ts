@@ -20,7 +20,7 @@ type Candidates = "files" | "commands" | string[];
 
 const daemonTimeoutMs = 2000;
 /** Anyone can name a room, and the shell puts a candidate on the command line unquoted. */
-const shellSafe = /^(--[a-z-]+=)?[#@]?[\p{L}\p{N}_.:@+/-]+$/u;
+const shellSafe = /^(--[a-z-]+=)?[#@]?[\p{L}\p{N}_.:@%+/-]+$/u;
 /** Stands for the word being typed, to see where the parser puts it. No real argument can contain NUL. */
 const placeholder = "\0";
 

@@ -4,9 +4,11 @@ import type { Logger } from "pino";
 import { messageOf } from "../errors.js";
 import type { Topic } from "../protocol/api/methods.js";
 import type { Peer, Status } from "../protocol/api/results.js";
+import { isGroupTarget } from "../protocol/model/names.js";
 import { version } from "../version.js";
 import { type Administration, createAdministration } from "./admin/administration.js";
 import { ChangeNotifier } from "./api/change-notifier.js";
+import { guardGroups } from "./api/group-guard.js";
 import type { Handlers } from "./api/handlers.js";
 import { adminMethods } from "./api/methods/admin.js";
 import { backupMethods } from "./api/methods/backup.js";
@@ -147,7 +149,7 @@ export class Daemon {
     this.#replica = replica;
     this.#network = network;
     this.#files = files;
-    this.messaging = createMessaging(settings, kinds, store, replica, network);
+    this.messaging = createMessaging(settings, kinds, store, replica, network, this.groups);
     this.admin = createAdministration(settings, {
       replica,
       network,
@@ -160,17 +162,19 @@ export class Daemon {
     this.#subscriptions = new Subscriptions({
       messages: this.messaging.messages,
       history: this.messaging.history,
+      groupAccess: this.messaging.groupAccess,
       store,
       announcePeople: (people) => replica.directory.announce({ people }),
     });
     this.#tokens = new Tokens(settings, sharedMap, this.admin.blocks);
     const tokenMonitor = new TokenMonitor(this.#tokens, this.admin.blocks);
-    const handlers = guardSenders(guardStore(this.#createHandlers(), store), this.admin);
-    this.#api = new ApiServer(settings, handlers, tokenMonitor, logger);
+    const withGroups = guardGroups(this.#createHandlers(), { ...this.messaging, changes });
+    const handlers = guardSenders(guardStore(withGroups, store), this.admin);
+    this.#api = new ApiServer(settings, handlers, tokenMonitor, logger, this.groups);
     const remoteHandshaker = new RemoteHandshaker(settings, this.#tokens, this.#api.acceptRemote, logger);
   }
 
-  /** How many entries have been stored since the daemon started, by whether this node wrote them. */
+  /** How many entries have been stored since the daemon started, by whether this node wrote them. Groups are left out. */
   get counts(): Readonly<{ sent: number; received: number }> {
     return this.#counts;
   }
@@ -294,7 +298,10 @@ export class Daemon {
     this.messaging.quotas.releaseAll();
     this.#subscriptions.onCommitted(segments, firstPosition);
     for (const { log, entries } of segments) {
-      this.#counts[log.origin === this.settings.node ? "sent" : "received"] += entries.length;
+      this.#counts[log.origin === this.settings.node ? "sent" : "received"] += entries.reduce(
+        (sum, { to }) => sum + Number(!isGroupTarget(to)),
+        0,
+      );
     }
     if (this.#lastCommitFailed)
       this.logger.info({ event: "store-recovered" }, "The store accepts writes again");

@@ -146,6 +146,7 @@ test("an error in a handler, an answer or a subscription's read ends only that o
   };
   const subscriptions = new Subscriptions({
     messages: { audiencesIn: () => [] },
+    groupAccess: { beforeDelivery() {} },
     history: { wouldSkipPruned: () => false },
     store: { entries: { lastPosition: 9, scan: fail }, cursors: { at: (position) => `c.${position}` } },
     announcePeople() {},

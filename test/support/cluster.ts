@@ -35,6 +35,8 @@ export interface NodeOptions {
   start?: boolean;
   /** The path of another rdma-chatd, such as an earlier release's. */
   daemonBin?: string;
+  /** A command that ends by executing its arguments, which are the daemon's command line. */
+  wrapper?: string[];
 }
 
 export interface ClusterOptions extends Omit<NodeOptions, "name"> {
@@ -133,8 +135,9 @@ export class TestNode {
 
   /** Resolves once the socket answers. */
   async start(): Promise<this> {
-    const { env, user } = this.options;
-    const run = new Program(process.execPath, [this.daemonBin, ...this.flags], { env, user });
+    const { env, user, wrapper = [] } = this.options;
+    const [command, ...args] = [...wrapper, process.execPath, this.daemonBin, ...this.flags];
+    const run = new Program(command, args, { env, user });
     this.runs.push(run);
     this.shared = undefined;
     await run.waitFor(/"event":"ready"/);

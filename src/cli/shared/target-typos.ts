@@ -1,5 +1,6 @@
 import type { Client } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
+import { isGroupTarget } from "../../protocol/model/names.js";
 import { warn } from "./output.js";
 import { withDaemonTimeout } from "./timeouts.js";
 
@@ -10,7 +11,8 @@ import { withDaemonTimeout } from "./timeouts.js";
 export async function warnAboutTargetTypos(client: Client, targets: string[]): Promise<void> {
   const check = (to: string) =>
     withDaemonTimeout(client.call("resolve", { to })).catch((error) => {
-      if (error instanceof ChatError && error.code === "ambiguous_target") warn(error.message);
+      const doubt = isGroupTarget(to) ? "forbidden" : "ambiguous_target";
+      if (error instanceof ChatError && error.code === doubt) warn(error.message);
     });
   await Promise.all(targets.map(check));
 }

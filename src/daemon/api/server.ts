@@ -7,6 +7,7 @@ import { limits, remoteIdleMs } from "../../limits.js";
 import type { TokenInfo } from "../../protocol/api/tokens.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import type { Settings } from "../config/settings.js";
+import type { Groups } from "../system/groups.js";
 import { peerCredentials, setTcpUserTimeout } from "../system/host.js";
 import type { TokenMonitor } from "../tokens/token-monitor.js";
 import { checkAccess } from "./access.js";
@@ -38,6 +39,7 @@ export class ApiServer implements SessionHost {
     private readonly handlers: Handlers,
     private readonly tokenMonitor: Pick<TokenMonitor, "check" | "watch">,
     private readonly logger: Logger,
+    private readonly groups: Pick<Groups, "readerFor">,
   ) {
     this.#server = createServer(
       { allowHalfOpen: true, pauseOnConnect: true },
@@ -133,8 +135,7 @@ export class ApiServer implements SessionHost {
 
   #readerOf({ id, user, to, sendOnly }: TokenInfo): Reader {
     return {
-      user,
-      node: this.settings.node,
+      ...this.groups.readerFor(user, this.settings.node),
       ...(to && { scope: to }),
       ...(sendOnly && { sendOnlyToken: id }),
     };
@@ -161,7 +162,7 @@ export class ApiServer implements SessionHost {
         throw new ChatError("forbidden", "This daemon serves only the user who started it.");
       }
       leave = this.#admit(user);
-      const reader = { user: await this.#shares.nameOf(uid), node: this.settings.node };
+      const reader = this.groups.readerFor(await this.#shares.nameOf(uid), this.settings.node);
       if (socket.destroyed) return leave();
       this.#track(new Session(socket, uid, reader, user, this), leave);
     } catch (error) {

@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { NotificationParams, Result } from "../../protocol/api/methods.js";
+import { isGroupTarget } from "../../protocol/model/names.js";
+import type { GroupAccess } from "../messaging/group-access.js";
 import type { History, SubscriptionStart } from "../messaging/history.js";
 import type { Messages } from "../messaging/messages.js";
 import type { Segment } from "../replication/environment.js";
@@ -28,6 +30,7 @@ interface Subscription extends SubscriptionStart {
 interface SubscriptionServices {
   messages: Pick<Messages, "announcedKindOf" | "asSent" | "audiencesIn">;
   history: Pick<History, "wouldSkipPruned">;
+  groupAccess: Pick<GroupAccess, "beforeDelivery">;
   store: Pick<Store, "entries" | "audiences" | "cursors">;
   announcePeople(people: string[]): void;
 }
@@ -89,12 +92,18 @@ export class Subscriptions {
 
   onCommitted(segments: readonly Segment[], firstPosition: number): void {
     if (this.#count === 0) return;
+    const { store } = this.services;
     let position = firstPosition;
     for (const { log, seq, entries } of segments) {
       for (const [index, entry] of entries.entries()) {
-        const audience = this.services.store.audiences.find(entry.to, senderOf(entry, log));
-        assert(audience, "A committed entry must have an audience.");
-        this.#recent.add({ entry, log, seq: seq + index, position: position++, audience, line: undefined });
+        // A sender may have two audiences in a group. If the entry has no row, subscribers go by the store instead.
+        const isForGroup = isGroupTarget(entry.to);
+        const audience = isForGroup
+          ? store.entries.at(position)?.audience
+          : store.audiences.find(entry.to, senderOf(entry, log));
+        assert(audience || isForGroup, "A committed entry must have an audience.");
+        if (audience) this.#recent.add({ entry, log, seq: seq + index, position, audience, line: undefined });
+        position++;
       }
     }
     const waiting = this.#upToDate;
@@ -106,29 +115,36 @@ export class Subscriptions {
     const { entries, cursors } = this.services.store;
     const { session, id, position } = subscription;
     if (!this.#isOpen(subscription)) return;
+    let lookup: Promise<unknown> | undefined;
     try {
       // What was stored before the subscription began may have been erased since, which only the store knows.
       const isRecent = position >= subscription.since.through && this.#recent.at(position + 1);
-      if (isRecent) this.#sendRecent(subscription);
-      else if (position < entries.lastPosition) this.#sendStored(subscription);
+      if (isRecent) lookup = this.#sendRecent(subscription);
+      else if (position < entries.lastPosition) lookup = this.#sendStored(subscription);
     } catch (thrown) {
       const error = toRpcError(session.toChatError("subscribe", thrown));
       this.#lose(subscription, { subscription: id, resume: cursors.at(entries.lastPosition), error });
     }
     if (!this.#isOpen(subscription)) return;
-    if (subscription.position < entries.lastPosition) session.whenWritable(subscription.step);
+    if (lookup) void lookup.then(() => session.whenWritable(subscription.step));
+    else if (subscription.position < entries.lastPosition) session.whenWritable(subscription.step);
     else if (this.#upToDate.add(subscription).size === this.#count) this.#recent.clear();
   }
 
-  #sendRecent(subscription: Subscription): void {
+  /** Like `#sendStored`, it returns a promise if it has to wait for the name service before it can continue. */
+  #sendRecent(subscription: Subscription): Promise<unknown> | undefined {
     const { session, filter } = subscription;
     for (let count = 0; count < recentStepEntries && !session.congested; count++) {
       const recent = this.#recent.at(subscription.position + 1);
-      if (!recent) return;
+      if (!recent) break;
+      const lookup =
+        recent.audience.checked && this.services.groupAccess.beforeDelivery(filter, recent.audience);
+      if (lookup) return lookup;
       if (filter.includes(recent.audience) && this.#isAnnounced(recent, subscription))
         session.write(recent.line ?? this.#lineOf(recent));
       subscription.position++;
     }
+    return undefined;
   }
 
   #lineOf(recent: RecentEntry): Json {
@@ -137,13 +153,15 @@ export class Subscriptions {
     return line;
   }
 
-  #sendStored(subscription: Subscription): void {
-    const { messages, history } = this.services;
+  #sendStored(subscription: Subscription): Promise<unknown> | undefined {
+    const { messages, history, groupAccess } = this.services;
     const { entries, cursors } = this.services.store;
     const { session, filter, since, id } = subscription;
+    const lookup = groupAccess.beforeDelivery(filter);
+    if (lookup) return lookup;
     if (history.wouldSkipPruned(filter, subscription.position)) {
       this.#lose(subscription, { subscription: id, resume: cursors.at(entries.prunedThrough) });
-      return;
+      return undefined;
     }
     const { found, through } = entries.scan(
       messages.audiencesIn(filter),
@@ -156,9 +174,10 @@ export class Subscriptions {
         session.write(messageLine(messages.asSent(stored)));
       subscription.position = stored.position;
       // The rest is read again later, so that a client that has stopped reading holds little.
-      if (session.congested) return;
+      if (session.congested) return undefined;
     }
     subscription.position = through;
+    return undefined;
   }
 
   #isAnnounced(stored: StoredEntry, { filter, hasHad }: Subscription): boolean {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { isUserName } from "../../protocol/model/names.js";
 import { userId, userName } from "../system/host.js";
 import { Scheduler, TaskQueue } from "./scheduler.js";
@@ -11,17 +12,20 @@ export interface User extends UserShare {
 /** Look-ups are cached, because a directory service is slow or down at times, and a job may start thousands of clients. */
 const cacheMs = 60_000;
 
-/** If a look-up fails, the answer before it is used. */
+const renewalWaitMs = 500;
+
+/** If a look-up fails or hangs, the answer before it is used. */
 function cached<Key, Value>(lookUp: (key: Key) => Promise<Value>): (key: Key) => Promise<Value> {
   const answers = new Map<Key, { value: Promise<Value>; at: number }>();
   return (key) => {
     const known = answers.get(key);
     if (known && performance.now() - known.at < cacheMs) return known.value;
-    const value = lookUp(key).catch((error) => {
+    const lookup = lookUp(key).catch((error) => {
       if (known) return known.value;
       answers.delete(key);
       throw error;
     });
+    const value = known ? Promise.race([lookup, sleep(renewalWaitMs, null, { ref: false }).then(() => known.value)]) : lookup;
     answers.set(key, { value, at: performance.now() });
     return value;
   };

@@ -1,7 +1,13 @@
 import type { Params, Result } from "../../protocol/api/methods.js";
 import type { Conversation } from "../../protocol/api/results.js";
 import { isoTime } from "../../protocol/model/message.js";
-import { formatTarget, generalRoom, parseTarget } from "../../protocol/model/names.js";
+import {
+  formatTarget,
+  generalRoom,
+  groupOf,
+  isRoomOrGroup,
+  parseTarget,
+} from "../../protocol/model/names.js";
 import { conversationOf, type Reader } from "../../protocol/model/visibility.js";
 import type { Replica } from "../replication/replica.js";
 import type { ReadMarker } from "../store/read-markers.js";
@@ -25,9 +31,9 @@ function isNoteToSelf(to: string, { user, node }: Reader): boolean {
   return to === `@${user}` || to === `${user}@${node}`;
 }
 
-/** Sorts #general first, then the other rooms, and then direct conversations. */
+/** Sorts #general first, then the other rooms, then groups, and then direct conversations. */
 function sortKey({ kind, name }: Conversation): string {
-  return `${name === generalRoom ? 0 : kind === "room" ? 1 : 2}${name}`;
+  return `${name === generalRoom ? 0 : kind === "room" ? 1 : kind === "group" ? 2 : 3}${name}`;
 }
 
 /** Lists a user's conversations with their unread counts, and sets the user's read markers. */
@@ -45,12 +51,16 @@ export class Conversations {
       return conversation;
     };
     if (isInScope(reader, generalRoom)) include(generalRoom);
-    for (const { target, joined } of markers.values())
-      if (joined === 1 && isInScope(reader, target)) include(target);
+    for (const { target, joined } of markers.values()) {
+      if (joined !== 1 || !isInScope(reader, target)) continue;
+      const group = groupOf(target);
+      if (group === null || reader.isMember?.(group)) include(target);
+    }
 
     const byAudience = new Map<number, Conversation>();
     const query: UnreadQuery = {
-      ...reader,
+      user: reader.user,
+      node: reader.node,
       pruned: store.entries.prunedThrough,
       through: store.entries.lastPosition,
       audiences: [],
@@ -70,10 +80,15 @@ export class Conversations {
     for (const [audience, unread, mentions] of counts) {
       const conversation = byAudience.get(audience) as Conversation;
       conversation.unread += unread;
-      conversation.mentions += conversation.kind === "room" ? mentions : unread;
+      conversation.mentions += isRoomOrGroup(conversation.name) ? mentions : unread;
     }
     const rooms = [...byName.values()].sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
     return { rooms, cursor: store.cursors.at(query.through) };
+  }
+
+  /** Returns the groups that the user has joined, which may have no messages yet. */
+  joinedGroups(user: string): string[] {
+    return this.services.store.readMarkers.joinedGroups(user).flatMap((target) => groupOf(target) ?? []);
   }
 
   mark(reader: Reader, { to, read, joined, muted }: Params<"mark">): void {

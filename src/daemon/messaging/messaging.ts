@@ -3,8 +3,10 @@ import type { Network } from "../links/network.js";
 import type { Replica } from "../replication/replica.js";
 import type { KindTable } from "../store/projections/kind-table.js";
 import type { Store } from "../store/store.js";
+import type { Groups } from "../system/groups.js";
 import { Conversations } from "./conversations.js";
 import { Deliveries } from "./deliveries.js";
+import { GroupAccess } from "./group-access.js";
 import { History } from "./history.js";
 import { Importer } from "./importer.js";
 import type { EntryKind } from "./kinds/entry-kind.js";
@@ -24,12 +26,14 @@ export function createMessaging(
   store: Store,
   replica: Replica,
   network: Network,
+  groups: Groups,
 ) {
   const { node } = settings;
   const messages = new Messages(store, replica, kinds);
-  const targets = new Targets(node, store, replica, network);
+  const targets = new Targets(node, store, replica, network, groups);
   const quotas = new Quotas(settings, store);
-  const publisher = new Publisher({ node, kinds, messages, quotas, store, replica, network });
+  const groupAccess = new GroupAccess(groups, store);
+  const publisher = new Publisher({ node, kinds, messages, quotas, groupAccess, store, replica, network });
   const deliveries = new Deliveries({ node, messages, targets, store, replica, network });
   const sender = new Sender(store, replica, messages, publisher, deliveries);
   const importer = new Importer(settings, store, replica, publisher);
@@ -39,6 +43,7 @@ export function createMessaging(
   return {
     positions,
     messages,
+    groupAccess,
     targets,
     quotas,
     publisher,

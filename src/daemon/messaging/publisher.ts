@@ -4,6 +4,7 @@ import { limits } from "../../limits.js";
 import { originalKind } from "../../protocol/model/entry.js";
 import { parseMessageId } from "../../protocol/model/ids.js";
 import type { Message } from "../../protocol/model/message.js";
+import { isGroupTarget } from "../../protocol/model/names.js";
 import { fitsInRow } from "../../protocol/wire/rows.js";
 import { formatBytes } from "../../text/units.js";
 import type { Network } from "../links/network.js";
@@ -12,6 +13,7 @@ import type { Replica } from "../replication/replica.js";
 import type { StoredEntry } from "../store/log/entries.js";
 import { type KindTable, parseBody } from "../store/projections/kind-table.js";
 import type { Store } from "../store/store.js";
+import type { GroupAccess } from "./group-access.js";
 import { type EntryKind, idOf } from "./kinds/entry-kind.js";
 import type { Messages } from "./messages.js";
 import type { Quotas } from "./quotas.js";
@@ -49,6 +51,7 @@ interface PublisherServices {
   kinds: KindTable<EntryKind>;
   messages: Messages;
   quotas: Quotas;
+  groupAccess: Pick<GroupAccess, "checkedDraft">;
   store: Pick<Store, "entries" | "onceKeys">;
   replica: Pick<Replica, "publish">;
   network: Pick<Network, "requestLink">;
@@ -65,8 +68,9 @@ export class Publisher {
    * Gives the draft its place in the order at once, and resolves when it is on disk. `original` is the message that
    * `draft.ref` names. A draft that breaks a rule is refused by throwing, before the call returns.
    */
-  publish(draft: Draft, original: StoredEntry | null = null): Promise<Message> {
-    const { node, messages, quotas, store, replica, network } = this.services;
+  publish(given: Draft, original: StoredEntry | null = null): Promise<Message> {
+    const { node, messages, quotas, groupAccess, store, replica, network } = this.services;
+    const draft = isGroupTarget(given.to) ? groupAccess.checkedDraft(given, original) : given;
     const kind = this.#check(draft, original);
     try {
       if (!kind.exemptFromQuotas) quotas.reserve(draft);

@@ -14,6 +14,7 @@ import { nearest } from "../../text/nearest.js";
 import type { Network } from "../links/network.js";
 import type { Replica } from "../replication/replica.js";
 import type { Store } from "../store/store.js";
+import type { Groups } from "../system/groups.js";
 import { userId } from "../system/host.js";
 import { RecipientWarnings, type WarningStore } from "./recipient-warnings.js";
 
@@ -30,6 +31,7 @@ export class Targets {
     private readonly store: Pick<Store, "nodes" | "counters" | "audiences"> & WarningStore,
     private readonly replica: Pick<Replica, "directory">,
     private readonly network: Pick<Network, "nodeForHost" | "configuredNames" | "isForgotten">,
+    private readonly groups: Pick<Groups, "isMember">,
   ) {
     this.warnings = new RecipientWarnings(store, replica);
   }
@@ -103,7 +105,7 @@ export class Targets {
    * and for an unknown user whose name looks wrong. A token's scope was checked when the token was made.
    */
   mayBeTypo(text: string, target: Target, reader?: Reader): boolean {
-    if (target.kind === "node" || reader?.scope) return false;
+    if (target.kind === "node" || target.kind === "group" || reader?.scope) return false;
     if (reader?.sendOnlyToken) return target.kind === "room" && !text.startsWith("#");
     if (target.kind !== "room") {
       const looksWrong = /[A-Z,@]/.test(target.user) || this.#findNode(target.user) !== null;
@@ -116,7 +118,7 @@ export class Targets {
 
   checkForTypo(text: string, target: Target, reader?: Reader): Promise<void> {
     if (reader?.sendOnlyToken) return this.#checkRoomBlindly(text);
-    return "user" in target ? this.#checkRecipient(target) : this.#checkNewRoom(text);
+    return "user" in target ? this.#checkRecipient(target) : this.#checkNewRoom(text, reader?.user);
   }
 
   #parse(text: string): Target {
@@ -166,14 +168,14 @@ export class Targets {
     const name = text.toLowerCase();
     if (`#${name}` === generalRoom) return;
     const isLogin = async () => (await userId(name).catch(() => null)) !== null;
-    if (!name.includes(",") && this.#findNode(name) === null && !(await isLogin())) return;
+    if (!/^%|,/.test(name) && this.#findNode(name) === null && !(await isLogin())) return;
     throw new ChatError(
       "ambiguous_target",
-      `${quoted(text)} may not be meant as a room. Write one target in full, as '#ROOM', @USER or NODE:.`,
+      `${quoted(text)} may not be meant as a room. Write one target in full, as '#ROOM', @%GROUP, @USER or NODE:.`,
     );
   }
 
-  async #checkNewRoom(text: string): Promise<void> {
+  async #checkNewRoom(text: string, sender?: string): Promise<void> {
     const name = text.toLowerCase();
     const refuse = (problem: string, remedy: string, suggestion?: string) =>
       new ChatError(
@@ -184,6 +186,12 @@ export class Targets {
     const suggest = (problem: string, suggestion: string) =>
       refuse(problem, `Write ${suggestion} to send a direct message`, suggestion);
     if (name.includes(",")) throw refuse("is a list", "Send to each target in turn");
+    if (text.startsWith("%") && sender && (await this.groups.isMember(sender, text.slice(1))))
+      throw refuse(
+        "is one of your groups",
+        `Write ${escapeControls(`@${text}`)} to send to its members`,
+        `@${text}`,
+      );
     // This finds the node in names such as gpu01:/tmp and gpu01.cluster.example.
     const host = this.#findNode(name) === null ? (name.split(/[:.]/)[0] ?? "") : name;
     const node = this.#findNode(host);

@@ -50,8 +50,19 @@ export class AudienceFilter {
     this.#targets = new Set(targets);
   }
 
+  /** Whether the filter has this among its targets. */
+  names(target: string): boolean {
+    return this.#targets.has(target);
+  }
+
+  get hasTargets(): boolean {
+    return this.#targets.size > 0;
+  }
+
   includes(audience: Audience): boolean {
     const { reader } = this;
+    // Asking about a group may start a look-up, which a reader of other targets has no use for.
+    if (audience.checked && this.hasTargets && !this.names(audience.to)) return false;
     if (!canRead(addressOf(audience), reader)) return false;
     if (reader.scope && !reader.scope.some((target) => belongsTo(audience, target, reader))) return false;
     if (this.#targets.size === 0 || this.#targets.has(conversationOf(audience, reader))) return true;

@@ -8,6 +8,7 @@ import {
   isPlain,
 } from "../../protocol/model/entry.js";
 import { formatMessageId } from "../../protocol/model/ids.js";
+import { isGroupTarget } from "../../protocol/model/names.js";
 import type { Segment } from "../replication/environment.js";
 import type { Audience } from "./log/audiences.js";
 import { EntryInserter } from "./log/entry-inserter.js";
@@ -54,7 +55,8 @@ export class Appender {
       const first = entries[index] as Entry;
       const seq = firstSeq + index;
       const from = senderOf(first, log);
-      const audience = audiences.find(first.to, from) ?? audiences.add(first.to, from, accountOf(first));
+      const checked = isGroupTarget(first.to) && this.#isChecked(first);
+      const audience = audiences.find(first.to, from, checked) ?? audiences.add(first.to, from, accountOf(first), checked);
       if (isBlank(first)) {
         while (end < entries.length && continuesBlank(first, entries[end] as Entry)) end++;
         this.#appendBlanks(log.id, seq, end - index, { ...first, text: "", ref: null }, audience, arrived);
@@ -77,6 +79,14 @@ export class Appender {
         projector.afterInsert(projectedId, { position, log, seq, audience, entry: first });
     }
     return totalBytes;
+  }
+
+  /** Release 0.1.0 never notes a check. Its deletes erase all the same, so those who saw the message must hear of them. */
+  #isChecked({ kind, ref, extra }: Entry): boolean {
+    if (parseExtra(extra).checked) return true;
+    return (
+      kind === deleteKindCode && ref !== null && this.tables.entries.find(ref)?.audience.checked === true
+    );
   }
 
   /** A run of blanks takes a position for each, but only the last has a row. */

@@ -25,6 +25,11 @@ export class ReadMarkers {
     const { db } = tables;
     this.#sql = {
       all: db.prepare<[string], ReadMarker>("SELECT target, read, joined, muted FROM marks WHERE user = ?"),
+      joinedGroups: db
+        .prepare<[string], string>(
+          "SELECT target FROM marks WHERE user = ? AND target GLOB '@%*' AND joined = 1",
+        )
+        .pluck(),
       has: db.prepare<[string, string]>("SELECT 1 FROM marks WHERE user = ? AND target = ?"),
       count: db.prepare<[string], number>("SELECT count(*) FROM marks WHERE user = ?").pluck(),
       removeObsolete: db.prepare(
@@ -40,6 +45,10 @@ export class ReadMarkers {
   /** Returns the user's markers by target. */
   of(user: string): Map<string, ReadMarker> {
     return new Map(this.#sql.all.all(user).map((marker) => [marker.target, marker]));
+  }
+
+  joinedGroups(user: string): string[] {
+    return this.#sql.joinedGroups.all(user);
   }
 
   /** Sets the fields that are not null. At the user's limit, markers that only point at pruned messages make room. */

@@ -62,7 +62,7 @@ export class Store {
   readonly logStore: LogStore;
   readonly sharedStore: SharedStore;
   readonly entries: Entries;
-  readonly audiences: Pick<Audiences, "all" | "get" | "find" | "countCreatedBy">;
+  readonly audiences: Pick<Audiences, "all" | "groups" | "hasGroup" | "get" | "find" | "countCreatedBy">;
   readonly counters: Pick<UsageCounters, "facts" | "bytes" | "bytesOf" | "usageOf">;
   readonly cursors: Pick<Cursors, "at" | "locate">;
   readonly onceKeys: Pick<OnceKeys, "find" | "countOf">;

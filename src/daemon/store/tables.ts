@@ -5,6 +5,7 @@ import { DiskSpace } from "./database/disk-space.js";
 import { type Db, openDatabase } from "./database/schema.js";
 import { type Database, type TransactionEvents, Transactions } from "./database/transactions.js";
 import { Wal } from "./database/wal.js";
+import { separateGroupAudiences } from "./group-upgrade.js";
 import { Audiences } from "./log/audiences.js";
 import { Cursors } from "./log/cursors.js";
 import { Entries } from "./log/entries.js";
@@ -62,6 +63,7 @@ export function openTables(path: string, options: TableOptions): Tables {
   try {
     for (const table of vitalTables)
       if (db.pragma(`quick_check(${table})`, { simple: true }) !== "ok") throw damagedRow();
+    separateGroupAudiences(db);
     return createTables(db, options);
   } catch (error) {
     db.close();

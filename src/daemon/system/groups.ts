@@ -1,6 +1,7 @@
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { isUserName } from "../../protocol/model/names.js";
+import type { Reader } from "../../protocol/model/visibility.js";
 import type { Clock } from "../replication/environment.js";
 import { systemClock } from "./clock.js";
 import { findGroup, groupIds, type UnixGroup, userName } from "./host.js";
@@ -32,6 +33,11 @@ export class Groups {
   constructor(names = systemNameService, clock: Pick<Clock, "elapsed" | "after"> = systemClock) {
     this.#gids = new LookupCache(async (user) => new Set(await names.groupIdsOf(user)), clock);
     this.#groups = new LookupCache((name) => names.findGroup(name), clock);
+  }
+
+  /** Returns a reader whose groups follow the name service for as long as it is used. */
+  readerFor(user: string, node: string): Reader {
+    return { user, node, isMember: (group) => this.knownMembership(user, group) === true };
   }
 
   /** Rejects with `unreachable` if the name service fails or does not answer in time. */
@@ -87,7 +93,7 @@ export class Groups {
   }
 }
 
-function noAnswer(): ChatError {
+export function noAnswer(): ChatError {
   return new ChatError(
     "unreachable",
     "This node's name service does not answer, so the daemon cannot tell which groups you are in. Try again later.",

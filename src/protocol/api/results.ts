@@ -27,7 +27,7 @@ export const peerSchema = z.object({
 
 export const conversationSchema = z.object({
   name: z.string().describe("The target to send to."),
-  kind: z.enum(["room", "person", "node", "user"]),
+  kind: z.enum(["room", "group", "person", "node", "user"]),
   messages: z.int(),
   unread: z.int().describe("How many messages from others arrived after the read marker."),
   mentions: z
@@ -35,7 +35,9 @@ export const conversationSchema = z.object({
     .describe("How many of the unread messages name you. In a direct conversation, they all count."),
   lastTime: isoTime.nullable(),
   read: z.string().nullable().describe("The read marker, which is a cursor."),
-  joined: z.boolean().describe("Until you set it, this is true only for #general and direct conversations."),
+  joined: z
+    .boolean()
+    .describe("Until you set it, this is true only for #general, groups and direct conversations."),
   muted: z.boolean(),
 });
 

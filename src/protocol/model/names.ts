@@ -4,6 +4,7 @@ import { quoted } from "../../text/display.js";
 
 export type Target =
   | { kind: "room"; room: string }
+  | { kind: "group"; group: string }
   | { kind: "person"; user: string }
   | { kind: "node"; node: string }
   | { kind: "user"; user: string; node: string };
@@ -50,9 +51,36 @@ function parseRoomName(text: string): string {
   );
 }
 
-/** Reads `ops`, `#ops`, `@alice`, `node2:` or `alice@node2`. */
+/**
+ * Release 0.1.0 takes `%GROUP` for a user's name, and all of its reads fail once it has stored one with a space.
+ * So a space is written as in a URL.
+ */
+function escapeGroupName(group: string): string {
+  return group.replace(/[ %]/g, encodeURIComponent);
+}
+
+function parseGroupName(text: string): string {
+  const name = text.replace(/%2[05]/g, decodeURIComponent);
+  if (name !== "" && name === name.trim() && isUserName(`%${escapeGroupName(name)}`)) return name;
+  throw new ChatError(
+    "invalid",
+    `${quoted(text)} is not a group name. Use 1 to ${limits.groupNameLength} characters, with no colon, and no space at either end. A space or a % counts as three.`,
+  );
+}
+
+export function isGroupTarget(text: string): boolean {
+  return text.startsWith("@%");
+}
+
+/** Whether the target is a room or a group, which is one conversation for everyone who can read it. */
+export function isRoomOrGroup(to: string): boolean {
+  return to.startsWith("#") || isGroupTarget(to);
+}
+
+/** Reads `ops`, `#ops`, `@%team`, `@alice`, `node2:` or `alice@node2`. */
 export function parseTarget(text: string): Target {
   if (text.startsWith("#")) return { kind: "room", room: parseRoomName(text.slice(1)) };
+  if (isGroupTarget(text)) return { kind: "group", group: parseGroupName(text.slice(2)) };
   if (text.startsWith("@")) return { kind: "person", user: parseUserName(text.slice(1)) };
   if (text.includes("@")) {
     const { user, node } = splitSender(text);
@@ -73,11 +101,19 @@ export function parseStoredTarget(text: string): Target | null {
   }
 }
 
+/** Returns the group that a stored target names, or null if it names none. */
+export function groupOf(to: string): string | null {
+  const target = isGroupTarget(to) ? parseStoredTarget(to) : null;
+  return target?.kind === "group" ? target.group : null;
+}
+
 /** Returns the canonical spelling, which is stored and is shown as a message's `to`. */
 export function formatTarget(target: Target): string {
   switch (target.kind) {
     case "room":
       return `#${target.room}`;
+    case "group":
+      return `@%${escapeGroupName(target.group)}`;
     case "person":
       return `@${target.user}`;
     case "node":

@@ -1,4 +1,5 @@
 import type { Peer } from "../../protocol/api/results.js";
+import { isRoomOrGroup } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
 import { isReading, listedConversations } from "../state/conversations.js";
 import type { State } from "../state/state.js";
@@ -29,7 +30,7 @@ export function chatList(state: State): SideList {
 
 export function otherRoomList(state: State): SideList {
   const listed = new Set(listedConversations(state));
-  const rooms = state.conversations.filter((other) => other.kind === "room" && !listed.has(other));
+  const rooms = state.conversations.filter((other) => isRoomOrGroup(other.name) && !listed.has(other));
   return listOf("Rooms to /join", rooms, ({ name }) => ({
     left: [span(`   ${escapeControls(name)}`, "muted")],
   }));

@@ -59,6 +59,8 @@ function whoCanRead({ current, me }: State): string {
   switch (target.kind) {
     case "room":
       return "";
+    case "group":
+      return `private, for the Unix group ${target.group}`;
     case "person":
       return `private, with ${target.user} on any node`;
     case "node":

@@ -7,6 +7,7 @@ import { arrive, countMessage } from "../state/arrivals.js";
 import { isSentFromHere } from "../state/authorship.js";
 import { applyRooms, conversationNamed, isReading, withConversation } from "../state/conversations.js";
 import { applyPeers, applyPorts } from "../state/fabric.js";
+import { followMembership } from "../state/membership.js";
 import type { Model } from "../state/model.js";
 import { applyLoadedPage, nextLoad } from "../state/scrolling.js";
 import type { State } from "../state/state.js";
@@ -230,7 +231,9 @@ export class DaemonSync {
       await this.sendReadMarkers();
       const answer = await this.#client.call("rooms", {});
       this.#uncounted = undefined;
-      await this.#queue.update((state) => uncounted.reduce(countMessage, applyRooms(state, answer)));
+      await this.#queue.update((state) =>
+        followMembership(state, uncounted.reduce(countMessage, applyRooms(state, answer))),
+      );
     } finally {
       this.#uncounted = undefined;
     }

@@ -1,5 +1,5 @@
 import type { Message } from "../../protocol/model/message.js";
-import { splitSender } from "../../protocol/model/names.js";
+import { isRoomOrGroup, splitSender } from "../../protocol/model/names.js";
 import { mentionPattern, type Reader } from "../../protocol/model/visibility.js";
 import { visibleText } from "../../text/terminal-output.js";
 
@@ -21,7 +21,7 @@ export function countsAsUnread(message: Message, me: Reader): boolean {
 }
 
 export function needsAttention(message: Message, me: Reader): boolean {
-  return countsAsUnread(message, me) && (!message.to.startsWith("#") || isMention(message, me));
+  return countsAsUnread(message, me) && (!isRoomOrGroup(message.to) || isMention(message, me));
 }
 
 const mentionCache = new WeakMap<Message, boolean>();

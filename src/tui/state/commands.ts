@@ -49,7 +49,8 @@ function send(state: State, to: string, text: string, typed: string, replace?: s
 
 /** A bare name is never a room here, so that a typing mistake cannot make a private message public. */
 function directTarget(state: State, word: string): string {
-  if (knownUsers(state).includes(word)) return `@${word}`;
+  if (word.startsWith("%") && !word.includes("@")) refuse(`Write @${word} for the group.`);
+  if (!word.startsWith("%") && knownUsers(state).includes(word)) return `@${word}`;
   // Only the daemon can tell a login such as cy@AD.example from a user at a node.
   if (/^[^#@].*@/.test(word)) return word;
   if (/^[#@]|:$/.test(word)) return formatTarget(parseTarget(word));

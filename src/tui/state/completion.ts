@@ -30,7 +30,7 @@ function candidates(before: string, word: string, { commands, users, senders, ro
   if (/^\/(join|part|mute|unmute) +$/.test(before)) return [...rooms, ...people];
   if (/^\/(msg|query) +$/.test(before))
     return [...people, ...nodes.map((node) => `${node}:`), ...senders, ...rooms];
-  if (word.startsWith("@")) return people;
+  if (word.startsWith("@")) return [...people, ...rooms];
   if (word.startsWith("#")) return rooms;
   if (word.includes("@")) return senders;
   return [...(before === "" ? users.map((user) => `${user}:`) : users), ...nodes];
@@ -40,7 +40,7 @@ export function completeWord({ text, cursor }: Draft, vocabulary: Vocabulary): C
   let start = cursor;
   while (start > 0 && !/\s/.test(text.charAt(start - 1))) start--;
   const word = text.slice(start, cursor).toLowerCase();
-  const fits = (choice: string) => choice.startsWith(word) || choice.replace(/^[#@]/, "").startsWith(word);
+  const fits = (choice: string) => ["", "#", "@", "@%"].some((sign) => choice.startsWith(sign + word));
   const found = candidates(text.slice(0, start), word, vocabulary).filter((choice) =>
     fits(choice.toLowerCase()),
   );

@@ -10,7 +10,8 @@ import { isFollowing, type Load, newTimeline, positionOf } from "./timeline.js";
 const natural = new Intl.Collator("en", { numeric: true }).compare;
 
 function ordered(conversations: readonly Conversation[]): Conversation[] {
-  const rank = ({ name, kind }: Conversation) => (name === generalRoom ? 0 : kind === "room" ? 1 : 2);
+  const rank = ({ name, kind }: Conversation) =>
+    name === generalRoom ? 0 : kind === "room" ? 1 : kind === "group" ? 2 : 3;
   return conversations.toSorted((a, b) => rank(a) - rank(b) || natural(a.name, b.name));
 }
 

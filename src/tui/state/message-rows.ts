@@ -1,5 +1,5 @@
 import type { Message } from "../../protocol/model/message.js";
-import { splitSender } from "../../protocol/model/names.js";
+import { isRoomOrGroup, splitSender } from "../../protocol/model/names.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { deletedLabel, escapeControls } from "../../text/display.js";
 import { readableLines } from "../../text/terminal-output.js";
@@ -99,7 +99,7 @@ function bareRows(message: Message, { width }: RowOptions): MessageRows {
 /** What is shown to the left of the text, on the first row and on the others. */
 function margins(message: Message, options: RowOptions): [Span[], Span[]] {
   const { width, me, selected } = options;
-  const mentioned = message.to.startsWith("#") && needsAttention(message, me);
+  const mentioned = isRoomOrGroup(message.to) && needsAttention(message, me);
   const time = span(clockOf(message.time), selected ? "selected" : "muted");
   const tone = mentioned ? "mention" : senderTone(message);
   const gutter = selected

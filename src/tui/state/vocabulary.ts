@@ -1,4 +1,4 @@
-import { splitSender } from "../../protocol/model/names.js";
+import { isRoomOrGroup, splitSender } from "../../protocol/model/names.js";
 import type { Vocabulary } from "./completion.js";
 import type { State } from "./state.js";
 
@@ -22,7 +22,7 @@ export function vocabularyOf(state: State, commands: string[]): Vocabulary {
     commands,
     users: knownUsers(state),
     senders: knownSenders(state).filter((sender) => nodes.has(splitSender(sender).node)),
-    rooms: state.conversations.filter(({ kind }) => kind === "room").map(({ name }) => name),
+    rooms: state.conversations.map(({ name }) => name).filter(isRoomOrGroup),
     nodes: state.nodes.filter((node) => node !== state.me.node),
   };
 }

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { z } from "zod";
 import { ChatError } from "../../../errors.js";
+import { isGroupTarget } from "../../../protocol/model/names.js";
 import { escapeControls } from "../../../text/display.js";
-import { parseExtra } from "../../store/log/extra.js";
+import { isChecked, parseExtra } from "../../store/log/extra.js";
 import { checkSameSender, type EntryKind, idOf } from "./entry-kind.js";
 
 const schema = z.object({ ref: z.string(), text: z.string() });
@@ -38,15 +39,18 @@ export const editKind: EntryKind<z.infer<typeof schema>> = {
   // This is a table and not a column of the original, because a row that grows splits its page, and SQLite then
   // leaves copies of the text behind. The search queries join it too.
   openProjection({ db, entries, blank }) {
-    const revisionsOf = `FROM entries WHERE ref = ? AND kind = ${editKind.code} AND NOT erased`;
+    // A former member can edit a group's message through release 0.1.0. Such an unchecked edit changes nothing here.
+    const revisionsOf = `FROM entries WHERE ref = ? AND kind = ${editKind.code} AND NOT erased AND ${isChecked} = ?`;
     const newestFirst = "ORDER BY stamp DESC, log DESC";
     const recent = db
-      .prepare<[string], [position: number, bytes: number, extra: string | null]>(
+      .prepare<[string, number], [position: number, bytes: number, extra: string | null]>(
         `SELECT pos, octet_length(text), extra ${revisionsOf} ${newestFirst} LIMIT ${kept.revisions + blankedAtOnce}`,
       )
       .raw();
     const withFile = db
-      .prepare<[string], number>(`SELECT pos ${revisionsOf} AND extra LIKE '%"file"%' ${newestFirst} LIMIT 1`)
+      .prepare<[string, number], number>(
+        `SELECT pos ${revisionsOf} AND extra LIKE '%"file"%' ${newestFirst} LIMIT 1`,
+      )
       .pluck();
     const update = db.prepare<[number, number]>("REPLACE INTO revisions VALUES (?, ?)");
     const newest = db.prepare<[number], number>("SELECT edit FROM revisions WHERE original = ?").pluck();
@@ -61,22 +65,26 @@ export const editKind: EntryKind<z.infer<typeof schema>> = {
       return edit && !edit.entry.erased ? edit : null;
     };
     return {
-      apply({ ref }, originalPosition) {
+      apply({ ref }, originalPosition, { audience: { to, checked } }) {
+        const isShown =
+          originalPosition !== null &&
+          (!isGroupTarget(to) || entries.at(originalPosition)?.audience.checked === checked);
         let bytes = 0;
         let foundFile = false;
-        for (const [index, [position, textBytes, extra]] of recent.all(ref).entries()) {
+        for (const [index, [position, textBytes, extra]] of recent.all(ref, Number(checked)).entries()) {
           const fileIsShown: boolean = !foundFile && parseExtra(extra).file !== undefined;
           foundFile ||= fileIsShown;
           bytes += textBytes;
           if (index === 0) {
-            if (originalPosition !== null) update.run(originalPosition, position);
+            if (isShown) update.run(originalPosition, position);
           } else if ((index >= kept.revisions || bytes > kept.bytes) && !fileIsShown) blank(position);
         }
       },
       onPruned: (through) => prune.run(through, through),
       revisedOriginals: (after, upTo, prunedThrough) => revised.all(after, upTo, prunedThrough),
       revisionOf: (original) => unerasedAt(newest.get(original.position)),
-      fileRevisionOf: (original) => unerasedAt(withFile.get(idOf(original))),
+      fileRevisionOf: (original) =>
+        unerasedAt(withFile.get(idOf(original), Number(original.audience.checked))),
     };
   },
 };

@@ -80,6 +80,7 @@ export const migrations = [
     version INTEGER NOT NULL, deadline INTEGER, PRIMARY KEY (space, key)
   ) WITHOUT ROWID;
   CREATE TABLE shared_clock (id INTEGER PRIMARY KEY, ms INTEGER NOT NULL);
+  ALTER TABLE threads ADD COLUMN checked INTEGER;
   `,
 ];
 

@@ -8,6 +8,8 @@ export interface Extra {
   via?: string;
   /** The id of the send-only token that wrote the entry, and so may edit it on any node. */
   token?: string;
+  /** On an entry for a group, the origin's note that it checked membership. */
+  checked?: true;
 }
 
 const none: Extra = {};
@@ -24,14 +26,16 @@ function isFile(file: Partial<FileInfo> | null | undefined): file is FileInfo {
 export function parseExtra(json: string | null): Extra {
   if (json === null) return none;
   try {
-    const { file, via, token } = JSON.parse(json) as {
+    const { file, via, token, checked } = JSON.parse(json) as {
       file?: Partial<FileInfo> | null;
       via?: unknown;
       token?: unknown;
+      checked?: unknown;
     };
     return {
       ...(typeof via === "string" && { via }),
       ...(typeof token === "string" && { token }),
+      ...(checked === true && { checked }),
       ...(isFile(file) && { file: { name: file.name, size: file.size, sha256: file.sha256 } }),
     };
   } catch {
@@ -39,10 +43,20 @@ export function parseExtra(json: string | null): Extra {
   }
 }
 
-/** Returns what an erased entry keeps of `extra`. It keeps `via`, so that an import never looks like a local user's. */
+/** SQL for whether a row's `extra` has `checked`. */
+export const isChecked = "iif(json_valid(extra), json_type(extra, '$.checked') IS 'true', false)";
+
+export function withChecked(json: string | null): string {
+  return JSON.stringify({ ...JSON.parse(json ?? "{}"), checked: true });
+}
+
+/**
+ * Returns what an erased entry keeps of `extra`. It keeps `via`, so that an import never looks like a local user's,
+ * and `checked`, so that the entry has the same readers on every node.
+ */
 export function erasedExtra(json: string | null): string | null {
-  const { via } = parseExtra(json);
-  return via === undefined ? null : JSON.stringify({ via });
+  const { via, checked } = parseExtra(json);
+  return via === undefined && !checked ? null : JSON.stringify({ via, checked });
 }
 
 /** Returns the account whose share of the store the entry counts against. */

@@ -88,7 +88,7 @@ export class UsageCounters {
     return this.#total;
   }
 
-  /** The number of original messages that are not erased. */
+  /** The number of original messages that are not erased, leaving out those for groups. */
   get messages(): number {
     return this.audiences.messages;
   }

@@ -22,7 +22,7 @@ const entryFields = entryColumns.split(", ");
 const shapes = {
   logs: ({ key, values }: RawRecord) =>
     key === null && values.length >= 6 && typeof values[1] === "string" && typeof values[3] === "number",
-  threads: ({ key, values }: RawRecord) => key !== null && values.length === 10,
+  threads: ({ key, values }: RawRecord) => key !== null && (values.length === 10 || values.length === 11),
   entries: ({ key, values }: RawRecord) => key !== null && values.length >= 14,
 };
 

@@ -114,7 +114,7 @@ export class IndexWriter {
     const original = this.#store.original(id);
     // The message may still arrive, with any stamp.
     if (!original) return { oldest: 0, newest: Number.MAX_SAFE_INTEGER, mayHaveFile: true };
-    const name = parseExtra(original.extra).file?.name ?? this.#store.revisedFileName(id);
+    const name = parseExtra(original.extra).file?.name ?? this.#store.revisedFileName(id, original.extra);
     return { oldest: original.stamp, newest: original.stamp, mayHaveFile: name !== undefined };
   }
 

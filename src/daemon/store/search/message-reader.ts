@@ -3,7 +3,7 @@ import { codeOf } from "../../../errors.js";
 import { originalKind } from "../../../protocol/model/entry.js";
 import { parseMessageId } from "../../../protocol/model/ids.js";
 import type { Db } from "../database/schema.js";
-import { parseExtra } from "../log/extra.js";
+import { isChecked, parseExtra } from "../log/extra.js";
 
 export const editKind = 1;
 
@@ -140,17 +140,18 @@ export class MessageReader {
     );
     if (!row) return "";
     const [text, extra, ref] = row;
-    const revised = ref === null ? undefined : this.revisedFileName(ref);
+    const revised = ref === null ? undefined : this.revisedFileName(ref, extra);
     return withName(text, revised ?? parseExtra(extra).file?.name);
   }
 
   /** Returns the file's name in the newest of the message's revisions that has a file. */
-  revisedFileName(id: string): string | undefined {
+  revisedFileName(id: string, originalExtra: string | null): string | undefined {
     const extra = this.value<string>(
       `SELECT extra FROM entries INDEXED BY entries_by_ref
       WHERE ref = @id AND kind = ${editKind} AND json_valid(extra) AND extra -> 'file' IS NOT NULL
+        AND ${isChecked} = @checked
       ORDER BY stamp DESC, log DESC LIMIT 1`,
-      { id },
+      { id, checked: parseExtra(originalExtra).checked ? 1 : 0 },
     );
     return parseExtra(extra ?? null).file?.name;
   }
