@@ -13,6 +13,7 @@ const program = {
 
 const targets: [string, string][] = [
   ["ops, '#ops'", "A room, which is open to everyone."],
+  ["@%team", "The members of a Unix group, in private."],
   ["@alice", "One user, on whichever node they read."],
   ["node2:", "Everyone on node2."],
   ["alice@node2", "One user on one node."],

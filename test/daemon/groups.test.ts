@@ -135,6 +135,31 @@ describe.runIf(canSwitchUser || process.env.CI)("group conversations", () => {
     expect(await textsOf((await connectAs(node, "ann"))[0])).toEqual(["primary", "directory"]);
   });
 
+  test("a token has its user's groups, and members see an administrator's delete", async () => {
+    const node = await startNode(new NameService({ team: ["ann", "bob"] }).options);
+    const [ann, bob, eve] = await connectAs(node, "ann", "bob", "eve");
+    const withToken = async (owner, params) => {
+      const client = await node.connect({ user: uids.bob });
+      await client.call("authenticate", { token: (await owner.call("token.create", params)).token });
+      return client;
+    };
+    const [heard, overheard] = [await listen(bob), await listen(await node.connect())];
+    const job = await withToken(ann, { sendOnly: true, to: ["@%team"] });
+    const { id } = await job.send("@%team", "a secret at 10%");
+    await job.send("@%team", "a secret", { replace: id });
+    expect(await textsOf(await withToken(ann, { to: ["@%team"] }))).toEqual(["a secret"]);
+    expect(await textsOf(await withToken(ann, { to: ["#ops"] }))).toEqual([]);
+    await expectHidden(await withToken(eve, {}), id);
+    expect(await codeOf(eve.call("token.create", { to: ["@%team"] }))).toBe("forbidden");
+
+    expect(JSON.stringify(await node.call("admin.usage", {}))).not.toContain("team");
+    await node.call("admin.delete", { ids: [id] });
+    await node.send("#ops", "done");
+    await until(() => [heard, overheard].every((messages) => messages.at(-1)?.text === "done"));
+    expect(heard.at(-2)).toMatchObject({ replaces: id, deletedBy: "root@node1" });
+    expect(overheard).toHaveLength(1);
+  });
+
   test("a change of membership reaches connections that are already open", async () => {
     const names = new NameService({ team: ["ann", "bob"] });
     const node = await startNode(names.options);

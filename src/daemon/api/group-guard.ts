@@ -118,7 +118,8 @@ export function guardGroups(
     subscribe: naming(forAnyone, (params: Params<"subscribe">, session) => {
       watcher.add(session);
       const run = () => handlers.subscribe(params, session);
-      const searches = isForAll(params.to) && (params.last ?? params.since) !== undefined;
+      const { to, last, since, position, withPosition } = params;
+      const searches = isForAll(to) && (last ?? since ?? position ?? withPosition) !== undefined;
       const lookup = searches ? groupAccess.beforeListing(session.reader.user) : undefined;
       return lookup ? inOrder(session, lookup, run) : run();
     }),

@@ -25,7 +25,9 @@ function cached<Key, Value>(lookUp: (key: Key) => Promise<Value>): (key: Key) =>
       answers.delete(key);
       throw error;
     });
-    const value = known ? Promise.race([lookup, sleep(renewalWaitMs, null, { ref: false }).then(() => known.value)]) : lookup;
+    const value = known
+      ? Promise.race([lookup, sleep(renewalWaitMs, null, { ref: false }).then(() => known.value)])
+      : lookup;
     answers.set(key, { value, at: performance.now() });
     return value;
   };

@@ -56,7 +56,8 @@ export class Appender {
       const seq = firstSeq + index;
       const from = senderOf(first, log);
       const checked = isGroupTarget(first.to) && this.#isChecked(first);
-      const audience = audiences.find(first.to, from, checked) ?? audiences.add(first.to, from, accountOf(first), checked);
+      const audience =
+        audiences.find(first.to, from, checked) ?? audiences.add(first.to, from, accountOf(first), checked);
       if (isBlank(first)) {
         while (end < entries.length && continuesBlank(first, entries[end] as Entry)) end++;
         this.#appendBlanks(log.id, seq, end - index, { ...first, text: "", ref: null }, audience, arrived);
