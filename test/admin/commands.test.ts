@@ -2,9 +2,10 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import admin from "../../src/cli/commands/admin.js";
 import { parseInvocation } from "../../src/cli/invocation.js";
+import { AdminLog } from "../../src/daemon/admin/admin-log.js";
 import { limits } from "../../src/limits.js";
 import { expectFailure, jsonLines, noDaemon } from "../cli/shell.js";
-import { codeOf, sendAll } from "../daemon/probes.js";
+import { codeOf, numbered, sendAll } from "../daemon/probes.js";
 import { canSwitchUser, spawnChat, startCluster, startNode, until } from "../support/cluster.js";
 
 const chat = (line: string) =>
@@ -69,13 +70,22 @@ test("the log reaches every node, outlives retention and a restart, and holds no
   );
 });
 
-test("the log keeps only a node's newest lines", async () => {
-  const node = await startNode();
-  const lengths = Array.from({ length: limits.adminLogLines + 3 }, (_, index) => index + 1);
-  for (const length of lengths) await node.call("admin.deleteFrom", { from: `user${length}` });
-  expect((await logOf(node)).map(({ subject }) => subject)).toEqual(
-    lengths.slice(3).map((length) => `from user${length}`),
-  );
+test("the log keeps only a node's newest lines, and cuts a long subject short", async () => {
+  const records = new Map();
+  const sharedMap = {
+    get: (_, key) => records.get(key),
+    all: () => [...records.values()],
+    set: (record) => records.set(record.key, record),
+  };
+  const log = new AdminLog("node1", sharedMap, { info() {} });
+  const users = numbered("user", limits.adminLogLines + 3);
+  for (const user of users) await log.record("root", "block", user);
+  expect(log.newest(limits.adminRows).actions.map(({ subject }) => subject)).toEqual(users.slice(3));
+  await log.record("root", "forget", "n".repeat(5000));
+  expect(log.newest(1)).toMatchObject({
+    actions: [{ subject: expect.stringMatching(/^n{255}…$/) }],
+    more: true,
+  });
 });
 
 describe.runIf(canSwitchUser || process.env.CI)("other users", () => {

@@ -11,8 +11,8 @@ import type { StoredEntry } from "../store/log/entries.js";
 import { erasedExtra } from "../store/log/extra.js";
 import type { Store } from "../store/store.js";
 
-/** One commit erases at most this much, so that it blocks the event loop only briefly. */
-const batch = { messages: 128, bytes: 1024 * 1024 };
+/** One commit erases at most this much, and fewer messages if it would block the event loop for longer than `ms`. */
+const batch = { minMessages: 16, maxMessages: 256, bytes: 1024 * 1024, ms: 10 };
 /** Roughly what one delete adds to the WAL. */
 const writeBytes = 8192;
 /** No user has this name, so waiting for the disk is not held against the administrator's own messages. */
@@ -33,6 +33,8 @@ interface ModeratorServices {
 
 /** Erases messages whoever may read them, and gives nothing of them to its caller. */
 export class Moderator {
+  #batchSize = batch.minMessages;
+
   constructor(private readonly services: ModeratorServices) {}
 
   has(id: string): boolean {
@@ -43,12 +45,13 @@ export class Moderator {
   async erase(ids: readonly string[], by: string, progress: Progress, stop: AbortSignal): Promise<void> {
     const { store, replica, publisher } = this.services;
     for (let next = 0; next < ids.length; ) {
-      await store.pacer.admit(pacedAs, Math.min(batch.messages, ids.length - next) * writeBytes);
+      const end = Math.min(ids.length, next + this.#batchSize);
+      await store.pacer.admit(pacedAs, (end - next) * writeBytes);
       stop.throwIfAborted();
       // A delete that is waiting for its commit must be seen.
       replica.flush();
       const originals = new Map<string, StoredEntry>();
-      const end = Math.min(ids.length, next + batch.messages);
+      const startedAt = performance.now();
       for (let bytes = 0; next < end && bytes < batch.bytes; next++) {
         const original = this.#find(ids[next] as string);
         if (!original || this.#isErased(original)) continue;
@@ -59,6 +62,7 @@ export class Moderator {
       for (const original of originals.values())
         deletes.push(publisher.publish(this.#draft(original, by), original));
       replica.flush();
+      this.#fitBatchSize(deletes.length, performance.now() - startedAt);
       await (deletes.length > 0 ? Promise.all(deletes) : nextTurn());
       progress.erased += deletes.length;
     }
@@ -67,6 +71,12 @@ export class Moderator {
   /** Resolves when every delete that is stored here is on disk, including those that came from peers. */
   sync(): Promise<void> {
     return new Promise((resolve) => this.services.store.logStore.sync(resolve));
+  }
+
+  #fitBatchSize(erased: number, tookMs: number): void {
+    if (erased === 0) return;
+    const fitting = Math.min(Math.floor((erased * batch.ms) / tookMs), 2 * this.#batchSize);
+    this.#batchSize = Math.max(batch.minMessages, Math.min(fitting, batch.maxMessages));
   }
 
   #find(id: string): StoredEntry | null {

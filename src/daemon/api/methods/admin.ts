@@ -1,5 +1,6 @@
 import { ChatError } from "../../../errors.js";
 import { formatDuration } from "../../../text/units.js";
+import type { ActionName } from "../../admin/admin-log.js";
 import type { Administration } from "../../admin/administration.js";
 import type { Handlers } from "../handlers.js";
 import type { Session } from "../session.js";
@@ -47,6 +48,21 @@ export function adminMethods(admin: Administration): Handlers<AdminMethod> {
     }
   }
 
+  /** Logs a change that took effect. On a full disk, a change can take effect and still fail. */
+  async function logged<Result>(
+    { reader }: Session,
+    action: ActionName,
+    subject: string,
+    change: Promise<Result>,
+  ): Promise<Result> {
+    const tookEffect = await change.then(
+      () => true,
+      (error) => error instanceof ChatError && error.data.inForce === true,
+    );
+    if (tookEffect) await log.record(reader.user, action, subject);
+    return change;
+  }
+
   return {
     "admin.delete": administered(({ ids }, { reader }) => deletions.byIds(reader, ids, stopping)),
 
@@ -67,18 +83,15 @@ export function adminMethods(admin: Administration): Handlers<AdminMethod> {
 
     "admin.block": administered(async ({ user: text, forMs }, session) => {
       const { user, warning } = await userNames.resolve(text);
-      const block = await blocks.block(user, nameOf(session), forMs);
-      await log.record(session.reader.user, "block", forMs ? `${user} for ${formatDuration(forMs)}` : user);
+      const subject = forMs ? `${user} for ${formatDuration(forMs)}` : user;
+      const block = await logged(session, "block", subject, blocks.block(user, nameOf(session), forMs));
       return { ...block, warning };
     }),
 
     "admin.unblock": administered(async ({ user: text }, session) => {
       const user = blocks.isBlocked(text) ? text : (await userNames.resolve(text)).user;
       const wasBlocked = blocks.isBlocked(user);
-      if (wasBlocked) {
-        await blocks.unblock(user);
-        await log.record(session.reader.user, "unblock", user);
-      }
+      if (wasBlocked) await logged(session, "unblock", user, blocks.unblock(user));
       return { user, wasBlocked };
     }),
 
