@@ -26,6 +26,7 @@ const placeholder = "\0";
 
 async function fetchNames(kind: string, current: string, client: Client): Promise<string[]> {
   if (kind === "ID") return (await client.call("history", { limit: 20 })).messages.map(({ id }) => id);
+  if (kind === "TOKEN-ID") return (await client.call("token.list", {})).tokens.map(({ id }) => id);
   if (kind === "USER") return (await client.call("who", {})).people.map(({ user }) => user);
   const { nodes } = await client.call("nodes", {});
   if (kind !== "TARGET" && kind !== "SENDER") return nodes;
@@ -49,7 +50,7 @@ async function fetchNames(kind: string, current: string, client: Client): Promis
 /** `kind` is the name that the command declares for a value or an operand, such as TARGET or PATH. */
 async function completeValue(kind: string, current: string, daemon: ConnectOptions): Promise<Candidates> {
   if (kind === "PATH" || kind === "FILE") return "files";
-  if (!/^(TARGET|ROOM|SENDER|USER|ID|NODE|HOST|N\|HOSTS)$/.test(kind)) return choicesOf(kind) ?? [];
+  if (!/^(TARGET|ROOM|SENDER|USER|ID|TOKEN-ID|NODE|HOST|N\|HOSTS)$/.test(kind)) return choicesOf(kind) ?? [];
   const names = connect(daemon).then((client) =>
     fetchNames(kind === "ROOM" ? "TARGET" : kind, current, client),
   );

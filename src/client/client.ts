@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import type { ChatError } from "../errors.js";
-import type { Notification, NotificationParams, Params } from "../protocol/api/methods.js";
+import type { Notification, NotificationParams, Params, Result } from "../protocol/api/methods.js";
 import type { Message } from "../protocol/model/message.js";
 import { type Call, Connection, closedError } from "./connection.js";
 import { dial, serversToTry, socketsToTry } from "./dial.js";
@@ -98,6 +98,10 @@ export abstract class BaseClient implements Client {
 
   close(): void {
     this.closed = true;
+    this.closeSubscriptions();
+  }
+
+  protected closeSubscriptions(): void {
     for (const subscription of this.#subscriptions) subscription.close();
   }
 
@@ -106,10 +110,20 @@ export abstract class BaseClient implements Client {
   }
 }
 
+function logIn(connection: Connection, login: Params<"authenticate">): Promise<Result<"authenticate">> {
+  return connection.call("authenticate", login).catch((error) => {
+    connection.end(error);
+    throw error;
+  });
+}
+
 class SocketClient extends BaseClient {
   readonly server = null;
   #connection: Connection | undefined;
   #reconnecting: Promise<Connection> | undefined;
+  /** Once `authenticate` has been called, no connection is used without it, or it would have this process's rights. */
+  #login: Params<"authenticate"> | undefined;
+  #loggingIn: Promise<Result<"authenticate">> | undefined;
 
   constructor(
     readonly socket: string,
@@ -120,19 +134,50 @@ class SocketClient extends BaseClient {
   }
 
   protected readonly source: SubscriptionSource = {
-    open: async (handlers) => new Connection((await dial([this.socket])).socket, this.socket, handlers),
+    open: async (handlers) => {
+      const connection = new Connection((await dial([this.socket])).socket, this.socket, handlers);
+      if (this.#login) await logIn(connection, this.#login);
+      return connection;
+    },
   };
 
   readonly call: Call = (method, params) => {
     if (this.closed) return Promise.reject(closedError());
+    if (this.#loggingIn) return this.#loggingIn.then(() => this.call(method, params));
+    if (method === "authenticate") return this.#authenticate(params as Params<"authenticate">) as never;
     if (this.#connection) return this.#connection.call(method, params);
-    this.#reconnecting ??= this.#reconnect();
-    return this.#reconnecting.then((connection) => connection.call(method, params));
+    if (this.#login) return this.#logIn(this.#login).then(() => this.call(method, params));
+    return this.#connect().then((connection) => connection.call(method, params));
   };
 
   override close(): void {
     super.close();
     this.#connection?.end(closedError());
+  }
+
+  async #authenticate(login: Params<"authenticate">): Promise<Result<"authenticate">> {
+    // A connection that has a token cannot take another.
+    if (this.#login) this.#connection?.end(closedError());
+    this.#login = login;
+    this.closeSubscriptions();
+    // The await lets the calls that were held back go before any that the caller makes next.
+    return await this.#logIn(login);
+  }
+
+  /** Calls are held back meanwhile, because a daemon that is too old to know the method would carry them out. */
+  #logIn(login: Params<"authenticate">): Promise<Result<"authenticate">> {
+    this.#loggingIn = this.#connect()
+      .then((connection) => logIn(connection, login))
+      .finally(() => {
+        this.#loggingIn = undefined;
+      });
+    return this.#loggingIn;
+  }
+
+  #connect(): Promise<Connection> {
+    if (this.#connection) return Promise.resolve(this.#connection);
+    this.#reconnecting ??= this.#reconnect();
+    return this.#reconnecting;
   }
 
   async #reconnect(): Promise<Connection> {

@@ -27,6 +27,11 @@ forEachRelease(({ daemonBin }) => {
       status: 1,
       stderr: expect.stringContaining("older than this client"),
     });
+    const client = await relay.connect();
+    const pipelined = [client.call("authenticate", { token }), client.send("#ops", "with other rights")];
+    for (const error of await Promise.all(pipelined.map(failure))) expect(error.code).toBe("unknown_method");
+    expect(await relay.texts()).toEqual(["100%"]);
+
     await first.call("token.revoke", { id });
     expect((await ended).data).toEqual({ tokenRefused: "revoked" });
   });

@@ -25,8 +25,9 @@ test("the command makes, lists and revokes tokens, and no file or log holds one"
   expect(hours).toEqual([30 * 24, 2]);
   expect({ ...listed[1], token: made.token }).toEqual(made);
   const table = (await node.run(["token", "list"])).stdout;
-  expect(table).toMatch(new RegExp(`${made.id} +${user} .* send +#ops +a`));
+  expect(table).toMatch(new RegExp(`${made.id} +${user} +send +#ops .* a`));
   expect(table).not.toContain("\x1b");
+  expect((await node.run(["__complete", "token", "revoke", ""])).stdout).toContain(`\n${made.id}\n`);
 
   await (await remote(node, token)).call("send", { to: "#ops", text: "from afar" });
   await (await authenticated(node, token)).call("send", { to: "#ops", text: "from here" });
