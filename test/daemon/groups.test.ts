@@ -199,7 +199,7 @@ describe.runIf(canSwitchUser || process.env.CI)("group conversations", () => {
     const stuck = junk.map((client, n) => codeOf(client.send(`@%junk${n}`, "hi")));
     for (const [n, client] of junk.entries()) void codeOf(client.call("resolve", { to: `nobody${n}` }));
     expect(await Promise.all(stuck)).toEqual(Array(9).fill("unreachable"));
-    await eve.send("#ops", "rooms work");
+    await (await node.connect({ user: uids.ann })).send("#ops", "rooms work");
     await until(() => everything.length === 1);
 
     await until(async () => (await codeOf(bob.call("history", { to }))) === "unreachable");

@@ -44,7 +44,8 @@ function limitConcurrency(max: number): <T>(task: () => Promise<T>) => Promise<T
   };
 }
 
-// Each look-up has a thread of its own. Groups have their own queue, so that they cannot keep a client from connecting.
+// Each look-up has a thread of its own. Names that users type must not queue ahead of the uid of a client that connects.
+const uidLookup = limitConcurrency(limits.lookupThreads);
 const userLookup = limitConcurrency(limits.lookupThreads);
 const groupLookup = limitConcurrency(limits.lookupThreads);
 
@@ -73,7 +74,7 @@ export function peerCredentials(fd: number): PeerCredentials {
 /** Looks up a uid's login name through NSS. Returns null if it has none, and rejects if the lookup fails. */
 export async function userName(uid: number): Promise<string | null> {
   // A number outside 32 bits would wrap around in C, where 2^32 would become root.
-  return uid >>> 0 === uid ? userLookup(() => addon().userName(uid)) : null;
+  return uid >>> 0 === uid ? uidLookup(() => addon().userName(uid)) : null;
 }
 
 /** Looks up a login name's uid through NSS. Returns null if there is no such user. */
