@@ -122,7 +122,7 @@ test("the defaults that the example states are the real ones", async () => {
     ([, value, name]) => `${name} = ${value}`,
   );
   const keyed = await load(["--key-file", fileWith(key)]);
-  expect(stated).toHaveLength(9);
+  expect(stated).toHaveLength(11);
   expect(describeConfig(keyed).split("\n")).toEqual(expect.arrayContaining(stated));
 });
 
