@@ -83,6 +83,18 @@ test("a file that is deleted while the backup is being read is still in it", asy
   expect((await fileOf(node, id)).toString()).toBe("contents");
 });
 
+test("a token that was revoked after the backup stays revoked, even with no peer to say so", async () => {
+  const node = await startNode();
+  const [revoked, kept] = [await node.call("token.create", {}), await node.call("token.create", {})];
+  const file = await backUp(node);
+  expect(await node.run(["token", "revoke", revoked.id])).toMatchObject({ status: 0 });
+  await node.stop();
+  expect(await restore(node, file)).toMatchObject({ status: 0 });
+  await node.start();
+  const tryToken = async ({ token }) => codeOf((await node.connect()).call("authenticate", { token }));
+  expect([await tryToken(revoked), await tryToken(kept)]).toEqual(["forbidden", "no error"]);
+});
+
 test("there is one backup at a time, and a client that leaves ends its own", async () => {
   const node = await startNode();
   const client = await node.connect();

@@ -19,6 +19,7 @@ import { giveToOwnerOf, keepAside, putInPlace } from "../store/repair/replace.js
 import { lockState } from "../system/state-lock.js";
 import { syncFolder } from "../system/sync-folder.js";
 import { BackupReader, databasePart } from "./format.js";
+import { keepRevocations } from "./revocations.js";
 
 function attempt<T>(verb: "read" | "write", path: string, work: () => T): T {
   try {
@@ -61,7 +62,12 @@ function replaceStore(backup: BackupReader, stateDir: string): string | null {
   try {
     unpack(backup, workFolder);
     // This refuses a store from a later release.
-    openDatabase(restored).close();
+    const db = openDatabase(restored);
+    try {
+      keepRevocations(join(stateDir, databasePart), db);
+    } finally {
+      db.close();
+    }
     const aside = existsSync(join(stateDir, databasePart)) ? keepAside(stateDir, "replaced") : null;
     moveFiles(join(workFolder, "files"), stateDir);
     putInPlace(restored, stateDir);
