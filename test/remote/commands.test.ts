@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { findToken } from "../../src/client/token.js";
 import { expectFailure, jsonLines, noDaemon, sh, silent, textsOf } from "../cli/shell.js";
+import { numbered } from "../daemon/probes.js";
 import { tempDir, until } from "../support/cluster.js";
 import { listOf, makeToken, remoteEnv, runRemote, spawnRemote, startServers } from "./servers.js";
 
@@ -124,6 +125,26 @@ test.each([
 
 test("a token file with no server is not ignored", async () => {
   expectFailure(await nodes[0].run(["who", "--token-file", fileWith(token)]), 2, /A token is for a server/);
+});
+
+test("no line is lost or doubled when the server restarts under send --lines", async () => {
+  const { nodes, token } = await startServers(2);
+  const [a, b] = nodes;
+  const texts = numbered("line", 6000);
+  const tail = spawnRemote(nodes, token, ["tail", "#log", "--all", "--json"]);
+  await until(async () => (await a.call("who", {})).people.length > 0);
+  const lines = spawnRemote(nodes, token, ["send", "#log", "--lines"]);
+  lines.child.stdin.write(`${texts.slice(0, 5000).join("\n")}\n`);
+  await until(async () => (await a.call("status", {})).store.messages > 0);
+  await a.restart();
+  lines.child.stdin.end(texts.slice(5000).join("\n"));
+  expect(await lines.exited).toEqual(silent);
+  await a.waitForLinks(b);
+  await a.call("send", { to: "#log", text: "end", wait: true });
+  await until(() => tail.json.length > texts.length);
+  const expected = [...texts, "end"].sort();
+  expect((await b.texts()).sort()).toEqual(expected);
+  expect(textsOf(tail).sort()).toEqual(expected);
 });
 
 test("tail and send --lines outlive a server, and a send says whether it may have been stored", async () => {

@@ -4,6 +4,7 @@ import { formatMessageId, formatOrder } from "../../src/protocol/model/ids.js";
 import { PositionTracker, parseMark } from "../../src/protocol/model/position.js";
 import { numbered, sendAll } from "../daemon/probes.js";
 import { Cluster, canSwitchUser, startCluster, startNode, until } from "../support/cluster.js";
+import { connectTo, makeToken, startServers } from "./servers.js";
 
 async function positionOn(client, params = {}) {
   const { position, subscription } = await client.call("subscribe", { ...params, withPosition: true });
@@ -56,6 +57,15 @@ test.runIf(canSwitchUser)("a position holds only the ids of messages that its us
   const { marks } = await positionOn(nobody);
   expect(marks.map(parseMark).map(({ log, seq }) => formatMessageId(log, seq))).toEqual([open.id]);
   expect(await node.call("subscribe", {})).not.toHaveProperty("position");
+});
+
+test("a token that is limited to one room gets a position that shows nothing of the others", async () => {
+  const { nodes } = await startServers(1);
+  const client = await connectTo(nodes, (await makeToken(nodes, { to: ["#ops"] })).token);
+  const { id } = await nodes[0].send("#ops", "open");
+  await nodes[0].send("#other", "hidden");
+  const { marks } = await positionOn(client);
+  expect(marks.map(parseMark).map(({ log, seq }) => formatMessageId(log, seq))).toEqual([id]);
 });
 
 test("each starting point means the same on another node, also in a store that needs the query worker", async () => {
