@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Instance, render } from "ink";
 import type { ReactNode } from "react";
 import type { Client } from "../client/index.js";
+import { codeOf } from "../errors.js";
 import { generalRoom } from "../protocol/model/names.js";
 import { App } from "./app.js";
 import { ThemeContext, themeFor } from "./components/theme.js";
@@ -13,12 +14,22 @@ import { ModelContext } from "./hooks/use-model.js";
 import { InkClearContext } from "./hooks/use-terminal.js";
 import { listedConversations, switchTo } from "./state/conversations.js";
 import { Model } from "./state/model.js";
-import { initialState } from "./state/state.js";
+import { initialState, type State } from "./state/state.js";
 import { pinWidths } from "./text/pin-widths.js";
 
 /** On quitting, the UI waits this long for the daemon to take its last sends and read markers. */
 const shutdownMs = 2000;
 const fatalSignals = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"] as const;
+
+/** Chooses what to show first. A token may be limited to some conversations, and #general is listed all the same. */
+async function firstConversation(client: Client, state: State): Promise<string | undefined> {
+  const first = listedConversations(state).find(({ joined }) => joined)?.name ?? state.current;
+  if (client.server === null) return first;
+  const error = await client.call("history", { to: first, limit: 1 }).catch((error: unknown) => error);
+  return codeOf(error) === "forbidden"
+    ? state.conversations.find(({ messages }) => messages > 0)?.name
+    : first;
+}
 
 /** Loads the first state from the daemon, shows the app until the user quits, and gives the exit status. */
 export async function runApp(client: Client, target: string | undefined): Promise<number> {
@@ -30,8 +41,8 @@ export async function runApp(client: Client, target: string | undefined): Promis
   const runner = new EffectRunner(client, model);
   await sync.start();
   if (target !== undefined) await runner.open(target);
-  const joined = target === undefined && listedConversations(model.state).find(({ joined }) => joined);
-  model.update((state) => switchTo(state, joined ? joined.name : state.current, { at: "newest" }));
+  const first = target === undefined ? await firstConversation(client, model.state) : undefined;
+  model.update((state) => switchTo(state, first ?? state.current, { at: "newest" }));
 
   const status = await show(
     <ModelContext value={model}>

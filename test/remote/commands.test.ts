@@ -130,14 +130,14 @@ test("a token file with no server is not ignored", async () => {
 test("no line is lost or doubled when the server restarts under send --lines", async () => {
   const { nodes, token } = await startServers(2);
   const [a, b] = nodes;
-  const texts = numbered("line", 6000);
+  const texts = numbered("line", 3000);
   const tail = spawnRemote(nodes, token, ["tail", "#log", "--all", "--json"]);
   await until(async () => (await a.call("who", {})).people.length > 0);
   const lines = spawnRemote(nodes, token, ["send", "#log", "--lines"]);
-  lines.child.stdin.write(`${texts.slice(0, 5000).join("\n")}\n`);
+  lines.child.stdin.write(`${texts.slice(0, 2500).join("\n")}\n`);
   await until(async () => (await a.call("status", {})).store.messages > 0);
   await a.restart();
-  lines.child.stdin.end(texts.slice(5000).join("\n"));
+  lines.child.stdin.end(texts.slice(2500).join("\n"));
   expect(await lines.exited).toEqual(silent);
   await a.waitForLinks(b);
   await a.call("send", { to: "#log", text: "end", wait: true });

@@ -2,7 +2,14 @@ import { expect, test } from "vitest";
 import { noDaemon } from "../cli/shell.js";
 import { until } from "../support/cluster.js";
 import { openUi } from "../support/terminal.js";
-import { remoteEnv, startServers } from "./servers.js";
+import { makeToken, remoteEnv, startServers } from "./servers.js";
+
+test("the window opens on a conversation that its token may read", async () => {
+  const { nodes } = await startServers(1);
+  const { token } = await makeToken(nodes, { to: ["#ops"] });
+  await nodes[0].send("#ops", "within reach");
+  await (await openUi(noDaemon, { env: remoteEnv(nodes, token) })).see("within reach");
+});
 
 test("the window moves to the next server with what the user had read, and closes when its token is revoked", async () => {
   const { nodes, token, id } = await startServers(3);

@@ -24,7 +24,7 @@ export async function carryOver(
   const cursor = await cursorAt(client, position).catch(() => undefined);
   const marks = conversations
     .filter(
-      ({ kind, joined, muted, read }) => (kind === "room" || kind === "person") && (joined || muted || read),
+      ({ kind, joined, muted, read }) => kind !== "node" && kind !== "user" && (joined || muted || read),
     )
     .map(({ name, unread, joined, muted }) =>
       client.call("mark", {
