@@ -80,6 +80,12 @@ describe("a send-only token", () => {
     expect(JSON.stringify([late, late.message, later, later.message])).not.toContain("secret-node");
   });
 
+  test("is told when the rate limit slows it", async () => {
+    const node = await startNode({ args: ["--remote-clients", "--rate-limit", "5/s"] });
+    const { call } = await remoteWith(node, { sendOnly: true });
+    await until(async () => (await call("send", { to: "#ops", text: "again" })).warning);
+  });
+
   test("edits and waits for only what it sent, on any server", async () => {
     const [first, second] = (await startCluster(2, serving)).nodes;
     const { token } = await first.call("token.create", { sendOnly: true });
