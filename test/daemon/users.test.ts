@@ -69,12 +69,18 @@ describe.runIf(canSwitchUser || process.env.CI)("two Unix users", () => {
       "admin.unblock": [[{ user: "daemon" }, "forbidden"]],
       "admin.blocks": [[{}, "forbidden"]],
       "admin.forget": [[{ nodes: ["node2"] }, "forbidden"]],
+      "token.list": [[{}]],
+      "token.revoke": [[{ id: "000000000000" }, "not_found"]],
+      "backup.open": [[{}, "forbidden"]],
+      "backup.read": [[{}, "forbidden"]],
       import: [
         [{ to: "#ops", from: "x", via: "x", key: "x", replacesKey: "key", deleted: true }, "forbidden"],
       ],
     };
     const takeNoMessage =
-      "status resolve unsubscribe watch mark who peers nodes ping counters upload.open".split(" ");
+      "status resolve unsubscribe watch mark who peers nodes ping counters upload.open token.create authenticate".split(
+        " ",
+      );
     expect([...Object.keys(attempts), ...takeNoMessage].sort()).toEqual(Object.keys(methods).sort());
 
     for (const spy of spies) {
