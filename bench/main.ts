@@ -14,6 +14,7 @@ import { transferRows } from "./host/transfer.js";
 import { libraryRows } from "./library.js";
 import { noisyRows } from "./load/noisy.js";
 import { tenfoldRows } from "./load/tenfold.js";
+import { tokenRows } from "./load/tokens.js";
 import { groups, type Options, parseOptions, usage } from "./options.js";
 import { hostAt, Machine } from "./setup/machine.js";
 import { formatRow, type Row, summarise, tableHead } from "./table.js";
@@ -28,7 +29,7 @@ const hostRows = {
   "fan-out": fanOutRows,
   transfer: transferRows,
 };
-const loadRows = { noisy: noisyRows, tenfold: tenfoldRows };
+const loadRows = { noisy: noisyRows, tenfold: tenfoldRows, tokens: tokenRows };
 const programs = { send: "send-startup.js", ui: "ui.js" };
 
 const cleanups: (() => Promise<void>)[] = [];
@@ -79,7 +80,7 @@ async function onThisHost(options: Options): Promise<void> {
 }
 
 async function underLoad(options: Options): Promise<void> {
-  const titles = { noisy: "Noisy neighbour", tenfold: "Growth" };
+  const titles = { noisy: "Noisy neighbour", tenfold: "Growth", tokens: "Many tokens" };
   for (const name of groups.load.filter((name) => options.names.has(name))) {
     const machine = await machineOn(hostAt(), options);
     await printHead(`${titles[name]}, on this host`, machine, options);

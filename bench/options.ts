@@ -7,7 +7,7 @@ import { fullPlan, type Plan } from "./rounds.js";
 
 export const groups = {
   host: ["latency", "rate", "growth", "start", "catch-up", "idle", "fan-out", "transfer"],
-  load: ["noisy", "tenfold"],
+  load: ["noisy", "tenfold", "tokens"],
   lab: ["library", "daemons"],
   programs: ["send", "ui"],
 } as const;
@@ -87,7 +87,7 @@ export function parseOptions(args: string[]): Options {
   const usual = hosts.length > 0 ? ["lab"] : ["host", "lab", ...(canActAsOthers ? ["load"] : [])];
   const names = new Set((positionals.length > 0 ? positionals : usual).flatMap(namesFor));
   if (!canActAsOthers && groups.load.some((name) => names.has(name)))
-    throw new Error("The rows noisy and tenfold act as several users. Run them as root.");
+    throw new Error("The rows noisy, tenfold and tokens act as several users. Run them as root.");
   const parts = [
     ...(names.has("noisy") ? Object.keys(loads) : []),
     ...(names.has("tenfold") ? Object.keys(jobs) : []),

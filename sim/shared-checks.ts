@@ -10,6 +10,7 @@ import { dayMs, type SharedWorkload, tokenLifeMs, topicKeys } from "./shared-wor
 const convergeMs = 45_000;
 const spreadMs = 5000;
 const yearMs = 365 * dayMs;
+const wrongClocks = [0, yearMs, -yearMs, 300 * yearMs];
 
 const keepers = ({ nodes }: SimCluster) => nodes.filter(({ shared }) => shared);
 const mapOf = ({ shared }: SimNode) => shared?.map as SharedMap;
@@ -61,6 +62,7 @@ export function checkNoValueIsFrozen(cluster: SimCluster, workload: SharedWorklo
   const nodes = keepers(cluster);
   const key = cluster.random.pick(topicKeys);
   for (const writer of nodes) {
+    writer.clockErrorMs = cluster.random.pick(wrongClocks);
     const value = workload.setTopic(writer, key);
     check(
       soon(cluster, spreadMs, () => nodes.every((node) => mapOf(node).get("topic", key)?.value === value)),
@@ -101,18 +103,17 @@ export function checkLifetimes(cluster: SimCluster, workload: SharedWorkload): v
       if (errors.length > 1) workload.checkRevocationsKept();
     }
   };
-  const wrong = [0, yearMs, -yearMs, 300 * yearMs];
   const token = workload.createToken(random.pick(nodes), "carol");
   workload.setTopic(random.pick(nodes), "old");
   checkIdle(cluster);
   const restored = random.pick(nodes);
   const backup = [...restored.disk.journal];
-  setClocks(wrong);
+  setClocks(wrongClocks);
   workload.revoke(random.pick(nodes), token);
   workload.setTopic(random.pick(nodes), "old", true);
   checkIdle(cluster);
   workload.checkRevocationsKept();
-  passDays(tokenLifeMs / dayMs - 1, wrong);
+  passDays(tokenLifeMs / dayMs - 1, wrongClocks);
 
   restored.people = [];
   restored.crash(true);

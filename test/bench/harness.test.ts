@@ -50,6 +50,16 @@ test("every host row gives figures, and leaves nothing behind", { timeout: 300_0
   expectNothingLeft(folder);
 });
 
+test.runIf(canSwitchUser)("the token rows give figures, and find the idle link silent", async () => {
+  const folder = await stateFolder();
+  await chmod(folder, 0o711);
+  const run = bench("tokens", "--json", "--rounds=1", "--messages=3000", `--dir=${folder}`);
+  expect((await run.exited).stderr).toBe("");
+  expect(run.json.map(({ ratio }) => ratio?.median > 0)).toEqual([true, true, true, true, false]);
+  expect(run.json.at(-1)).toMatchObject({ unit: "bodies", ours: { median: 0 }, met: true });
+  expectNothingLeft(folder);
+});
+
 test.runIf(canSwitchUser)(
   "the load rows give figures, and leave nothing behind",
   { timeout: 300_000 },
