@@ -63,6 +63,9 @@ async function startWithLabels(name: string, peers: TestNode[] = []) {
     retainBytes: 2 ** 30,
     retainFileBytes: 2 ** 30,
     importUsers: [],
+    remoteClients: false,
+    adminGroup: null,
+    rateLimit: null,
   };
   const daemon = await startDaemon(settings, pino({ level: "silent" }), [...allKinds, labelKind]);
   cleanUp(() => daemon.stop());

@@ -26,6 +26,9 @@ for (let index = 1; index <= Number(count); index++) {
       retainBytes: 2 ** 30,
       retainFileBytes: 2 ** 30,
       importUsers: [],
+      remoteClients: false,
+      adminGroup: null,
+      rateLimit: null,
     },
     log.child({ node }),
   );
