@@ -11,6 +11,7 @@ const styles = { ok: "green", skip: "yellow", fail: "red" } as const;
 
 export default defineCommand({
   operands: "[HOST] [HOST]",
+  localOnly: "it starts daemons of its own",
   details:
     "It checks this host and HOST, or the two HOSTs, which it reaches by ssh: the devices, a connection, large " +
     "messages, READ and WRITE, two scratch daemons, discovery, and speed beside perftest. The report holds no " +
