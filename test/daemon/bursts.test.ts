@@ -56,7 +56,7 @@ test("the compiled schema of a send accepts and refuses what the declared one do
     expect(parseRequest(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "send", params }))).toEqual(
       declared.success
         ? { id: 1, method: "send", params: declared.data }
-        : { id: 1, error: expect.objectContaining({ code: "invalid" }) },
+        : { id: 1, method: "send", error: expect.objectContaining({ code: "invalid" }) },
     );
   });
   fc.assert(property, { seed: 7471, numRuns: 2000 });
