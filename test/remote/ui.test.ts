@@ -24,6 +24,7 @@ test("the window moves to the next server with what the user had read, and close
   const ui = await openUi(noDaemon, { args: ["open", "#ops"], env: remoteEnv([a, b], token) });
   await ui.see("read in ops");
   await ui.enter("/join general");
+  await ui.see("#general>");
   await until(async () => (await roomOn(a, "#ops")).unread === 0);
   await ui.enter("said on node1");
   await until(async () => (await b.texts("#general")).length === 1);

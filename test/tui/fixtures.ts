@@ -11,9 +11,10 @@ import { KeyReader } from "../../src/tui/hooks/key-reader.js";
 import { useKeyReader } from "../../src/tui/hooks/use-keyboard.js";
 import { ModelContext } from "../../src/tui/hooks/use-model.js";
 import { switchTo } from "../../src/tui/state/conversations.js";
-import { type Key, press } from "../../src/tui/state/key-bindings.js";
+import { press } from "../../src/tui/state/key-bindings.js";
 import { Model } from "../../src/tui/state/model.js";
 import { applyLoadedPage } from "../../src/tui/state/scrolling.js";
+import type { Key } from "../../src/tui/state/state.js";
 import { type Effect, initialState, type State } from "../../src/tui/state/state.js";
 
 export const cursorAt = (position: number) => formatCursor("0123456789ab", position);

@@ -167,3 +167,35 @@ test("while the daemon is away, no link is said to be up and nobody to be presen
   await a.start();
   await ui.see("up since");
 });
+
+test("what is typed while a conversation opens goes there, and is never sent to the one before", async () => {
+  const node = await startNode();
+  const ui = await openUi(node);
+  await ui.see("Nothing in #general yet");
+  const typeAhead = async (command, line) => {
+    node.freeze();
+    await ui.enter(command);
+    ui.write(line + enter);
+    await ui.see("Opening");
+  };
+
+  await typeAhead("/join ops", "for ops");
+  node.thaw();
+  await until(async () => (await node.texts("#ops")).includes("for ops"));
+
+  await typeAhead("/query node9:", "for node9");
+  node.thaw();
+  await ui.see("No node named");
+  await ui.seeInput("for node9");
+  ui.write(ctrl("c"));
+  await ui.seeInput("");
+
+  await typeAhead("/join dev", "for dev");
+  ui.write(ctrl("c"));
+  await ui.seeInput("for dev");
+  node.thaw();
+  ui.write(ctrl("c"));
+  await ui.enter("still in ops");
+  await until(async () => (await node.texts()).length === 2);
+  expect(await node.texts("#ops")).toEqual(["for ops", "still in ops"]);
+});

@@ -6,7 +6,7 @@ import { conversationOf } from "../../protocol/model/visibility.js";
 import { countsAsUnread } from "../state/authorship.js";
 import { conversationNamed, switchTo, withConversation } from "../state/conversations.js";
 import { restoreDraft } from "../state/drafts.js";
-import { applyChoices } from "../state/key-bindings.js";
+import { abandonOpening, applyChoices, finishOpening } from "../state/key-bindings.js";
 import type { Model } from "../state/model.js";
 import { around } from "../state/scrolling.js";
 import { applyHits } from "../state/search.js";
@@ -90,7 +90,7 @@ export class EffectRunner {
         return void (await client.call("mark", { to, joined, muted, read }));
       }
       case "open":
-        return this.open(effect.to);
+        return this.#openTyped(effect.to);
       case "delete":
         return void (await client.call("delete", { id: effect.id }));
       case "upload":
@@ -130,6 +130,20 @@ export class EffectRunner {
     const { to } = await this.#client.call("resolve", { to: target });
     this.#model.update((state) => switchTo(withConversation(state, to, { joined: true }), to));
     await this.#client.call("mark", { to, joined: true });
+  }
+
+  /** The user may have cancelled, or asked for another conversation, by the time that the daemon answers. */
+  async #openTyped(target: string): Promise<void> {
+    const model = this.#model;
+    const isWanted = () => model.state.opening?.to === target;
+    const { to } = await this.#client.call("resolve", { to: target }).catch((error) => {
+      if (isWanted()) model.update(abandonOpening);
+      throw error;
+    });
+    if (!isWanted()) return;
+    const joining = this.#client.call("mark", { to, joined: true });
+    model.dispatch((state) => finishOpening(switchTo(withConversation(state, to, { joined: true }), to)));
+    await joining;
   }
 
   /** Returns the function that gives the line back to the user. */

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: a keyboard sends control characters
 
 import type { Key as InkKey } from "ink";
-import type { Key } from "../state/key-bindings.js";
+import type { Key } from "../state/state.js";
 import { unfinishedSequence } from "./key-aliases.js";
 
 /** This is longer than the gaps within a paste, and shorter than a person notices. */

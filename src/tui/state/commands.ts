@@ -9,7 +9,13 @@ import { readableLines } from "../../text/terminal-output.js";
 import { formatBytes } from "../../text/units.js";
 import { firstName, firstWord, unquoted } from "../text/arguments.js";
 import { isOwn } from "./authorship.js";
-import { conversationNamed, listedConversations, switchTo, withConversation } from "./conversations.js";
+import {
+  conversationNamed,
+  listedConversations,
+  startOpening,
+  switchTo,
+  withConversation,
+} from "./conversations.js";
 import { takeLine } from "./drafts.js";
 import { draftOf } from "./editor.js";
 import { remember, unsentLine } from "./input-history.js";
@@ -150,12 +156,12 @@ function list(state: State, names: string[], nobody: string): Transition {
 
 /** An argument without brackets is required. */
 export const commands: Record<string, { usage: string; run: Run }> = {
-  join: { usage: "ROOM", run: (state, to) => [requireOnline(state), { type: "open", to: unquoted(to) }] },
+  join: { usage: "ROOM", run: (state, to) => startOpening(requireOnline(state), unquoted(to)) },
   part: { usage: "[ROOM]", run: part },
   msg: { usage: "WHO TEXT", run: message },
   query: {
     usage: "WHO",
-    run: (state, who) => [requireOnline(state), { type: "open", to: directTarget(state, unquoted(who)) }],
+    run: (state, who) => startOpening(requireOnline(state), directTarget(state, unquoted(who))),
   },
   me: {
     usage: "TEXT",

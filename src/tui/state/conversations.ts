@@ -4,7 +4,7 @@ import { generalRoom, parseTarget } from "../../protocol/model/names.js";
 import { wholeDraft } from "./drafts.js";
 import { draftOf } from "./editor.js";
 import { remember } from "./input-history.js";
-import type { State } from "./state.js";
+import type { State, Transition } from "./state.js";
 import { isFollowing, type Load, newTimeline, positionOf } from "./timeline.js";
 
 const natural = new Intl.Collator("en", { numeric: true }).compare;
@@ -91,6 +91,14 @@ export function switchTo(state: State, name: string, pendingLoad?: Load): State 
     completion: null,
     editing: null,
   };
+}
+
+/** Only the daemon can check the name, so keys are held back until it answers. */
+export function startOpening(state: State, to: string): Transition {
+  return [
+    { ...state, opening: { to, typedAhead: [] } },
+    { type: "open", to },
+  ];
 }
 
 export function switchBy(state: State, step: -1 | 1): State {

@@ -1,3 +1,4 @@
+import { quoted } from "../../text/display.js";
 import { commands, submit } from "./commands.js";
 import { type Completion, completeWord, cycle, pathAt } from "./completion.js";
 import { listedConversations, switchBy, switchTo, unreadConversations } from "./conversations.js";
@@ -6,14 +7,12 @@ import { clear, draftOf, edits, insert, moveByLine } from "./editor.js";
 import { browse } from "./input-history.js";
 import { layoutOf } from "./layout.js";
 import { follow, selectBy } from "./scrolling.js";
-import { type State, showNotice, type Transition } from "./state.js";
+import { type Key, type State, showNotice, type Transition } from "./state.js";
 import { isFollowing, requestPage } from "./timeline.js";
 import { choose, moveBy, showChat, toggle } from "./views.js";
 import { vocabularyOf } from "./vocabulary.js";
 
 /** Typed or pasted text, or a named key such as `ctrl-a`, `alt-1` or `pageup`. */
-export type Key = { name: string; text?: undefined } | { name: "text"; text: string };
-
 /** This is well above the largest message, so that a draft can be cut down to size. */
 export const maxDraftLength = 2 * 1024 * 1024;
 
@@ -131,10 +130,33 @@ function type(state: State, text: string): State {
   return { ...state, editor: insert(state.editor, text) };
 }
 
+/** Presses the keys that were held back while the conversation was opening. */
+export function finishOpening(opened: State): Transition {
+  let transition: Transition = [{ ...opened, opening: null }];
+  for (const key of opened.opening?.typedAhead ?? []) {
+    const [state, ...earlier]: Transition = transition;
+    const [next, ...effects] = press(state, key);
+    transition = [next, ...earlier, ...effects];
+  }
+  return transition;
+}
+
+/** What was typed for another conversation must not be sent to this one, so it only goes into the input. */
+export function abandonOpening(state: State): State {
+  const keys = state.opening?.typedAhead ?? [];
+  const text = keys.map(({ name, text = "" }) => (name === "enter" ? "\n" : text)).join("");
+  return type({ ...state, opening: null }, text.trimEnd());
+}
+
 /** The reducer for the keyboard. */
 export function press(before: State, key: Key): Transition {
   if (key.name === "focus" || key.name === "blur") return [{ ...before, focused: key.name === "focus" }];
-  const { confirmation } = before;
+  const { confirmation, opening } = before;
+  if (opening && !["ctrl-l", "ctrl-z"].includes(key.name)) {
+    if (key.name === "ctrl-c") return [abandonOpening({ ...before, notice: null })];
+    const next = { ...before, opening: { ...opening, typedAhead: [...opening.typedAhead, key] } };
+    return [showNotice(next, `Opening ${quoted(opening.to)}. Ctrl-C cancels.`, "muted")];
+  }
   const edit = edits.get(key.name);
   const state: State = {
     // While the user only cuts and moves, Ctrl-Y may still bring a line back.

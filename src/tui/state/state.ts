@@ -8,6 +8,8 @@ import { emptyHistory, type InputHistory } from "./input-history.js";
 import type { Search } from "./search.js";
 import { type Anchor, newTimeline, type Timeline } from "./timeline.js";
 
+export type Key = { name: string; text?: undefined } | { name: "text"; text: string };
+
 export interface Size {
   columns: number;
   rows: number;
@@ -87,6 +89,8 @@ export interface State {
   /** This effect is carried out if the next key is this one. */
   confirmation: { key: string; effect: Effect } | null;
   notice: { text: string; tone: Tone } | null;
+  /** The conversation that the daemon has yet to confirm, and the keys that were typed for it meanwhile. */
+  opening: { to: string; typedAhead: readonly Key[] } | null;
   /** Sends that the daemon has not answered yet. */
   sending: number;
   transfer: string | null;
@@ -126,6 +130,7 @@ export function initialState(me: Reader, size: Size, current: string): State {
     editing: null,
     confirmation: null,
     notice: null,
+    opening: null,
     sending: 0,
     transfer: null,
     peers: [],

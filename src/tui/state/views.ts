@@ -1,5 +1,5 @@
 import { conversationOf } from "../../protocol/model/visibility.js";
-import { switchTo } from "./conversations.js";
+import { startOpening, switchTo } from "./conversations.js";
 import { matchingPeers } from "./fabric.js";
 import { around, follow, freeze, scrollBy } from "./scrolling.js";
 import type { MainView, State, Transition } from "./state.js";
@@ -54,5 +54,5 @@ export function choose(state: State): Transition {
   if (hit)
     return [{ ...switchTo(state, conversationOf(hit, state.me), around(state, hit.id)), selected: hit.id }];
   const node = view.name === "fabric" && matchingPeers(state.peers, view.filter)[view.row]?.node;
-  return node ? [state, { type: "open", to: `${node}:` }] : [showChat(state)];
+  return node ? startOpening(state, `${node}:`) : [showChat(state)];
 }
