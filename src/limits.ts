@@ -42,6 +42,7 @@ export const limits = {
   unansweredSends: 100_000,
   tokenFileBytes: 4 * KiB,
   pageMessages: 1000,
+  foldedRun: 10,
   pageBytes: 4 * MiB,
   queriesPerUser: 512,
   waitNodes: 4096,

@@ -39,6 +39,13 @@ export function invalidValue(text: string, problem: string): ChatError {
 }
 
 /** What is shown in place of an erased message's text. */
-export function deletedLabel({ deletedBy }: { deletedBy?: string | undefined }): string {
-  return deletedBy ? `(deleted by ${escapeControls(deletedBy)})` : "(deleted)";
+export function deletedLabel({
+  deletedBy,
+  deletedBefore,
+}: {
+  deletedBy?: string | undefined;
+  deletedBefore?: number | undefined;
+}): string {
+  const by = deletedBy ? ` by ${escapeControls(deletedBy)}` : "";
+  return `(deleted${by}${deletedBefore ? `; the ${deletedBefore} messages before it were deleted too` : ""})`;
 }

@@ -191,3 +191,54 @@ describe.runIf(canSwitchUser || process.env.CI)("admin delete", () => {
     await ui.seeNo("swordfish");
   });
 });
+
+test("an erased flood takes one line in history and in an open window", async () => {
+  const node = await startNode();
+  await node.send("#ops", "before the flood");
+  const [{ time }] = await node.history("#ops");
+  await until(() => Date.now() > Date.parse(time));
+  const since = new Date().toISOString();
+  await sendAll(node, "#ops", numbered("flood", 2500));
+  const ui = await openUi(node, { args: ["open", "#ops"], columns: 160 });
+  await ui.see("flood 2499");
+  await node.call("admin.deleteFrom", { from: "node1:", since });
+  await node.send("#ops", "after the flood");
+
+  const folded = /deleted by \S+@node1; the 2499 messages before it were deleted too/;
+  await ui.see("before the flood", folded, "after the flood");
+  const lines = async (...args) => (await node.run(["history", "ops", ...args])).stdout.trim().split("\n");
+  expect(await lines()).toEqual(
+    [/before the flood/, folded, /after the flood/].map((line) => expect.stringMatching(line)),
+  );
+  expect(await lines("--all")).toHaveLength(2502);
+  expect(await lines("--json")).toHaveLength(50);
+});
+
+test("folded pages agree, in both directions and at every size", async () => {
+  const node = await startNode();
+  const client = await node.connect();
+  const expected = [];
+  for (const length of [12, 0, 1, 9, 10, 11, 30]) {
+    const ids = [];
+    for (let count = 0; count < length; count++) ids.push((await client.send("#ops", "erase me")).id);
+    if (length > 0) await client.call("admin.delete", { ids });
+    expected.push(...(length < 10 ? ids.map((id) => [id, undefined]) : [[ids.at(-1), length - 1]]));
+    if (length < 30) expected.push([(await client.send("#ops", "keep me")).id, undefined]);
+  }
+  const page = (params) => client.call("history", { to: "#ops", fold: true, ...params });
+  const summary = (messages) => messages.map(({ id, deletedBefore }) => [id, deletedBefore]);
+  for (const limit of [1, 2, 3, 7, 100]) {
+    const [forwards, backwards] = [await page({ limit, oldest: true }), await page({ limit })];
+    while (forwards.more) {
+      const next = await page({ limit, after: forwards.messages.at(-1).id });
+      Object.assign(forwards, next, { messages: [...forwards.messages, ...next.messages] });
+    }
+    while (backwards.more) {
+      const next = await page({ limit, before: backwards.messages[0].id });
+      Object.assign(backwards, next, { messages: [...next.messages, ...backwards.messages] });
+    }
+    expect(summary(forwards.messages)).toEqual(expected);
+    expect(summary(backwards.messages)).toEqual(expected);
+    expect(summary((await page({ last: limit, limit })).messages)).toEqual(expected.slice(-limit));
+  }
+});

@@ -9,6 +9,8 @@ import type { Reader } from "../../protocol/model/visibility.js";
 import { quoted } from "../../text/display.js";
 import type { Replica } from "../replication/replica.js";
 import type { StoredEntry } from "../store/log/entries.js";
+import type { FoldedHit } from "../store/search/folded-page.js";
+import type { PageQuery } from "../store/search/page-finder.js";
 import { parseSearch } from "../store/search/words.js";
 import type { Store } from "../store/store.js";
 import type { Messages } from "./messages.js";
@@ -59,7 +61,7 @@ export class History {
     const forward = after !== undefined || last !== undefined || oldest === true;
     const through = store.entries.lastPosition;
     const audiences = messages.audiencesIn(filter).sort((a, b) => a.lastPosition - b.lastPosition);
-    const positions = await store.searcher.page(reader.user, {
+    const query: PageQuery = {
       audiences: audiences.map(({ id }) => id),
       entries: audiences.reduce((sum, { entries }) => sum + entries, 0),
       pruned: store.entries.prunedThrough,
@@ -72,25 +74,47 @@ export class History {
       since: parseTime(params.since),
       until: parseTime(params.until),
       search,
-    });
+    };
+    const found = await store.searcher.page(reader.user, query);
+    const folded = params.fold ? await this.#fold(reader, query, found, anchor) : null;
+    const hits = folded ?? found.map((position): FoldedHit => ({ position }));
 
     const page: Message[] = [];
     let bytes = 0;
     let consumed = 0;
-    for (const position of positions.slice(0, limit)) {
+    for (const { position, deletedBefore } of hits.slice(0, limit)) {
       // The message may have been pruned while the query ran.
       const stored = store.entries.at(position);
       const message = stored && messages.isVisible(stored, filter) ? messages.asCurrent(stored) : null;
       bytes += message ? entryBytes(message) : 0;
       if (bytes > limits.pageBytes) break;
-      if (message) page.push(message);
+      if (message) page.push(deletedBefore ? { ...message, deletedBefore } : message);
       consumed++;
     }
     return {
       messages: forward ? page : page.reverse(),
-      more: consumed < positions.length,
+      more: consumed < hits.length,
       cursor: store.cursors.at(through),
     };
+  }
+
+  /** Folding may have to walk a long way, so it is tried only if the plain page has an erased message. */
+  #fold(
+    reader: Reader,
+    query: PageQuery,
+    found: number[],
+    anchor?: StoredEntry,
+  ): Promise<FoldedHit[]> | null {
+    const { entries, searcher } = this.store;
+    const [audience, another] = query.audiences;
+    if (audience === undefined || (another ?? query.search ?? query.since ?? query.until) !== undefined)
+      return null;
+    if (!found.some((position) => entries.at(position)?.entry.erased)) return null;
+    return searcher.foldedPage(reader.user, {
+      ...query,
+      audience,
+      fromErased: anchor?.entry.erased ?? false,
+    });
   }
 
   /** Returns a promise only if the store has to be searched, so that most subscriptions start at once. */

@@ -99,6 +99,12 @@ export const methods = {
         .describe(
           "Returns only the conversation that `rooms` lists as `to`. Without it, your own `@name` or node also includes what others sent there.",
         ),
+      fold: z
+        .boolean()
+        .optional()
+        .describe(
+          `Returns only the newest of ${limits.foldedRun} or more erased messages in a row, with \`deletedBefore\`. It applies to one room or group, without a search or a period.`,
+        ),
       limit: z
         .int()
         .min(1)

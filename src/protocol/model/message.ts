@@ -31,6 +31,10 @@ export const messageSchema = z.object({
     .string()
     .optional()
     .describe("The administrator who erased it, as `user@node`. It is left out if the sender did."),
+  deletedBefore: z
+    .int()
+    .optional()
+    .describe("In history with `fold`, how many erased messages just before this one were left out."),
   edited: timeSchema.optional().describe("In history, the time of the edit whose text is shown."),
   via: z
     .string()

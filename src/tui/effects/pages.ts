@@ -11,10 +11,10 @@ import type { Load, Page } from "../state/timeline.js";
 async function readHistory(client: Client, { current: to, me }: State, params: Params<"history">) {
   const isOwn = [`@${me.user}`, `${me.user}@${me.node}`, `${me.node}:`].includes(to);
   try {
-    return await client.call("history", { ...params, to, exact: isOwn || undefined });
+    return await client.call("history", { ...params, to, exact: isOwn || undefined, fold: true });
   } catch (error) {
-    // Release 0.1.0 of the daemon has no `exact`.
-    if (!isOwn || codeOf(error) !== "invalid") throw error;
+    // Release 0.1.0 of the daemon has neither `exact` nor `fold`.
+    if (codeOf(error) !== "invalid") throw error;
     return client.call("history", { ...params, to });
   }
 }

@@ -61,8 +61,9 @@ function linesOf(message: Message): readonly string[] {
   return lines;
 }
 
-function splitIntoLines({ text, level, file, deleted, deletedBy, id }: Message): string[] {
-  if (deleted) return [deletedLabel({ deletedBy })];
+function splitIntoLines(message: Message): string[] {
+  const { text, level, file, deleted, id } = message;
+  if (deleted) return [deletedLabel(message)];
   const lines = text ? readableLines(text) : [];
   if (file) lines.push(`[file] ${escapeControls(file.name)} (${formatBytes(file.size)}) · /get ${id}`);
   // The level is also given in words, for a terminal with no colour.

@@ -113,7 +113,8 @@ function reuseUnchanged(known: readonly Message[], fresh: readonly Message[]): M
       old?.text === message.text &&
       old.edited === message.edited &&
       old.deleted === message.deleted &&
-      old.deletedBy === message.deletedBy;
+      old.deletedBy === message.deletedBy &&
+      old.deletedBefore === message.deletedBefore;
     return isSame && old.level === message.level && old.file?.sha256 === message.file?.sha256 ? old : message;
   });
 }
@@ -155,9 +156,13 @@ export function applyPage(timeline: Timeline, load: Load, page: Page): Timeline 
   }
   // A short page may not fill the window, and a view that was scrolled meanwhile must stay where it is.
   const joins = load.at === "after" || page.short || timeline.anchor !== null;
-  const overlaps = load.at === "after" || timeline.messages.some(({ id }) => id === fresh[0]?.id);
+  const start =
+    load.at === "after"
+      ? timeline.messages.length
+      : timeline.messages.findIndex(({ id }) => id === fresh[0]?.id);
+  const overlaps = start >= 0;
   if (timeline.anchor && !overlaps) return { ...timeline, pendingLoad: null, newer: true };
-  const earlier = joins && overlaps ? without(timeline.messages, fresh) : [];
+  const earlier = joins && overlaps ? without(timeline.messages.slice(0, start), fresh) : [];
   const all = [...earlier, ...fresh];
   const messages = all.slice(all.length - countThatFits(all.toReversed()));
   return {

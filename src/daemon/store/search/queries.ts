@@ -2,6 +2,7 @@ import { originalKind } from "../../../protocol/model/entry.js";
 import { mentionPattern, shortName } from "../../../protocol/model/visibility.js";
 import type { Db } from "../database/schema.js";
 import type { Steps } from "../workers/serve-tasks.js";
+import { type FoldedHit, FoldedPageFinder, type FoldedPageQuery } from "./folded-page.js";
 import type { IndexReader } from "./index-reader.js";
 import { LogWalker } from "./log-walker.js";
 import {
@@ -58,6 +59,10 @@ export class Queries {
   /** Returns the positions of a page's messages, beginning with the one nearest its starting point. */
   *page(query: PageQuery): Steps<number[]> {
     return yield* new PageFinder(this.#store, query, this.index).positions();
+  }
+
+  *foldedPage(query: FoldedPageQuery): Steps<FoldedHit[]> {
+    return yield* new FoldedPageFinder(this.#store, query).hits();
   }
 
   *unread({ user, node, pruned, through, audiences }: UnreadQuery): Steps<Unread[]> {

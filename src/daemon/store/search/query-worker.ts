@@ -1,5 +1,6 @@
 import { workerData } from "node:worker_threads";
 import { lowerPriority, type Steps, serveTasks } from "../workers/serve-tasks.js";
+import type { FoldedPageQuery } from "./folded-page.js";
 import { type IndexFailure, IndexReader } from "./index-reader.js";
 import type { FirstUnseenQuery, MarksQuery } from "./log-walker.js";
 import { openStore } from "./message-reader.js";
@@ -17,6 +18,7 @@ const tasks = {
     const positions = yield* queries.page(query);
     return { positions, failure: index.takeFailure() };
   },
+  foldedPage: (query: FoldedPageQuery) => queries.foldedPage(query),
   unread: (query: UnreadQuery) => queries.unread(query),
   firstPosition: (query: FirstPositionQuery) => queries.firstPosition(query),
   senders: (query: SendersQuery) => queries.senders(query),

@@ -3,6 +3,7 @@ import type { Mark } from "../../../protocol/model/position.js";
 import type { UsageCounters } from "../projections/usage-counters.js";
 import { type Steps, takeTurn } from "../workers/serve-tasks.js";
 import { WorkerQueue } from "../workers/worker-queue.js";
+import type { FoldedHit, FoldedPageQuery } from "./folded-page.js";
 import { Indexer, type IndexerServices } from "./indexer.js";
 import type { FirstUnseenQuery, MarksQuery } from "./log-walker.js";
 import type { PageQuery } from "./page-finder.js";
@@ -81,6 +82,14 @@ export class Searcher {
     const positions = await inWorker().finally(this.#reportDamage);
     if (this.services.counters.bytes <= tinyStoreBytes) await indexed;
     return positions;
+  }
+
+  foldedPage(user: string, query: FoldedPageQuery): Promise<FoldedHit[]> {
+    return this.#run(
+      this.#queries.foldedPage(query),
+      () => this.#worker.run(user, "foldedPage", query),
+      true,
+    );
   }
 
   unread(user: string, query: UnreadQuery): Promise<Unread[]> {
