@@ -75,7 +75,12 @@ describe.runIf(canSwitchUser || process.env.CI)("group conversations", () => {
     );
     for await (const chunk of bob.download(id)) expect(String(chunk)).toBe("plans");
     expect(await codeOf(bob.send("@%team", "mine now", { replace: id }))).toBe("forbidden");
-    expect(await codeOf(bob.send("%team", "meant to be private"))).toBe("ambiguous_target");
+    for (const typo of ["%team", "team", "@team"])
+      expect(await failureOf(bob.send(typo, "meant to be private"), "?")).toMatch(
+        /^ambiguous_target .*@%team/,
+      );
+    for (const client of others)
+      expect(await client.call("resolve", { to: "team" })).toEqual({ to: "#team" });
 
     for (const [index, client] of others.entries()) {
       await client.call("mark", { to: "@%team", joined: true });

@@ -108,7 +108,10 @@ export class Targets {
     if (target.kind === "node" || target.kind === "group" || reader?.scope) return false;
     if (reader?.sendOnlyToken) return target.kind === "room" && !text.startsWith("#");
     if (target.kind !== "room") {
-      const looksWrong = /[A-Z,@]/.test(target.user) || this.#findNode(target.user) !== null;
+      const looksWrong =
+        /[A-Z,@]/.test(target.user) ||
+        this.#findNode(target.user) !== null ||
+        this.store.audiences.hasGroup(target.user);
       return looksWrong && !this.#hasSeenUser(target.user);
     }
     if (text.startsWith("#")) return false;
@@ -118,7 +121,9 @@ export class Targets {
 
   checkForTypo(text: string, target: Target, reader?: Reader): Promise<void> {
     if (reader?.sendOnlyToken) return this.#checkRoomBlindly(text);
-    return "user" in target ? this.#checkRecipient(target) : this.#checkNewRoom(text, reader?.user);
+    return "user" in target
+      ? this.#checkRecipient(target, reader?.user)
+      : this.#checkNewRoom(text, reader?.user);
   }
 
   #parse(text: string): Target {
@@ -141,8 +146,14 @@ export class Targets {
     return isUserName(user) && (this.#hasSeenUser(user) || (await userId(user).catch(() => null)) !== null);
   }
 
+  /** It is false for anyone but a member, so that no error shows that a group has a conversation. */
+  async #talksInGroup(sender: string | undefined, group: string): Promise<boolean> {
+    if (sender === undefined || !this.store.audiences.hasGroup(group)) return false;
+    return this.groups.isMember(sender, group).catch(() => false);
+  }
+
   /** An unknown name may belong to a user of another node, so it is refused only if it has a likelier meaning. */
-  async #checkRecipient(target: Extract<Target, { user: string }>): Promise<void> {
+  async #checkRecipient(target: Extract<Target, { user: string }>, sender?: string): Promise<void> {
     const { user } = target;
     if (await this.#isUser(user)) return;
     const refuse = (remedy: string, suggestion?: string) =>
@@ -155,6 +166,7 @@ export class Targets {
     }
     const lower = user.toLowerCase();
     if (await this.#isUser(lower)) throw suggest(formatTarget({ ...target, user: lower }));
+    if (await this.#talksInGroup(sender, user)) throw suggest(`@%${user}`);
     if (target.kind !== "person") return;
     if (this.#findNode(lower) !== null) throw suggest(`${lower}:`);
     if (this.#findNode(splitSender(lower).node) !== null) throw suggest(user);
@@ -186,12 +198,17 @@ export class Targets {
     const suggest = (problem: string, suggestion: string) =>
       refuse(problem, `Write ${suggestion} to send a direct message`, suggestion);
     if (name.includes(",")) throw refuse("is a list", "Send to each target in turn");
-    if (text.startsWith("%") && sender && (await this.groups.isMember(sender, text.slice(1))))
+    const group = text.replace(/^%/, "");
+    const isGroup =
+      group === text ? this.#talksInGroup(sender, group) : sender && this.groups.isMember(sender, group);
+    if (await isGroup) {
+      const suggestion = `@%${group}`;
       throw refuse(
         "is one of your groups",
-        `Write ${escapeControls(`@${text}`)} to send to its members`,
-        `@${text}`,
+        `Write ${escapeControls(suggestion)} to send to its members`,
+        suggestion,
       );
+    }
     // This finds the node in names such as gpu01:/tmp and gpu01.cluster.example.
     const host = this.#findNode(name) === null ? (name.split(/[:.]/)[0] ?? "") : name;
     const node = this.#findNode(host);
