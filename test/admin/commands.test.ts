@@ -88,6 +88,12 @@ test("the log keeps only a node's newest lines, and cuts a long subject short", 
   });
 });
 
+test("an admin-group that does not exist gets a warning in the log", async () => {
+  const node = await startNode({ args: ["--admin-group", "no-such-group"] });
+  await node.process.waitFor(/"event":"config-warning","group":"no-such-group"/);
+  expect((await node.call("admin.log", {})).actions).toEqual([]);
+});
+
 describe.runIf(canSwitchUser || process.env.CI)("other users", () => {
   test("only members of admin-group administer, and a reload changes the group", async () => {
     const node = await startNode();

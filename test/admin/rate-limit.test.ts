@@ -31,6 +31,17 @@ test("a user gets a burst, then growing delays, then refusals that cost nothing"
   expect([1, 2, 3].map(() => limiter.take("al"))).toEqual([0, 0, 500]);
 });
 
+test("a user who goes over the limit is reported once for each spell", () => {
+  const { clock, limiter } = limiterOf("2/s");
+  const reported = [];
+  limiter.onSlowed = (user) => reported.push(user);
+  for (const now of [0, 1000, 60_000]) {
+    clock.now = now;
+    for (const user of ["al", "al", "al", "al", "bo"]) limiter.take(user);
+  }
+  expect(reported).toEqual(["al", "al"]);
+});
+
 test.each(["1/m", "7/m", "3/s", "10/h"])(
   "%s slows a sender before it refuses one, and holds over time",
   (text) => {

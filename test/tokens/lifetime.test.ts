@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { inTerminal } from "../cli/shell.js";
 import { filesHolding } from "../daemon/probes.js";
 import { canSwitchUser, startCluster, startNode, until } from "../support/cluster.js";
 import { authenticated, failure, remote, serving } from "./support.js";
@@ -125,6 +126,25 @@ describe.runIf(canSwitchUser || process.env.CI)("with other users", () => {
     await other.call("admin.unblock", { user: "daemon" });
     const { call } = await until(() => remote(server, token));
     expect(await call("send", { to: "#ops", text: "back" })).toMatchObject({ from: "daemon@node1" });
+  });
+
+  test("an administrator at a terminal is asked before everyone's tokens go, and hears of a mistyped name", async () => {
+    const node = await startNode();
+    await (await node.connect({ user: "daemon" })).call("token.create", {});
+    expect((await node.run(["token", "revoke", "--all", "--user", "deamon"])).stderr).toContain(
+      "Check the spelling",
+    );
+    for (const [input, status, left] of [
+      ["n\n", 1, 1],
+      ["y\n", 0, 0],
+    ]) {
+      const outcome = await inTerminal(node, "rdma-chat token revoke --all", { input }).exited;
+      expect(outcome).toMatchObject({
+        status,
+        stdout: expect.stringContaining("everyone's tokens, 1 in all"),
+      });
+      expect((await node.call("token.list", {})).tokens).toHaveLength(left);
+    }
   });
 
   test("users manage their own tokens, and an administrator everyone's", async () => {

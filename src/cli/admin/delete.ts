@@ -1,10 +1,9 @@
-import { createInterface } from "node:readline";
 import { connect } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { escapeControls } from "../../text/display.js";
 import { defineCommand, type Invocation, jsonOption } from "../shared/command.js";
+import { canAsk, confirm } from "../shared/confirm.js";
 import { rejectEmpty } from "../shared/option-values.js";
 import { continueIfStdoutCloses, print, printJson, warn } from "../shared/output.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
@@ -24,11 +23,8 @@ type Request = Invocation<typeof options>;
 
 const counted = (count: number) => `${count} ${count === 1 ? "message" : "messages"}`;
 
-async function confirm(question: string): Promise<boolean> {
-  process.stderr.write(`${escapeControls(question)} [y/N] `);
-  for await (const line of createInterface({ input: process.stdin })) return /^y(es)?$/i.test(line.trim());
-  return false;
-}
+const noMatch =
+  "No room message matches. Check the names with `admin usage`. Write a node as NODE:, and add --via CLUSTER for a sender in a bridged cluster.";
 
 async function deleteByIds({ operands: ids, options, daemon }: Request): Promise<void> {
   const filter = (["from", "via", "to", "since", "until"] as const).find(
@@ -64,7 +60,8 @@ async function deleteInBulk({ options, daemon }: Request): Promise<number> {
   let through: string | undefined;
   if (!options.yes) {
     const { count, cursor } = await client.call("admin.deleteFrom", { ...criteria, dryRun: true });
-    if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    if (!canAsk()) {
+      if (count === 0 && !json) warn(noMatch);
       if (json) printJson({ count, deleted: false });
       else print(`${counted(count)} would be erased.`);
       throw usageError("Nothing was erased. Add --yes to erase in bulk without a terminal.");
@@ -81,8 +78,7 @@ async function deleteInBulk({ options, daemon }: Request): Promise<number> {
   const { count } = await client.call("admin.deleteFrom", { ...criteria, through });
   if (json) printJson({ count, deleted: true });
   else print(`Erased ${counted(count)}.`);
-  if (count === 0 && via === undefined && !json)
-    warn("No room message matches. If the sender is in a bridged cluster, add --via CLUSTER.");
+  if (count === 0 && !json) warn(noMatch);
   return 0;
 }
 

@@ -8,6 +8,7 @@ import type { Replica } from "../replication/replica.js";
 import type { SharedMap } from "../shared-state/shared-map.js";
 import type { Store } from "../store/store.js";
 import type { Groups } from "../system/groups.js";
+import { findGroup } from "../system/host.js";
 import { AdminLog } from "./admin-log.js";
 import { Administrators } from "./administrators.js";
 import { Blocks } from "./blocks.js";
@@ -44,6 +45,15 @@ export interface Administration {
   stop(): void;
 }
 
+/** This only warns, because the group may be made later, or the name service may not be up yet. */
+async function warnIfUnknown(group: string | null, logger: Logger): Promise<void> {
+  if (group === null || (await findGroup(group).catch(() => null))) return;
+  logger.warn(
+    { event: "config-warning", group },
+    "This node knows no group with the name that admin-group gives",
+  );
+}
+
 /** Creates the services behind `rdma-chat admin`. */
 export function createAdministration(settings: Settings, services: AdministrationServices): Administration {
   const { store, replica, messaging, sharedMap, groups, logger } = services;
@@ -55,6 +65,9 @@ export function createAdministration(settings: Settings, services: Administratio
   setMaxListeners(0, stopping);
   const administrators = new Administrators(settings.adminGroup, groups);
   const rateLimiter = new RateLimiter(settings.rateLimit);
+  rateLimiter.onSlowed = (user) =>
+    logger.warn({ event: "rate-limited", user }, "A user is sending faster than the rate limit");
+  void warnIfUnknown(settings.adminGroup, logger);
   const log = new AdminLog(node, sharedMap, logger);
   const moderator = new Moderator({ node, store, replica, messages, publisher });
   return {
@@ -69,6 +82,7 @@ export function createAdministration(settings: Settings, services: Administratio
     stopping,
     reload({ adminGroup, rateLimit }: Settings): void {
       administrators.setGroup(adminGroup);
+      void warnIfUnknown(adminGroup, logger);
       rateLimiter.setRate(rateLimit);
     },
     stop: () => stopper.abort(new ChatError("no_daemon", "The daemon is stopping.")),

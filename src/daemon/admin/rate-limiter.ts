@@ -7,7 +7,10 @@ import { formatRate, type Rate } from "../config/rate.js";
 export class RateLimiter {
   /** When each user's bucket will be full again. Users whose bucket is full are left out now and then. */
   readonly #fullAt = new Map<string, number>();
+  readonly #slowed = new Set<string>();
   #sweptAt = 0;
+  /** Called when a user goes over the limit, and not again until their bucket has been full. */
+  onSlowed: (user: string) => void = () => {};
 
   constructor(
     private rate: Rate | null,
@@ -33,6 +36,10 @@ export class RateLimiter {
     const intervalMs = periodMs / messages;
     const fullAt = Math.max(now, this.#fullAt.get(user) ?? 0) + intervalMs;
     const waitMs = Math.round(fullAt - periodMs - now);
+    if (waitMs > 0 && !this.#slowed.has(user)) {
+      this.#slowed.add(user);
+      this.onSlowed(user);
+    }
     // However low the rate is, the first message over it is slowed down and not refused. Later ones pay for it.
     const retryAfterMs = waitMs - Math.max(limits.rateDelayMs, Math.ceil(intervalMs));
     if (retryAfterMs > 0) {
@@ -49,5 +56,6 @@ export class RateLimiter {
   #sweep(now: number): void {
     this.#sweptAt = now;
     for (const [user, fullAt] of this.#fullAt) if (fullAt <= now) this.#fullAt.delete(user);
+    for (const user of this.#slowed) if (!this.#fullAt.has(user)) this.#slowed.delete(user);
   }
 }

@@ -76,7 +76,7 @@ export class BackupReader {
       throw this.#refusal(
         start.toString("latin1").startsWith(title)
           ? "was made by a later release. Upgrade rdma-chat"
-          : "is not a backup from `rdma-chat admin backup`",
+          : "is not a backup from `rdma-chat admin backup`. If it is a compressed one, decompress it first",
       );
     }
     this.origin = this.#readHeader(originSchema);

@@ -53,7 +53,7 @@ export async function reload(
       );
     }
     const keys = security.mode === "key" ? security.keys.length : 0;
-    logger.info({ event: "reloaded", peers: peers.length, keys }, "Reloaded peers and keys");
+    logger.info({ event: "reloaded", peers: peers.length, keys }, "Reloaded the settings");
     return config;
   } catch (error) {
     logger.error(

@@ -77,8 +77,10 @@ export function adminMethods(admin: Administration): Handlers<AdminMethod> {
 
     "admin.forget": administered(async (params, session) => {
       const nodes = forgottenNodes.check(params.nodes);
-      await log.record(session.reader.user, "forget", nodes.join(" "));
-      return { nodes: await Promise.all(nodes.map((node) => forgottenNodes.forget(node, nameOf(session)))) };
+      const line = await log.record(session.reader.user, "forget", nodes.join(" "));
+      const forgotten = await Promise.all(nodes.map((node) => forgottenNodes.forget(node, nameOf(session))));
+      await line.setCount(forgotten.reduce((sum, { dropped }) => sum + dropped, 0));
+      return { nodes: forgotten };
     }),
 
     "admin.block": administered(async ({ user: text, forMs }, session) => {
