@@ -44,6 +44,23 @@ test.runIf(canSwitchUser)(
   },
 );
 
+test.runIf(canSwitchUser)(
+  "a user's daemon finds the config and key of `service install --user`",
+  async () => {
+    const [user, home] = [randomInt(1_000_000_000, 2_000_000_000), tempDir()];
+    chownSync(home, user, user);
+    const env = { HOME: home, XDG_CONFIG_HOME: undefined, RDMA_CHAT_CONFIG_DIR: undefined };
+    const options = { user, env, input: "", cwd: "/" };
+    const install = async () => (await spawnChat(["service", "install", "--user"], options).exited).stdout;
+    expect(await install()).not.toContain("restart");
+    expect(await install()).toContain("systemctl --user restart rdma-chatd");
+    const check = async (...flags) => (await spawnDaemon(["--check", ...flags], options).exited).stdout;
+    for (const file of ["config.toml", "cluster.key"])
+      expect(await check()).toContain(`${home}/.config/rdma-chat/${file}`);
+    expect(await check("--state-dir", join(home, "scratch"))).toMatch(/^# No config file was found/);
+  },
+);
+
 test.runIf(canSwitchUser)("a message sent with no wait is handed over on SIGTERM", async () => {
   const login = await startNode();
   const { pid, chat } = await startJob(login);

@@ -1,9 +1,9 @@
 import { lstatSync, mkdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { usageError } from "../../command-line.js";
 import { codeOf } from "../../errors.js";
-import { defaultConfigFile } from "../../protocol/api/default-paths.js";
+import { defaultConfigFile, userConfigHome } from "../../protocol/api/default-paths.js";
 import { escapeControls } from "../../text/display.js";
 import { fileError } from "../../text/files.js";
 import { defineCommand } from "../shared/command.js";
@@ -18,11 +18,12 @@ const scopes = {
   system: {
     folders: () => ({ unit: "/etc/systemd/system", config: dirname(defaultConfigFile) }),
     start: ["sudo systemctl daemon-reload", "sudo systemctl enable --now rdma-chatd"],
+    restart: "sudo systemctl daemon-reload && sudo systemctl restart rdma-chatd",
+    peers: 'peer = "gpu[01-16]"',
   },
   user: {
     folders() {
-      const { XDG_CONFIG_HOME = "" } = process.env;
-      const base = isAbsolute(XDG_CONFIG_HOME) ? XDG_CONFIG_HOME : join(homedir(), ".config");
+      const base = userConfigHome(homedir());
       return { unit: join(base, "systemd/user"), config: join(base, "rdma-chat") };
     },
     start: [
@@ -30,6 +31,9 @@ const scopes = {
       "systemctl --user enable --now rdma-chatd",
       "loginctl enable-linger    # keeps it running after you log out",
     ],
+    restart: "systemctl --user daemon-reload && systemctl --user restart rdma-chatd",
+    // The default port is for the system service.
+    peers: 'listen = ":7481" and peer = "gpu[01-16]:7481"',
   },
 };
 
@@ -70,7 +74,7 @@ export default defineCommand({
   examples: ["sudo rdma-chat service install", "rdma-chat service install --user"],
   async run({ options: { user, root = "/" } }) {
     const scope = user ? "user" : "system";
-    const { folders, start } = scopes[scope];
+    const { folders, start, restart, peers } = scopes[scope];
     const { unit, config } = folders();
     // This may throw, so do it before anything is written.
     const texts = isSystemPackage ? [] : unitFiles(scope);
@@ -90,6 +94,7 @@ export default defineCommand({
     };
     // The service's user has to read the config, however strict root's umask is.
     process.umask(0o022);
+    const isUpgrade = texts.some(([name]) => statIfExists(join(resolve(root), unit, name)));
     for (const [name, text] of texts) install(unit, name, (path) => installUnit(path, text));
     const configFile = install(config, "config.toml", (path) =>
       createIfMissing(path, () => writeNew(path, example)),
@@ -97,10 +102,11 @@ export default defineCommand({
     const keyFile = install(config, "cluster.key", (path) => createIfMissing(path, writeNewKey));
 
     print("\nNext:");
-    print(`  1. Name the other nodes in ${configFile}, as in: peer = "gpu[01-16]"`);
+    print(`  1. Name the other nodes in ${configFile}, as in: ${peers}`);
     print(`  2. Copy that file and ${keyFile} to every node.`);
     print("  3. On every node, run:");
     for (const command of start) print(`       ${command}`);
     print("  4. Check the links with: rdma-chat peers");
+    if (isUpgrade) print(`\nIf the daemon is running already, restart it with: ${restart}`);
   },
 });

@@ -1,4 +1,5 @@
-import { dirname, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import {
   formatHelp,
   helpOption,
@@ -7,7 +8,7 @@ import {
   usageError,
   versionOption,
 } from "../../command-line.js";
-import { defaultConfigFile } from "../../protocol/api/default-paths.js";
+import { defaultConfigFile, userConfigHome } from "../../protocol/api/default-paths.js";
 import { quoted } from "../../text/display.js";
 import { withLocation } from "./errors.js";
 import { isOptionName, options, parsePath, readValues, type Values } from "./options.js";
@@ -50,9 +51,17 @@ export function helpText(): string {
     },
     footer:
       "Every setting can also be a key in the config file, and a flag overrides the file. " +
-      'Options marked "..." may be repeated. SIGHUP reloads the peers and keys, and SIGTERM stops the daemon.',
+      'Options marked "..." may be repeated. SIGHUP reloads the peers, keys, log level, admin group and rate limit. SIGTERM stops the daemon.',
   });
   return `${text}\n`;
+}
+
+/** The folder that `rdma-chat service install --user` has set up for this user, if there is one. */
+function userConfigDir(): string | null {
+  const { HOME } = process.env;
+  if (!HOME || process.geteuid?.() === 0) return null;
+  const folder = join(userConfigHome(HOME), "rdma-chat");
+  return existsSync(join(folder, "config.toml")) ? folder : null;
 }
 
 export function parseFlags(args: string[]): Flags {
@@ -71,6 +80,7 @@ export function parseFlags(args: string[]): Flags {
   const settings = [...given].flatMap(([name, texts]) =>
     isOptionName(name) ? [[name, texts] as const] : [],
   );
+  const isOwnDaemon = config === undefined && !given.has("state-dir");
   return {
     action:
       (["help", "version", "check", "repair", "restore", "detach"] as const).find((name) =>
@@ -78,7 +88,9 @@ export function parseFlags(args: string[]): Flags {
       ) ?? "run",
     configFile: config === undefined ? null : withLocation("--config", () => parsePath(config, ".")),
     ...(backup !== undefined && { backupFile: withLocation("--restore", () => parsePath(backup, ".")) }),
-    configDir: resolve(process.env.RDMA_CHAT_CONFIG_DIR || dirname(defaultConfigFile)),
+    configDir: resolve(
+      process.env.RDMA_CHAT_CONFIG_DIR || (isOwnDaemon && userConfigDir()) || dirname(defaultConfigFile),
+    ),
     values: readValues(new Map(settings), ".", (name) => `--${name}`),
   };
 }

@@ -10,6 +10,11 @@ export function userStateDir(uid: number): string {
   return `/var/tmp/rdma-chat-${uid}`;
 }
 
+/** The folder under which a user's config and systemd units are. */
+export function userConfigHome(home: string, { XDG_CONFIG_HOME = "" } = process.env): string {
+  return XDG_CONFIG_HOME.startsWith("/") ? XDG_CONFIG_HOME : `${home}/.config`;
+}
+
 export function socketIn(stateDir: string): string {
   return `${stateDir}/daemon.sock`;
 }
