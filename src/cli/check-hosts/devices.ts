@@ -23,13 +23,12 @@ async function describeAdapter({ name, firmware, maxQueueDepth, maxReadDepth }: 
   return `${name}: ${known.map((fact) => fact.join(" ")).join(", ")}`;
 }
 
-/** Gives no lines if RDMA is not available, because `doctor` explains that better. */
+/** It does not say why RDMA is not available, because `doctor` explains that better. */
 export async function describeAdapters(): Promise<string[]> {
-  if (!availability().ok) return [];
-  const adapters = await Promise.all(listDevices().map(describeAdapter));
+  const adapters = availability().ok ? await Promise.all(listDevices().map(describeAdapter)) : [];
   // The names of the loaded files hold rdma-core's version, whichever package they came from.
   const libraries = new Set((await readOrEmpty("/proc/self/maps")).match(/lib(ibverbs|rdmacm)\.so\S*/g));
-  return [...adapters, `Libraries: ${[...libraries].join(", ")}`];
+  return [...adapters, `Libraries: ${[...libraries].join(", ") || "none loaded"}`];
 }
 
 let doctor: AsyncIterator<Finding> | undefined;

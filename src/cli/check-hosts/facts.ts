@@ -20,7 +20,7 @@ export async function describeSystem(): Promise<string[]> {
   const limit = (name: string) => new RegExp(`^Max ${name} +(\\S+)`, "m").exec(limits)?.[1] ?? "unknown";
   const distribution = /^PRETTY_NAME="?(.*?)"?$/m.exec(system)?.[1] ?? "unknown distribution";
   return [
-    `${hostname()}: rdma-chat ${version}, Node ${process.versions.node}, ${process.getuid?.() === 0 ? "root" : "not root"}`,
+    `rdma-chat ${version} on ${hostname()}, Node ${process.versions.node}, ${process.getuid?.() === 0 ? "root" : "not root"}`,
     `${distribution}, kernel ${release()}, ${machine()}, page size ${pageSize}`,
     `Limits: memlock ${limit("locked memory")}, open files ${limit("open files")}`,
   ];

@@ -45,6 +45,10 @@ export default defineCommand({
     const [one, other] = operands;
     if (one === undefined)
       throw usageError("check-hosts needs a HOST to check this one against, or two HOSTs.");
+    if (one === other)
+      throw usageError(
+        "check-hosts needs two different HOSTs. To check one host, run `rdma-chat doctor` there.",
+      );
     const { address = [], ssh, program } = options;
     if (address.length > 2) throw usageError("Give --address once for both hosts, or once for each.");
     for (const text of address) rejectEmpty("--address", text);
