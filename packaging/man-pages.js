@@ -39,7 +39,7 @@ function writePage(words, section, summary, related, helpWord = "--help") {
     `.SH SYNOPSIS\n.nf\n${roff(usage.replace(/^(Usage: | {7})/gm, ""))}\n.fi`,
     ".SH DESCRIPTION",
     ...paragraphs.join("\n\n").split("\n").map(convert),
-    `.SH "SEE ALSO"\n${roff(related.join(", "))}\n.PP\nThe manual is in ${roff("/usr/share/doc/rdma-chat")}.\n`,
+    `.SH "SEE ALSO"\n${roff(related.join(", "))}\n.PP\nThe manual is in ${roff("/usr/share/doc/rdma-chat")}, or in the tarball's ${roff("share/doc/rdma-chat")}.\n`,
   ];
   const folder = join(manFolder, `man${section}`);
   mkdirSync(folder, { recursive: true });
