@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 import { SystemdLast } from "./test/support/sequencer.js";
 
 // `npm test` runs the projects host, release and lab. `npm run test:long` runs those whose names start with "long-".
+// `.ci/run` names each long project, so add a new one there too.
 // A new test file belongs to `npm test` unless it is listed here.
 const longHostTests = [
   "test/bench/harness.test.ts",
