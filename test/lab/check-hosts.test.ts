@@ -44,7 +44,7 @@ labOnly(
     expect(status).toBe(0);
 
     expect(report).toContain(`from ${a.address} on ${a.name} to ${b.address}`);
-    expect(report).toMatch(/node2: rdma-chat .* not root\n.*kernel \d.*\n.*memlock 8388608/);
+    expect(report).toMatch(/rdma-chat \S+ on node2, .* not root\n.*kernel \d.*\n.*memlock 8388608/);
     expect(report).toMatch(/rxe0: .*firmware .*\n.*Libraries: .*libibverbs\.so\.1\.\d/);
     expect(report).toMatch(/ib_send_lat .* µs, rdma-chat .* µs.*\n.*ib_send_bw .* MB\/s, rdma-chat .* MB\/s/);
     // A key is 43 letters of base64, and the messages are long runs of hex digits.
