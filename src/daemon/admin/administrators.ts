@@ -2,6 +2,7 @@ import { ChatError } from "../../errors.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { escapeControls } from "../../text/display.js";
 import type { Groups } from "../system/groups.js";
+import { isRootOrSelf } from "../system/host.js";
 
 /** What decides whether a session administers. */
 export interface Caller {
@@ -23,7 +24,7 @@ export class Administrators {
 
   async isAdministrator({ uid, reader, token }: Caller): Promise<boolean> {
     if (token) return false;
-    if (uid === 0 || uid === process.getuid?.()) return true;
+    if (isRootOrSelf(uid)) return true;
     return this.group !== null && this.groups.isMember(reader.user, this.group);
   }
 

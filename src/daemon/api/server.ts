@@ -8,7 +8,7 @@ import type { TokenInfo } from "../../protocol/api/tokens.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import type { Settings } from "../config/settings.js";
 import type { Groups } from "../system/groups.js";
-import { peerCredentials, setTcpUserTimeout } from "../system/host.js";
+import { isRootOrSelf, peerCredentials, setTcpUserTimeout } from "../system/host.js";
 import type { TokenMonitor } from "../tokens/token-monitor.js";
 import { checkAccess } from "./access.js";
 import type { Handlers } from "./handlers.js";
@@ -158,7 +158,7 @@ export class ApiServer implements SessionHost {
     try {
       const { uid } = peerCredentials(descriptorOf(socket));
       user = this.#shares.ofUid(uid);
-      if (!this.settings.socketOpen && uid !== 0 && uid !== process.getuid?.()) {
+      if (!this.settings.socketOpen && !isRootOrSelf(uid)) {
         throw new ChatError("forbidden", "This daemon serves only the user who started it.");
       }
       leave = this.#admit(user);

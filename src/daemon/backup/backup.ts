@@ -1,12 +1,23 @@
 import type { FileHandle } from "node:fs/promises";
+import { ChatError } from "../../errors.js";
 import type { BlobStore } from "../files/blob-store.js";
 import type { Store } from "../store/store.js";
+import { isRootOrSelf } from "../system/host.js";
 import { blobPart, chunkBytes, databasePart, encode, encodedBytes, type Part } from "./format.js";
 
 export interface BackupServices {
   node: string;
   store: Pick<Store, "snapshot">;
   blobs: Pick<BlobStore, "complete" | "pin" | "read">;
+}
+
+/** A backup holds everybody's direct messages, so it is only for those who can read the state folder anyway. */
+export function checkOwnsState(uid: number): void {
+  if (isRootOrSelf(uid)) return;
+  throw new ChatError(
+    "forbidden",
+    "Only root and the daemon's own user may take a backup, because it holds direct messages.",
+  );
 }
 
 /** A copy of the state at one moment, which a client reads from start to end. Its files are kept until it is closed. */

@@ -10,6 +10,7 @@ import type { StoredEntry } from "../store/log/entries.js";
 import { importAccount } from "../store/log/extra.js";
 import { onceKeyOf } from "../store/log/once-keys.js";
 import type { Store } from "../store/store.js";
+import { isRootOrSelf } from "../system/host.js";
 import { deleteKind } from "./kinds/delete.js";
 import { editKind } from "./kinds/edit.js";
 import { idOf } from "./kinds/entry-kind.js";
@@ -26,7 +27,7 @@ export class Importer {
   ) {}
 
   checkAllowed(uid: number, user: string): void {
-    if (uid === 0 || uid === process.getuid?.()) return;
+    if (isRootOrSelf(uid)) return;
     if (this.settings.importUsers.some((name) => name === user || name === String(uid))) return;
     throw new ChatError(
       "forbidden",

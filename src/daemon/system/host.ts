@@ -49,6 +49,11 @@ const uidLookup = limitConcurrency(limits.lookupThreads);
 const userLookup = limitConcurrency(limits.lookupThreads);
 const groupLookup = limitConcurrency(limits.lookupThreads);
 
+/** Whether the uid is root's or the daemon's own. */
+export function isRootOrSelf(uid: number): boolean {
+  return uid === 0 || uid === process.getuid?.();
+}
+
 /** Throws the module loader's own error if the addon is missing or was built for another machine. */
 export function loadHostAddon(): HostAddon {
   const folder = process.env.RDMA_CHAT_NATIVE_DIR;

@@ -1,20 +1,11 @@
 import { ChatError, storageError } from "../../../errors.js";
 import type { AdminLog } from "../../admin/admin-log.js";
-import { Backup, type BackupServices } from "../../backup/backup.js";
+import { Backup, type BackupServices, checkOwnsState } from "../../backup/backup.js";
 import type { Handlers } from "../handlers.js";
 import type { Session } from "../session.js";
 
 interface Services extends BackupServices {
   log: Pick<AdminLog, "record">;
-}
-
-/** A backup holds everybody's direct messages, so it is only for those who can read the state folder anyway. */
-function checkOwnsState(session: Session): void {
-  if (session.uid === 0 || session.uid === process.getuid?.()) return;
-  throw new ChatError(
-    "forbidden",
-    "Only root and the daemon's own user may take a backup, because it holds direct messages.",
-  );
 }
 
 export function backupMethods(services: Services): Handlers<"backup.open" | "backup.read"> {
@@ -43,7 +34,7 @@ export function backupMethods(services: Services): Handlers<"backup.open" | "bac
 
   return {
     "backup.open"(_, session) {
-      checkOwnsState(session);
+      checkOwnsState(session.uid);
       if (current)
         throw new ChatError(
           "limit",
@@ -59,7 +50,7 @@ export function backupMethods(services: Services): Handlers<"backup.open" | "bac
     },
 
     "backup.read"(_, session) {
-      checkOwnsState(session);
+      checkOwnsState(session.uid);
       if (current?.session !== session)
         throw new ChatError("not_found", "This connection has no backup open. Call backup.open first.");
       const { backup } = current;
