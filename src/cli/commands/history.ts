@@ -1,6 +1,6 @@
-import { type Client, connect, type Params } from "../../client/index.js";
+import { readHistory } from "../../client/history.js";
+import { connect, type Params } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
-import { codeOf } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { defineCommand } from "../shared/command.js";
 import { parseInteger, rejectCombination } from "../shared/option-values.js";
@@ -13,16 +13,6 @@ import { printMessage, transcriptOptions } from "../shared/transcript.js";
 const defaultCount = 50;
 /** The first search may have to index a long backlog. */
 const pageTimeoutMs = 300_000;
-
-async function readPage(client: Client, params: Params<"history">, fold: boolean) {
-  try {
-    return await client.call("history", fold ? { ...params, fold } : params);
-  } catch (error) {
-    // Release 0.1.0 of the daemon has no `fold`.
-    if (!fold || codeOf(error) !== "invalid") throw error;
-    return client.call("history", params);
-  }
-}
 
 export default defineCommand({
   operands: "[TARGET]",
@@ -57,12 +47,12 @@ export default defineCommand({
       : parseInteger("-n", options.last ?? `${defaultCount}`);
     let start: Params<"history"> = everything ? { oldest: true } : { last: remaining };
     // Whoever asks for JSON, ids or everything gets a line for each message.
-    const fold = !(options.json || options.ids || options.all);
+    const fold = options.json || options.ids || options.all ? undefined : true;
     const client = await connect(daemon);
     while (remaining > 0) {
       const limit = Math.min(remaining, limits.pageMessages);
-      const params = { to, since, until, search, limit, ...start };
-      const page = await withDaemonTimeout(readPage(client, params, fold), pageTimeoutMs);
+      const params = { to, since, until, search, fold, limit, ...start };
+      const page = await withDaemonTimeout(readHistory(client, params), pageTimeoutMs);
       if (to && !start.after && page.messages.length === 0) await warnAboutTargetTypos(client, [to]);
       for (const message of page.messages) printMessage(message, options);
       remaining = page.more ? remaining - page.messages.length : 0;

@@ -1,5 +1,5 @@
+import { readHistory } from "../../client/history.js";
 import type { Client, Params } from "../../client/index.js";
-import { codeOf } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { State } from "../state/state.js";
 import type { Load, Page } from "../state/timeline.js";
@@ -8,19 +8,13 @@ import type { Load, Page } from "../state/timeline.js";
  * The history of one's own name or node also holds what others sent there. An answer typed under such a message
  * would not reach its sender, so the window asks for its own conversation alone.
  */
-async function readHistory(client: Client, { current: to, me }: State, params: Params<"history">) {
+function readConversation(client: Client, { current: to, me }: State, params: Params<"history">) {
   const isOwn = [`@${me.user}`, `${me.user}@${me.node}`, `${me.node}:`].includes(to);
-  try {
-    return await client.call("history", { ...params, to, exact: isOwn || undefined, fold: true });
-  } catch (error) {
-    // Release 0.1.0 of the daemon has neither `exact` nor `fold`.
-    if (codeOf(error) !== "invalid") throw error;
-    return client.call("history", { ...params, to });
-  }
+  return readHistory(client, { ...params, to, exact: isOwn || undefined, fold: true });
 }
 
 export async function fetchPage(client: Client, state: State, load: Load): Promise<Page> {
-  const history = (params: Params<"history">) => readHistory(client, state, params);
+  const history = (params: Params<"history">) => readConversation(client, state, params);
   // A page fills more than two windows, so that showing the newest page does not need the one before it.
   const limit = Math.min(limits.pageMessages / 4, 2 * state.size.rows + 10);
   switch (load.at) {
