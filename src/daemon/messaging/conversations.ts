@@ -2,6 +2,7 @@ import type { Params, Result } from "../../protocol/api/methods.js";
 import type { Conversation } from "../../protocol/api/results.js";
 import { isoTime } from "../../protocol/model/message.js";
 import {
+  conversationRank,
   formatTarget,
   generalRoom,
   groupOf,
@@ -31,9 +32,8 @@ function isNoteToSelf(to: string, { user, node }: Reader): boolean {
   return to === `@${user}` || to === `${user}@${node}`;
 }
 
-/** Sorts #general first, then the other rooms, then groups, and then direct conversations. */
-function sortKey({ kind, name }: Conversation): string {
-  return `${name === generalRoom ? 0 : kind === "room" ? 1 : kind === "group" ? 2 : 3}${name}`;
+function sortKey(conversation: Conversation): string {
+  return `${conversationRank(conversation)}${conversation.name}`;
 }
 
 /** Lists a user's conversations with their unread counts, and sets the user's read markers. */

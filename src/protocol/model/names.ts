@@ -77,6 +77,11 @@ export function isRoomOrGroup(to: string): boolean {
   return to.startsWith("#") || isGroupTarget(to);
 }
 
+/** Lists show #general first, then the other rooms, then groups, and then direct conversations. */
+export function conversationRank({ name, kind }: { name: string; kind: Target["kind"] }): number {
+  return name === generalRoom ? 0 : kind === "room" ? 1 : kind === "group" ? 2 : 3;
+}
+
 /** Reads `ops`, `#ops`, `@%team`, `@alice`, `node2:` or `alice@node2`. */
 export function parseTarget(text: string): Target {
   if (text.startsWith("#")) return { kind: "room", room: parseRoomName(text.slice(1)) };

@@ -1,6 +1,6 @@
 import type { Result } from "../../protocol/api/methods.js";
 import type { Conversation } from "../../protocol/api/results.js";
-import { generalRoom, parseTarget } from "../../protocol/model/names.js";
+import { conversationRank, generalRoom, parseTarget } from "../../protocol/model/names.js";
 import { wholeDraft } from "./drafts.js";
 import { draftOf } from "./editor.js";
 import { remember } from "./input-history.js";
@@ -10,9 +10,9 @@ import { isFollowing, type Load, newTimeline, positionOf } from "./timeline.js";
 const natural = new Intl.Collator("en", { numeric: true }).compare;
 
 function ordered(conversations: readonly Conversation[]): Conversation[] {
-  const rank = ({ name, kind }: Conversation) =>
-    name === generalRoom ? 0 : kind === "room" ? 1 : kind === "group" ? 2 : 3;
-  return conversations.toSorted((a, b) => rank(a) - rank(b) || natural(a.name, b.name));
+  return conversations.toSorted(
+    (a, b) => conversationRank(a) - conversationRank(b) || natural(a.name, b.name),
+  );
 }
 
 function blank(name: string): Conversation {
