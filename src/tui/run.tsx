@@ -12,7 +12,7 @@ import { EffectRunner } from "./effects/effect-runner.js";
 import { withKeyAliases } from "./hooks/key-aliases.js";
 import { ModelContext } from "./hooks/use-model.js";
 import { InkClearContext } from "./hooks/use-terminal.js";
-import { listedConversations, switchTo } from "./state/conversations.js";
+import { listedConversations, startOpening, switchTo } from "./state/conversations.js";
 import { Model } from "./state/model.js";
 import { initialState, type State } from "./state/state.js";
 import { pinWidths } from "./text/pin-widths.js";
@@ -40,7 +40,10 @@ export async function runApp(client: Client, target: string | undefined): Promis
   const sync = new DaemonSync(client, model);
   const runner = new EffectRunner(client, model);
   await sync.start();
-  if (target !== undefined) await runner.open(target);
+  if (target !== undefined) {
+    model.update((state) => startOpening(state, target)[0]);
+    await runner.open(target);
+  }
   const first = target === undefined ? await firstConversation(client, model.state) : undefined;
   model.update((state) => switchTo(state, first ?? state.current, { at: "newest" }));
 

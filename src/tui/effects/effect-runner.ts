@@ -90,7 +90,7 @@ export class EffectRunner {
         return void (await client.call("mark", { to, joined, muted, read }));
       }
       case "open":
-        return this.#openTyped(effect.to);
+        return this.open(effect.to);
       case "delete":
         return void (await client.call("delete", { id: effect.id }));
       case "upload":
@@ -126,14 +126,8 @@ export class EffectRunner {
     }
   }
 
+  /** Follows `startOpening`. The user may have cancelled, or asked for another conversation, before the daemon answers. */
   async open(target: string): Promise<void> {
-    const { to } = await this.#client.call("resolve", { to: target });
-    this.#model.update((state) => switchTo(withConversation(state, to, { joined: true }), to));
-    await this.#client.call("mark", { to, joined: true });
-  }
-
-  /** The user may have cancelled, or asked for another conversation, by the time that the daemon answers. */
-  async #openTyped(target: string): Promise<void> {
     const model = this.#model;
     const isWanted = () => model.state.opening?.to === target;
     const { to } = await this.#client.call("resolve", { to: target }).catch((error) => {
