@@ -1,10 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { inTerminal } from "../cli/shell.js";
+import { inTerminal, jsonLines } from "../cli/shell.js";
 import { filesHolding } from "../daemon/probes.js";
 import { canSwitchUser, startCluster, startNode, until } from "../support/cluster.js";
 import { authenticated, failure, remote, serving } from "./support.js";
 
-const jsonLines = ({ stdout }) => stdout.split("\n").filter(Boolean).map(JSON.parse);
 const refused = (reason: string, message = reason) => ({
   code: "forbidden",
   data: { tokenRefused: reason },

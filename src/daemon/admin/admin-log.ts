@@ -36,7 +36,7 @@ export class AdminLog {
    * `subject` must hold no message text. It never rejects, because an administrator has to be able to work on a full
    * disk. The daemon's own log gets the line in any case.
    */
-  async record(user: string, action: ActionName, subject = "", count?: number): Promise<LogLine> {
+  async record(user: string, action: ActionName, subject = ""): Promise<LogLine> {
     // No two of a node's lines share a time, so that they sort in the order in which they happened.
     this.#lastTime = Math.max(Date.now(), this.#lastTime + 1);
     const line: AdminAction = {
@@ -48,7 +48,6 @@ export class AdminLog {
         subject.length > limits.adminSubjectLength
           ? `${subject.slice(0, limits.adminSubjectLength - 1)}…`
           : subject,
-      count,
     };
     // A monitor that calls `usage` all day must not push everything else out of the log.
     const last = this.#last;

@@ -21,7 +21,7 @@ export const adminActionSchema = z.object({
   subject: z
     .string()
     .describe("What it was done to, such as a user, some nodes or the ids of messages. It may be empty."),
-  count: z.int().optional().describe("How many messages a `delete` erased."),
+  count: z.int().optional().describe("How many messages a `delete` or a `forget` erased."),
 });
 
 export const usageFiguresSchema = z.object({

@@ -12,7 +12,6 @@ import { isFollowing, requestPage } from "./timeline.js";
 import { choose, moveBy, showChat, toggle } from "./views.js";
 import { vocabularyOf } from "./vocabulary.js";
 
-/** Typed or pasted text, or a named key such as `ctrl-a`, `alt-1` or `pageup`. */
 /** This is well above the largest message, so that a draft can be cut down to size. */
 export const maxDraftLength = 2 * 1024 * 1024;
 

@@ -8,6 +8,7 @@ import { emptyHistory, type InputHistory } from "./input-history.js";
 import type { Search } from "./search.js";
 import { type Anchor, newTimeline, type Timeline } from "./timeline.js";
 
+/** Typed or pasted text, or a named key such as `ctrl-a`, `alt-1` or `pageup`. */
 export type Key = { name: string; text?: undefined } | { name: "text"; text: string };
 
 export interface Size {
