@@ -4,16 +4,30 @@ import type { CommandEntry } from "./shared/command.js";
 export const commandGroups: Record<string, Record<string, CommandEntry>> = {
   "Chat in a window": {
     open: { summary: "Open the chat window", load: () => import("./commands/open.js") },
+    highlight: {
+      summary: "List or change the words that count as mentions",
+      load: () => import("./commands/highlight.js"),
+    },
+    ignore: {
+      summary: "List or change the senders that you ignore",
+      load: () => import("./commands/ignore.js"),
+    },
   },
   "Send messages and files": {
     send: { summary: "Send a message or a file", load: () => import("./commands/send.js") },
     run: { summary: "Run a command and report how it ended", load: () => import("./commands/run.js") },
     mail: { summary: "Send a Slurm job mail as a message", load: () => import("./commands/mail.js") },
+    react: { summary: "React to a message with an emoji", load: () => import("./commands/react.js") },
+    topic: { summary: "Show or set a room's topic", load: () => import("./commands/topic.js") },
     delete: { summary: "Erase one of your own messages", load: () => import("./commands/delete.js") },
   },
   "Read messages and files": {
     tail: { summary: "Print new messages as they arrive", load: () => import("./commands/tail.js") },
     history: { summary: "Show or search stored messages", load: () => import("./commands/history.js") },
+    mentions: {
+      summary: "List the messages that name or answer you",
+      load: () => import("./commands/mentions.js"),
+    },
     get: { summary: "Download a message's file", load: () => import("./commands/get.js") },
     rooms: { summary: "List the rooms and your direct chats", load: () => import("./commands/rooms.js") },
   },

@@ -183,7 +183,7 @@ export class ResumingSubscription implements Subscription {
   }
 
   #resumeAfter(delayMs: number): void {
-    const { to, present, onConnection } = this.#options;
+    const { to, present, reactions, onConnection } = this.#options;
     const maxDelayMs = this.#source.servers ? maxRetryDelayMs.server : maxRetryDelayMs.socket;
     const onFailure = (error: unknown) => {
       if (this.#closed) return;
@@ -195,7 +195,7 @@ export class ResumingSubscription implements Subscription {
     };
     this.#retryTimer = setTimeout(() => {
       const start = this.#tracker ? { position: this.#tracker.position } : { after: this.#receivedCursor };
-      this.#subscribe({ to, present, ...start }).then(() => onConnection?.(true), onFailure);
+      this.#subscribe({ to, present, reactions, ...start }).then(() => onConnection?.(true), onFailure);
     }, delayMs);
   }
 

@@ -15,6 +15,7 @@ import { backupMethods } from "./api/methods/backup.js";
 import { clusterMethods } from "./api/methods/cluster.js";
 import { fileMethods } from "./api/methods/files.js";
 import { importMethods } from "./api/methods/import.js";
+import { mentionMethods } from "./api/methods/mentions.js";
 import { readMethods } from "./api/methods/read.js";
 import { roomMethods } from "./api/methods/rooms.js";
 import { sendMethods } from "./api/methods/send.js";
@@ -46,6 +47,8 @@ import { Tokens } from "./tokens/tokens.js";
 
 /** How long a stopping daemon waits for its peers to take the messages that only it has. */
 const handOverMs = 5000;
+/** How long it waits for the last read markers to be shared. Its next start shares the rest. */
+const lastMarkersMs = 1000;
 const tidySharedMapEveryMs = 600_000;
 
 /** Wires the store, replication, the links, messaging and the API together. */
@@ -149,7 +152,19 @@ export class Daemon {
     this.#replica = replica;
     this.#network = network;
     this.#files = files;
-    this.messaging = createMessaging(settings, kinds, store, replica, network, this.groups);
+    this.messaging = createMessaging(settings, {
+      kinds,
+      store,
+      replica,
+      network,
+      groups: this.groups,
+      sharedMap,
+      onRoomsChanged: (user) => changes.notify("rooms", user),
+      onFailed(error) {
+        if (!store.damage.note(error))
+          logger.warn({ event: "upkeep-failed", task: "markers" }, messageOf(error));
+      },
+    });
     this.admin = createAdministration(settings, {
       replica,
       network,
@@ -182,6 +197,7 @@ export class Daemon {
   async start(): Promise<void> {
     await this.#network.start();
     await this.#api.listen();
+    void this.messaging.preferences.carryOver();
   }
 
   reload(settings: Settings): Promise<void> {
@@ -194,6 +210,7 @@ export class Daemon {
     this.admin.stop();
     const { outbox } = this.#replica;
     const deadline = performance.now() + handOverMs;
+    await Promise.race([this.messaging.preferences.stop(), sleep(lastMarkersMs, undefined, { ref: false })]);
     // A job's daemon may be stopped before its first link is up, so a link that is still connecting is worth waiting for.
     const linkMayHelp = () =>
       (outbox.hasUnreplicatedMessages || outbox.nodesWithQueuedMessages().length > 0) &&
@@ -254,10 +271,11 @@ export class Daemon {
 
   #createHandlers(): Handlers {
     const { messages, targets, sender, deliveries, importer, history, conversations } = this.messaging;
+    const { reactions, topics, mentions, preferences } = this.messaging;
     const changes = this.#changes;
     const sessionUploads = new SessionUploads();
     return {
-      ...sendMethods({ sender, targets, deliveries, sessionUploads, replica: this.#replica }),
+      ...sendMethods({ sender, reactions, targets, deliveries, sessionUploads, replica: this.#replica }),
       ...readMethods({
         positions: this.messaging.positions,
         targets,
@@ -265,7 +283,8 @@ export class Daemon {
         messages,
         subscriptions: this.#subscriptions,
       }),
-      ...roomMethods({ targets, conversations, changes }),
+      ...roomMethods({ targets, conversations, topics, blocks: this.admin.blocks, changes }),
+      ...mentionMethods({ mentions, preferences, targets }),
       ...fileMethods({ files: this.#files, messages, sessionUploads, blocks: this.admin.blocks }),
       ...importMethods({ importer, blocks: this.admin.blocks }),
       ...tokenMethods({
@@ -297,6 +316,8 @@ export class Daemon {
   #onCommitted(segments: readonly Segment[], firstPosition: number): void {
     this.messaging.quotas.releaseAll();
     this.#subscriptions.onCommitted(segments, firstPosition);
+    // A window counts each arrival as unread, so it has to ask again if the arrival was read on another node.
+    if (this.messaging.preferences.markers.mayCover(segments)) this.#changes.notify("rooms");
     for (const { log, entries } of segments) {
       this.#counts[log.origin === this.settings.node ? "sent" : "received"] += entries.reduce(
         (sum, { to }) => sum + Number(!isGroupTarget(to)),

@@ -3,6 +3,7 @@ import { Window } from "./components/window.js";
 import type { DaemonSync } from "./effects/daemon-sync.js";
 import type { EffectRunner } from "./effects/effect-runner.js";
 import { useDaemon } from "./hooks/use-daemon.js";
+import { useDesktop } from "./hooks/use-desktop.js";
 import { useKeyboard } from "./hooks/use-keyboard.js";
 import { useTerminal } from "./hooks/use-terminal.js";
 
@@ -11,5 +12,6 @@ export function App({ sync, runner }: { sync: DaemonSync; runner: EffectRunner }
   useDaemon(sync, runner);
   useKeyboard();
   useTerminal();
+  useDesktop();
   return <Window />;
 }

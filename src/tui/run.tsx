@@ -12,9 +12,11 @@ import { EffectRunner } from "./effects/effect-runner.js";
 import { withKeyAliases } from "./hooks/key-aliases.js";
 import { ModelContext } from "./hooks/use-model.js";
 import { InkClearContext } from "./hooks/use-terminal.js";
+import { settingsFrom } from "./settings.js";
 import { listedConversations, startOpening, switchTo } from "./state/conversations.js";
 import { Model } from "./state/model.js";
 import { initialState, type State } from "./state/state.js";
+import { isNewcomer } from "./state/welcome.js";
 import { pinWidths } from "./text/pin-widths.js";
 
 /** On quitting, the UI waits this long for the daemon to take its last sends and read markers. */
@@ -36,16 +38,20 @@ export async function runApp(client: Client, target: string | undefined): Promis
   const { user, node } = await client.call("status", {});
   // A serial console reports no size.
   const size = { columns: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
-  const model = new Model(initialState({ user, node }, size, generalRoom));
+  const model = new Model({
+    ...initialState({ user, node }, size, generalRoom),
+    ...settingsFrom(process.env),
+  });
   const sync = new DaemonSync(client, model);
   const runner = new EffectRunner(client, model);
   await sync.start();
+  const welcoming = target === undefined && isNewcomer(model.state);
   if (target !== undefined) {
     model.update((state) => startOpening(state, target)[0]);
     await runner.open(target);
   }
   const first = target === undefined ? await firstConversation(client, model.state) : undefined;
-  model.update((state) => switchTo(state, first ?? state.current, { at: "newest" }));
+  model.update((state) => ({ ...switchTo(state, first ?? state.current, { at: "newest" }), welcoming }));
 
   const status = await show(
     <ModelContext value={model}>

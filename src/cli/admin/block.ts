@@ -2,11 +2,11 @@ import { connect } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
 import { limits } from "../../limits.js";
 import { escapeControls, quoted } from "../../text/display.js";
+import { formatTime } from "../../text/times.js";
 import { formatDuration, parseDurationMs } from "../../text/units.js";
 import { defineCommand } from "../shared/command.js";
 import { print, printJson, warn } from "../shared/output.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
-import { formatTime } from "../shared/times.js";
 
 function parseLength(text: string): number {
   const ms = parseDurationMs(text);

@@ -1,9 +1,9 @@
 import { connect } from "../../client/index.js";
+import { formatTime } from "../../text/times.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { printJson, printNote } from "../shared/output.js";
 import { printTable } from "../shared/table.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
-import { formatTime } from "../shared/times.js";
 
 export default defineCommand({
   options: { json: jsonOption },

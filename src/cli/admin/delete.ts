@@ -2,12 +2,12 @@ import { connect } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
+import { parseTime } from "../../text/times.js";
 import { defineCommand, type Invocation, jsonOption } from "../shared/command.js";
 import { canAsk, confirm } from "../shared/confirm.js";
 import { rejectEmpty } from "../shared/option-values.js";
 import { continueIfStdoutCloses, print, printJson, warn } from "../shared/output.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
-import { parseTime } from "../shared/times.js";
 
 const options = {
   from: { value: "SENDER", help: "Erase the room messages of alice, alice@node1 or everyone on node1:." },

@@ -1,11 +1,11 @@
 import { connect } from "../../client/index.js";
 import { limits } from "../../limits.js";
+import { formatTime } from "../../text/times.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { parseInteger } from "../shared/option-values.js";
 import { printJson, printNote } from "../shared/output.js";
 import { printTable } from "../shared/table.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
-import { formatTime } from "../shared/times.js";
 
 export default defineCommand({
   details: `It covers every node, and keeps the newest ${limits.adminLogLines} actions of each. It holds no message's text.`,

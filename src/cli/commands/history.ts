@@ -1,18 +1,13 @@
 import { readHistory } from "../../client/history.js";
-import { connect, type Params } from "../../client/index.js";
+import { connect } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
-import { limits } from "../../limits.js";
+import { parseTime } from "../../text/times.js";
 import { defineCommand } from "../shared/command.js";
+import { createFilter, daemonFilterOf, filterOptions } from "../shared/message-filter.js";
 import { parseInteger, rejectCombination } from "../shared/option-values.js";
-import { drained } from "../shared/output.js";
+import { defaultCount, lastMessages } from "../shared/pages.js";
 import { warnAboutTargetTypos } from "../shared/target-typos.js";
-import { withDaemonTimeout } from "../shared/timeouts.js";
-import { parseTime } from "../shared/times.js";
 import { printMessage, transcriptOptions } from "../shared/transcript.js";
-
-const defaultCount = 50;
-/** The first search may have to index a long backlog. */
-const pageTimeoutMs = 300_000;
 
 export default defineCommand({
   operands: "[TARGET]",
@@ -27,14 +22,20 @@ export default defineCommand({
     },
     until: { value: "T", help: "Show only messages up to this time." },
     search: { value: "WORDS", help: "Show only messages that contain all of these words." },
+    in: { value: "TARGET", help: "Show only this conversation, as the operand TARGET does." },
+    ...filterOptions,
     ...transcriptOptions,
   },
   examples: [
     "rdma-chat history ops",
     "rdma-chat history --since yesterday --search 'link down'",
+    "rdma-chat history ops --level warn --from gpu07: --since 2h",
     "rdma-chat history ops --all --json > ops.jsonl",
   ],
-  async run({ operands: [to], options, daemon }) {
+  async run({ operands: [operand], options, daemon }) {
+    if (operand !== undefined && options.in !== undefined)
+      throw usageError("Give the conversation once, either as TARGET or with --in.");
+    const to = operand ?? options.in;
     rejectCombination(options, "last", "all");
     const { search } = options;
     if (search?.trim() === "") throw usageError("--search needs at least one word.");
@@ -42,22 +43,25 @@ export default defineCommand({
     if (since && until && since > until)
       throw usageError("--since is later than --until, so nothing could match.");
     const everything = options.last === undefined && (options.all || since);
-    let remaining = everything
+    const count = everything
       ? Number.POSITIVE_INFINITY
       : parseInteger("-n", options.last ?? `${defaultCount}`);
-    let start: Params<"history"> = everything ? { oldest: true } : { last: remaining };
+    const filter = createFilter(options);
+    // The daemon runs nobody's regular expression, and knows a cluster only together with a sender.
+    const matches = (options.match ?? options.via) === undefined ? undefined : filter;
     // Whoever asks for JSON, ids or everything gets a line for each message.
-    const fold = options.json || options.ids || options.all ? undefined : true;
+    const fold = options.json || options.ids || options.all || matches ? undefined : true;
+    const params = { to, since, until, search, fold, ...daemonFilterOf(options) };
     const client = await connect(daemon);
-    while (remaining > 0) {
-      const limit = Math.min(remaining, limits.pageMessages);
-      const params = { to, since, until, search, fold, limit, ...start };
-      const page = await withDaemonTimeout(readHistory(client, params), pageTimeoutMs);
-      if (to && !start.after && page.messages.length === 0) await warnAboutTargetTypos(client, [to]);
-      for (const message of page.messages) printMessage(message, options);
-      remaining = page.more ? remaining - page.messages.length : 0;
-      start = { after: page.messages.at(-1)?.id };
-      await drained();
+    let printed = 0;
+    for await (const message of lastMessages(
+      (paging) => readHistory(client, { ...params, ...paging }),
+      count,
+      matches,
+    )) {
+      printMessage(message, options);
+      printed++;
     }
+    if (to && count > 0 && printed === 0) await warnAboutTargetTypos(client, [to]);
   },
 });

@@ -40,6 +40,9 @@ export default defineCommand({
   options: {
     lines: { help: "Send each non-empty line of stdin as it arrives." },
     level: { value: "info|warn|error", help: "Mark how serious the message is (default: info)." },
+    title: { value: "TEXT", help: "Give the message a title." },
+    tag: { value: "WORD", repeatable: true, help: "Give the message a tag. You can repeat this option." },
+    reply: { value: "ID", help: "Answer this message, which must be in the same conversation." },
     file: { value: "PATH", help: "Attach a file, or stdin if PATH is -. The text is then optional." },
     name: { value: "NAME", help: "Give the attached file this name." },
     replace: { value: "ID", help: "Edit one of your own messages." },
@@ -63,12 +66,21 @@ export default defineCommand({
     rejectCombination(options, "lines", "file");
     checkLength("--once", options.once, limits.onceKeyLength);
     checkLength("--replace", options.replace, 64);
+    rejectCombination(options, "reply", "replace");
+    checkLength("--reply", options.reply, 64);
+    checkLength("--title", options.title, limits.titleLength);
+    for (const tag of options.tag ?? []) checkLength("--tag", tag, limits.tagLength);
+    if ((options.tag?.length ?? 0) > limits.tagsPerMessage)
+      throw usageError(`A message may have at most ${limits.tagsPerMessage} tags.`);
     checkLength("--name", options.name, limits.fileNameBytes);
     if (options.name && options.file === undefined)
       throw usageError("--name sets the name of a file, so it needs --file.");
     const waitFor = options["wait-for"];
     const request = {
       level: options.level as Level | undefined,
+      title: options.title,
+      tags: options.tag,
+      replyTo: options.reply,
       replace: options.replace,
       once: options.once,
       wait: waitFor === undefined ? options.wait : await parseWaitFor(waitFor),

@@ -3,14 +3,14 @@ import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { connect } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
+import { parseTime } from "../../text/times.js";
 import { formatDuration, parseDurationMs } from "../../text/units.js";
 import { defineCommand } from "../shared/command.js";
-import { createFilter } from "../shared/message-filter.js";
+import { createFilter, filterOptions } from "../shared/message-filter.js";
 import { parseInteger, rejectCombination, rejectEmpty } from "../shared/option-values.js";
 import { drained, flushed, printNote, reportError } from "../shared/output.js";
 import { warnAboutTargetTypos } from "../shared/target-typos.js";
 import { withTimeout } from "../shared/timeouts.js";
-import { parseTime } from "../shared/times.js";
 import { printMessage, transcriptOptions } from "../shared/transcript.js";
 
 const readerCheckMs = 250;
@@ -53,14 +53,8 @@ export default defineCommand({
       help: "Start after this cursor, which must come from this node or from a listed server.",
     },
     all: { help: "Start with the oldest stored message." },
-    match: { value: "REGEX", help: "Print only messages whose text matches." },
-    "ignore-case": { short: "i", help: "Ignore letter case in --match." },
-    from: {
-      value: "SENDER",
-      repeatable: true,
-      help: "Print only messages from this sender, such as alice, alice@node1 or node1:. You can repeat this option.",
-    },
-    via: { value: "CLUSTER", help: "Print only messages bridged from this cluster." },
+    ...filterOptions,
+    reactions: { help: "Also print reactions." },
     count: { short: "c", value: "N", help: "Exit 0 after printing N messages." },
     timeout: { value: "T", help: "Exit 4 after this long in total." },
     ...transcriptOptions,
@@ -83,6 +77,7 @@ export default defineCommand({
       since: parseTime("--since", options.since),
       after: options.after,
       oldest: options.all,
+      reactions: options.reactions,
     };
     const client = await connect(daemon);
     exitWhenReaderCloses();

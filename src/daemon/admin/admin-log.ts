@@ -3,8 +3,8 @@ import type { Logger } from "pino";
 import { messageOf } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { type AdminAction, adminActionSchema } from "../../protocol/api/admin-results.js";
+import { parseValue } from "../shared-state/record-value.js";
 import type { SharedMap } from "../shared-state/shared-map.js";
-import { parseValue } from "./record-value.js";
 
 const space = "admin-log";
 

@@ -3,8 +3,8 @@ import { limits } from "../../limits.js";
 import { type Block, blockSchema } from "../../protocol/api/admin-results.js";
 import { escapeControls } from "../../text/display.js";
 import { formatDuration } from "../../text/units.js";
+import { parseValue } from "../shared-state/record-value.js";
 import type { SharedMap, SharedRecord } from "../shared-state/shared-map.js";
-import { parseValue } from "./record-value.js";
 
 const space = "block";
 

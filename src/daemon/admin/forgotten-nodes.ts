@@ -7,10 +7,10 @@ import { parseNodeName } from "../../protocol/model/names.js";
 import type { Network } from "../links/network.js";
 import type { Targets } from "../messaging/targets.js";
 import type { Replica } from "../replication/replica.js";
+import { parseValue } from "../shared-state/record-value.js";
 import type { SharedMap } from "../shared-state/shared-map.js";
 import type { Store } from "../store/store.js";
 import type { Moderator, Progress } from "./moderator.js";
-import { parseValue } from "./record-value.js";
 
 const space = "forgotten";
 /** A directory record with a higher `version` shows that the node has run since it was forgotten. */

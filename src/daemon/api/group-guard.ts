@@ -90,10 +90,13 @@ export function guardGroups(
     send: naming(forMember, handlers.send),
     resolve: naming(forMember, handlers.resolve),
     "token.create": naming(forMember, handlers["token.create"]),
+    topic: naming(forMember, handlers.topic),
     mark: naming(ifPossible, handlers.mark),
 
     message: finding(handlers.message),
     delete: finding(handlers.delete),
+    react: finding(handlers.react),
+    "mentions.read": finding(handlers["mentions.read"]),
     wait: finding(handlers.wait),
     delivery: finding(handlers.delivery),
     "file.fetch": finding(handlers["file.fetch"]),
@@ -102,6 +105,8 @@ export function guardGroups(
     history: naming(forAnyone, (params: Params<"history">, session) =>
       isForAll(params.to) ? listing("history", params, session) : handlers.history(params, session),
     ),
+
+    mentions: (params, session) => listing("mentions", params, session),
 
     rooms: (params, session) =>
       listing("rooms", params, session, conversations.joinedGroups(session.reader.user)),

@@ -108,8 +108,10 @@ function idJson(id: RequestId): string | number {
 }
 
 function valueJson(method: Method, result: unknown): Json {
-  if (method === "send" || method === "message") return sharedMessageJson(result as Message);
-  return method === "history" ? pageJson(result as Result<"history">) : JSON.stringify(result);
+  if (method === "send" || method === "message" || method === "react")
+    return sharedMessageJson(result as Message);
+  const isPage = method === "history" || method === "mentions";
+  return isPage ? pageJson(result as Result<"history">) : JSON.stringify(result);
 }
 
 export function resultJson(id: RequestId, method: Method, result: unknown): Json {

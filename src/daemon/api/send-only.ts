@@ -5,9 +5,12 @@ import { isoTime, type Message } from "../../protocol/model/message.js";
 
 /** A cursor would show how many messages the node has, and the answer to a repeated once-key is an earlier message. */
 function sentMessage({ id, from, to, ...stored }: Message, request: Partial<Params<"send">>): Message {
-  const { text = "", level = "info" } = request;
+  const { text = "", level = "info", title, tags, replyTo } = request;
   const time = stored.duplicate ? isoTime(Date.now()) : stored.time;
   const message: Message = { id, cursor: "", time, from, to, text, level };
+  if (title) message.title = title;
+  if (tags?.length) message.tags = tags;
+  if (replyTo) message.replyTo = replyTo;
   if (stored.replaces !== undefined) message.replaces = stored.replaces;
   // `send` looks for no warning about such a token's recipient, so this one is about its own rate.
   if (stored.warning !== undefined) message.warning = stored.warning;

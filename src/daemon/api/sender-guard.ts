@@ -1,10 +1,11 @@
 import { ChatError } from "../../errors.js";
-import type { Params } from "../../protocol/api/methods.js";
 import type { Message } from "../../protocol/model/message.js";
 import type { Blocks } from "../admin/blocks.js";
 import type { RateLimiter } from "../admin/rate-limiter.js";
 import type { Handlers } from "./handlers.js";
 import type { Session } from "./session.js";
+
+type Sent = Message | Promise<Message>;
 
 interface GuardServices {
   blocks: Pick<Blocks, "check">;
@@ -24,17 +25,17 @@ function delay(session: Session, ms: number): Promise<void> {
   });
 }
 
-/** Applies blocks and the rate limit to `send`. Uploads and imports check for a block in their own handlers. */
+/** Applies blocks and the rate limit to `send` and `react`. Uploads, imports and topics check for a block in their own handlers. */
 export function guardSenders(handlers: Handlers, { blocks, rateLimiter }: GuardServices): Handlers {
   /** The session's later requests are paused, so that they cannot overtake this one. */
-  async function sendLater(params: Params<"send">, session: Session, delayMs: number): Promise<Message> {
+  async function sendLater(send: () => Sent, session: Session, delayMs: number): Promise<Message> {
     const { warning } = rateLimiter;
     const resume = session.pauseRequests();
-    let sent: Message | Promise<Message>;
+    let sent: Sent;
     try {
       await delay(session, delayMs);
       blocks.check(session.reader.user);
-      sent = handlers.send(params, session);
+      sent = send();
     } finally {
       resume();
     }
@@ -42,13 +43,16 @@ export function guardSenders(handlers: Handlers, { blocks, rateLimiter }: GuardS
     return { ...message, warning: message.warning ? `${message.warning} ${warning}` : warning };
   }
 
-  return {
-    ...handlers,
-    send(params, session) {
+  const guarded =
+    <P>(handler: (params: P, session: Session) => Sent) =>
+    (params: P, session: Session): Sent => {
       const { user } = session.reader;
       blocks.check(user);
       const delayMs = rateLimiter.take(user);
-      return delayMs === 0 ? handlers.send(params, session) : sendLater(params, session, delayMs);
-    },
-  };
+      return delayMs === 0
+        ? handler(params, session)
+        : sendLater(() => handler(params, session), session, delayMs);
+    };
+
+  return { ...handlers, send: guarded(handlers.send), react: guarded(handlers.react) };
 }

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { NotificationParams, Result } from "../../protocol/api/methods.js";
+import { reactionKindCode } from "../../protocol/model/entry.js";
 import { isGroupTarget } from "../../protocol/model/names.js";
 import type { GroupAccess } from "../messaging/group-access.js";
 import type { History, SubscriptionStart } from "../messaging/history.js";
@@ -96,12 +97,13 @@ export class Subscriptions {
     let position = firstPosition;
     for (const { log, seq, entries } of segments) {
       for (const [index, entry] of entries.entries()) {
-        // A sender may have two audiences in a group. If the entry has no row, subscribers go by the store instead.
-        const isForGroup = isGroupTarget(entry.to);
-        const audience = isForGroup
+        // A sender may have two audiences in a group, and a reaction has its message's. If the entry has no row,
+        // subscribers go by the store instead.
+        const needsRow = isGroupTarget(entry.to) || entry.kind === reactionKindCode;
+        const audience = needsRow
           ? store.entries.at(position)?.audience
           : store.audiences.find(entry.to, senderOf(entry, log));
-        assert(audience || isForGroup, "A committed entry must have an audience.");
+        assert(audience || needsRow, "A committed entry must have an audience.");
         if (audience) this.#recent.add({ entry, log, seq: seq + index, position, audience, line: undefined });
         position++;
       }
@@ -180,10 +182,12 @@ export class Subscriptions {
     return undefined;
   }
 
-  #isAnnounced(stored: StoredEntry, { filter, hasHad }: Subscription): boolean {
+  #isAnnounced(stored: StoredEntry, { filter, hasHad, optIns }: Subscription): boolean {
     if (hasHad?.(stored)) return false;
     const { entry } = stored;
-    return this.services.messages.announcedKindOf(entry)?.mayRead(entry, filter.reader) === true;
+    const kind = this.services.messages.announcedKindOf(entry);
+    if (!kind || (kind.optIn && !optIns?.includes(kind.optIn))) return false;
+    return kind.mayRead(entry, filter.reader);
   }
 
   #isOpen({ session, id }: Subscription): boolean {

@@ -31,13 +31,21 @@ const maxInputBytes = limits.bufferedBytesPerUser / 2;
 const maxOutputBytes = limits.bufferedBytesPerUser / 2;
 const stallCheckMs = 1000;
 
+/** A short request for one of these may get a large answer, and not at once. */
+const pageMethods = new Set<Method | undefined>([
+  "history",
+  "mentions",
+  "react",
+  "rooms",
+  "token.list",
+  "file.read",
+  "backup.read",
+]);
+
 export function poolOf({ method, params }: Request): Pool {
   if (method === "send") return (params as { wait?: unknown }).wait ? "waits" : "others";
   if (method === "wait" || method === "ping" || method === "file.fetch") return "waits";
-  if (method === "token.list") return "pages";
-  return method === "history" || method === "rooms" || method === "file.read" || method === "backup.read"
-    ? "pages"
-    : "others";
+  return pageMethods.has(method) ? "pages" : "others";
 }
 
 /**

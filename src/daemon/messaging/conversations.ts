@@ -1,5 +1,6 @@
 import type { Params, Result } from "../../protocol/api/methods.js";
 import type { Conversation } from "../../protocol/api/results.js";
+import { isNoteToSelf } from "../../protocol/model/attention.js";
 import { isoTime } from "../../protocol/model/message.js";
 import {
   conversationRank,
@@ -7,30 +8,35 @@ import {
   generalRoom,
   groupOf,
   isRoomOrGroup,
+  parseStoredTarget,
   parseTarget,
 } from "../../protocol/model/names.js";
 import { conversationOf, type Reader } from "../../protocol/model/visibility.js";
+import { defaultOf } from "../preferences/conversation-flag.js";
+import type { Preferences } from "../preferences/preferences.js";
 import type { Replica } from "../replication/replica.js";
-import type { ReadMarker } from "../store/read-markers.js";
-import type { UnreadQuery } from "../store/search/queries.js";
+import type { Audience } from "../store/log/audiences.js";
 import type { Store } from "../store/store.js";
 import type { History } from "./history.js";
 import type { Messages } from "./messages.js";
+import type { Progress, ReadProgress } from "./read-progress.js";
 import type { Targets } from "./targets.js";
+import type { Topics } from "./topics.js";
 import { AudienceFilter, checkScope, isInScope } from "./visibility.js";
 
 interface ConversationServices {
   messages: Messages;
   targets: Targets;
   history: History;
+  topics: Pick<Topics, "rooms" | "find">;
+  preferences: Pick<Preferences, "flags" | "markers" | "interestsOf">;
+  progress: ReadProgress;
   store: Pick<Store, "entries" | "cursors" | "readMarkers" | "searcher">;
   replica: Pick<Replica, "flush">;
 }
 
-/** A user's own messages count as unread only here, because a job that reports to its user sends as that user. */
-function isNoteToSelf(to: string, { user, node }: Reader): boolean {
-  return to === `@${user}` || to === `${user}@${node}`;
-}
+const onlyHereWarning =
+  "You have joined or muted more conversations than can follow you, so this applies only on this node. Leave some to make room.";
 
 function sortKey(conversation: Conversation): string {
   return `${conversationRank(conversation)}${conversation.name}`;
@@ -41,80 +47,116 @@ export class Conversations {
   constructor(private readonly services: ConversationServices) {}
 
   async list(reader: Reader): Promise<Result<"rooms">> {
-    const { messages, store, replica } = this.services;
+    const { messages, topics, preferences, store, replica } = this.services;
+    const { user } = reader;
     replica.flush();
-    const markers = store.readMarkers.of(reader.user);
+    const through = store.entries.lastPosition;
+    const markers = store.readMarkers.of(user);
+    const joined = preferences.flags.joined.of(user, markers.values());
+    const muted = preferences.flags.muted.of(user, markers.values());
     const byName = new Map<string, Conversation>();
     const include = (name: string) => {
-      const conversation = byName.get(name) ?? this.#emptyConversation(name, markers.get(name));
+      const conversation = byName.get(name) ?? this.#emptyConversation(reader, name, joined, muted);
       byName.set(name, conversation);
       return conversation;
     };
-    if (isInScope(reader, generalRoom)) include(generalRoom);
-    for (const { target, joined } of markers.values()) {
-      if (joined !== 1 || !isInScope(reader, target)) continue;
-      const group = groupOf(target);
-      if (group === null || reader.isMember?.(group)) include(target);
-    }
+    // A muted room is listed while it is empty too, or a window would ring for its first message.
+    const chosen = [...joined, ...muted].filter(([, isSet]) => isSet).map(([name]) => name);
+    for (const name of [generalRoom, ...chosen, ...topics.rooms])
+      if (parseStoredTarget(name) && isInScope(reader, name) && mayEnter(reader, name)) include(name);
 
+    const audiences = messages
+      .audiencesIn(new AudienceFilter(reader))
+      .filter(({ entries, lastTime }) => entries > 0 && lastTime !== null);
     const byAudience = new Map<number, Conversation>();
-    const query: UnreadQuery = {
-      user: reader.user,
-      node: reader.node,
-      pruned: store.entries.prunedThrough,
-      through: store.entries.lastPosition,
-      audiences: [],
-    };
-    for (const audience of messages.audiencesIn(new AudienceFilter(reader))) {
-      if (audience.entries === 0 || audience.lastTime === null) continue;
+    for (const audience of audiences) {
       const conversation = include(conversationOf(audience, reader));
-      const lastTime = isoTime(audience.lastTime);
+      const lastTime = isoTime(audience.lastTime ?? 0);
       conversation.messages += audience.messages;
       if (lastTime > (conversation.lastTime ?? "")) conversation.lastTime = lastTime;
       byAudience.set(audience.id, conversation);
-      const read = markers.get(conversation.name)?.read ?? 0;
-      if (audience.lastPosition > read)
-        query.audiences.push([audience.id, read, isNoteToSelf(audience.to, reader)]);
     }
-    const counts = query.audiences.length > 0 ? await store.searcher.unread(reader.user, query) : [];
-    for (const [audience, unread, mentions] of counts) {
+
+    const progress = this.services.progress.of(reader, audiences, markers);
+    const firstUnread = new Map<Conversation, number>();
+    for (const { audience, unread, mentions, first } of await this.#countUnread(
+      reader,
+      audiences,
+      progress,
+    )) {
       const conversation = byAudience.get(audience) as Conversation;
       conversation.unread += unread;
       conversation.mentions += isRoomOrGroup(conversation.name) ? mentions : unread;
+      firstUnread.set(conversation, Math.min(first, firstUnread.get(conversation) ?? first));
+    }
+    for (const conversation of byName.values()) {
+      if (conversation.messages > 0)
+        progress.advance(conversation.name, (firstUnread.get(conversation) ?? through + 1) - 1);
+      const read = progress.positionIn(conversation.name);
+      conversation.read = read === null ? null : store.cursors.at(read);
     }
     const rooms = [...byName.values()].sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
-    return { rooms, cursor: store.cursors.at(query.through) };
+    return { rooms, cursor: store.cursors.at(through) };
   }
 
   /** Returns the groups that the user has joined, which may have no messages yet. */
   joinedGroups(user: string): string[] {
-    return this.services.store.readMarkers.joinedGroups(user).flatMap((target) => groupOf(target) ?? []);
+    const { preferences, store } = this.services;
+    const joined = preferences.flags.joined.of(user, store.readMarkers.of(user).values());
+    return [...joined].flatMap(([target, isJoined]) => (isJoined && groupOf(target)) || []);
   }
 
-  mark(reader: Reader, { to, read, joined, muted }: Params<"mark">): void {
-    const { targets, history, store } = this.services;
-    const flag = (value: boolean | undefined) => (value === undefined ? null : Number(value));
-    store.readMarkers.set(reader.user, {
-      target: checkScope(reader, formatTarget(targets.resolve(to))),
-      read: read === undefined ? null : history.positionOf(read),
-      joined: flag(joined),
-      muted: flag(muted),
+  mark(reader: Reader, { to, read, ...flags }: Params<"mark">): Result<"mark"> {
+    const { targets, history, preferences, store } = this.services;
+    const { user } = reader;
+    const target = checkScope(reader, formatTarget(targets.resolve(to)));
+    store.readMarkers.checkRoom(user, target);
+    if (read !== undefined) {
+      store.readMarkers.set(user, { target, read: history.positionOf(read), joined: null, muted: null });
+      preferences.markers.share(user, target);
+    }
+    const shared = (["joined", "muted"] as const).map(
+      (name) => flags[name] === undefined || preferences.flags[name].set(user, target, flags[name]),
+    );
+    return shared.every(Boolean) ? {} : { warning: onlyHereWarning };
+  }
+
+  #countUnread(reader: Reader, audiences: Audience[], { starts, marks, seen }: Progress) {
+    const { preferences, store } = this.services;
+    const open = audiences.filter(({ id, lastPosition }) => lastPosition > (starts.get(id) ?? 0));
+    if (open.length === 0) return [];
+    return store.searcher.unread(reader.user, {
+      interests: preferences.interestsOf(reader),
+      read: { starts: new Map(open.map(({ id }) => [id, starts.get(id) ?? 0])), marks, seen },
+      notes: open.filter(({ to }) => isNoteToSelf(to, reader)).map(({ id }) => id),
+      pruned: store.entries.prunedThrough,
+      through: store.entries.lastPosition,
     });
   }
 
-  #emptyConversation(name: string, marker: ReadMarker | undefined): Conversation {
-    const { kind } = parseTarget(name);
-    const { read = null, joined = null, muted = null } = marker ?? {};
+  #emptyConversation(
+    reader: Reader,
+    name: string,
+    joined: ReadonlyMap<string, boolean>,
+    muted: ReadonlyMap<string, boolean>,
+  ): Conversation {
     return {
       name,
-      kind,
+      kind: parseTarget(name).kind,
       messages: 0,
       unread: 0,
       mentions: 0,
       lastTime: null,
-      read: read === null ? null : this.services.store.cursors.at(read),
-      joined: joined === null ? kind !== "room" || name === generalRoom : joined === 1,
-      muted: muted === 1,
+      read: null,
+      joined: joined.get(name) ?? defaultOf("joined", name),
+      muted: muted.get(name) ?? false,
+      // Someone who is not in a group can have messages there, if they sent them through release 0.1.0.
+      topic: mayEnter(reader, name) ? this.services.topics.find(name).topic : null,
     };
   }
+}
+
+function mayEnter(reader: Reader, name: string): boolean {
+  const group = groupOf(name);
+  return group === null || reader.isMember?.(group) === true;
 }

@@ -5,14 +5,17 @@ import { entryBytes } from "../../protocol/model/entry.js";
 import { parseCursor } from "../../protocol/model/ids.js";
 import type { Message } from "../../protocol/model/message.js";
 import { formatTarget } from "../../protocol/model/names.js";
+import { parseSender } from "../../protocol/model/senders.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { quoted } from "../../text/display.js";
 import type { Replica } from "../replication/replica.js";
 import type { StoredEntry } from "../store/log/entries.js";
 import type { FoldedHit } from "../store/search/folded-page.js";
+import type { Criteria } from "../store/search/message-test.js";
 import type { PageQuery } from "../store/search/page-finder.js";
 import { parseSearch } from "../store/search/words.js";
 import type { Store } from "../store/store.js";
+import type { OptIn } from "./kinds/entry-kind.js";
 import type { Messages } from "./messages.js";
 import type { Targets } from "./targets.js";
 import { AudienceFilter, checkScope } from "./visibility.js";
@@ -26,6 +29,8 @@ export interface SubscriptionStart {
   since: { time: number; through: number };
   /** Picks out the entries that the reader has had from another node. */
   hasHad?: (stored: StoredEntry) => boolean;
+  /** The other kinds of entry that the reader has asked for. */
+  optIns?: readonly OptIn[];
 }
 
 const defaultPageMessages = 50;
@@ -38,6 +43,27 @@ function checkOneStart(starts: Record<string, unknown>): void {
     throw new ChatError("invalid", `Give only one starting point, not ${given.join(" and ")}.`);
 }
 
+function criteriaOf({ search: words, from, level, hasFile }: Params<"history">): Criteria | undefined {
+  const search = words === undefined ? undefined : parseSearch(words);
+  if (search === null)
+    throw new ChatError("invalid", "The search is empty. Give at least one word to search for.");
+  const criteria = {
+    search,
+    senders: from?.map(parseSender),
+    level: level === "info" ? undefined : level,
+    hasFile,
+  };
+  return Object.values(criteria).some(Boolean) ? criteria : undefined;
+}
+
+/** What a message adds to the size of a page. */
+function bytesOf(message: Message): number {
+  const { title, tags, reactions } = message;
+  return (
+    entryBytes(message) + ((title ?? tags ?? reactions) ? JSON.stringify([title, tags, reactions]).length : 0)
+  );
+}
+
 /** Reads pages of history, and finds the position that a cursor or a subscription starts from. */
 export class History {
   constructor(
@@ -47,13 +73,14 @@ export class History {
     private readonly targets: Targets,
   ) {}
 
-  async page(reader: Reader, params: Params<"history">): Promise<Result<"history">> {
+  async page(
+    reader: Reader,
+    params: Params<"history">,
+    criteria = criteriaOf(params),
+  ): Promise<Result<"history">> {
     const { store, messages } = this;
     const { before, after, oldest, last, limit = defaultPageMessages } = params;
     checkOneStart({ before, after, oldest, last });
-    const search = params.search === undefined ? undefined : parseSearch(params.search);
-    if (search === null)
-      throw new ChatError("invalid", "The search is empty. Give at least one word to search for.");
     this.replica.flush();
     const filter = this.#filterFor(reader, params.to, params.exact);
     const anchorId = before ?? after;
@@ -73,7 +100,7 @@ export class History {
       last,
       since: parseTime(params.since),
       until: parseTime(params.until),
-      search,
+      criteria,
     };
     const found = await store.searcher.page(reader.user, query);
     const folded = params.fold ? await this.#fold(reader, query, found, anchor) : null;
@@ -86,7 +113,7 @@ export class History {
       // The message may have been pruned while the query ran.
       const stored = store.entries.at(position);
       const message = stored && messages.isVisible(stored, filter) ? messages.asCurrent(stored) : null;
-      bytes += message ? entryBytes(message) : 0;
+      bytes += message ? bytesOf(message) : 0;
       if (bytes > limits.pageBytes) break;
       if (message) page.push(deletedBefore ? { ...message, deletedBefore } : message);
       consumed++;
@@ -107,7 +134,7 @@ export class History {
   ): Promise<FoldedHit[]> | null {
     const { entries, searcher } = this.store;
     const [audience, another] = query.audiences;
-    if (audience === undefined || (another ?? query.search ?? query.since ?? query.until) !== undefined)
+    if (audience === undefined || (another ?? query.criteria ?? query.since ?? query.until) !== undefined)
       return null;
     if (!found.some((position) => entries.at(position)?.entry.erased)) return null;
     return searcher.foldedPage(reader.user, {

@@ -63,7 +63,7 @@ export class Importer {
         ref: original && idOf(original),
         text: deleted ? "" : checkText(params.text, false),
         level: params.level ?? "info",
-        extra: JSON.stringify({ via }),
+        extra: JSON.stringify(deleted ? { via } : { via, title: params.title, tags: params.tags }),
         time: params.time === undefined ? undefined : Math.max(0, Date.parse(params.time)),
         once: { key: onceKeyFor(key), expires, lasting: true },
       },

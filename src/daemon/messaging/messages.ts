@@ -1,7 +1,8 @@
 import { ChatError } from "../../errors.js";
-import { type Entry, originalKind } from "../../protocol/model/entry.js";
+import { type Entry, originalKind, reactionKindCode } from "../../protocol/model/entry.js";
 import { formatMessageId, formatOrder, parseMessageId } from "../../protocol/model/ids.js";
-import { isoTime, type Level, type Message } from "../../protocol/model/message.js";
+import { toLevel } from "../../protocol/model/levels.js";
+import { isoTime, type Message } from "../../protocol/model/message.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { quoted } from "../../text/display.js";
 import type { Replica } from "../replication/replica.js";
@@ -21,10 +22,6 @@ export function notFound(id: string): ChatError {
     ? "It may not have arrived yet, or it may have been pruned."
     : "Use `history --ids` to see the ids of messages.";
   return new ChatError("not_found", `There is no message ${quoted(id)} on this node. ${hint}`);
-}
-
-function toLevel(level: string): Level {
-  return level === "warn" || level === "error" ? level : "info";
 }
 
 /** Finds the entries that a reader may see, and turns entries into the messages of the API. */
@@ -86,6 +83,8 @@ export class Messages {
     // A stream of edits to a stored message then shares its commits, as a stream of messages does.
     if (!entries.has(id)) this.replica.flush();
     const named = entries.find(id);
+    // Whoever gives the id of a reaction does not mean to change or erase the message.
+    if (named?.entry.kind === reactionKindCode) return null;
     const originalId = named?.entry.ref ?? id;
     const original = named?.entry.ref === null ? named : entries.find(originalId);
     const revision = original ? null : entries.newestReferringTo(originalId, editKind.code);
@@ -111,7 +110,7 @@ export class Messages {
 
   /** Returns the entry as it was sent. */
   asSent({ entry, log, seq, position }: Omit<StoredEntry, "audience">): Message {
-    const { via, file } = parseExtra(entry.extra);
+    const { via, file, title, tags, replyTo, replyToUser } = parseExtra(entry.extra);
     const message: Message = {
       id: formatMessageId(log.id, seq),
       cursor: this.store.cursors.at(position),
@@ -127,6 +126,10 @@ export class Messages {
     else this.kinds.get(entry.kind)?.present?.(message, entry);
     if (via !== undefined) message.via = via;
     if (file) message.file = file;
+    if (title) message.title = title;
+    if (tags?.length) message.tags = tags;
+    if (replyTo !== undefined) message.replyTo = replyTo;
+    if (replyToUser !== undefined) message.replyToUser = replyToUser;
     return message;
   }
 
@@ -141,6 +144,9 @@ export class Messages {
       message.level = toLevel(revision.level);
       message.edited = isoTime(revision.time);
       if (file) message.file = file;
+      const { title, tags } = parseExtra(revision.extra);
+      if (title) message.title = title;
+      if (tags) message.tags = tags;
     }
     projections.annotate(message, original);
     return message;

@@ -3,7 +3,7 @@ import { limits } from "../../limits.js";
 import { formatBytes } from "../../text/units.js";
 import type { Settings } from "../config/settings.js";
 import type { Draft } from "../replication/committer.js";
-import { accountOf, importAccount, parseExtra } from "../store/log/extra.js";
+import { accountOf, audienceSenderOf, importAccount, parseExtra } from "../store/log/extra.js";
 import { liveBytes, onceKeyBytes } from "../store/projections/entry-cost.js";
 import type { Store } from "../store/store.js";
 
@@ -53,7 +53,11 @@ export class Quotas {
     }
     if (
       audiences.countCreatedBy(account) >= limits.conversationsPerUser &&
-      !audiences.find(draft.to, `${draft.user}@${node}`, parseExtra(draft.extra).checked)
+      !audiences.find(
+        draft.to,
+        audienceSenderOf(draft, `${draft.user}@${node}`),
+        parseExtra(draft.extra).checked,
+      )
     ) {
       throw new ChatError(
         "limit",

@@ -1,9 +1,12 @@
+import { ChatError } from "../../errors.js";
 import { onceKeptMs } from "../../limits.js";
 import type { Params } from "../../protocol/api/methods.js";
 import type { FileInfo, Message } from "../../protocol/model/message.js";
 import { formatTarget, type Target } from "../../protocol/model/names.js";
-import { belongsTo, type Reader } from "../../protocol/model/visibility.js";
+import { belongsTo, conversationOf, type Reader } from "../../protocol/model/visibility.js";
+import { escapeControls } from "../../text/display.js";
 import type { Replica } from "../replication/replica.js";
+import { type Extra, formatExtra, parseExtra } from "../store/log/extra.js";
 import { onceKeyOf } from "../store/log/once-keys.js";
 import type { Store } from "../store/store.js";
 import type { Caller, Deliveries } from "./deliveries.js";
@@ -17,7 +20,7 @@ import { type Address, addressFollowing, type Publisher } from "./publisher.js";
 /** Turns a local user's requests to send, edit and delete into drafts, and publishes them. */
 export class Sender {
   constructor(
-    private readonly store: Pick<Store, "entries" | "logStore">,
+    private readonly store: Pick<Store, "entries" | "logStore" | "projections">,
     private readonly replica: Pick<Replica, "flush">,
     private readonly messages: Messages,
     private readonly publisher: Publisher,
@@ -34,6 +37,8 @@ export class Sender {
   ): Promise<Message> {
     const { reader } = caller;
     const { user, sendOnlyToken: token } = reader;
+    if (params.replace !== undefined && params.replyTo !== undefined)
+      throw new ChatError("invalid", "An edit cannot change which message is answered, so leave that out.");
     const original = params.replace === undefined ? null : this.messages.getToRevise(params.replace, reader);
     let address: Address = {
       to: formatTarget(target),
@@ -58,7 +63,11 @@ export class Sender {
           };
     const kind = original ? editKind.code : messageKind.code;
     const level = params.level ?? "info";
-    const extra = file || token ? JSON.stringify({ file, token }) : null;
+    // An edit repeats the title and tags of the edit before it, because only the newest is kept for certain.
+    const kept = parseExtra((original && this.store.projections.revisionOf(original)?.entry.extra) ?? null);
+    const { title = kept.title, tags = kept.tags } = params;
+    const reply = params.replyTo === undefined ? undefined : this.#replyTo(params.replyTo, to, reader);
+    const extra = formatExtra({ file, token, title, tags: tags && [...new Set(tags)], ...reply });
     const sent = this.publisher.publish({ kind, user, to, dest, ref, text, level, extra, once }, original);
     if (condition === null) return sent;
     return sent.then(async (message) => {
@@ -89,5 +98,21 @@ export class Sender {
     deleteKind.checkWrite(draft, original);
     await new Promise<void>((resolve) => this.store.logStore.sync(resolve));
     return { ...this.messages.asSent(earlier), duplicate: true };
+  }
+
+  /** A reply stays in its conversation, so that nobody else learns of the message that it answers. */
+  #replyTo(id: string, to: string, reader: Reader): Extra {
+    const answered = this.messages.getOriginal(id, reader);
+    const replyTo = idOf(answered);
+    const conversation = conversationOf(answered.audience, reader);
+    if (conversation !== to) {
+      throw new ChatError(
+        "invalid",
+        `The message ${replyTo} is in ${escapeControls(conversation)}, so a reply must be sent there.`,
+        { suggestion: conversation },
+      );
+    }
+    const { user, extra } = answered.entry;
+    return parseExtra(extra).via === undefined ? { replyTo, replyToUser: user } : { replyTo };
   }
 }

@@ -60,6 +60,10 @@ export class Targets {
     );
   }
 
+  isNode(name: string): boolean {
+    return name === this.node || this.store.nodes.has(name);
+  }
+
   resolve(text: string): Target {
     const target = this.#parse(text);
     if ("user" in target && !isUserName(target.user)) {
@@ -132,7 +136,7 @@ export class Targets {
   }
 
   #findNode(name: string): string | null {
-    return name === this.node || this.store.nodes.has(name) ? name : this.network.nodeForHost(name);
+    return this.isNode(name) ? name : this.network.nodeForHost(name);
   }
 
   #hasSeenUser(user: string): boolean {

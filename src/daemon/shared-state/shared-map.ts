@@ -87,6 +87,14 @@ export class SharedMap {
     this.#saver.sync(durable);
   }
 
+  /** Like `set`, for a value of unknown age. Any record that was set for the key, on whichever node, beats it. */
+  seed(draft: SharedDraft): Promise<void> {
+    return new Promise((resolve) => {
+      if (!this.#index.get(draft.space, draft.key)) this.#replace(undefined, draft, 0);
+      this.#saver.sync(resolve);
+    });
+  }
+
   /** Calls the listener for each local or remote change, but not when a record is dropped. Returns a function that stops the calls. */
   watch(space: string, listener: SharedListener): () => void {
     const listeners = this.#listeners.get(space) ?? new Set();
@@ -129,10 +137,10 @@ export class SharedMap {
     this.#saver.close();
   }
 
-  #replace(before: Held | undefined, draft: SharedDraft): void {
+  #replace(before: Held | undefined, draft: SharedDraft, time = this.clock.now()): void {
     const { space, key, owner, value, final } = draft;
     // A write beats the record that it replaces, whatever either writer's clock said.
-    const version = Math.max(this.clock.now(), (before?.record.version ?? 0) + 1);
+    const version = Math.max(time, (before?.record.version ?? 0) + 1);
     const record = { space, key, owner, value, expires: expiryOf(draft, before?.record), final, version };
     checkShape(record);
     checkCaps(this.#index, record, this.caps, this.clock.now());

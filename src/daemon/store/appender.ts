@@ -12,7 +12,7 @@ import { isGroupTarget } from "../../protocol/model/names.js";
 import type { Segment } from "../replication/environment.js";
 import type { Audience } from "./log/audiences.js";
 import { EntryInserter } from "./log/entry-inserter.js";
-import { accountOf, parseExtra, senderOf } from "./log/extra.js";
+import { accountOf, audienceSenderOf, parseExtra, senderOf } from "./log/extra.js";
 import type { Tables } from "./tables.js";
 
 const isBlank = (entry: Entry) => entry.kind === blankKind && entry.erased;
@@ -54,7 +54,7 @@ export class Appender {
     for (let index = 0, end = 1; index < entries.length; index = end++) {
       const first = entries[index] as Entry;
       const seq = firstSeq + index;
-      const from = senderOf(first, log);
+      const from = audienceSenderOf(first, senderOf(first, log));
       const checked = isGroupTarget(first.to) && this.#isChecked(first);
       const audience =
         audiences.find(first.to, from, checked) ?? audiences.add(first.to, from, accountOf(first), checked);

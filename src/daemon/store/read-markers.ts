@@ -10,7 +10,16 @@ export interface ReadMarker {
   muted: number | null;
 }
 
-/** Keeps each user's read markers. They are not replicated. */
+/** A marker as it is stored. `shared` is the position up to which the other nodes have been told what was read. */
+export interface StoredMarker extends ReadMarker {
+  user: string;
+  shared: number | null;
+}
+
+/**
+ * Keeps each user's read markers as positions in this store. Whether a conversation is joined or muted is kept here only
+ * until it is in the shared map, or if that has no room for it.
+ */
 export class ReadMarkers {
   readonly #sql;
   /** How many markers each user has. Counting them for every new one would take quadratic time. */
@@ -25,18 +34,21 @@ export class ReadMarkers {
     const { db } = tables;
     this.#sql = {
       all: db.prepare<[string], ReadMarker>("SELECT target, read, joined, muted FROM marks WHERE user = ?"),
-      joinedGroups: db
-        .prepare<[string], string>(
-          "SELECT target FROM marks WHERE user = ? AND target GLOB '@%*' AND joined = 1",
-        )
-        .pluck(),
-      has: db.prepare<[string, string]>("SELECT 1 FROM marks WHERE user = ? AND target = ?"),
+      one: db.prepare<[string, string], StoredMarker>("SELECT * FROM marks WHERE user = ? AND target = ?"),
+      unshared: db.prepare<[], StoredMarker>(
+        "SELECT * FROM marks WHERE read > coalesce(shared, 0) OR joined NOT NULL OR muted NOT NULL",
+      ),
+      setShared: db.prepare("UPDATE marks SET shared = ? WHERE user = ? AND target = ?"),
+      clearFlag: {
+        joined: db.prepare("UPDATE marks SET joined = NULL WHERE user = ? AND target = ?"),
+        muted: db.prepare("UPDATE marks SET muted = NULL WHERE user = ? AND target = ?"),
+      },
       count: db.prepare<[string], number>("SELECT count(*) FROM marks WHERE user = ?").pluck(),
       removeObsolete: db.prepare(
         "DELETE FROM marks WHERE user = ? AND joined IS NOT 1 AND muted IS NOT 1 AND coalesce(read, 0) <= ?",
       ),
       set: db.prepare(
-        `INSERT INTO marks VALUES (@user, @target, @read, @joined, @muted) ON CONFLICT DO UPDATE SET
+        `INSERT INTO marks VALUES (@user, @target, @read, @joined, @muted, NULL) ON CONFLICT DO UPDATE SET
           read = coalesce(max(read, @read), @read, read), joined = coalesce(@joined, joined), muted = coalesce(@muted, muted)`,
       ),
     };
@@ -47,19 +59,39 @@ export class ReadMarkers {
     return new Map(this.#sql.all.all(user).map((marker) => [marker.target, marker]));
   }
 
-  joinedGroups(user: string): string[] {
-    return this.#sql.joinedGroups.all(user);
+  find(user: string, target: string): StoredMarker | undefined {
+    return this.#sql.one.get(user, target);
+  }
+
+  /** Returns the markers of all users that hold something which the other nodes have not been told. */
+  unshared(): StoredMarker[] {
+    return this.#sql.unshared.all();
+  }
+
+  noteShared(user: string, target: string, position: number): void {
+    this.tables.transactions.run(() => this.#sql.setShared.run(position, user, target));
+    this.onWritten();
+  }
+
+  clearFlag(user: string, target: string, flag: "joined" | "muted"): void {
+    this.tables.transactions.run(() => this.#sql.clearFlag[flag].run(user, target));
+    this.#sweptAt.delete(user);
+    this.onWritten();
+  }
+
+  /** Throws if the user has no marker for the conversation, and may not have another. */
+  checkRoom(user: string, target: string): void {
+    if (this.find(user, target) || this.#makeRoom(user)) return;
+    throw new ChatError(
+      "limit",
+      `You have joined, muted or read ${limits.conversationsPerUser} conversations, which is the limit. Leave some first.`,
+    );
   }
 
   /** Sets the fields that are not null. At the user's limit, markers that only point at pruned messages make room. */
   set(user: string, marker: ReadMarker): void {
-    const isNew = !this.#sql.has.get(user, marker.target);
-    if (isNew && !this.#makeRoom(user)) {
-      throw new ChatError(
-        "limit",
-        `You have joined, muted or read ${limits.conversationsPerUser} conversations, which is the limit. Leave some first.`,
-      );
-    }
+    this.checkRoom(user, marker.target);
+    const isNew = !this.find(user, marker.target);
     const count = this.#countOf(user);
     this.tables.transactions.run(() => this.#sql.set.run({ user, ...marker }));
     this.#counts.set(user, count + Number(isNew));

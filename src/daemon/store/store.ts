@@ -127,6 +127,13 @@ export class Store {
     const onFailed = (task: string, error: unknown) => {
       if (!tables.damage.note(error)) logger.warn({ event: "upkeep-failed", task }, messageOf(error));
     };
+    try {
+      if (tables.projector.hasUnfinishedDeletes)
+        tables.transactions.runToFreeSpace(() => tables.projector.finishDeletes());
+    } catch (error) {
+      // History shows no reactions of a deleted message, so this can wait for the next start.
+      onFailed("upgrade", error);
+    }
     const hasRoomFor = (bytes: number) => !tables.disk.isTight && tables.disk.hasRoomFor(bytes);
     this.searcher = new Searcher({ ...tables, settings, logger, onFailed, hasRoomFor });
     const onEntriesChanged = (bytes: number) => {

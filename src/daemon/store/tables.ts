@@ -52,6 +52,7 @@ const vitalTables = [
   "holes",
   "tombstones",
   "marks",
+  "unfinished_deletes",
   "attachments",
   "shared",
   "shared_clock",

@@ -13,8 +13,8 @@ import {
 } from "../../protocol/model/token.js";
 import { escapeControls } from "../../text/display.js";
 import type { Blocks } from "../admin/blocks.js";
-import { parseValue } from "../admin/record-value.js";
 import type { Settings } from "../config/settings.js";
+import { parseValue } from "../shared-state/record-value.js";
 import type { SharedMap, SharedRecord } from "../shared-state/shared-map.js";
 import { newId } from "../system/new-id.js";
 

@@ -97,6 +97,8 @@ class Importer implements Sink {
       // A message can be exported again until it is as old as the stream's limit, and then stays as long again.
       keepKeyMs: maxAgeMs === null ? foreverMs : Math.min(foreverMs, 2 * maxAgeMs + dayMs),
       level: payload.level ?? undefined,
+      title: payload.title || undefined,
+      tags: payload.tags ?? undefined,
       time: payload.time ?? undefined,
       replacesKey: payload.replaces ? `id:${payload.replaces}` : undefined,
       ...(payload.deleted ? { deleted: true } : { text: textOf(payload) }),

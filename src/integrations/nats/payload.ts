@@ -14,6 +14,8 @@ const payloadSchema = z.object({
   time: z.iso.datetime({ offset: true }).nullish(),
   text: z.string().nullish(),
   level: levelSchema.nullish(),
+  title: z.string().max(limits.titleLength).nullish(),
+  tags: z.array(z.string().min(1).max(limits.tagLength)).max(limits.tagsPerMessage).nullish(),
   replaces: id.nullish(),
   deleted: z.boolean().nullish(),
   file: z.object({ name: z.string().max(limits.fileNameBytes), size: z.int().nonnegative() }).nullish(),
@@ -40,9 +42,9 @@ function shorten(text: string, fits: (text: string) => boolean): string {
 }
 
 export function encodePayload(message: Message, maxBytes: number): Buffer {
-  const { id, from, time, text, level, replaces, deleted } = message;
+  const { id, from, time, text, level, title, tags, replaces, deleted } = message;
   const file = message.file && { name: message.file.name, size: message.file.size };
-  const payload: Payload = { id, from, time, text, level, replaces, deleted, file };
+  const payload: Payload = { id, from, time, text, level, title, tags, replaces, deleted, file };
   const whole = Buffer.from(JSON.stringify(payload));
   if (whole.length <= maxBytes) return whole;
   const withText = (text: string) => JSON.stringify({ ...payload, text, shortened: true });

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { limits, longestTimerMs, onceKeptMs } from "../../limits.js";
 import { levelSchema, messageSchema } from "../model/message.js";
+import { senderLength } from "../model/senders.js";
 import { adminMethods } from "./admin-methods.js";
+import { conversationMethods } from "./conversation-methods.js";
 import { positionSchema } from "./position.js";
 import {
   conversationSchema,
@@ -22,6 +24,8 @@ const cursor = z.string().max(64);
 const instant = z.iso.datetime({ offset: true });
 const onceKey = z.string().min(1).max(limits.onceKeyLength);
 const count = z.int().nonnegative();
+const title = z.string().min(1).max(limits.titleLength).optional();
+const tags = z.array(z.string().min(1).max(limits.tagLength)).max(limits.tagsPerMessage).optional();
 const nothing = z.strictObject({});
 const timeoutMs = count
   .max(longestTimerMs)
@@ -50,6 +54,11 @@ export const methods = {
         .optional()
         .describe("The text is stored as it is. You can leave it out only if you send a file."),
       level: levelSchema.optional(),
+      title: title.describe("An edit that has none keeps the message's title."),
+      tags: tags.describe("An edit that leaves this out keeps the message's tags."),
+      replyTo: id
+        .optional()
+        .describe("The id of the message to answer. It must be in the same conversation."),
       replace: id
         .optional()
         .describe("The id of a message to edit. It must be your own message, and have the same target."),
@@ -103,7 +112,7 @@ export const methods = {
         .boolean()
         .optional()
         .describe(
-          `Returns only the newest of ${limits.foldedRun} or more erased messages in a row, with \`deletedBefore\`. It applies to one room or group, without a search or a period.`,
+          `Returns only the newest of ${limits.foldedRun} or more erased messages in a row, with \`deletedBefore\`. It applies to one room or group, without a search, a filter or a period.`,
         ),
       limit: z
         .int()
@@ -124,6 +133,16 @@ export const methods = {
         .describe(
           "Returns only messages that contain all of these words. They are never read as query syntax.",
         ),
+      from: z
+        .array(z.string().max(senderLength))
+        .min(1)
+        .max(limits.sendersPerQuery)
+        .optional()
+        .describe(
+          "Returns only messages from these senders, such as `alice`, `alice@node1` or `node1:`. For an import, add its cluster, as in `alice/east`.",
+        ),
+      level: levelSchema.optional().describe("Returns only messages of this level or a higher one."),
+      hasFile: z.boolean().optional().describe("Returns only messages that have a file."),
     }),
     z.object({
       messages: z.array(messageSchema),
@@ -158,6 +177,10 @@ export const methods = {
         .describe(
           "Adds `position` to the answer, unless you gave one, so that you can continue on another node.",
         ),
+      reactions: z
+        .boolean()
+        .optional()
+        .describe("Also delivers reactions. Each is a `message` notification that has the field `reaction`."),
       present: z
         .boolean()
         .optional()
@@ -182,7 +205,7 @@ export const methods = {
     }),
   ),
   mark: method(
-    "Moves your read marker in a conversation, joins or leaves it, or mutes it. The change applies only on this node.",
+    "Moves your read marker in a conversation, joins or leaves it, or mutes it. The change reaches every other node within seconds.",
     z.strictObject({
       to: target,
       read: cursor
@@ -191,7 +214,12 @@ export const methods = {
       joined: z.boolean().optional(),
       muted: z.boolean().optional(),
     }),
-    nothing,
+    z.object({
+      warning: z
+        .string()
+        .optional()
+        .describe("Set if a limit keeps `joined` or `muted` from the other nodes."),
+    }),
   ),
   delivery: method(
     "Takes the ids of messages that were sent from this node, and returns those that no other node is known to have yet.",
@@ -288,6 +316,8 @@ export const methods = {
         ),
       text: z.string().optional(),
       level: levelSchema.optional(),
+      title,
+      tags,
       time: instant.optional().describe("A time in the future counts as now."),
       replacesKey: onceKey
         .optional()
@@ -299,6 +329,7 @@ export const methods = {
     }),
     messageSchema,
   ),
+  ...conversationMethods,
   ...tokenMethods,
   ...adminMethods,
 } as const;
@@ -322,7 +353,7 @@ export const notifications = {
     }),
   },
   changed: {
-    does: "The method that `topic` names would now give a different answer, so call it again. `peers` is sent when a state changes, but not for a new round-trip time. `rooms` is sent after a `mark`, but not for a new message.",
+    does: "The method that `topic` names would now give a different answer, so call it again. `peers` is sent when a state changes, but not for a new round-trip time. `rooms` is sent when a topic changes, or your markers, highlight words or ignored senders do on any node, but not for a new message.",
     params: z.object({ topic: z.enum(["peers", "who", "rooms", "delivery"]) }),
   },
 } as const;

@@ -29,16 +29,26 @@ export const conversationSchema = z.object({
   name: z.string().describe("The target to send to."),
   kind: z.enum(["room", "group", "person", "node", "user"]),
   messages: z.int(),
-  unread: z.int().describe("How many messages from others arrived after the read marker."),
+  unread: z
+    .int()
+    .describe(
+      "How many messages from others you have not read on any node. Those of ignored senders are left out.",
+    ),
   mentions: z
     .int()
-    .describe("How many of the unread messages name you. In a direct conversation, they all count."),
+    .describe(
+      "How many of the unread messages name you, have one of your highlight words or answer you. In a direct conversation, they all count.",
+    ),
   lastTime: isoTime.nullable(),
-  read: z.string().nullable().describe("The read marker, which is a cursor."),
+  read: z
+    .string()
+    .nullable()
+    .describe("The read marker, which is a cursor of this node. You have read everything up to it."),
   joined: z
     .boolean()
     .describe("Until you set it, this is true only for #general, groups and direct conversations."),
   muted: z.boolean(),
+  topic: z.string().nullable().optional().describe("Null if there is none. Release 0.1.0 omits it."),
 });
 
 export const personSchema = z.object({ user: z.string(), node: z.string() });
@@ -81,7 +91,9 @@ export const statusSchema = z.object({
       sentRecords: z.int().describe("The records that this node has sent since it started."),
     })
     .optional()
-    .describe("The replicated map that holds tokens and blocks. Release 0.1.0 omits it."),
+    .describe(
+      "The replicated map that holds tokens, blocks, topics and preferences. Release 0.1.0 omits it.",
+    ),
   gaps: z
     .array(z.object({ node: z.string(), missed: z.int(), time: isoTime }))
     .describe(

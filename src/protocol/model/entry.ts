@@ -15,6 +15,8 @@ export interface LogInfo {
 export const originalKind = 0;
 /** The kind of a delete, which the store charges less for. */
 export const deleteKindCode = 2;
+/** The kind of a reaction, which has the audience of its message and not that of its own sender. */
+export const reactionKindCode = 3;
 /** The kind of an entry that has been reduced to its place in the log. It is always erased, and never shown. */
 export const blankKind = 254;
 

@@ -49,3 +49,7 @@ export function formatOrder(stamp: number, log: string): string {
   const high = (stamp - low) / lowRange;
   return `${high.toString(36).padStart(6, "0")}${low.toString(36).padStart(lowDigits, "0")}${log}`;
 }
+
+export function parseOrder(order: string): { stamp: number; log: string } {
+  return { stamp: Number.parseInt(order.slice(0, -idLength), 36), log: order.slice(-idLength) };
+}

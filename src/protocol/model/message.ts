@@ -25,6 +25,24 @@ export const messageSchema = z.object({
     .describe(
       "Sorting by it, as plain strings, gives the order that all nodes share. Release 0.1.0 omits it.",
     ),
+  title: z.string().optional(),
+  tags: z.array(z.string()).optional(),
+  replyTo: z.string().optional().describe("The id of the message that this one answers."),
+  replyToUser: z
+    .string()
+    .optional()
+    .describe("The user who sent that message. It is left out if that message was imported."),
+  reactions: z
+    .record(z.string(), z.array(z.string()))
+    .optional()
+    .describe("In history, who has reacted with each emoji, as `user@node`. It is left out if nobody has."),
+  reaction: z
+    .object({ id: z.string(), emoji: z.string(), removed: z.literal(true).optional() })
+    .optional()
+    .describe(
+      "In a subscription with `reactions`, set if this is not a message but a reaction to the message `id`.",
+    ),
+  unread: z.literal(true).optional().describe("In `mentions`, set if you have not read the message."),
   replaces: z.string().optional().describe("On an edit or a delete, the id of the original message."),
   deleted: z.literal(true).optional().describe("Set if the text and the file have been erased."),
   deletedBy: z

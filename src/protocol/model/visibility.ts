@@ -71,22 +71,3 @@ export function belongsTo(message: Addressed, target: string, reader: Reader): b
 export function shortName(user: string): string {
   return user.replace(/^.*\\(?=.)|(?<=.)@.*$/g, "");
 }
-
-/** In these scripts, the next word or a particle follows a name with no space. */
-const unspaced = ["Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar"]
-  .map((script) => `\\p{scx=${script}}`)
-  .join("");
-
-/** Returns a pattern that finds the user's name as a whole word, with or without an @, in any letter case. */
-export function mentionPattern(user: string): RegExp {
-  const literal = (name: string) => name.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-  const short = shortName(user);
-  // With another domain, the short name is somebody else.
-  const names = short === user ? literal(user) : `${literal(user)}|(?<!\\\\)${literal(short)}(?!@)`;
-  const letter = `(?![${unspaced}])[\\p{L}\\p{N}_]`;
-  // A name that is itself in such a script may be part of any word, so next to other letters it needs its @.
-  const bare = new RegExp(`[${unspaced}]`, "u").test(short)
-    ? `(?:(?<=@)|(?<!\\p{L})(?=(?:${names})(?!\\p{L})))`
-    : "";
-  return new RegExp(`(?<!${letter}|[/.-])${bare}(?:${names})(?!\\.?${letter}|[/-])`, "iu");
-}

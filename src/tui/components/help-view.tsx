@@ -11,46 +11,48 @@ type Entry = [what: string, does: string];
 const keys: Entry[] = [
   ["Keys", ""],
   ["Ctrl-N Ctrl-P", "next, previous chat"],
-  ["Alt-1…9", "chat by number"],
-  ["Alt-A", "next activity"],
+  ["Alt-1…9 Alt-A", "by number, next active"],
   ["PgUp PgDn", "scroll"],
   ["Alt-Home/End", "oldest, newest"],
-  ["Alt-U", "first unread"],
-  ["Alt-↑ Alt-↓", "select a message"],
-  ["Alt-E", "unfold long messages"],
+  ["Alt-U /unread", "first unread"],
+  ["Shift-↑ ↓", "select a message"],
+  ["Enter /jump", "to what it answers"],
+  ["F2 /peers", "fabric view"],
+  ["F3 /mentions", "what needs an answer"],
+  ["F4 /unfold", "show runs, long texts"],
+  ["Ctrl-R /search", "in all chats; takes"],
+  ["", "from: in: level:"],
+  ["", "since: has:file"],
   ["Alt-L", "bare view, to copy"],
-  ["F2", "fabric view"],
-  ["Tab", "complete"],
-  ["↑ ↓", "earlier input"],
+  ["Tab ↑ ↓", "complete, past input"],
   ["Alt-Enter", "new line"],
-  ["Ctrl-A Ctrl-E", "start, end of line"],
-  ["Alt-B Alt-F", "word back, forward"],
-  ["Ctrl-W Alt-D", "cut a word"],
-  ["Ctrl-U/K/Y", "cut left, right; yank"],
+  ["Ctrl-A/E/W/U/K", "edit as in a shell"],
   ["Ctrl-L Ctrl-Z", "redraw, suspend"],
-  ["Ctrl-C", "clear line, then quit"],
+  ["Ctrl-C /quit", "clear line, then quit"],
+  ["F1 /help", "this page"],
 ];
 
 const commands: Entry[] = [
   ["Commands", ""],
-  ["/join ROOM", "enter or make a room"],
-  ["/part [ROOM]", "leave it"],
-  ["/mute [ROOM]", "silence it"],
-  ["/unmute [ROOM]", "undo that"],
+  ["/join /part ROOM", "enter or make; leave"],
+  ["/rooms /who", "list rooms, people"],
   ["/query WHO", "@user node: user@node"],
   ["/msg WHO TEXT", "send, and stay here"],
   ["/me TEXT", "say what you're doing"],
-  ["/search WORDS", "in all chats (Ctrl-R)"],
+  ["/reply [TEXT]", "to last or selected"],
+  ["/react [EMOJI]", ":eyes:; also /unreact"],
+  ["/topic [TEXT]", "show or set it"],
   ["/edit [TEXT]", "your last or selected"],
   ["/delete [ID]", "erase it on every node"],
+  ["/highlight WORD", "watch it; /unhighlight"],
+  ["/ignore WHO", "hide them; /unignore"],
+  ["/filter [TERMS]", "level: from: [-]WORD"],
+  ["/mute [ROOM]", "silence it; /unmute"],
+  ["/notify on|off", "desktop notifications"],
   ["/upload PATH", "send a file [caption]"],
   ["/get [ID] [PATH]", "save a file"],
   ["/ping NODE", "time the link"],
-  ["/peers [FILTER]", "fabric view"],
   ["/counters", "RDMA port counters"],
-  ["/who /rooms", "list people, rooms"],
-  ["/help", "this page (F1)"],
-  ["/quit", "leave"],
   ["//TEXT", "send a leading slash"],
 ];
 
@@ -70,10 +72,10 @@ function twoColumns(width: number) {
 function oneColumn(width: number) {
   return [...commands, ...keys].flatMap((entry) => {
     const [what, does] = entry;
-    if (width >= 40) return [<Line key={what} spans={spansOf(entry, what.length > 15 ? 18 : 17)} />];
+    if (width >= 40) return [<Line key={what + does} spans={spansOf(entry, what.length > 15 ? 18 : 17)} />];
     const below = does ? [...wrap(does, Math.max(1, width - 3))] : [];
     const lines = [spansOf(entry, 0).slice(0, 1), ...below.map((text) => [span(`   ${text}`)])];
-    return lines.map((spans, index) => <Line key={`${what} ${index}`} spans={spans} />);
+    return lines.map((spans, index) => <Line key={`${what}${does} ${index}`} spans={spans} />);
   });
 }
 

@@ -3,9 +3,11 @@ import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
 import { conversationNamed, listedConversations, unreadConversations } from "../state/conversations.js";
 import { layoutOf } from "../state/layout.js";
+import { countHidden } from "../state/runs.js";
 import type { State } from "../state/state.js";
 import { isFollowing } from "../state/timeline.js";
 import { formatCount, plural } from "../text/format.js";
+import { cut } from "../text/graphemes.js";
 import { type Span, span, spread } from "../text/spans.js";
 import { unreadLabel } from "./labels.js";
 import { Line } from "./line.js";
@@ -36,6 +38,8 @@ function statusItems(state: State): Span[][] {
     items.push([span(`↓ ${unread > 0 ? `${formatCount(unread)} new` : "more"} · Esc`, "warn")]);
   }
   if (editing) items.push([span("editing · Esc cancels", "warn")]);
+  if (state.replying) items.push([span("replying · Esc cancels", "warn")]);
+  if (view.name === "chat") items.push(...hiddenItems(state));
   if (state.setAside) items.push([span("Esc returns to your draft", "muted")]);
   if (transfer) items.push([span(escapeControls(transfer))]);
   if (sending > 0) items.push([span("sending…", "muted")]);
@@ -50,6 +54,18 @@ function statusItems(state: State): Span[][] {
     }
   }
   return items;
+}
+
+/** These stay in sight when the rows that count hidden messages have scrolled away. */
+function hiddenItems(state: State): Span[][] {
+  const { filters, current, unfolded, timeline } = state;
+  const filter = filters.get(current);
+  const count = countHidden(state);
+  const hidden = `${count.toLocaleString("en-US")}${timeline.older ? "+" : ""} hidden`;
+  const items = unfolded ? [[span("unfolded · F4", "muted")]] : [];
+  if (filter)
+    return [[span(`${hidden} by /filter ${cut(escapeControls(filter.text), 24)}`, "warn")], ...items];
+  return count > 0 ? [[span(`${hidden} by /ignore`, "warn")], ...items] : items;
 }
 
 /** A long form, such as "3 nodes via RDMA · 1 down", and a short one for when that does not fit. */

@@ -2,7 +2,10 @@ import type { TextProps } from "ink";
 import { createContext, use } from "react";
 import type { Tone } from "../text/spans.js";
 
-export type Style = Pick<TextProps, "color" | "backgroundColor" | "bold" | "italic" | "dimColor" | "inverse">;
+export type Style = Pick<
+  TextProps,
+  "color" | "backgroundColor" | "bold" | "italic" | "underline" | "dimColor" | "inverse"
+>;
 
 export interface Theme {
   text(tone: Tone): Style;
@@ -16,6 +19,7 @@ const shapes: Styles = {
   muted: { dimColor: true },
   strong: { bold: true },
   action: { italic: true },
+  code: { underline: true },
   warn: { bold: true },
   error: { bold: true },
   mention: { bold: true, inverse: true },
@@ -42,6 +46,7 @@ const rich = theme(
   {
     muted: { color: colour(244) },
     accent: { color: colour(32) },
+    code: { color: colour(30) },
     good: { color: colour(29) },
     warn: { color: colour(166) },
     error: { color: colour(196) },
@@ -61,6 +66,7 @@ const rich = theme(
 const basic = theme(
   {
     accent: { color: "blueBright" },
+    code: { color: "green" },
     good: { color: "green" },
     warn: { color: "magenta", bold: true },
     error: { color: "red", bold: true },

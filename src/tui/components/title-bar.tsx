@@ -2,9 +2,11 @@ import type { ReactNode } from "react";
 import { parseTarget } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
+import { conversationNamed } from "../state/conversations.js";
 import type { State } from "../state/state.js";
 import { Transcript } from "../state/transcript.js";
 import { clockOf, dayOf, formatCount, plural } from "../text/format.js";
+import { cut, widthOf } from "../text/graphemes.js";
 import { span, spread } from "../text/spans.js";
 import { Line } from "./line.js";
 
@@ -18,10 +20,10 @@ interface Heading {
 export function TitleBar(): ReactNode {
   const state = useAppState();
   const { name, note, hints } = headingOf(state);
-  const left = [
-    span(` ${escapeControls(name)}`, "strong"),
-    span(note ? `  ${escapeControls(note)}` : "", "muted"),
-  ];
+  const start = span(` ${escapeControls(name)}`, "strong");
+  // A long topic leaves room for the shortest hint.
+  const room = state.size.columns - widthOf(start.text) - widthOf(hints.at(-1) ?? "") - 6;
+  const left = [start, span(note ? `  ${cut(escapeControls(note), Math.max(room, 24))}` : "", "muted")];
   const rights = hints.map((hint) => [span(`${hint} `, "muted")]);
   return <Line onBar width={state.size.columns} spans={spread(state.size.columns, left, ...rights)} />;
 }
@@ -30,8 +32,21 @@ function headingOf(state: State): Heading {
   const { view, current } = state;
   switch (view.name) {
     case "chat":
-    case "bare":
-      return { name: current, note: whoCanRead(state), hints: chatHints(state) };
+    case "bare": {
+      const note = [whoCanRead(state), conversationNamed(state, current).topic].filter(Boolean).join(" · ");
+      return { name: current, note, hints: chatHints(state) };
+    }
+    case "rooms":
+      return { name: "Rooms", hints: ["↑↓ choose · Enter joins · Esc closes", "Enter joins"] };
+    case "mentions": {
+      const unread = view.hits?.filter((hit) => hit.unread).length ?? 0;
+      const hints = ["↑↓ choose · Enter jumps · Esc closes", "Enter jumps"];
+      return {
+        name: "Mentions",
+        note: view.hits ? (unread > 0 ? `● ${unread} unread` : "none unread") : "",
+        hints: unread > 0 ? ["↑↓ choose · Enter jumps · /mentions read · Esc closes", ...hints] : hints,
+      };
+    }
     case "help":
       return { name: "Help", hints: ["Esc closes"] };
     case "counters":
@@ -73,10 +88,13 @@ function whoCanRead({ current, me }: State): string {
 function chatHints(state: State): string[] {
   const { unread, messages, anchor } = state.timeline;
   const selected = messages.find(({ id }) => id === state.selected);
+  if (selected?.replyTo) return [`Enter goes to what it answers · ${selected.id}`, "Enter jumps"];
   if (selected) return [`${dayOf(selected.time)} ${clockOf(selected.time)} · ${selected.id}`, selected.id];
-  const { unreadIndex, top } = new Transcript(state);
-  const first = messages[top.index];
+  const { unreadIndex, top, items } = new Transcript(state);
+  const first = items[top.index]?.message;
   if (anchor && first) return [dayOf(first.time)];
   if (unread?.count && unreadIndex < top.index) return [`↑ ${formatCount(unread.count)} unread · Alt-U`];
-  return ["F1 help · F2 fabric", "F1 help"];
+  // The messages may leave no room for a longer welcome.
+  if (state.welcoming) return ["Type and press Enter · /rooms lists the rooms · F1 help", "F1 help"];
+  return ["F1 help · F2 fabric · F3 mentions", "F1 help · F3 mentions", "F1 help"];
 }

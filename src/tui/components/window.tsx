@@ -12,6 +12,7 @@ import { FabricView } from "./fabric-view.js";
 import { HelpView } from "./help-view.js";
 import { InputLine } from "./input-line.js";
 import { Line, Lines } from "./line.js";
+import { RoomsView } from "./rooms-view.js";
 import { SearchView } from "./search-view.js";
 import { chatList, nodeList, otherRoomList, peopleList } from "./side-lists.js";
 import { SidePane } from "./side-pane.js";
@@ -54,7 +55,10 @@ function MainPane({ view, area }: { view: Exclude<MainView, { name: "bare" }>; a
     case "chat":
       return <ChatView area={area} />;
     case "search":
+    case "mentions":
       return <SearchView search={view} area={area} />;
+    case "rooms":
+      return <RoomsView row={view.row} area={area} />;
     case "fabric":
       return <FabricView row={view.row} filter={view.filter} area={area} />;
     case "counters":

@@ -13,8 +13,8 @@ async function cursorAt(client: Client, position: Position): Promise<string> {
 }
 
 /**
- * Each node has its own read markers, so this tells a new server what the user had read, joined and muted on the last.
- * A conversation that had unread messages keeps the new server's marker, so nothing unread is ever marked as read.
+ * A server shares read markers every few seconds, so one that fails takes the last of them with it. This tells the new
+ * server again. A conversation that had unread messages is left alone, so nothing unread is ever marked as read.
  */
 export async function carryOver(
   client: Client,
@@ -22,17 +22,9 @@ export async function carryOver(
   position: Position,
 ): Promise<void> {
   const cursor = await cursorAt(client, position).catch(() => undefined);
+  if (cursor === undefined) return;
   const marks = conversations
-    .filter(
-      ({ kind, joined, muted, read }) => kind !== "node" && kind !== "user" && (joined || muted || read),
-    )
-    .map(({ name, unread, joined, muted }) =>
-      client.call("mark", {
-        to: name,
-        read: unread === 0 ? cursor : undefined,
-        joined: joined || undefined,
-        muted: muted || undefined,
-      }),
-    );
+    .filter(({ kind, read, unread }) => kind !== "node" && kind !== "user" && read && unread === 0)
+    .map(({ name }) => client.call("mark", { to: name, read: cursor }));
   await Promise.allSettled(marks);
 }

@@ -1,19 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../../client/index.js";
 import { ChatError, codeOf } from "../../errors.js";
+import { isSentFromHere } from "../../protocol/model/attention.js";
 import type { Message } from "../../protocol/model/message.js";
 import { PositionTracker } from "../../protocol/model/position.js";
 import { arrive, countMessage } from "../state/arrivals.js";
-import { isSentFromHere } from "../state/authorship.js";
+import { applyLists } from "../state/attention-commands.js";
 import { applyRooms, conversationNamed, isReading, withConversation } from "../state/conversations.js";
 import { applyPeers, applyPorts } from "../state/fabric.js";
 import { followMembership } from "../state/membership.js";
 import type { Model } from "../state/model.js";
+import { applyFetched, wantedMessages } from "../state/refetching.js";
 import { applyLoadedPage, nextLoad } from "../state/scrolling.js";
-import type { State } from "../state/state.js";
+import { type State, withTimeline } from "../state/state.js";
 import { isStale, newTimeline, positionOf, requestPage } from "../state/timeline.js";
 import { carryOver } from "./carry-over.js";
-import { fetchPage } from "./pages.js";
+import { fetchMessages, fetchPage } from "./pages.js";
 import { Refresher } from "./refresher.js";
 import { UpdateQueue } from "./update-queue.js";
 
@@ -57,7 +59,10 @@ export class DaemonSync {
   #stopped = false;
 
   readonly #refresh = {
-    timeline: this.#refresher(40, () => this.#loadTimeline()),
+    timeline: this.#refresher(40, async () => {
+      await this.#loadTimeline();
+      await this.#loadMessages();
+    }),
     rooms: this.#refresher(200, () => this.#loadRooms()),
     marks: this.#refresher(500, () => this.sendReadMarkers()),
     delivery: this.#refresher(100, () => this.#loadDelivery()),
@@ -91,10 +96,14 @@ export class DaemonSync {
   async start(): Promise<void> {
     await this.#client.call("watch", {});
     if (!this.#subscribed) {
-      const { position } = await this.#client.call(
-        "subscribe",
-        this.#client.server ? { withPosition: true } : {},
-      );
+      const params = this.#client.server ? { withPosition: true } : {};
+      const { position } = await this.#client
+        .call("subscribe", { ...params, reactions: true })
+        .catch((error) => {
+          // A daemon of release 0.1.0 has no reactions.
+          if (codeOf(error) !== "invalid") throw error;
+          return this.#client.call("subscribe", params);
+        });
       this.#tracker = position && new PositionTracker(position);
     }
     this.#subscribed = true;
@@ -146,7 +155,9 @@ export class DaemonSync {
     const { cursor } = state.timeline;
     if (!cursor || !isReading(state)) return;
     const { unread, read } = conversationNamed(state, state.current);
-    if (unread === 0 || positionOf(cursor) <= positionOf(read)) return;
+    // What the user sends from here is unread on other nodes, so the marker has to pass that too.
+    const isNews = unread > 0 || state.timeline.ownArrived > positionOf(read);
+    if (!isNews || positionOf(cursor) <= positionOf(read)) return;
     this.#unsentMarkers.set(state.current, cursor);
     const counts = isStale(state.timeline) ? {} : { unread: 0, mentions: 0 };
     this.#model.update(() => withConversation(state, state.current, { read: cursor, ...counts }));
@@ -166,7 +177,7 @@ export class DaemonSync {
         // Positions from a store that was wiped or restored would hide what is new.
         this.#model.update((state) => ({
           ...state,
-          me: { user, node },
+          me: { ...state.me, user, node },
           timeline: { ...state.timeline, arrived: 0, ownArrived: 0 },
         }));
         if (position && node !== before.me.node) {
@@ -187,7 +198,9 @@ export class DaemonSync {
       const load = anchor ? ({ at: "around", ...anchor } as const) : ({ at: "newest" } as const);
       const hasMoved = position !== undefined && state.me.node !== before.me.node;
       // The cursors in the pages that are loaded mean nothing on another node.
-      const fresh = hasMoved ? newTimeline(epoch + 1, load) : requestPage(state.timeline, load);
+      const fresh = hasMoved
+        ? newTimeline(epoch + 1, load)
+        : { ...requestPage(state.timeline, load), quoted: new Map() };
       const missed = conversationNamed(state, state.current);
       const unread = missed.unread > 0 ? { after: missed.read, count: missed.unread } : fresh.unread;
       const notice = hasMoved ? movedNotice(before, state.me.node) : null;
@@ -223,12 +236,36 @@ export class DaemonSync {
     }
   }
 
+  async #loadMessages(): Promise<void> {
+    const { state } = this.#model;
+    const { epoch, outdated, pendingLoad } = state.timeline;
+    const ids = wantedMessages(state);
+    // A change that arrives from now on may be missing from the answers, so it has to be noted again.
+    if (outdated.length > 0 && !pendingLoad) this.#model.update((now) => withTimeline(now, { outdated: [] }));
+    if (ids.length === 0) return;
+    const fetched = await fetchMessages(this.#client, ids);
+    await this.#queue.update((now) => applyFetched(now, epoch, fetched));
+  }
+
+  /** A daemon of release 0.1.0 has neither list. */
+  async #loadLists(): Promise<void> {
+    try {
+      const [{ words }, { senders }] = await Promise.all([
+        this.#client.call("highlight", {}),
+        this.#client.call("ignore", {}),
+      ]);
+      this.#model.update((state) => applyLists(state, { highlights: words, ignored: senders }));
+    } catch (error) {
+      if (codeOf(error) !== "unknown_method") throw error;
+    }
+  }
+
   async #loadRooms(): Promise<void> {
     const uncounted: Message[] = [];
     this.#uncounted = uncounted;
     try {
       // Otherwise the answer would count messages that the user has just read.
-      await this.sendReadMarkers();
+      await Promise.all([this.sendReadMarkers(), this.#loadLists()]);
       const answer = await this.#client.call("rooms", {});
       this.#uncounted = undefined;
       await this.#queue.update((state) =>

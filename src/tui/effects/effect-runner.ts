@@ -1,23 +1,25 @@
-import type { Client } from "../../client/index.js";
+import type { Client, Result } from "../../client/index.js";
 import { ChatError } from "../../errors.js";
 import type { Message } from "../../protocol/model/message.js";
 import { parseTarget } from "../../protocol/model/names.js";
 import { conversationOf } from "../../protocol/model/visibility.js";
 import { countsAsUnread } from "../state/authorship.js";
 import { conversationNamed, switchTo, withConversation } from "../state/conversations.js";
-import { restoreDraft } from "../state/drafts.js";
+import { endSearchLine, restoreDraft } from "../state/drafts.js";
 import { abandonOpening, applyChoices, finishOpening } from "../state/key-bindings.js";
 import type { Model } from "../state/model.js";
 import { around } from "../state/scrolling.js";
-import { applyHits } from "../state/search.js";
+import { applyHits, showsHits } from "../state/search.js";
 import { type Effect, type State, showNotice, type TypedLine } from "../state/state.js";
 import { requestPage } from "../state/timeline.js";
+import { showChat } from "../state/views.js";
 import { formatRtt } from "../text/format.js";
 import { cut } from "../text/graphemes.js";
+import { runConversationEffect } from "./conversation-effects.js";
 import { pathsStartingWith, saveFile, type Transfer, uploadFile } from "./files.js";
 import { OnceKeys } from "./once-keys.js";
 
-const terminalEffects = ["ring", "redraw", "suspend", "quit"] as const;
+const terminalEffects = ["ring", "notify", "redraw", "suspend", "quit"] as const;
 type DaemonEffect = Exclude<Effect, { type: (typeof terminalEffects)[number] }>;
 type Send = Extract<Effect, { type: "send" }>;
 
@@ -25,11 +27,13 @@ export function isDaemonEffect(effect: Effect): effect is DaemonEffect {
   return !terminalEffects.some((type) => type === effect.type);
 }
 
-function confirmSent(state: State, to: string): State {
+/** Says so if a message has to wait, or went to a conversation that is not on the screen. */
+function confirmSent(state: State, to: string, isElsewhere: boolean): State {
   const target = parseTarget(to);
   const peer = "node" in target ? state.peers.find(({ node }) => node === target.node) : undefined;
   if (peer && peer.state !== "up")
     return showNotice(state, `Queued for ${peer.node}, which is down.`, "warn");
+  if (!isElsewhere) return state;
   return showNotice(
     state,
     to.endsWith(":") ? `Sent to ${to} (everyone on that node).` : `Sent to ${to}.`,
@@ -87,7 +91,8 @@ export class EffectRunner {
         const { to, joined, muted } = effect;
         // Unread mentions would keep a conversation listed after it was left.
         const read = joined === false ? (await client.call("status", {})).cursor : undefined;
-        return void (await client.call("mark", { to, joined, muted, read }));
+        const { warning } = await client.call("mark", { to, joined, muted, read });
+        return model.update((state) => (warning ? showNotice(state, warning, "warn") : state));
       }
       case "open":
         return this.open(effect.to);
@@ -117,9 +122,29 @@ export class EffectRunner {
         return model.update((state) => (state.editor === editor ? applyChoices(state, completion) : state));
       }
       case "search": {
-        const { words, before } = effect;
-        const page = await client.call("history", { search: words, before, limit: hitsPerPage });
-        return model.update((state) => applyHits(state, words, before, page));
+        const { words, query, before } = effect;
+        return this.#findHits(
+          words,
+          before,
+          client.call("history", { ...query, before, limit: hitsPerPage }),
+        );
+      }
+      case "mentions": {
+        const { before } = effect;
+        return this.#findHits("", before, client.call("mentions", { before, limit: hitsPerPage }));
+      }
+      case "readMentions":
+        return void (await client.call("mentions.read", { ids: effect.ids }));
+      case "react":
+      case "topic":
+      case "highlight":
+      case "ignore": {
+        const giveBack = this.#takeLine(effect);
+        const outcome = await runConversationEffect(client, effect).catch((error) => {
+          giveBack();
+          throw error;
+        });
+        return model.update(outcome);
       }
       case "findUnread":
         return this.#findUnread();
@@ -140,23 +165,43 @@ export class EffectRunner {
     await joining;
   }
 
+  /** If the first page fails, the view closes, because it would otherwise say for ever that it is searching. */
+  async #findHits(
+    words: string,
+    before: string | undefined,
+    answer: Promise<Result<"history">>,
+  ): Promise<void> {
+    const page = await answer.catch((error) => {
+      this.#model.update((state) => {
+        const { view } = state;
+        return showsHits(view) && view.words === words && !view.hits ? endSearchLine(showChat(state)) : state;
+      });
+      throw error;
+    });
+    this.#model.update((state) => applyHits(state, words, before, page));
+  }
+
   /** Returns the function that gives the line back to the user. */
   #takeLine({ typed: line, typedIn: name }: TypedLine): () => void {
     const serial = this.#linesTaken++;
     return () => this.#model.update((state) => restoreDraft(state, { name, line, serial }));
   }
 
-  async #send({ to, text, replace, typed, typedIn }: Send): Promise<void> {
-    const line = replace && !typed.startsWith("/edit ") ? `/edit ${typed}` : typed;
+  async #send({ to, text, replace, replyTo, typed, typedIn }: Send): Promise<void> {
+    const asEdit = replace && !typed.startsWith("/edit ") ? `/edit ${typed}` : typed;
+    // A reply comes back with its message's id, because another message may be the last by then.
+    const line = replyTo ? `/reply ${replyTo} ${text}` : asEdit;
     const giveBack = this.#takeLine({ typed: line, typedIn });
     try {
       // An edit changes the text alone.
       const level = replace ? (await this.#client.call("message", { id: replace })).level : undefined;
-      const answer = await this.#onceKeys.use([this.#model.state.me.node, to, text, replace], (once) =>
-        this.#client.call("send", { to, text, level, replace, once }),
+      const answer = await this.#onceKeys.use(
+        [this.#model.state.me.node, to, text, replace ?? replyTo],
+        (once) => this.#client.call("send", { to, text, level, replace, replyTo, once }),
       );
-      const isElsewhere = to !== typedIn && !replace;
-      this.#model.update((state) => noteAnswer(isElsewhere ? confirmSent(state, answer.to) : state, answer));
+      this.#model.update((state) =>
+        noteAnswer(replace ? state : confirmSent(state, answer.to, to !== typedIn), answer),
+      );
       // Whoever speaks in a room that they only looked into wants to hear the answer.
       if (to === typedIn && !conversationNamed(this.#model.state, to).joined)
         this.start({ type: "mark", to, joined: true });

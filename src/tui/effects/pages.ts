@@ -1,6 +1,8 @@
 import { readHistory } from "../../client/history.js";
-import type { Client, Params } from "../../client/index.js";
+import type { Client, Message, Params } from "../../client/index.js";
+import { codeOf } from "../../errors.js";
 import { limits } from "../../limits.js";
+import { itemsOf } from "../state/runs.js";
 import type { State } from "../state/state.js";
 import type { Load, Page } from "../state/timeline.js";
 
@@ -25,8 +27,11 @@ export async function fetchPage(client: Client, state: State, load: Load): Promi
     case "oldest":
       return history({ limit, oldest: true });
     case "before":
-    case "after":
-      return history({ limit: 2 * limit, [load.at]: load.id });
+    case "after": {
+      // If runs have swallowed most of what is loaded, they are likely to swallow the next page too.
+      const isFlood = 4 * itemsOf(state).length < state.timeline.messages.length;
+      return history({ limit: isFlood ? limits.pageMessages : 2 * limit, [load.at]: load.id });
+    }
     case "around": {
       const [before, message, after] = await Promise.all([
         history({ limit, before: load.id }),
@@ -36,4 +41,16 @@ export async function fetchPage(client: Client, state: State, load: Load): Promi
       return { ...after, messages: [...before.messages, message, ...after.messages], older: before.more };
     }
   }
+}
+
+/** Null stands for a message that the node does not have, or that the user may not read. */
+export async function fetchMessages(client: Client, ids: string[]): Promise<Map<string, Message | null>> {
+  const fetch = async (id: string) => {
+    const message = await client.call("message", { id }).catch((error) => {
+      if (codeOf(error) === "not_found") return null;
+      throw error;
+    });
+    return [id, message] as const;
+  };
+  return new Map(await Promise.all(ids.map(fetch)));
 }

@@ -83,12 +83,13 @@ export class UpdateQueue {
     this.#appliedAtMs = performance.now();
     this.#model.dispatch((shown) => {
       let state = shown;
-      // A flood of mentions asks for the same effect many times, and once is enough.
-      const effects = new Map<string, Effect>();
+      // A flood of mentions asks for the same effect many times, and once is enough. Notifications are counted.
+      const effects = new Map<string | Effect, Effect>();
       for (const update of updates) {
         const [next, ...more] = update(state, shown);
         state = next;
-        for (const effect of more) effects.set(JSON.stringify(effect), effect);
+        for (const effect of more)
+          effects.set(effect.type === "notify" ? effect : JSON.stringify(effect), effect);
       }
       return [state, ...effects.values()];
     });

@@ -1,18 +1,22 @@
+import { isSentFromHere } from "../../protocol/model/attention.js";
 import type { Message } from "../../protocol/model/message.js";
+import { isRoomOrGroup } from "../../protocol/model/names.js";
 import { conversationOf } from "../../protocol/model/visibility.js";
 import { widthOf } from "../text/graphemes.js";
-import { countsAsUnread, isSentFromHere, needsAttention } from "./authorship.js";
+import { attentionOf, countsAsUnread, isMention, needsAttention } from "./authorship.js";
 import { conversationNamed, isReading, withConversation } from "./conversations.js";
-import { senderOf } from "./message-rows.js";
+import { senderOf, summaryOf } from "./message-labels.js";
+import { noteOutdated } from "./refetching.js";
+import { compact } from "./runs.js";
 import { pointOutLateMessage } from "./scrolling.js";
-import { dropHit } from "./search.js";
+import { addMention, dropHit } from "./search.js";
 import { type State, type Transition, withTimeline } from "./state.js";
 import { insertMessage, lateAbove, maxUnfetched, positionOf, revise, type Timeline } from "./timeline.js";
 
 /** Adds a message to its conversation's counts, unless they already include it. */
 export function countMessage(state: State, message: Message): State {
   const position = positionOf(message.cursor);
-  if (position <= state.counted || message.replaces) return state;
+  if (position <= state.counted || message.replaces || message.reaction) return state;
   const name = conversationOf(message, state.me);
   const { messages, unread, mentions, read } = conversationNamed(state, name);
   const isUnread = countsAsUnread(message, state.me) && position > positionOf(read);
@@ -27,9 +31,10 @@ export function countMessage(state: State, message: Message): State {
 function applyRevision(state: State, revision: Message, original: string): State {
   const { messages, revisedElsewhere } = state.timeline;
   const isKnown = revisedElsewhere.includes(original) || messages.some(({ id }) => id === original);
-  // The edit shows at once. The timeline also becomes stale, because the daemon decides between rival edits.
-  return withTimeline(state, {
-    arrived: positionOf(revision.cursor),
+  // An edit shows at once, and is then fetched, because the daemon decides between rival edits. After a delete
+  // the whole page is fetched, because the daemon folds erased messages together.
+  return withTimeline(noteOutdated(state, original, revision), {
+    ...(revision.deleted && { arrived: positionOf(revision.cursor) }),
     messages: revise(messages, revision),
     revisedElsewhere: isKnown ? revisedElsewhere : [...revisedElsewhere, original].slice(-maxUnfetched),
   });
@@ -56,7 +61,7 @@ function addToTimeline(state: State, message: Message, seen: string | null): Sta
   // A page that was read after the message arrived has brought it already.
   if (arrived <= positionOf(timeline.cursor)) return withTimeline(state, noted);
 
-  const inserted = insertMessage(timeline, message);
+  const inserted = insertMessage(timeline, message, (all) => compact(state, all));
   if (!inserted) {
     const { unfetched } = timeline;
     const more = unfetched.length < maxUnfetched ? [...unfetched, { id, cursor, from }] : unfetched;
@@ -65,22 +70,33 @@ function addToTimeline(state: State, message: Message, seen: string | null): Sta
   if (timeline.anchor) return withTimeline(state, { ...inserted.timeline, ...noted });
   const senderWidth = Math.max(timeline.senderWidth, widthOf(senderOf(message)));
   const next = withTimeline(state, { ...inserted.timeline, ...noted, senderWidth });
-  const below = inserted.timeline.messages.slice(inserted.index + 1);
-  const isLate = below.filter((other) => positionOf(other.cursor) <= positionOf(seen)).length >= lateAbove;
+  const isLate =
+    !attentionOf(state.me).ignores(message) &&
+    inserted.below.filter((other) => positionOf(other.cursor) <= positionOf(seen)).length >= lateAbove;
   return isLate ? pointOutLateMessage(next, from, seen) : next;
 }
 
 /** The reducer for a message from the daemon. `seen` is the timeline's cursor when it was last drawn. */
 export function arrive(state: State, message: Message, seen = state.timeline.cursor): Transition {
   const name = conversationOf(message, state.me);
-  let next = state;
+  if (message.reaction) {
+    // A reaction has its message's target, so in a direct conversation it may seem to belong to another.
+    const isHere = name === state.current || !isRoomOrGroup(name);
+    return [isHere ? noteOutdated(state, message.reaction.id, message) : state];
+  }
+  let next = state.timeline.quoted.has(message.id) ? noteOutdated(state, message.id, message) : state;
   if (name === state.current) {
     next = message.replaces
-      ? applyRevision(state, message, message.replaces)
-      : addToTimeline(state, message, seen);
+      ? applyRevision(next, message, message.replaces)
+      : addToTimeline(next, message, seen);
   }
   if (message.deleted && message.replaces) next = dropHit(next, message.replaces);
   next = countMessage(next, message);
-  const rings = needsAttention(message, state.me) && !conversationNamed(state, name).muted;
-  return rings ? [next, { type: "ring" }] : [next];
+  if (isMention(message, state.me)) next = addMention(next, message);
+  if (!needsAttention(message, state.me) || conversationNamed(state, name).muted) return [next];
+  // Without a report from the terminal, the user may just as well be in another window.
+  const isWatching = name === state.current && state.focusKnown && isReading(state);
+  if (isWatching || !state.notifying) return [next, { type: "ring" }];
+  const title = isRoomOrGroup(name) ? `${senderOf(message)} in ${name}` : senderOf(message);
+  return [next, { type: "ring" }, { type: "notify", title, text: summaryOf(message) }];
 }

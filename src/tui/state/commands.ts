@@ -1,14 +1,11 @@
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { parseMessageId } from "../../protocol/model/ids.js";
-import type { Message } from "../../protocol/model/message.js";
 import { formatTarget, generalRoom, parseTarget } from "../../protocol/model/names.js";
 import { quoted } from "../../text/display.js";
 import { nearest } from "../../text/nearest.js";
-import { readableLines } from "../../text/terminal-output.js";
-import { formatBytes } from "../../text/units.js";
 import { firstName, firstWord, unquoted } from "../text/arguments.js";
-import { isOwn } from "./authorship.js";
+import { changeList, filter, mentions, notify, search } from "./attention-commands.js";
+import { type Run, refuse, requireOnline, send } from "./command.js";
 import {
   conversationNamed,
   listedConversations,
@@ -19,39 +16,11 @@ import {
 import { takeLine } from "./drafts.js";
 import { draftOf } from "./editor.js";
 import { remember, unsentLine } from "./input-history.js";
-import { follow } from "./scrolling.js";
-import { type MainView, type State, showNotice, type Transition, withTimeline } from "./state.js";
-import { mayMissOwnMessage } from "./timeline.js";
+import { edit, erase, get, jump, react, reply } from "./message-commands.js";
+import { toggleUnfolded } from "./scrolling.js";
+import { type MainView, type State, showNotice, type Transition } from "./state.js";
+import { showChat } from "./views.js";
 import { knownUsers } from "./vocabulary.js";
-
-/** `typed` is the whole line, to give back if the daemon refuses it. */
-type Run = (state: State, argument: string, typed: string) => Transition;
-
-function refuse(text: string): never {
-  throw new ChatError("invalid", text);
-}
-
-function requireOnline(state: State): State {
-  return state.online
-    ? state
-    : refuse("The daemon is not connected. Your line is kept, so press Enter when it is back.");
-}
-
-function send(state: State, to: string, text: string, typed: string, replace?: string): Transition {
-  if (Buffer.byteLength(text) > limits.textBytes) {
-    refuse(
-      `A message may be at most ${formatBytes(limits.textBytes)}. Use /upload to send a longer text as a file.`,
-    );
-  }
-  const next: State = {
-    ...requireOnline(state),
-    sending: state.sending + 1,
-    view: { name: "chat" },
-    editing: null,
-  };
-  const caughtUp = to === state.current && !replace ? withTimeline(follow(next), { unread: null }) : next;
-  return [caughtUp, { type: "send", to, text, replace, typed, typedIn: state.current }];
-}
 
 /** A bare name is never a room here, so that a typing mistake cannot make a private message public. */
 function directTarget(state: State, word: string): string {
@@ -74,22 +43,6 @@ function named(state: State, argument: string): string {
   return known ?? refuse(`There is no conversation ${quoted(name)}.`);
 }
 
-/** The selected message, or else the newest loaded one that fits. */
-function chosenMessage(state: State, fits: (message: Message) => boolean, what: string): Message {
-  const { selected, timeline } = state;
-  const found = timeline.messages.findLast((message) => (selected ? message.id === selected : fits(message)));
-  if (found && fits(found)) return found;
-  return refuse(selected ? `The selected message is not ${what}.` : `Select ${what} first, with Alt-Up.`);
-}
-
-function ownMessage(state: State): Message {
-  // Otherwise the message before it would be changed by mistake.
-  if (!state.selected && (state.sending > 0 || mayMissOwnMessage(state.timeline))) {
-    refuse("Your last message is not shown yet. Press Enter when it is, or select one with Alt-Up.");
-  }
-  return chosenMessage(state, (message) => isOwn(message, state.me) && !message.deleted, "one of yours");
-}
-
 const show = (state: State, view: MainView): Transition => [{ ...state, view }];
 
 function mute(state: State, to: string, muted: boolean): Transition {
@@ -110,44 +63,21 @@ function part(state: State, argument: string): Transition {
   return [to === state.current ? switchTo(left, other) : left, { type: "mark", to, joined: false }];
 }
 
-function edit(state: State, text: string, typed: string): Transition {
-  const { id, to, text: old } = ownMessage(state);
-  if (text) return send(state, to, text, typed, id);
-  return [{ ...state, view: { name: "chat" }, editing: id, editor: { ...state.editor, ...draftOf(old) } }];
-}
-
-function erase(state: State, argument: string): Transition {
-  if (argument) return [requireOnline(state), { type: "delete", id: unquoted(argument) }];
-  const { id, text, file } = ownMessage(requireOnline(state));
-  const start = readableLines(text.slice(0, 200))[0] || file?.name || "";
-  const asked = showNotice(state, `Erase ${quoted(start)} on every node? Press y or n.`, "warn");
-  return [{ ...asked, confirmation: { key: "y", effect: { type: "delete", id } } }];
-}
-
-function get(state: State, argument: string, typed: string): Transition {
-  const [word, rest] = firstWord(argument);
-  const [id, path] = parseMessageId(word)
-    ? [word, rest]
-    : [chosenMessage(state, ({ file }) => file !== undefined, "a message with a file").id, argument];
-  return [requireOnline(state), { type: "get", id, path: path.trim(), typed, typedIn: state.current }];
-}
-
 function upload(state: State, argument: string, typed: string): Transition {
   const to = state.current;
   return [requireOnline(state), { type: "upload", to, pathAndCaption: argument.trim(), typed, typedIn: to }];
 }
 
-function search(state: State, words: string): Transition {
-  const view: MainView = { name: "search", words, hits: null, more: false, row: 0 };
-  return [
-    { ...requireOnline(state), view },
-    { type: "search", words },
-  ];
-}
-
 function message(state: State, argument: string, typed: string): Transition {
   const [word, text] = firstName(argument);
   return text ? send(state, directTarget(state, word), text, typed) : refuse("Usage: /msg WHO TEXT");
+}
+
+function topic(state: State, argument: string, typed: string): Transition {
+  const to = requireOnline(state).current;
+  const text = argument.trim();
+  if (text.length > limits.topicLength) refuse(`A topic may have at most ${limits.topicLength} characters.`);
+  return [state, { type: "topic", to, text: text === "-" ? "" : text || undefined, typed, typedIn: to }];
 }
 
 function list(state: State, names: string[], nobody: string): Transition {
@@ -167,7 +97,21 @@ export const commands: Record<string, { usage: string; run: Run }> = {
     usage: "TEXT",
     run: (state, text, typed) => send(state, state.current, `* ${state.me.user} ${text}`, typed),
   },
+  reply: { usage: "[ID] [TEXT]", run: reply },
+  react: { usage: "[ID] [EMOJI]", run: react(false) },
+  unreact: { usage: "[ID] [EMOJI]", run: react(true) },
+  jump: { usage: "", run: jump },
+  topic: { usage: "[TEXT]", run: topic },
   search: { usage: "WORDS", run: search },
+  mentions: { usage: "[read]", run: mentions },
+  unread: { usage: "", run: (state) => [showChat(state), { type: "findUnread" }] },
+  highlight: { usage: "[WORD...]", run: changeList("highlight", "add") },
+  unhighlight: { usage: "WORD...", run: changeList("highlight", "remove") },
+  ignore: { usage: "[WHO...]", run: changeList("ignore", "add") },
+  unignore: { usage: "WHO...", run: changeList("ignore", "remove") },
+  filter: { usage: "[TERMS]", run: filter },
+  unfold: { usage: "", run: (state) => [toggleUnfolded(showChat(state))] },
+  notify: { usage: "[on|off]", run: notify },
   mute: {
     usage: "[ROOM]",
     run: (state, to) => mute(state, named(state, to), !conversationNamed(state, named(state, to)).muted),
@@ -192,15 +136,7 @@ export const commands: Record<string, { usage: string; run: Run }> = {
         "Nobody is here.",
       ),
   },
-  rooms: {
-    usage: "",
-    run: (state) =>
-      list(
-        state,
-        state.conversations.map(({ name }) => name),
-        "There are no conversations.",
-      ),
-  },
+  rooms: { usage: "", run: (state) => show(state, { name: "rooms", row: 0 }) },
   help: { usage: "", run: (state) => show(state, { name: "help", row: 0 }) },
   quit: { usage: "", run: (state) => [state, { type: "quit" }] },
 };
@@ -212,12 +148,13 @@ function run(state: State, typed: string): Transition {
   const { editing, current } = state;
   if (editing) {
     const to = state.timeline.messages.find(({ id }) => id === editing)?.to ?? current;
-    return send(state, to, typed, typed, editing);
+    return send(state, to, typed, typed, { replace: editing });
   }
-  if (typed.startsWith("//")) return send(state, current, typed.slice(1), typed);
+  const answer = { replyTo: state.replying?.id };
+  if (typed.startsWith("//")) return send(state, current, typed.slice(1), typed, answer);
   const [word, argument] = firstWord(typed.slice(1));
   // A path such as /scratch/run7 is not a command.
-  if (!typed.startsWith("/") || word.includes("/")) return send(state, current, typed, typed);
+  if (!typed.startsWith("/") || word.includes("/")) return send(state, current, typed, typed, answer);
   if (!word) refuse("Type a command after the slash: /help lists them. To send a slash, type //.");
   const lower = word.toLowerCase();
   const name = (Object.hasOwn(aliases, lower) && aliases[lower]) || lower;

@@ -23,11 +23,20 @@ export function pathAt({ text, cursor }: Draft): { start: number; path: string }
   return command && { start: command[0].length, path: text.slice(command[0].length, cursor) };
 }
 
+const commonEmoji = [":eyes:", ":+1:", ":white_check_mark:", ":x:", ":-1:", ":pray:", ":tada:", ":fire:"];
+
 function candidates(before: string, word: string, { commands, users, senders, rooms, nodes }: Vocabulary) {
   const people = users.map((user) => `@${user}`);
   if (before === "" && word.startsWith("/")) return commands.map((command) => `/${command}`);
   if (/^\/(ping|peers) +$/.test(before)) return nodes;
   if (/^\/(join|part|mute|unmute) +$/.test(before)) return [...rooms, ...people];
+  if (/^\/(un)?react +$/.test(before)) return commonEmoji;
+  if (/^\/(un)?ignore /.test(before)) return [...users, ...senders, ...nodes.map((node) => `${node}:`)];
+  if (/^\/(search|filter) /.test(before)) {
+    const terms = [...users.map((user) => `from:${user}`), "level:warn", "level:error", "has:file"];
+    const more = before.startsWith("/search") ? [...rooms.map((room) => `in:${room}`), "since:1h"] : [];
+    return [...terms, ...more, ...users, ...nodes];
+  }
   if (/^\/(msg|query) +$/.test(before))
     return [...people, ...nodes.map((node) => `${node}:`), ...senders, ...rooms];
   if (word.startsWith("@")) return [...people, ...rooms];
@@ -40,7 +49,7 @@ export function completeWord({ text, cursor }: Draft, vocabulary: Vocabulary): C
   let start = cursor;
   while (start > 0 && !/\s/.test(text.charAt(start - 1))) start--;
   const word = text.slice(start, cursor).toLowerCase();
-  const fits = (choice: string) => ["", "#", "@", "@%"].some((sign) => choice.startsWith(sign + word));
+  const fits = (choice: string) => ["", "#", "@", "@%", ":"].some((sign) => choice.startsWith(sign + word));
   const found = candidates(text.slice(0, start), word, vocabulary).filter((choice) =>
     fits(choice.toLowerCase()),
   );

@@ -63,8 +63,26 @@ export function unreadConversations(state: State): Conversation[] {
   return news.sort((a, b) => Math.sign(b.mentions) - Math.sign(a.mentions));
 }
 
-export function isReading({ view, focused, timeline }: State): boolean {
-  return view.name === "chat" && focused && isFollowing(timeline) && timeline.pendingLoad === null;
+/** What the window's title counts. */
+export function unreadTotals(state: State): { unread: number; mentions: number } {
+  const totals = { unread: 0, mentions: 0 };
+  for (const { name, unread, mentions, muted } of listedConversations(state)) {
+    if (muted || (name === state.current && isReading(state))) continue;
+    totals.unread += unread;
+    totals.mentions += mentions;
+  }
+  return totals;
+}
+
+/** Under a filter, the user does not see all that arrives, so nothing counts as read. */
+export function isReading({ view, focused, timeline, filters, current }: State): boolean {
+  return (
+    view.name === "chat" &&
+    focused &&
+    isFollowing(timeline) &&
+    timeline.pendingLoad === null &&
+    !filters.has(current)
+  );
 }
 
 export function switchTo(state: State, name: string, pendingLoad?: Load): State {
@@ -90,6 +108,8 @@ export function switchTo(state: State, name: string, pendingLoad?: Load): State 
     setAside: null,
     completion: null,
     editing: null,
+    replying: null,
+    welcoming: false,
   };
 }
 

@@ -62,14 +62,14 @@ export function wholeDraft({ editor: { text, cursor }, setAside, history }: Stat
   return !text || isSearchLine(text) ? setAside : draftOf(`${setAside.text}\n${text}`);
 }
 
-export function startSearchLine(state: State): State {
-  if (isSearchLine(state.editor.text)) return state;
+/** Frees the input line, and puts `line` in it. */
+export function setDraftAside(state: State, line = ""): State {
   const draft = wholeDraft(state);
-  return {
-    ...state,
-    setAside: draft.text ? draft : null,
-    editor: { ...state.editor, ...draftOf(searchPrefix) },
-  };
+  return { ...state, setAside: draft.text ? draft : null, editor: { ...state.editor, ...draftOf(line) } };
+}
+
+export function startSearchLine(state: State): State {
+  return isSearchLine(state.editor.text) ? state : setDraftAside(state, searchPrefix);
 }
 
 /** Puts back the draft that a search has set aside. */

@@ -2,11 +2,12 @@ import { quoted } from "../../text/display.js";
 import { commands, submit } from "./commands.js";
 import { type Completion, completeWord, cycle, pathAt } from "./completion.js";
 import { listedConversations, switchBy, switchTo, unreadConversations } from "./conversations.js";
-import { endSearchLine, forgetDeletedLines, startSearchLine } from "./drafts.js";
+import { endSearchLine, forgetDeletedLines, setDraftAside, startSearchLine } from "./drafts.js";
 import { clear, draftOf, edits, insert, moveByLine } from "./editor.js";
 import { browse } from "./input-history.js";
 import { layoutOf } from "./layout.js";
-import { follow, selectBy } from "./scrolling.js";
+import { follow, selectBy, toggleUnfolded } from "./scrolling.js";
+import { showMentions, showsHits } from "./search.js";
 import { type Key, type State, showNotice, type Transition } from "./state.js";
 import { isFollowing, requestPage } from "./timeline.js";
 import { choose, moveBy, showChat, toggle } from "./views.js";
@@ -56,7 +57,7 @@ function stopEditing(state: State): State {
 function interrupt(state: State): Transition {
   if (state.view.name === "bare") return [showChat(state)];
   if (state.editor.text || state.editing) return [stopEditing(state)];
-  if (state.setAside) return back(state);
+  if (state.setAside || state.replying) return back(state);
   if (state.transfer) return [state, { type: "cancelTransfer" }];
   const drafts = [...state.saved].filter(([, { draft }]) => draft.text).map(([name]) => name);
   const warning = drafts.length > 0 ? ` You have unsent drafts in ${drafts.join(", ")}.` : "";
@@ -67,6 +68,7 @@ function interrupt(state: State): Transition {
 function back(state: State): Transition {
   if (state.setAside) return [{ ...endSearchLine(showChat(state)), notice: null }];
   if (state.view.name !== "chat") return [{ ...showChat(state), notice: null }];
+  if (state.replying) return [{ ...state, replying: null, notice: null }];
   return [state.editing ? stopEditing(state) : { ...follow(state), notice: null }];
 }
 
@@ -79,9 +81,16 @@ function startSearch(state: State): Transition {
   return [state.editing ? state : startSearchLine(showChat(state))];
 }
 
+function toggleMentions(state: State): Transition {
+  if (state.view.name === "mentions") return back(state);
+  if (!state.online)
+    return [showNotice(state, "The daemon is not connected, so the mentions are unknown.", "error")];
+  return state.editing ? [state] : showMentions(setDraftAside(showChat(state)));
+}
+
 /** A draft stays aside while the hits are shown, because Enter must go to a hit and not send the draft. */
 function resumeDraft([state, ...effects]: Transition): Transition {
-  const isSearching = state.view.name === "search" || state.editor.text !== "";
+  const isSearching = showsHits(state.view) || state.editor.text !== "";
   return [isSearching ? state : endSearchLine(state), ...effects];
 }
 
@@ -102,14 +111,15 @@ const bindings: Binding[] = [
   ["pagedown", (state) => page(state, 1)],
   ["alt-home ctrl-home alt-<", (state) => toEnd(state, -1)],
   ["alt-end ctrl-end alt->", (state) => toEnd(state, 1)],
-  ["alt-up ctrl-up", (state) => [selectBy(showChat(state), -1)]],
-  ["alt-down ctrl-down", (state) => [selectBy(showChat(state), 1)]],
+  ["shift-up alt-up ctrl-up", (state) => [selectBy(showChat(state), -1)]],
+  ["shift-down alt-down ctrl-down", (state) => [selectBy(showChat(state), 1)]],
   ["ctrl-n alt-right", (state) => [switchBy(state, 1)]],
   ["ctrl-p alt-left", (state) => [switchBy(state, -1)]],
   ...[1, 2, 3, 4, 5, 6, 7, 8, 9, 10].map((n): Binding => [`alt-${n % 10}`, (state) => toNumber(state, n)]),
   ["alt-a", nextActivity],
   ["alt-u", (state) => [showChat(state), { type: "findUnread" }]],
-  ["alt-e", (state) => [{ ...state, unfolded: !state.unfolded }]],
+  ["f4 alt-e", (state) => [toggleUnfolded(state)]],
+  ["f3 alt-m", toggleMentions],
   ["alt-l", (state) => [toggle(state, { name: "bare", followed: isFollowing(state.timeline) })]],
   ["f1 alt-h", (state) => [toggle(state, { name: "help", row: 0 })]],
   ["f2 alt-p", (state) => [toggle(state, { name: "fabric", row: 0, filter: "" })]],
@@ -149,7 +159,8 @@ export function abandonOpening(state: State): State {
 
 /** The reducer for the keyboard. */
 export function press(before: State, key: Key): Transition {
-  if (key.name === "focus" || key.name === "blur") return [{ ...before, focused: key.name === "focus" }];
+  if (key.name === "focus" || key.name === "blur")
+    return [{ ...before, focused: key.name === "focus", focusKnown: true }];
   const { confirmation, opening } = before;
   if (opening && !["ctrl-l", "ctrl-z"].includes(key.name)) {
     if (key.name === "ctrl-c") return [abandonOpening({ ...before, notice: null })];

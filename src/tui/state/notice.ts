@@ -1,8 +1,9 @@
 import { escapeControls } from "../../text/display.js";
 import { cut, widthOf } from "../text/graphemes.js";
-import { type Span, span } from "../text/spans.js";
+import { cutSpans, type Span, span } from "../text/spans.js";
 import { wrap } from "../text/wrap.js";
 import { type Completion, pathAt } from "./completion.js";
+import { quoteSpans } from "./message-labels.js";
 import type { State } from "./state.js";
 
 function choicesRow({ choices, index }: Completion, isPath: boolean, columns: number): Span[] {
@@ -16,11 +17,23 @@ function choicesRow({ choices, index }: Completion, isPath: boolean, columns: nu
   return spans.slice(first).flat();
 }
 
-/** The rows above the status line. They show the choices that Tab offers, or the last answer or error. */
-export function noticeRows({ completion, editor, notice, size: { columns, rows } }: State): Span[][] {
+/** The rows above the status line. They show the choices that Tab offers, the last answer or error, or what is being answered. */
+export function noticeRows({
+  completion,
+  editor,
+  notice,
+  replying,
+  timeline,
+  size: { columns, rows },
+}: State): Span[][] {
   const room = rows < 4 ? 0 : Math.min(6, Math.ceil(rows / 4));
   if (completion && room > 0)
     return [choicesRow(completion, pathAt(editor) !== null && completion.start > 0, columns)];
+  if (!notice && replying && room > 0) {
+    // The loaded message is the one that an edit or a delete changes.
+    const answered = timeline.messages.findLast(({ id }) => id === replying.id) ?? replying;
+    return [cutSpans(quoteSpans(answered), columns)];
+  }
   if (!notice) return [];
   const text = escapeControls(cut(notice.text.replaceAll("\n", " "), room * columns));
   const lines = [...wrap(text, columns)];

@@ -42,8 +42,11 @@ function nearCursor(draft: Draft, columns: number, most: number) {
 const layoutCache = new WeakMap<Draft, { key: string; input: InputLayout }>();
 
 /** The rows of the input line that are shown, and the position of the cursor in them. */
-export function inputOf({ editor, editing, current, size }: State): InputLayout {
-  const name = cut(editing ? "edit" : escapeControls(current), Math.floor(size.columns / 4));
+export function inputOf({ editor, editing, replying, current, size }: State): InputLayout {
+  const name = cut(
+    editing ? "edit" : replying ? "reply" : escapeControls(current),
+    Math.floor(size.columns / 4),
+  );
   const prompt = size.columns < 30 ? "> ".slice(0, size.columns - 1) : `${name}> `;
   const key = `${prompt} ${size.columns} ${size.rows}`;
   const known = layoutCache.get(editor);
@@ -55,7 +58,7 @@ export function inputOf({ editor, editing, current, size }: State): InputLayout 
   const first = Math.max(0, Math.min(y - Math.floor(most / 2), rows.length - most));
   const margin = (index: number) =>
     index === 0
-      ? span(prompt, editing ? "warn" : "accent")
+      ? span(prompt, editing || replying ? "warn" : "accent")
       : span("· ".padStart(indent).slice(0, indent), "muted");
   const input = {
     rows: rows.slice(first, first + most).map((row, index) => [margin(index), span(row)]),

@@ -1,9 +1,12 @@
 import type { Conversation, Peer, Person } from "../../protocol/api/results.js";
+import type { Interests } from "../../protocol/model/attention.js";
+import type { Message } from "../../protocol/model/message.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import type { Tone } from "../text/spans.js";
 import type { Completion } from "./completion.js";
 import { type Draft, type Editor, emptyEditor } from "./editor.js";
 import type { LinkHistory, PortsSample } from "./fabric.js";
+import type { Filter, Query } from "./filter.js";
 import { emptyHistory, type InputHistory } from "./input-history.js";
 import type { Search } from "./search.js";
 import { type Anchor, newTimeline, type Timeline } from "./timeline.js";
@@ -21,9 +24,9 @@ export type MainView =
   | { name: "chat" }
   /** The bare view holds the transcript still. `followed` says whether to follow new messages again afterwards. */
   | { name: "bare"; followed: boolean }
-  | { name: "help" | "counters"; row: number }
+  | { name: "help" | "counters" | "rooms"; row: number }
   | { name: "fabric"; row: number; filter: string }
-  | ({ name: "search" } & Search);
+  | ({ name: "search" | "mentions" } & Search);
 
 /** The line that asked for an effect, and its conversation. The line is given back if the effect fails. */
 export interface TypedLine {
@@ -40,7 +43,13 @@ export interface RestoredLine {
 
 /** Work for the daemon, the disk or the terminal. A reducer asks for it, and a hook carries it out. */
 export type Effect =
-  | ({ type: "send"; to: string; text: string; replace?: string | undefined } & TypedLine)
+  | ({
+      type: "send";
+      to: string;
+      text: string;
+      replace?: string | undefined;
+      replyTo?: string | undefined;
+    } & TypedLine)
   | { type: "mark"; to: string; joined?: boolean; muted?: boolean }
   | { type: "open"; to: string }
   | { type: "delete"; id: string }
@@ -48,20 +57,32 @@ export type Effect =
   | ({ type: "get"; id: string; path: string } & TypedLine)
   | { type: "ping"; node: string }
   | { type: "listPaths"; start: number; path: string }
-  | { type: "search"; words: string; before?: string | undefined }
+  | { type: "search"; words: string; query: Query; before?: string | undefined }
+  | { type: "mentions"; before?: string | undefined }
+  | { type: "readMentions"; ids: string[] }
+  | ({ type: "react"; id: string; emoji: string; remove: boolean } & TypedLine)
+  | ({ type: "topic"; to: string; text?: string | undefined } & TypedLine)
+  | ({ type: "highlight" | "ignore"; change: { add?: string[]; remove?: string[] } } & TypedLine)
   | { type: "findUnread" }
   | { type: "cancelTransfer" }
   | { type: "ring" }
+  | { type: "notify"; title: string; text: string }
   | { type: "redraw" }
   | { type: "suspend" }
   | { type: "quit" };
 
 export interface State {
-  me: Reader;
+  me: Interests;
   size: Size;
   online: boolean;
   /** False while the terminal says that the user is looking elsewhere. */
   focused: boolean;
+  /** Whether the terminal has ever said so, either way. */
+  focusKnown: boolean;
+  /** Whether mentions raise desktop notifications, and the window's title counts what is unread. */
+  notifying: boolean;
+  /** Set for a newcomer, until they send something or open another conversation. */
+  welcoming: boolean;
   view: MainView;
 
   /** The conversations, in the order of the side pane. */
@@ -72,9 +93,14 @@ export interface State {
   /** Where the user left off in the other conversations. */
   saved: ReadonlyMap<string, { draft: Draft; anchor: Anchor | null }>;
   timeline: Timeline;
-  /** The message that /edit, /delete and /get act on. */
+  /** The message that /reply, /react, /edit, /delete and /get act on. */
   selected: string | null;
+  /** Whether runs of similar messages are collapsed, unless `unfolded` is set. */
+  collapsing: boolean;
+  /** Whether runs and long messages are shown in full. */
   unfolded: boolean;
+  /** The conversations that have a /filter. */
+  filters: ReadonlyMap<string, Filter>;
   /** The state of each loaded message that the user sent from this node. */
   delivery: ReadonlyMap<string, "queued" | "delivered">;
 
@@ -87,6 +113,8 @@ export interface State {
   completion: Completion | null;
   /** The message whose new text the editor holds. */
   editing: string | null;
+  /** The message that the next line answers. */
+  replying: Message | null;
   /** This effect is carried out if the next key is this one. */
   confirmation: { key: string; effect: Effect } | null;
   notice: { text: string; tone: Tone } | null;
@@ -108,12 +136,15 @@ export interface State {
 /** The next state, and the work that goes with it. */
 export type Transition = [State, ...Effect[]];
 
-export function initialState(me: Reader, size: Size, current: string): State {
+export function initialState({ user, node }: Reader, size: Size, current: string): State {
   return {
-    me,
+    me: { user, node, highlights: [], ignored: [] },
     size,
     online: true,
     focused: true,
+    focusKnown: false,
+    notifying: true,
+    welcoming: false,
     view: { name: "chat" },
     conversations: [],
     counted: 0,
@@ -121,7 +152,9 @@ export function initialState(me: Reader, size: Size, current: string): State {
     saved: new Map(),
     timeline: newTimeline(0, { at: "newest" }),
     selected: null,
+    collapsing: true,
     unfolded: false,
+    filters: new Map(),
     delivery: new Map(),
     editor: emptyEditor,
     history: emptyHistory,
@@ -129,6 +162,7 @@ export function initialState(me: Reader, size: Size, current: string): State {
     setAside: null,
     completion: null,
     editing: null,
+    replying: null,
     confirmation: null,
     notice: null,
     opening: null,

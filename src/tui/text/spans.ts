@@ -6,6 +6,7 @@ export type Tone =
   | "muted"
   | "strong"
   | "action"
+  | "code"
   | "accent"
   | "good"
   | "warn"
@@ -53,33 +54,6 @@ export function highlight(text: string, tone: Tone, pattern: RegExp, found: Tone
   return text
     .split(new RegExp(`(${pattern.source})`, pattern.flags))
     .map((part, index) => span(part, index % 2 ? found : tone));
-}
-
-/**
- * Returns a function that takes the rows of a wrapped line in turn, and makes what the pattern finds stand out.
- * It looks at the whole line, because a row can end in the middle of a match, or just before what rules one out.
- */
-export function rowHighlighter(line: string, tone: Tone, pattern: RegExp): (row: string) => Span[] {
-  const matches = line.matchAll(new RegExp(pattern, `${pattern.flags}g`));
-  let match = matches.next().value;
-  let at = 0;
-  return (row) => {
-    at = line.indexOf(row, at);
-    const end = at + row.length;
-    const spans: Span[] = [];
-    const addUpTo = (index: number, its: Tone) => {
-      const stop = Math.min(end, Math.max(at, index));
-      spans.push(span(line.slice(at, stop), its));
-      at = stop;
-    };
-    for (; match && match.index < end; match = matches.next().value) {
-      addUpTo(match.index, tone);
-      addUpTo(match.index + match[0].length, "strong");
-      if (match.index + match[0].length > end) break;
-    }
-    addUpTo(end, tone);
-    return spans;
-  };
 }
 
 /** The same name has the same colour in every window, on every node. */

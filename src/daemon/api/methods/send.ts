@@ -4,7 +4,9 @@ import type { Params } from "../../../protocol/api/methods.js";
 import type { FileInfo, Message } from "../../../protocol/model/message.js";
 import { formatTarget, type Target } from "../../../protocol/model/names.js";
 import type { Deliveries } from "../../messaging/deliveries.js";
+import { parseEmoji } from "../../messaging/emoji.js";
 import { checkText, wellFormed } from "../../messaging/publisher.js";
+import type { Reactions } from "../../messaging/reactions.js";
 import type { Sender } from "../../messaging/sender.js";
 import type { Targets } from "../../messaging/targets.js";
 import { checkScope } from "../../messaging/visibility.js";
@@ -16,6 +18,7 @@ import { withLogins } from "./logins.js";
 
 interface SendServices {
   sender: Sender;
+  reactions: Reactions;
   targets: Targets;
   deliveries: Pick<Deliveries, "wait" | "queued">;
   sessionUploads: Pick<SessionUploads, "take">;
@@ -29,8 +32,8 @@ function checkFileName(name: string): string {
 
 export function sendMethods(
   services: SendServices,
-): Handlers<"send" | "delete" | "resolve" | "wait" | "delivery"> {
-  const { sender, targets, deliveries, sessionUploads, replica } = services;
+): Handlers<"send" | "react" | "delete" | "resolve" | "wait" | "delivery"> {
+  const { sender, reactions, targets, deliveries, sessionUploads, replica } = services;
 
   /** The session's later requests are paused during the checks, so that they cannot overtake this one. */
   async function sendAfterSlowChecks(
@@ -77,6 +80,17 @@ export function sendMethods(
         return warning === undefined ? message : { ...message, warning };
       });
     }),
+
+    async react({ id, emoji, remove = false }, session) {
+      const resume = session.pauseRequests();
+      let reacted: Promise<Message>;
+      try {
+        reacted = reactions.react(session.reader, id, await parseEmoji(emoji), remove);
+      } finally {
+        resume();
+      }
+      return reacted;
+    },
 
     delete: ({ id }, { reader }) => sender.delete(reader, id),
 

@@ -8,10 +8,14 @@ import type { StoredEntry } from "../../store/log/entries.js";
 import { parseExtra } from "../../store/log/extra.js";
 import type { StoredKind } from "../../store/projections/kind-table.js";
 
+export type OptIn = "reactions";
+
 /** A kind of entry. `StoredKind` has its number, its schema, its projection, and whether a delete erases it. */
 export interface EntryKind<Body = unknown> extends StoredKind<Body> {
   /** If true, a user can write this kind even when they have reached their limits. */
   readonly exemptFromQuotas?: boolean;
+  /** The option of `subscribe` that asks for this kind. A subscriber of release 0.1.0 expects only the kinds that have none. */
+  readonly optIn?: OptIn;
   /**
    * Throws a ChatError if the draft's user may not write it. `original` is the message that the draft refers to.
    * Only the origin checks this, because peers are trusted.

@@ -82,6 +82,12 @@ export const migrations = [
   CREATE TABLE shared_clock (id INTEGER PRIMARY KEY, ms INTEGER NOT NULL);
   ALTER TABLE threads ADD COLUMN checked INTEGER;
   `,
+  `
+  ALTER TABLE marks ADD COLUMN shared INTEGER;
+  CREATE TABLE unfinished_deletes (id TEXT PRIMARY KEY) WITHOUT ROWID;
+  INSERT INTO unfinished_deletes SELECT DISTINCT ref FROM entries AS reaction WHERE ref IS NOT NULL AND kind = 3
+    AND NOT erased AND EXISTS (SELECT 1 FROM entries WHERE ref = reaction.ref AND kind = 2);
+  `,
 ];
 
 /** SQLite gives the journal files the mode of the database, so this keeps them all private. */

@@ -49,6 +49,10 @@ export class Entries {
       newestReferring: select<[string, number]>(
         "WHERE ref = ? AND kind = ? ORDER BY stamp DESC, log DESC LIMIT 1",
       ),
+      referring: select<[string, number, number]>(
+        "WHERE ref = ? AND kind = ? AND NOT erased ORDER BY stamp DESC, log DESC LIMIT +?",
+      ),
+      anyOfLog: services.db.prepare<[string]>("SELECT 1 FROM entries WHERE log = ? LIMIT 1"),
       segment: select<[string, number, number]>("WHERE log = ? AND seq > ? AND +pos > ? ORDER BY seq"),
       scan: select<[number, number, string]>(
         "NOT INDEXED WHERE pos > ? AND pos <= ? AND thread IN (SELECT value FROM json_each(?)) ORDER BY pos",
@@ -74,6 +78,10 @@ export class Entries {
     return parsed !== null && this.#sql.exists.get(parsed.log, parsed.seq) !== undefined;
   }
 
+  hasAnyOf(log: string): boolean {
+    return this.#sql.anyOfLog.get(log) !== undefined;
+  }
+
   find(id: string): StoredEntry | null {
     const parsed = parseMessageId(id);
     return parsed && this.#read(() => this.#sql.byId.get(parsed.log, parsed.seq));
@@ -92,6 +100,14 @@ export class Entries {
   /** Returns the last entry of a kind, in the shared order, that refers to this message. */
   newestReferringTo(id: string, kind: number): StoredEntry | null {
     return this.#read(() => this.#sql.newestReferring.get(id, kind));
+  }
+
+  /** Returns the last `count` entries of a kind that refer to this message and are not erased, newest first. */
+  referringTo(id: string, kind: number, count: number): StoredEntry[] {
+    return this.services.damage.attempt(
+      () => this.#sql.referring.all(id, kind, count).map((row) => this.#toStored(row)),
+      () => [],
+    );
   }
 
   /** Returns the original message that the entry refers to, or the entry itself if it is an original. */

@@ -1,4 +1,5 @@
-import { deleteKindCode, type Entry, type LogInfo } from "../../../protocol/model/entry.js";
+import { deleteKindCode, type Entry, type LogInfo, reactionKindCode } from "../../../protocol/model/entry.js";
+import { parseMessageId } from "../../../protocol/model/ids.js";
 import type { FileInfo } from "../../../protocol/model/message.js";
 import { isNodeName } from "../../../protocol/model/names.js";
 
@@ -10,6 +11,13 @@ export interface Extra {
   token?: string;
   /** On an entry for a group, the origin's note that it checked membership. */
   checked?: true;
+  title?: string;
+  tags?: string[];
+  replyTo?: string;
+  /** Who sent the message in `replyTo`, so that an answer can be recognised on a node that lacks that message. */
+  replyToUser?: string;
+  /** On a reaction outside a room, the `user@node` who sent its message. */
+  sender?: string;
 }
 
 const none: Extra = {};
@@ -22,25 +30,34 @@ function isFile(file: Partial<FileInfo> | null | undefined): file is FileInfo {
   return Number.isSafeInteger(file.size) && Number(file.size) >= 0 && /^[0-9a-f]{64}$/.test(file.sha256);
 }
 
+const isStrings = (value: unknown): value is string[] =>
+  Array.isArray(value) && value.every((item) => typeof item === "string");
+
 /** The JSON may come from a peer, so a malformed field is left out instead of being an error. */
 export function parseExtra(json: string | null): Extra {
   if (json === null) return none;
   try {
-    const { file, via, token, checked } = JSON.parse(json) as {
-      file?: Partial<FileInfo> | null;
-      via?: unknown;
-      token?: unknown;
-      checked?: unknown;
-    };
-    return {
-      ...(typeof via === "string" && { via }),
-      ...(typeof token === "string" && { token }),
-      ...(checked === true && { checked }),
-      ...(isFile(file) && { file: { name: file.name, size: file.size, sha256: file.sha256 } }),
-    };
+    const fields = JSON.parse(json) as Record<string, unknown> & { file?: Partial<FileInfo> | null };
+    const { file, checked, tags, replyTo } = fields;
+    const extra: Extra = {};
+    for (const name of ["via", "token", "title", "replyToUser", "sender"] as const) {
+      const value = fields[name];
+      if (typeof value === "string") extra[name] = value;
+    }
+    if (checked === true) extra.checked = checked;
+    if (isFile(file)) extra.file = { name: file.name, size: file.size, sha256: file.sha256 };
+    if (isStrings(tags)) extra.tags = tags;
+    if (typeof replyTo === "string" && parseMessageId(replyTo)) extra.replyTo = replyTo;
+    return extra;
   } catch {
     return none;
   }
+}
+
+/** Returns null if no field is set, which keeps the entry plain. */
+export function formatExtra(extra: { [Name in keyof Extra]: Extra[Name] | undefined }): string | null {
+  for (const name in extra) if (extra[name as keyof Extra] !== undefined) return JSON.stringify(extra);
+  return null;
 }
 
 /** SQL for whether a row's `extra` has `checked`. */
@@ -83,4 +100,9 @@ export function adminDeleteOf({
 /** Returns `user@node`. An administrator's delete has the original's sender, so that it is in the same conversation. */
 export function senderOf(entry: Entry, log: Pick<LogInfo, "origin">): string {
   return `${entry.user}@${adminDeleteOf(entry)?.origin ?? log.origin}`;
+}
+
+/** Returns the sender who, with the target, decides who may read the entry. A reaction has its message's readers. */
+export function audienceSenderOf(entry: Pick<Entry, "kind" | "extra">, sender: string): string {
+  return (entry.kind === reactionKindCode && parseExtra(entry.extra).sender) || sender;
 }

@@ -33,6 +33,7 @@ export class Projector {
       awaited: db.prepare<[], [string, number]>("SELECT id, deleted FROM early").raw(),
       await: db.prepare("REPLACE INTO early VALUES (?, ?)"),
       stopAwaiting: db.prepare("DELETE FROM early WHERE id = ?"),
+      unfinished: db.prepare<[], string>("SELECT id FROM unfinished_deletes").pluck(),
       original: db.prepare<[string, number], CountedRow>(
         `${counted} WHERE log = ? AND seq = ? AND kind = ${originalKind}`,
       ),
@@ -87,6 +88,16 @@ export class Projector {
 
   onPruned(through: number): void {
     for (const projection of this.#byKind.values()) projection.onPruned?.(through);
+  }
+
+  /** Whether an earlier release deleted messages here, and left entries of kinds that it did not know. */
+  get hasUnfinishedDeletes(): boolean {
+    return this.#sql.unfinished.get() !== undefined;
+  }
+
+  finishDeletes(): void {
+    for (const id of this.#sql.unfinished.all()) this.#eraseMessage(id);
+    this.db.exec("DELETE FROM unfinished_deletes");
   }
 
   /** Stops waiting for the messages that were pruned or skipped, and so will never arrive. */

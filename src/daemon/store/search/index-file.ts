@@ -4,7 +4,7 @@ import Database from "better-sqlite3";
 import { codeOf, messageOf } from "../../../errors.js";
 import { createPrivately, type Db } from "../database/schema.js";
 
-const format = 2;
+const format = 3;
 
 const schema = `
   CREATE TABLE state (cursor TEXT NOT NULL, indexed INTEGER NOT NULL, scrubbed INTEGER NOT NULL, pruned INTEGER NOT NULL);

@@ -22,9 +22,9 @@ export class IndexReader {
     return this.#read((db) => db.prepare<[], Shard>(listShards).all());
   }
 
-  /** Returns the positions of the shard's entries that may have all of the words, in order. */
-  find(shard: Shard, words: string[]): number[] | undefined {
-    const match = `(${words.map((word) => `"${word}"`).join(" ")}) OR "${wildcard}"`;
+  /** Returns the positions of the shard's entries that may have all of the words of one of the lists, in order. */
+  find(shard: Shard, lists: string[][]): number[] | undefined {
+    const match = [...lists, [wildcard]].map((words) => `("${words.join('" "')}")`).join(" OR ");
     const table = tableOf(shard);
     return this.#read((db) => {
       // The shard may have been dropped, or the index replaced, since the shards were listed.

@@ -95,13 +95,13 @@ export class IndexWriter {
     for (const range of ranges(after, through, true)) {
       const rows = this.#store.inRange<[string]>(sql, range).flatMap(([json]) => JSON.parse(json) as Row[]);
       for (const [position, stamp, ref, text] of rows) {
-        let words = indexedText(text ?? this.#store.ownText(position));
+        let words = indexedText(text ?? this.#store.ownWords(position));
         characters += words.length;
         if (characters > batch.characters && read.documents.length > 0)
           return { ...read, through: position - 1 };
         const message = ref === null ? undefined : (edited.get(ref) ?? this.#describe(ref));
         if (ref !== null && message) edited.set(ref, message);
-        if (message?.mayHaveFile) words += ` ${wildcard}`;
+        if (message?.mayBeSplit) words += ` ${wildcard}`;
         read.oldest = Math.min(read.oldest, message?.oldest ?? stamp);
         read.newest = Math.max(read.newest, message?.newest ?? stamp);
         read.documents.push({ position, words, ref });
@@ -113,9 +113,10 @@ export class IndexWriter {
   #describe(id: string): Edited {
     const original = this.#store.original(id);
     // The message may still arrive, with any stamp.
-    if (!original) return { oldest: 0, newest: Number.MAX_SAFE_INTEGER, mayHaveFile: true };
-    const name = parseExtra(original.extra).file?.name ?? this.#store.revisedFileName(id, original.extra);
-    return { oldest: original.stamp, newest: original.stamp, mayHaveFile: name !== undefined };
+    if (!original) return { oldest: 0, newest: Number.MAX_SAFE_INTEGER, mayBeSplit: true };
+    const { file, title, tags } = parseExtra(original.extra);
+    const other = file ?? title ?? tags ?? this.#store.revisedFileName(id, original.extra);
+    return { oldest: original.stamp, newest: original.stamp, mayBeSplit: other !== undefined };
   }
 
   #isLive(position: number): boolean {
@@ -141,6 +142,6 @@ type Row = [position: number, stamp: number, ref: string | null, text: string | 
 
 /** What the index needs to know about the message that an edit belongs to. */
 interface Edited extends Pick<Batch, "oldest" | "newest"> {
-  /** The text and the file's name may then come from different entries, so every search has to test the message. */
-  mayHaveFile: boolean;
+  /** The text may come from one entry, and the title, tags or file from another. Every search then tests the message. */
+  mayBeSplit: boolean;
 }

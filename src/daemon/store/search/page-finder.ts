@@ -5,8 +5,10 @@ import type { IndexReader } from "./index-reader.js";
 import {
   editKind,
   filterFor,
+  fromWanted,
   inAudiences,
   inRange,
+  isRevised,
   type MessageReader,
   plainText,
   type RowFilter,
@@ -14,8 +16,8 @@ import {
   type Scope,
   stepEntries,
 } from "./message-reader.js";
+import { type Criteria, MessageTest, wordListsOf } from "./message-test.js";
 import { type Hit, Page, type SortKey } from "./page.js";
-import { Matcher, type Search } from "./words.js";
 
 export interface PageQuery extends Scope {
   /** The query is quickest if the audiences with the newest messages come last. */
@@ -30,7 +32,7 @@ export interface PageQuery extends Scope {
   last?: number | undefined;
   since?: number | undefined;
   until?: number | undefined;
-  search?: Search | undefined;
+  criteria?: Criteria | undefined;
 }
 
 /** To start far from the end, a query passes over this many messages at a time. That bounds its memory. */
@@ -39,20 +41,24 @@ const skipMessages = 16_384;
 const inPeriod = "e.time >= @since AND e.time <= @until";
 const inBounds =
   "(e.stamp, e.log) > (@olderStamp, @olderLog) AND (e.stamp, e.log) < (@newerStamp, @newerLog)";
+/** An edit may change a message's level or add a file, so an edited message passes both tests. */
+const mayMeetCriteria = `(NOT @needsLevel OR e.level <> 'info' OR ${isRevised})
+  AND (NOT @needsFile OR e.extra IS NOT NULL OR ${isRevised})
+  AND (NOT @needsSender OR ${fromWanted}) AND may_match(${plainText})`;
 
 /** Selects the messages that could get on the page, and the edits, whose messages may be anywhere. */
 const candidates = (source: string) =>
   `SELECT e.pos, e.stamp, e.log, iif(e.kind = ${editKind}, e.ref, NULL), iif(@searching, ${plainText}, NULL) FROM ${source}
   AND (e.kind = ${editKind} OR (e.kind = ${originalKind} AND ${inBounds} AND ${inPeriod} AND +e.pos <= @newest))
   AND NOT (e.erased AND @searching) AND ${inAudiences}
-  AND (e.kind = ${editKind} OR NOT @searching OR may_match(${plainText}))`;
+  AND (e.kind = ${editKind} OR NOT @searching OR (${mayMeetCriteria}))`;
 const candidatesInRange = candidates(`entries e NOT INDEXED WHERE ${inRange}`);
 const candidatesInList = candidates("json_each(@positions) CROSS JOIN entries e WHERE e.pos = value");
 type Candidate = [position: number, stamp: number, log: string, edited: string | null, text: string | null];
 
 /** Finds the messages of one page of history. */
 export class PageFinder {
-  readonly #matcher: Matcher | undefined;
+  readonly #test: MessageTest | undefined;
   readonly #rows: RowFilter;
   #tested = 0;
   /** The edited messages that the current page has been offered. */
@@ -63,8 +69,8 @@ export class PageFinder {
     private readonly query: PageQuery,
     private readonly index: IndexReader | undefined,
   ) {
-    this.#matcher = query.search && new Matcher(query.search);
-    this.#rows = { ...filterFor(query.audiences), mayMatch: this.#matcher?.mayMatch };
+    this.#test = query.criteria && new MessageTest(store, query.criteria);
+    this.#rows = this.#test?.rowFilter(query.audiences) ?? filterFor(query.audiences);
   }
 
   *positions(): Steps<number[]> {
@@ -85,17 +91,17 @@ export class PageFinder {
   }
 
   *#fill(page: Page): Steps<Hit[]> {
-    const { search, audiences, entries, pruned, through } = this.query;
+    const { criteria, audiences, entries, pruned, through } = this.query;
+    const words = criteria ? wordListsOf(criteria) : [];
     // Reading entries by position is several times as quick as reading them by audience.
-    if (search && (search.words.length > 0 || 4 * entries > through - pruned))
-      yield* this.#lookUp(page, search.words);
+    if (criteria && (words.length > 0 || 4 * entries > through - pruned)) yield* this.#lookUp(page, words);
     else for (const audience of page.inOrder(audiences)) yield* this.#walk(page, audience);
     return page.hits();
   }
 
   /** Offers the page an audience's messages in order, until it wants no more. */
   *#walk(page: Page, audience: number): Steps {
-    const { since, until, search, through } = this.query;
+    const { since, until, criteria, through } = this.query;
     const order = page.forward ? "" : "DESC";
     const sql = `SELECT e.pos, e.stamp, e.log FROM entries e INDEXED BY entries_in_order
       WHERE e.thread = @audience AND e.kind = ${originalKind} AND ${inBounds}
@@ -108,7 +114,7 @@ export class PageFinder {
         limit,
       });
       const hits = rows.map(([position, stamp, log]): Hit => ({ position, key: [stamp, log] }));
-      if ((search ?? since ?? until) !== undefined)
+      if ((criteria ?? since ?? until) !== undefined)
         yield* this.#checkAt(
           page,
           hits.map(({ position }) => position),
@@ -121,7 +127,7 @@ export class PageFinder {
   }
 
   /** Offers the page the messages that the index suggests, and all those that the index does not cover. */
-  *#lookUp(page: Page, words: string[]): Steps {
+  *#lookUp(page: Page, words: string[][]): Steps {
     const { pruned, through } = this.query;
     this.#edited.clear();
     const shards = this.index?.shards() ?? [];
@@ -131,7 +137,7 @@ export class PageFinder {
     if (page.forward) yield* this.#scan(page, unindexed, through);
   }
 
-  *#lookUpIn(page: Page, shard: Shard, words: string[]): Steps {
+  *#lookUpIn(page: Page, shard: Shard, words: string[][]): Steps {
     const { olderStamp, newerStamp } = this.#bounds(page);
     if (shard.newest < olderStamp || shard.oldest > newerStamp) return;
     const found = words.length > 0 ? this.index?.find(shard, words) : undefined;
@@ -172,15 +178,15 @@ export class PageFinder {
 
   *#offer(page: Page, hit: Hit, text: string | null): Steps {
     if (!page.wants(hit.key)) return;
-    const matcher = this.#matcher;
-    if (!matcher || (yield* matcher.matches(text ?? this.store.shownText(hit.position)))) page.add(hit);
+    const test = this.#test;
+    if (!test || (yield* test.matches(hit.position, text))) page.add(hit);
     // Reading the clock costs as much as testing a short text.
-    if (matcher && (text === null || ++this.#tested % 32 === 0)) yield;
+    if (test && (text === null || ++this.#tested % 32 === 0)) yield;
   }
 
   /** Returns the values for `inBounds` and `candidates`. */
   #bounds(page: Page, from = page.from) {
-    const { since = Number.NEGATIVE_INFINITY, until = Number.POSITIVE_INFINITY } = this.query;
+    const { since = Number.NEGATIVE_INFINITY, until = Number.POSITIVE_INFINITY, criteria } = this.query;
     const [older, [newerStamp, newerLog]] = page.forward ? [from, page.edge] : [page.edge, from];
     // A stamp is never below its time, which lets a query skip what is older.
     const [olderStamp, olderLog]: SortKey = since * 1000 - 1 > older[0] ? [since * 1000 - 1, ""] : older;
@@ -192,7 +198,10 @@ export class PageFinder {
       since,
       until,
       newest: this.query.through,
-      searching: Number(!!this.#matcher),
+      searching: Number(criteria !== undefined),
+      needsLevel: Number(criteria?.level !== undefined),
+      needsFile: Number(criteria?.hasFile === true),
+      needsSender: Number(criteria?.senders !== undefined),
     };
   }
 }

@@ -1,28 +1,20 @@
 import { originalKind } from "../../../protocol/model/entry.js";
-import { mentionPattern, shortName } from "../../../protocol/model/visibility.js";
 import type { Db } from "../database/schema.js";
 import type { Steps } from "../workers/serve-tasks.js";
 import { type FoldedHit, FoldedPageFinder, type FoldedPageQuery } from "./folded-page.js";
 import type { IndexReader } from "./index-reader.js";
 import { LogWalker } from "./log-walker.js";
 import {
+  extraField,
   filterFor,
   inAudiences,
   inRange,
-  isShort,
   MessageReader,
   ranges,
   type Scope,
 } from "./message-reader.js";
 import { PageFinder, type PageQuery } from "./page-finder.js";
-import { drawText } from "./words.js";
-
-export interface UnreadQuery extends Scope {
-  user: string;
-  node: string;
-  /** Each audience with its read marker, and whether the user's own messages count as unread there. */
-  audiences: [audience: number, read: number, own: boolean][];
-}
+import { countUnread, type LastReadQuery, lastRead, type Unread, type UnreadQuery } from "./unread.js";
 
 export interface SendersQuery extends Scope {
   audiences: number[];
@@ -34,9 +26,7 @@ export interface FirstPositionQuery extends Scope {
   since?: number | undefined;
 }
 
-export type Unread = [audience: number, unread: number, mentions: number];
-
-const isImported = "iif(json_valid(e.extra), e.extra ->> 'via' IS NOT NULL, false)";
+const isImported = `(${extraField("via")} IS NOT NULL)`;
 const recentEntries = 32_768;
 
 /**
@@ -65,42 +55,12 @@ export class Queries {
     return yield* new FoldedPageFinder(this.#store, query).hits();
   }
 
-  *unread({ user, node, pruned, through, audiences }: UnreadQuery): Steps<Unread[]> {
-    const mention = mentionPattern(user);
-    const name = shortName(user);
-    // LIKE spares most texts the trip into JavaScript, but it ignores case only in ASCII.
-    const like = /^[ -~]*$/.test(name) ? `%${name}%` : "%";
-    const filter = { starts: new Map(audiences.map(([audience, read]) => [audience, read])) };
-    const notes = JSON.stringify(audiences.filter(([, , own]) => own).map(([audience]) => audience));
-    const oldestRead = audiences.reduce((least, [, read]) => Math.min(least, read), through);
-    const totals = new Map<number, Unread>();
-    // Each possible mention is given as its text, or as its position if the text is long.
-    const sql = `SELECT e.thread, count(*), json_group_array(iif(${isShort}, e.text, e.pos)) FILTER (
-        WHERE NOT ${isShort} OR e.text LIKE @like OR instr(e.text, char(27)) OR instr(e.text, char(8)) OR instr(e.text, char(13)))
-      FROM entries e NOT INDEXED WHERE ${inRange} AND e.kind = ${originalKind} AND NOT e.erased AND ${inAudiences}
-        AND (e.user <> @user OR e.thread IN (SELECT value FROM json_each(@notes))
-          OR (SELECT origin FROM logs WHERE id = e.log) IS NOT @node OR ${isImported})
-      GROUP BY e.thread`;
-    for (const range of ranges(Math.max(pruned, oldestRead), through, true)) {
-      const rows = this.#store.inRange<[number, number, string]>(
-        sql,
-        range,
-        { user, node, like, notes },
-        filter,
-      );
-      for (const [audience, unread, candidates] of rows) {
-        const total = totals.get(audience) ?? [audience, 0, 0];
-        totals.set(audience, total);
-        total[1] += unread;
-        for (const candidate of JSON.parse(candidates) as (string | number)[]) {
-          const text = typeof candidate === "string" ? candidate : this.#textAt(candidate);
-          if (mention.test(yield* drawText(text))) total[2]++;
-          yield;
-        }
-      }
-      yield;
-    }
-    return [...totals.values()];
+  unread(query: UnreadQuery): Steps<Unread[]> {
+    return countUnread(this.#store, query);
+  }
+
+  lastRead(query: LastReadQuery): Steps<Map<string, number>> {
+    return lastRead(this.#store, query);
   }
 
   /** Returns the position of the first message that a subscription should deliver, or null if none is stored. */
@@ -130,9 +90,5 @@ export class Queries {
       yield;
     }
     return [...users];
-  }
-
-  #textAt(position: number): string {
-    return this.#store.value<string>("SELECT text FROM entries WHERE pos = @position", { position }) ?? "";
   }
 }

@@ -5,7 +5,8 @@ import { type IndexFailure, IndexReader } from "./index-reader.js";
 import type { FirstUnseenQuery, MarksQuery } from "./log-walker.js";
 import { openStore } from "./message-reader.js";
 import type { PageQuery } from "./page-finder.js";
-import { type FirstPositionQuery, Queries, type SendersQuery, type UnreadQuery } from "./queries.js";
+import { type FirstPositionQuery, Queries, type SendersQuery } from "./queries.js";
+import type { LastReadQuery, UnreadQuery } from "./unread.js";
 import { SharedFlag, type WorkerData } from "./worker-data.js";
 
 const { storePath, indexPath, indexReadable, storeDamaged } = workerData as WorkerData;
@@ -20,6 +21,7 @@ const tasks = {
   },
   foldedPage: (query: FoldedPageQuery) => queries.foldedPage(query),
   unread: (query: UnreadQuery) => queries.unread(query),
+  lastRead: (query: LastReadQuery) => queries.lastRead(query),
   firstPosition: (query: FirstPositionQuery) => queries.firstPosition(query),
   senders: (query: SendersQuery) => queries.senders(query),
   marks: (query: MarksQuery) => queries.logs.marks(query),

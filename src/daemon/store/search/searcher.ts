@@ -6,15 +6,11 @@ import { WorkerQueue } from "../workers/worker-queue.js";
 import type { FoldedHit, FoldedPageQuery } from "./folded-page.js";
 import { Indexer, type IndexerServices } from "./indexer.js";
 import type { FirstUnseenQuery, MarksQuery } from "./log-walker.js";
+import { wordListsOf } from "./message-test.js";
 import type { PageQuery } from "./page-finder.js";
-import {
-  type FirstPositionQuery,
-  Queries,
-  type SendersQuery,
-  type Unread,
-  type UnreadQuery,
-} from "./queries.js";
+import { type FirstPositionQuery, Queries, type SendersQuery } from "./queries.js";
 import type { QueryTasks } from "./query-worker.js";
+import type { LastReadQuery, Unread, UnreadQuery } from "./unread.js";
 import { SharedFlag, type WorkerData } from "./worker-data.js";
 
 interface SearcherServices extends IndexerServices {
@@ -29,6 +25,8 @@ const smallStoreBytes = 1024 * 1024;
 const tinyStoreBytes = 128 * 1024;
 /** A page of history within these bounds comes straight from an index, so it is read on the main thread. */
 const quickPage = { audiences: 32, last: 1000 };
+/** Reading this many entries takes about a millisecond. */
+const quickEntries = 2048;
 /** Below this, a search scans what is not indexed in a few tens of milliseconds. */
 const indexBytes = 2 * 1024 * 1024;
 
@@ -66,19 +64,20 @@ export class Searcher {
 
   /** Returns the positions of a page of history. */
   async page(user: string, query: PageQuery): Promise<number[]> {
-    const { search, since, until, last = 0, audiences } = query;
+    const { criteria, since, until, last = 0, audiences } = query;
     const inWorker = async () => {
       const { positions, failure } = await this.#worker.run(user, "page", query);
       if (failure) this.#indexer.onReadFailed(failure);
       return positions;
     };
-    if (!search) {
+    // A small store is read at once for mentions and filters. A search also starts the index.
+    if (!criteria || (!criteria.search && this.#isSmall)) {
       const quick =
         (since ?? until) === undefined && last <= quickPage.last && audiences.length <= quickPage.audiences;
       return this.#run(this.#queries.page(query), inWorker, quick || this.#isSmall);
     }
     // Somebody who searches is likely to search again, so the index catches up meanwhile.
-    const indexed = search.words.length > 0 && this.unindexed > 0 ? this.#catchUp() : undefined;
+    const indexed = wordListsOf(criteria).length > 0 && this.unindexed > 0 ? this.#catchUp() : undefined;
     const positions = await inWorker().finally(this.#reportDamage);
     if (this.services.counters.bytes <= tinyStoreBytes) await indexed;
     return positions;
@@ -94,6 +93,11 @@ export class Searcher {
 
   unread(user: string, query: UnreadQuery): Promise<Unread[]> {
     return this.#run(this.#queries.unread(query), () => this.#worker.run(user, "unread", query));
+  }
+
+  lastRead(user: string, query: LastReadQuery): Promise<Map<string, number>> {
+    const quick = Math.min(query.entries, query.through - query.after) <= quickEntries;
+    return this.#run(this.#queries.lastRead(query), () => this.#worker.run(user, "lastRead", query), quick);
   }
 
   firstPosition(user: string, query: FirstPositionQuery): Promise<number | null> {

@@ -23,6 +23,11 @@ const longText = 65_536;
 /** Up to 16,384 characters, ending with a line if possible, and otherwise with a word. */
 const piece = /.{1,16384}$|.{0,16383}\n|.{0,16383}\s|.{1,16384}/gs;
 
+/** Whether a terminal may show the text as other than it is written. */
+export function hasControls(text: string): boolean {
+  return controls.test(text);
+}
+
 /** Like `visibleText`, but it draws a long text in pieces, because drawing a hostile one can take a second. */
 export function* drawText(text: string): Steps<string> {
   if (!controls.test(text)) return text;

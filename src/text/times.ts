@@ -1,7 +1,7 @@
-import { usageError } from "../../command-line.js";
-import { quoted } from "../../text/display.js";
-import { fromWallClock, toWallClock } from "../../text/local-time.js";
-import { parseDurationMs } from "../../text/units.js";
+import { ChatError } from "../errors.js";
+import { quoted } from "./display.js";
+import { fromWallClock, toWallClock } from "./local-time.js";
+import { parseDurationMs } from "./units.js";
 
 const clock = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?`;
 const datePattern = new RegExp(
@@ -62,7 +62,8 @@ export function parseTime(flag: string, text: string | undefined, now = new Date
   if (text === undefined) return undefined;
   const ms = timeMs(text.trim().toLowerCase(), now);
   if (ms < Date.UTC(10_000, 0)) return new Date(Math.max(0, ms)).toISOString();
-  throw usageError(
+  throw new ChatError(
+    "invalid",
     `${flag} takes a time, not ${quoted(text)}. Write 2h, 7d, 14:30, yesterday, 2026-12-25, 2026-12-25T10:00Z, or @1798192800 for a Unix time.`,
   );
 }
