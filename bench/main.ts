@@ -7,6 +7,7 @@ import { startLab } from "../lab/lab.js";
 import { messageOf } from "../src/errors.js";
 import { daemonRows } from "./fabric.js";
 import { HostFixtures } from "./host/fixtures.js";
+import { mentionRows } from "./host/mentions.js";
 import { latencyRows, rateRows } from "./host/speed.js";
 import { fanOutRows, idleRows } from "./host/star.js";
 import { catchUpRows, growthRows, startRows } from "./host/store.js";
@@ -28,6 +29,7 @@ const hostRows = {
   idle: idleRows,
   "fan-out": fanOutRows,
   transfer: transferRows,
+  mentions: mentionRows,
 };
 const loadRows = { noisy: noisyRows, tenfold: tenfoldRows, tokens: tokenRows };
 const programs = { send: "send-startup.js", ui: "ui.js" };

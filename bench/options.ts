@@ -6,7 +6,7 @@ import { canActAsOthers } from "./load/users.js";
 import { fullPlan, type Plan } from "./rounds.js";
 
 export const groups = {
-  host: ["latency", "rate", "growth", "start", "catch-up", "idle", "fan-out", "transfer"],
+  host: ["latency", "rate", "growth", "start", "catch-up", "idle", "fan-out", "transfer", "mentions"],
   load: ["noisy", "tenfold", "tokens"],
   lab: ["library", "daemons"],
   programs: ["send", "ui"],

@@ -30,12 +30,20 @@ const chatBin = fileURLToPath(new URL("../../bin/rdma-chat.js", import.meta.url)
 const clearing = /\x1b\[[0-3]?J|\x1bc/;
 
 let sent = 0;
+/** Collapsing is always on. Similar messages become one run, and varied ones each need a row and are compared in vain. */
+let traffic: "varied" | "similar" = "varied";
+
+/** A made-up word with no digit, which is different for each number. */
+const wordFor = (number: number) =>
+  String(number).replace(/\d/g, (digit) => "ghiklmnopr".charAt(Number(digit)));
 
 function sendOne(client: Client): Promise<unknown> {
   sent++;
+  const [metric, phase] =
+    traffic === "varied" ? [wordFor(sent % 9973), wordFor(sent % 9967)] : ["loss", "all-reduce"];
   return client.send(
     "#general",
-    `step ${sent}. loss ${(1000 / sent).toFixed(6)} on rank ${sent % 512}, all-reduce took ${sent % 97} ms`,
+    `step ${sent}. ${metric} ${(1000 / sent).toFixed(6)} on rank ${sent % 512}, ${phase} took ${sent % 97} ms`,
   );
 }
 
@@ -65,20 +73,7 @@ function sendSteadily(client: Client): () => Promise<number> {
   };
 }
 
-function shown(pty: Pty, isThere: () => boolean, onOutput = (_text: string) => {}): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`The screen stopped at:\n${pty.screen.text}`)), 120_000);
-    pty.onOutput = (text) => {
-      onOutput(text);
-      if (!isThere()) return;
-      clearTimeout(timer);
-      resolve();
-    };
-    pty.onOutput("");
-  });
-}
-
-const caughtUp = (pty: Pty) => shown(pty, () => pty.screen.text.includes(`step ${sent}.`));
+const caughtUp = (pty: Pty) => pty.shown(() => pty.screen.text.includes(`step ${sent}.`));
 
 async function open(client: Client, columns: number, rows: number): Promise<Pty> {
   const env = { ...process.env, TERM: "xterm-256color", NO_COLOR: undefined };
@@ -111,7 +106,7 @@ function reportLatency(what: string, timesUs: number[], medianTargetMs: number):
 async function timeKeyUs(pty: Pty, key: string, isThere: () => boolean, onOutput?: (text: string) => void) {
   const pressedMs = performance.now();
   pty.write(key);
-  await shown(pty, isThere, onOutput);
+  await pty.shown(isThere, onOutput);
   return (performance.now() - pressedMs) * 1000;
 }
 
@@ -127,7 +122,7 @@ async function typing(pty: Pty, sender: Client, medianTargetMs: number): Promise
   };
   // The same keys through a program that does nothing show what the rig and the machine's load cost.
   const cat = new Pty(["sh", "-c", "stty raw -echo; printf key; exec cat"], { rows: 1, env: process.env });
-  await shown(cat, () => cat.screen.text === "key");
+  await cat.shown(() => cat.screen.text === "key");
   const floorUs: number[] = [];
   for (let line = ""; timesUs.length < keyCount; ) {
     // An uneven pace, so that keys meet every phase of the drawing.
@@ -145,11 +140,12 @@ async function typing(pty: Pty, sender: Client, medianTargetMs: number): Promise
     const mark = `key ${timesUs.length}`;
     floorUs.push(await timeKeyUs(cat, `\r${mark}`, () => cat.screen.text === mark));
   }
+  pty.write("\x15");
   const behind = sent - Number([...pty.screen.text.matchAll(/step (\d+)\./g)].at(-1)?.[1]);
   const load = Math.round((100 * (cpuMs(pid) - startCpuMs)) / (performance.now() - startMs));
   const rate = await stop();
   await cat.hangUp();
-  reportLatency(`${cols}×${rows}: typed key to screen`, timesUs, medianTargetMs);
+  reportLatency(`${cols}×${rows}, ${traffic} messages: typed key to screen`, timesUs, medianTargetMs);
   console.log(`       the same through cat: ${spreadOf(floorUs)}`);
   report(
     rate >= arrivalsPerSecond * 0.95 && behind < arrivalsPerSecond,
@@ -165,7 +161,7 @@ async function paging(pty: Pty, sender: Client): Promise<void> {
   const top = () => Number(/step (\d+)\./.exec(pty.screen.text)?.[1]);
   const timesUs: number[] = [];
   pty.write("\x1b[5~");
-  await shown(pty, () => !pty.screen.text.includes("F1 help"));
+  await pty.shown(() => !pty.screen.text.includes("F1 help"));
   while (timesUs.length < keyCount / 5) {
     await sleep(150);
     const before = top();
@@ -208,7 +204,7 @@ async function flooding(pty: Pty, sender: Client): Promise<void> {
   const growth = Math.max(...samples.slice(15)) / Math.max(...samples.slice(5, 10));
   report(
     growth < 1.1,
-    `memory over ${floodCount} messages: the last quarter peaks at ${growth.toFixed(2)} of the second (under 1.1)`,
+    `memory over ${floodCount} ${traffic} messages: the last quarter peaks at ${growth.toFixed(2)} of the second (under 1.1)`,
   );
   console.log(`       resident MiB: ${samples.join(" ")}`);
 }
@@ -225,11 +221,15 @@ try {
   ] as const) {
     const pty = await open(here.client, columns, rows);
     try {
-      await typing(pty, there.client, medianTargetMs);
-      await paging(pty, there.client);
-      if (columns < 200) continue;
-      await idling(pty);
-      if (floodCount > 0) await flooding(pty, there.client);
+      for (traffic of ["varied", "similar"] as const) {
+        await typing(pty, there.client, medianTargetMs);
+        if (traffic === "varied") await paging(pty, there.client);
+        else
+          report(pty.screen.text.includes("similar messages"), `${columns}×${rows}: the flood is collapsed`);
+        if (columns < 200) continue;
+        await idling(pty);
+        if (floodCount > 0) await flooding(pty, there.client);
+      }
     } finally {
       await pty.hangUp();
     }

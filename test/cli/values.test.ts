@@ -1,9 +1,9 @@
 import { afterAll, expect, test, vi } from "vitest";
 import { createFilter } from "../../src/cli/shared/message-filter.js";
 import { summarise } from "../../src/cli/shared/round-trips.js";
-import { parseTime } from "../../src/cli/shared/times.js";
 import { levelOfSubject, targetOfRecipient } from "../../src/integrations/slurm/job-mail.js";
 import { safeName } from "../../src/text/files.js";
+import { parseTime } from "../../src/text/times.js";
 
 vi.stubEnv("TZ", "Europe/Berlin");
 afterAll(() => vi.unstubAllEnvs());

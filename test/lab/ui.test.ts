@@ -39,7 +39,7 @@ test("what is typed into the UI on one guest crosses RDMA, and the answer comes 
   expect((await ui.exited).status).toBe(0);
 });
 
-// `npm run pictures` runs this with RDMA_CHAT_PICTURES set, to make the pictures in docs/.
+// `npm run pictures` runs this with RDMA_CHAT_PICTURES set, to make docs/fabric.svg.
 labOnly("several accounts and a real rping, in the chat and in the fabric view", async () => {
   const [a, b] = nodes;
   const c = nodes[2] ?? b;
@@ -77,13 +77,10 @@ labOnly("several accounts and a real rping, in the chat and in the fabric view",
   await ui.see("look good ✓");
   await ui.seeInput(`/ping ${b.name}`);
 
-  const save = (name: string, title: string) => {
-    const folder = process.env.RDMA_CHAT_PICTURES;
-    if (folder) writeFileSync(`${folder}/${name}.svg`, pictureOf(ui.screen, `${title}, on emulated RDMA`));
-  };
-  save("ui", "The chat window of rdma-chat");
   ui.write(keys.ctrl("u") + keys.f2);
   ui.resize(100, 17);
   await ui.see(/RDMA .* [▁-▇]{12}/, "retransmits");
-  save("fabric", "The fabric view of rdma-chat");
+  const folder = process.env.RDMA_CHAT_PICTURES;
+  const title = "The fabric view of rdma-chat, on emulated RDMA";
+  if (folder) writeFileSync(`${folder}/fabric.svg`, pictureOf(ui.screen, title));
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { canRead, mentionPattern, parseAddress } from "../../src/protocol/model/visibility.js";
+import { mentionPattern } from "../../src/protocol/model/attention.js";
+import { canRead, parseAddress } from "../../src/protocol/model/visibility.js";
 import { nearest } from "../../src/text/nearest.js";
 
 test.each([

@@ -95,7 +95,7 @@ export class SearchFixture {
       entries: 0,
       limit: 1000,
       forward: true,
-      search,
+      criteria: search && { search },
       ...query,
     });
   }

@@ -15,9 +15,9 @@ export class NameService {
   readonly options;
 
   /** With `directory`, the NSS module in nss-directory.c is asked after the files. */
-  constructor(groups: Record<string, string[]>, { directory = false } = {}) {
+  constructor(groups: Record<string, string[]>, { directory = false, users = uids } = {}) {
     const dir = this.#dir;
-    const logins = Object.entries(uids).map(([name, uid]) => `${name}:x:${uid}:${uid}::/:/bin/false\n`);
+    const logins = Object.entries(users).map(([name, uid]) => `${name}:x:${uid}:${uid}::/:/bin/false\n`);
     writeFileSync(join(dir, "passwd"), readFileSync("/etc/passwd", "utf8") + logins.join(""));
     const sources = directory ? "files directory" : "files";
     writeFileSync(join(dir, "nsswitch.conf"), `passwd: ${sources}\ngroup: ${sources}\nhosts: files\n`);

@@ -1,4 +1,5 @@
 import type { IBufferCell } from "@xterm/headless";
+import stringWidth from "string-width";
 import type { Screen } from "./screen.js";
 
 export const looks = {
@@ -57,7 +58,7 @@ function rowOf(screen: Screen, y: number, look: typeof looks.dark): string {
       cell.isDim() && 'opacity=".6"',
     ];
     const style = [`fill="${ink}"`, ...shapes.filter(Boolean)].join(" ");
-    const [last, end] = [words.at(-1), x + cell.getWidth() * cellWidth];
+    const [last, end] = [words.at(-1), x + stringWidth(text) * cellWidth];
     if (last?.end === x && last.style === style) Object.assign(last, { end, text: last.text + text });
     else words.push({ x, end, text, style });
   }

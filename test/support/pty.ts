@@ -46,6 +46,23 @@ export class Pty {
     this.#script.stdin.write(text);
   }
 
+  /** Resolves as soon as output makes the condition true, which a benchmark can time. It replaces `onOutput`. */
+  shown(isThere: () => boolean, onOutput = (_text: string) => {}): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(
+        () => reject(new Error(`The screen stopped at:\n${this.screen.text}`)),
+        120_000,
+      );
+      this.onOutput = (text) => {
+        onOutput(text);
+        if (!isThere()) return;
+        clearTimeout(timer);
+        resolve();
+      };
+      this.onOutput("");
+    });
+  }
+
   stty(...args: string[]): string {
     return execFileSync("stty", ["-F", readlinkSync(`/proc/${this.pid}/fd/0`), ...args], {
       encoding: "utf8",

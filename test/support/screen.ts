@@ -6,6 +6,9 @@ export class Screen {
   bells = 0;
   /** The numbers of the operating-system commands that reached it, such as 52 for the clipboard. */
   readonly commands: number[] = [];
+  /** The desktop notifications that it was asked for. */
+  readonly notifications: string[] = [];
+  title = "";
   cursorShown = true;
   #held = "";
 
@@ -13,7 +16,12 @@ export class Screen {
     this.emulator = new xterm.Terminal({ cols: columns, rows, allowProposedApi: true });
     this.emulator.onBell(() => this.bells++);
     const { parser } = this.emulator;
-    for (const code of [0, 2, 8, 52]) parser.registerOscHandler(code, () => this.commands.push(code) > 0);
+    for (const code of [0, 8, 52]) parser.registerOscHandler(code, () => this.commands.push(code) > 0);
+    for (const code of [9, 99, 777])
+      parser.registerOscHandler(code, (data) => this.notifications.push(`${code};${data}`) > 0);
+    this.emulator.onTitleChange((title) => {
+      this.title = title;
+    });
     for (const final of ["h", "l"]) {
       parser.registerCsiHandler({ prefix: "?", final }, (modes) => {
         if (modes.includes(25)) this.cursorShown = final === "h";

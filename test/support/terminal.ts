@@ -20,10 +20,14 @@ export const keys = {
   pageUp: "\x1b[5~",
   pageDown: "\x1b[6~",
   altUp: "\x1b[1;3A",
+  shiftUp: "\x1b[1;2A",
+  shiftDown: "\x1b[1;2B",
   altHome: "\x1b[1;3H",
   altEnd: "\x1b[1;3F",
   f1: "\x1bOP",
   f2: "\x1bOQ",
+  f3: "\x1bOR",
+  f4: "\x1bOS",
   focus: "\x1b[I",
   blur: "\x1b[O",
   ctrl: (letter: string) => String.fromCharCode(letter.charCodeAt(0) & 0x1f),
@@ -51,7 +55,14 @@ export class Terminal extends Pty {
   output = "";
 
   constructor(command: string[], options: PtyOptions = {}) {
-    const plain = { TERM: "xterm-256color", COLORTERM: undefined, NO_COLOR: undefined, TZ: "UTC" };
+    const plain = {
+      TERM: "xterm-256color",
+      COLORTERM: undefined,
+      NO_COLOR: undefined,
+      TMUX: undefined,
+      STY: undefined,
+      TZ: "UTC",
+    };
     super(command, { ...options, env: { ...isolatedEnv, ...plain, ...options.env } });
     this.onOutput = (text) => {
       this.output += text;

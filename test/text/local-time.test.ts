@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { afterEach, expect, test, vi } from "vitest";
-import { formatTime, parseTime } from "../../src/cli/shared/times.js";
 import { nameZoneFile } from "../../src/cli/shared/zone-file.js";
+import { formatTime, parseTime } from "../../src/text/times.js";
 
 afterEach(() => vi.unstubAllEnvs());
 

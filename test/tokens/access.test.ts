@@ -80,6 +80,11 @@ const table: Record<Method, Case[]> = {
   send: [
     ...byTarget(senders, [...members, "sendOnly"], { text: "hello" }),
     [
+      "a reply to a direct message",
+      async ({ sent }) => ({ to: direct, text: "answered", replyTo: await sent(direct) }),
+      seenBy(owners, but(senders, "scoped")),
+    ],
+    [
       "an edit in a room",
       async ({ sent }) => ({ to: "#ops", text: "edited", replace: await sent("#ops") }),
       { ok: [...owners, "scoped"], not_found: ["sendOnly"] },
@@ -119,6 +124,22 @@ const table: Record<Method, Case[]> = {
     ],
   ],
   mark: byTarget(readers, unscoped, { muted: false }),
+  react: [
+    ["a room", idIn("#ops", { emoji: "eyes" }), only(but(readers, "blocked"))],
+    ["a direct message", idIn(direct, { emoji: "eyes" }), seenBy(owners, but(readers, "blocked"))],
+    ["a group", idIn(group, { emoji: "eyes" }), seenBy(members, but(readers, "blocked"))],
+  ],
+  topic: [
+    ["a room's, set", () => ({ to: "#ops", text: "room secret" }), only(but(readers, "blocked"))],
+    ["a group's, set", () => ({ to: group, text: "group secret" }), only(members)],
+    ["a room's", () => ({ to: "#ops" }), only(readers)],
+    ["a group's", () => ({ to: group }), only(members)],
+  ],
+  highlight: [...plain(only(readers)), ["a change", () => ({ add: ["secret"] }), only(unscoped)]],
+  ignore: [...plain(only(readers)), ["a change", () => ({ add: ["lp"] }), only(unscoped)]],
+  // Every reader has the highlight word "secret" by now.
+  mentions: plain(only(readers)),
+  "mentions.read": [["", async ({ sent }) => ({ ids: [await sent(direct)] }), seenBy(owners)]],
 
   "upload.open": plain(only(senders)),
   "upload.write": [

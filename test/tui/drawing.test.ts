@@ -60,10 +60,10 @@ test("the window works where the variable CI is set", async () => {
 test("help scrolls to its end and no further", async () => {
   const ui = await openUi(await startNode(), { columns: 60, rows: 12 });
   ui.write(keys.f1 + keys.altEnd);
-  await ui.see("clear line, then quit");
+  await ui.see("this page");
   ui.write(keys.up);
-  await ui.seeNo("clear line, then quit");
-  await ui.see("redraw, suspend");
+  await ui.seeNo("this page");
+  await ui.see("clear line, then quit");
 });
 
 test("a paste that the terminal never ends does not take the keyboard with it", async () => {

@@ -50,11 +50,11 @@ export function peer(node: string, fields: Partial<Peer> = {}): Peer {
   };
 }
 
-/** The state of alice@node1 with these messages in #general. */
+/** The state of alice@node1 with these messages in #general. They are numbered, so collapsing is off. */
 export function stateWith(messages: Message[], columns = 80, rows = 24): State {
   const load = { at: "newest" } as const;
   const state = switchTo(
-    initialState({ user: "alice", node: "node1" }, { columns, rows }, "#general"),
+    { ...initialState({ user: "alice", node: "node1" }, { columns, rows }, "#general"), collapsing: false },
     "#general",
     load,
   );

@@ -6,12 +6,15 @@ function fill(node: TestNode, to: string, count: number, text = (at: number) => 
   return Promise.all(Array.from({ length: count }, (_, at) => node.send(to, text(at + 1))));
 }
 
+/** Numbered lines would be one run. */
+const env = { RDMA_CHAT_COLLAPSE: "off" };
+
 const numbersOn = (text: string) => [...text.matchAll(/line (\d+)\./g)].map(([, number]) => Number(number));
 
 test("paging reaches the first message with no gap, and comes back", async () => {
   const node = await startNode();
   await fill(node, "#general", 400);
-  const ui = await openUi(node, { rows: 40 });
+  const ui = await openUi(node, { rows: 40, env });
   await ui.see("line 400.");
   const step = numbersOn(ui.screen.text).length - 2;
   for (let top = numbersOn(ui.screen.text)[0]; top > 1; top = numbersOn(ui.screen.text)[0]) {
@@ -31,7 +34,7 @@ test("paging reaches the first message with no gap, and comes back", async () =>
 test("new messages do not move a scrolled view, which survives a visit elsewhere", async () => {
   const [a, b] = (await startCluster(2, { names: ["a", "a-much-longer-name"] })).nodes;
   await fill(a, "#general", 60);
-  const ui = await openUi(a, { columns: 130 });
+  const ui = await openUi(a, { columns: 130, env });
   await ui.see("line 60.");
   ui.write(keys.pageUp);
   await ui.see("↓ more");
@@ -54,7 +57,7 @@ test("new messages do not move a scrolled view, which survives a visit elsewhere
 test("search finds a message in another room, and jumps to it among its neighbours", async () => {
   const node = await startNode();
   await fill(node, "#ops", 300, (at) => `line ${at}.${at % 100 === 40 ? " the Switch is hot" : ""}`);
-  const ui = await openUi(node);
+  const ui = await openUi(node, { env });
   await ui.enter("/search nonesuch");
   await ui.see("No message has all of those words.");
   await ui.enter("/search switch hot");
@@ -69,7 +72,7 @@ test("a late message takes its place in the shared order, and is pointed out", a
   const [a, b] = (await startCluster(2, { topology: "none" })).nodes;
   await b.send("#general", "written while cut off");
   await fill(a, "#general", 100);
-  const ui = await openUi(a);
+  const ui = await openUi(a, { env });
   await ui.see("line 100.");
   a.setPeers([b]);
   await a.reload();
@@ -83,6 +86,6 @@ test("messages of a megabyte fold, and leave the rest of the conversation in rea
   const node = await startNode();
   await node.send("#general", "before them");
   await fill(node, "#general", 6, () => "語 and a log line\n".repeat(50_000).trim());
-  const ui = await openUi(node, { rows: 70 });
+  const ui = await openUi(node, { rows: 70, env });
   await ui.see("before them", "… 49,992 more lines");
 });

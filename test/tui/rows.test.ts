@@ -8,9 +8,11 @@ import { wrap } from "../../src/tui/text/wrap.js";
 import { keys } from "../support/terminal.js";
 import { message, screenOf, stateWith, typed } from "./fixtures.js";
 
+const meAs = (user: string) => ({ user, node: "node1", highlights: [], ignored: [] });
+
 function highlighted(text: string, user: string, width: number): string {
   const options = { senderWidth: 0, bare: false, unfolded: true, selected: false, delivery: undefined };
-  const rows = messageRows(message(1, { text }), { ...options, me: { user, node: "node1" }, width });
+  const rows = messageRows(message(1, { text }), { ...options, me: meAs(user), width });
   const spans = Array.from({ length: rows.length }, (_, row) => rows.at(row).spans).flat();
   return spans.map((span) => (span.tone === "strong" ? span.text : "")).join("");
 }
@@ -23,7 +25,7 @@ test.each([
   ["ana", `${"x,".repeat(40)}@ana,${"x,".repeat(40)}`, "ana"],
   ["cy@ad.example", "@cy hello", "cy"],
 ])("for %s, %j highlights %j wherever its rows end", (user, text, expected) => {
-  expect(needsAttention(message(1, { text }), { user, node: "node1" })).toBe(expected !== "");
+  expect(needsAttention(message(1, { text }), meAs(user))).toBe(expected !== "");
   for (let width = 30; width < 90; width++) expect(highlighted(text, user, width)).toBe(expected);
 });
 
@@ -53,4 +55,50 @@ test("the bare view of a large message does not call the segmenter for each char
   expect(screenOf(typed(state, keys.alt("l")).state)).toContain("END");
   expect(segment.mock.calls.length).toBeLessThan(10_000);
   segment.mockRestore();
+});
+
+function rowsOf(fields: object, width = 60) {
+  const options = { senderWidth: 0, bare: false, unfolded: true, selected: false, delivery: undefined };
+  const rows = messageRows(message(1, fields), { ...options, me: meAs("alice"), width });
+  return Array.from({ length: rows.length }, (_, row) => rows.at(row).spans);
+}
+
+const codeIn = (text: string, width?: number) =>
+  rowsOf({ text }, width).flatMap((spans) =>
+    spans.filter(({ tone }) => tone === "code").map(({ text }) => text),
+  );
+
+test.each([
+  ["run `ls  -l` and `x`", ["ls  -l", "x"]],
+  ["``a ` b``", ["a ` b"]],
+  ["No rule to make target `all', needed by `x'", []],
+  ["one ` alone", []],
+  ["see\n```sh\n  a   b\n\n`c`\n```\nend", ["  a   b", "", "`c`"]],
+  ["```\nnever closed", []],
+  ["```these words would be lost\nx\n```", []],
+])("the code in %j", (text, code) => {
+  expect(codeIn(text)).toEqual(code);
+});
+
+test("code keeps every space, wherever its rows end", () => {
+  const code = "a  b   c    d     e      f       g        h";
+  for (let width = 30; width < 90; width++) {
+    expect(codeIn(`then \`${code}\` and more`, width).join("")).toBe(code);
+    expect(codeIn(`\`\`\`\n${code}\n\`\`\``, width).join("")).toBe(code);
+  }
+});
+
+test("a title, tags and reactions are shown, and are inert", () => {
+  const fields = {
+    title: "Disk\x1b[2J",
+    level: "warn",
+    text: "full",
+    tags: ["a\nb", "c"],
+    reactions: { "\x07": ["b@n", "c@n", "d@n", "alice@n"] },
+  };
+  expect(rowsOf(fields).map((spans) => spans.map(({ text }) => text).join(""))).toEqual(
+    ["12:00 bob@node2 WARN Disk^[[2J", "    │ full [a^Jb] [c]", "    │ ^G alice, b, c +1"].map((row) =>
+      expect.stringContaining(row.slice(6)),
+    ),
+  );
 });

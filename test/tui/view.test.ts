@@ -64,7 +64,7 @@ test("any keys at any size give a frame that fills the window and is inert", () 
 
 test("a long message folds, and Alt-E unfolds it", () => {
   const state = stateWith([message(1, { text: range(1, 20).join("\n") })], 80, 40);
-  expect(screenOf(state)).toContain("… 12 more lines · Alt-E");
+  expect(screenOf(state)).toContain("… 12 more lines · F4");
   expect(screenOf(typed(state, keys.alt("e")).state)).toContain("│ 20");
 });
 
@@ -139,7 +139,7 @@ test("Alt-A takes mentions first, and skips what is muted", () => {
   ].map((news) => {
     const [next, ...effects] = arrive(state, news);
     state = next;
-    return effects.length;
+    return effects.filter(({ type }) => type === "ring").length;
   });
   expect(rings).toEqual([0, 0, 1]);
   expect(typed(state, keys.alt("a")).state.current).toBe("#c");
