@@ -125,11 +125,11 @@ test.runIf(canSwitchUser || process.env.CI)(
     );
     save(moved, "moved-80x24");
     moved.resize(200, 50);
-    await moved.see(/Chats.*Nodes/, "200 similar messages");
+    await moved.see(/Chats.*Nodes/, ({ lines }) => lines[48].includes("via TCP"), "200 similar messages");
     save(moved, "moved-200x50");
     moved.resize(124, 18);
     await moved.see(
-      ({ lines }) => lines.length === 18 && lines[16].includes("oncall@login2"),
+      ({ lines }) => lines[0].includes("F3 mentions") && lines[16].includes("via TCP"),
       "is rack 4 safe to use?",
     );
     const { RDMA_CHAT_PICTURES: folder } = process.env;

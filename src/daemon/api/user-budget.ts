@@ -32,7 +32,7 @@ const maxOutputBytes = limits.bufferedBytesPerUser / 2;
 const stallCheckMs = 1000;
 
 /** A short request for one of these may get a large answer, and not at once. */
-const pageMethods = new Set<Method | undefined>([
+const pageMethods = new Set<Request["method"]>([
   "history",
   "mentions",
   "react",
