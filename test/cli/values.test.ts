@@ -84,7 +84,7 @@ test("round trips are summarised by nearest rank", () => {
 });
 
 test("--from takes a user, a node or both, and never matches the same name in another cluster", () => {
-  const local = { from: "alice@node1", text: "" };
+  const local = { from: "alice@node1", text: "", level: "info" };
   const takes = (from) => createFilter({ from: [from] })(local);
   expect(["alice", "@alice", "alice@NODE1", "node1:"].filter(takes)).toHaveLength(4);
   expect(["alic", "node1", "alice@node2", "node2:"].filter(takes)).toEqual([]);

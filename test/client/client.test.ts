@@ -209,17 +209,17 @@ function upgradeClient() {
     level: z.enum(["info", "urgent"]).optional(),
     file: send.params.shape.file.unwrap().extend({ type: z.string() }).optional(),
   });
-  Object.assign(methods, { react: methods.delete, send: { ...send, params } });
+  Object.assign(methods, { forget: methods.delete, send: { ...send, params } });
   return () => {
     Object.assign(methods, { send });
-    Reflect.deleteProperty(methods, "react");
+    Reflect.deleteProperty(methods, "forget");
   };
 }
 
 const hello = { to: "#ops", text: "hello" };
 
 test.for([
-  ['the method "react"', "react", { id: "x" }, "unknown_method"],
+  ['the method "forget"', "forget", { id: "x" }, "unknown_method"],
   ['the parameter "pinned" of send', "send", { ...hello, pinned: true }, "invalid"],
   [
     'support for this value of the parameter "level" of send',

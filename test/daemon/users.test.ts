@@ -69,6 +69,10 @@ describe.runIf(canSwitchUser || process.env.CI)("two Unix users", () => {
       "admin.unblock": [[{ user: "daemon" }, "forbidden"]],
       "admin.blocks": [[{}, "forbidden"]],
       "admin.forget": [[{ nodes: ["node2"] }, "forbidden"]],
+      react: [[{ id, emoji: "eyes" }, "not_found"]],
+      highlight: [[{ add: ["too"] }]],
+      mentions: [[{}], [{ before: id }, "not_found"]],
+      "mentions.read": [[{ ids: [id] }, "not_found"]],
       "token.list": [[{}]],
       "token.revoke": [[{ id: "000000000000" }, "not_found"]],
       "backup.open": [[{}, "forbidden"]],
@@ -78,7 +82,7 @@ describe.runIf(canSwitchUser || process.env.CI)("two Unix users", () => {
       ],
     };
     const takeNoMessage =
-      "status resolve unsubscribe watch mark who peers nodes ping counters upload.open token.create authenticate".split(
+      "status resolve unsubscribe watch mark topic ignore who peers nodes ping counters upload.open token.create authenticate".split(
         " ",
       );
     expect([...Object.keys(attempts), ...takeNoMessage].sort()).toEqual(Object.keys(methods).sort());

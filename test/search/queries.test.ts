@@ -4,8 +4,13 @@ import { describe, expect, test } from "vitest";
 import { complete, type Steps } from "../../src/daemon/store/workers/serve-tasks.js";
 import { SearchFixture } from "./fixture.js";
 
-const unreadOf = (store: SearchFixture, audiences = [[1, 0, false]]) =>
-  store.queries.unread({ ...store.scope, user: "ana", node: "here", audiences });
+const unreadOf = (store: SearchFixture) =>
+  store.queries.unread({
+    ...store.scope,
+    interests: { user: "ana", node: "here", highlights: [], ignored: [] },
+    read: { starts: new Map([[1, 0]]), marks: new Map(), seen: new Set() },
+    notes: [],
+  });
 
 describe.each(["scanning", "the index"])("a search by %s", (way) => {
   test.each([
@@ -126,7 +131,7 @@ test("a long query holds no transaction between its steps, and is still right", 
   expect(run(store.pageSteps("红"))).toEqual(rare);
   expect(run(store.pageSteps(undefined, { last: 39_000, limit: 2 }))).toEqual([1001, 1002]);
   expect(run(store.pageSteps(undefined, { until: 2, forward: false }))).toEqual([2, 1]);
-  expect(run(unreadOf(store))).toEqual([[1, 40_000, 4]]);
+  expect(run(unreadOf(store))).toEqual([{ audience: 1, unread: 40_000, mentions: 4, first: 1 }]);
   expect(run(store.queries.firstPosition({ ...store.scope, audiences: [1], last: 39_000 }))).toBe(1001);
 });
 
@@ -140,7 +145,7 @@ test("queries and the index skip a damaged page of the store, and report it", ()
   closeSync(file);
   store.db.pragma("shrink_memory");
 
-  const [[, unread]] = complete(unreadOf(store));
+  const [{ unread }] = complete(unreadOf(store));
   expect(unread).toBeGreaterThan(2900);
   expect(unread).toBeLessThan(3000);
   expect([store.damaged.clear(), store.find("rare"), store.damaged.clear()]).toEqual([

@@ -47,7 +47,7 @@ test.each([
 test.each([
   ["/", "/help lists them"],
   ["/jion ops", "Did you mean /join?"],
-  ["/whois bob", '"/ignore". /help lists the commands.'],
+  ["/whois bob", '"/whois". /help lists the commands.'],
   ["/clear", '"/clear". /help lists the commands.'],
   ["/constructor", "There is no command"],
   ["/join", "Usage: /join ROOM"],

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { arrive } from "../../src/tui/state/arrivals.js";
 import { applyLists } from "../../src/tui/state/attention-commands.js";
+import { isReading } from "../../src/tui/state/conversations.js";
 import { parseQuery } from "../../src/tui/state/filter.js";
 import { applyFetched } from "../../src/tui/state/refetching.js";
 import { itemsOf } from "../../src/tui/state/runs.js";
@@ -82,6 +83,14 @@ test.each([
     times(9, (n) => ({ ...alert(n), ...(n === 4 && { reactions: { "👀": ["bob@node2"] } }) })),
     [4, 1, 4],
   ],
+  ["one bad exit status", times(9, (n) => `job ${n} exited with status ${n === 4 ? 137 : 0}`), [4, 1, 4]],
+  [
+    "states",
+    ["running", "pending", "preempted", "out_of_memory", "idle"].map((state) => `job 7 is now ${state}`),
+    [1, 1, 1, 1, 1],
+  ],
+  ["one other tag", times(9, (n) => ({ ...alert(n), tags: [n === 4 ? "sev1" : "sev4"] })), [4, 1, 4]],
+  ["a name that occurs twice", hosts.map((name) => `user ${name} over quota on /home/${name}`), [6]],
   ["mentions", times(5, (n) => `alice: gpu${n} is hot`), [1, 1, 1, 1, 1]],
   ["two floods at once", times(20, (n) => (n % 2 ? alert(n) : `step ${n}`)), [10, 10]],
   ["one account on two nodes", times(20, (n) => ({ ...alert(n), from: `monitor@gpu${n % 2}` })), [10, 10]],
@@ -220,4 +229,20 @@ test("/reply and /react choose the person before the flood, or the selected mess
     { type: "react", id: message(21).id, emoji: "eyes" },
   ]);
   expect(countsOf(later)).toEqual([1, 20, 1]);
+});
+
+test("a message that arrives while /reply is being typed does not get the answer", () => {
+  const typing = typed(collapsing(listOf(["may I reboot?"])), "/reply yes").state;
+  const [later] = arrive(typing, message(2, { text: "may I wipe scratch?" }));
+  expect(screenOf(later)).toContain("╭ re bob@node2: may I reboot?");
+  expect(typed(later, keys.enter).effects).toMatchObject([{ replyTo: message(1).id }]);
+});
+
+test("a late mention is not read until the user has had a look", () => {
+  const [state] = arrive(
+    stateWith(listOf(times(40, alert))),
+    message(41, { text: "alice: late", order: message(0).order }),
+  );
+  expect(isReading(state)).toBe(false);
+  expect(isReading(typed(state, keys.escape).state)).toBe(true);
 });

@@ -27,6 +27,6 @@ export default defineCommand({
     if (options.json) return senders.map((sender) => ({ sender })).forEach(printJson);
     if (operands.length > 0) return;
     for (const sender of senders) print(escapeControls(sender));
-    if (senders.length === 0) printNote("You ignore nobody.");
+    if (senders.length === 0) printNote("You are not ignoring anyone.");
   },
 });

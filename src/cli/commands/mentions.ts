@@ -3,7 +3,7 @@ import { limits } from "../../limits.js";
 import { parseTime } from "../../text/times.js";
 import { defineCommand } from "../shared/command.js";
 import { parseInteger, rejectCombination } from "../shared/option-values.js";
-import { flushed, printNote } from "../shared/output.js";
+import { flushed, printNote, warn } from "../shared/output.js";
 import { defaultCount, lastMessages } from "../shared/pages.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
 import { printMessage, transcriptOptions } from "../shared/transcript.js";
@@ -44,8 +44,6 @@ export default defineCommand({
     await flushed();
     await withDaemonTimeout(client.call("mentions.read", { ids: unreadIds.slice(-limits.seenMentions) }));
     if (unreadIds.length > limits.seenMentions)
-      printNote(
-        `Only the last ${limits.seenMentions} were marked. Read their conversations to clear the rest.`,
-      );
+      warn(`Only the last ${limits.seenMentions} were marked. Read their conversations to clear the rest.`);
   },
 });

@@ -18,7 +18,7 @@ export default defineCommand({
   async run({ operands: [to = "", ...words], options, daemon }) {
     if (options.clear && words.length > 0)
       throw usageError("--clear removes the topic, so it takes no text.");
-    const text = options.clear || words.length > 0 ? words.join(" ") : undefined;
+    const text = options.clear || words.length > 0 ? words.join(" ").replace(/^-$/, "") : undefined;
     if (text && text.length > limits.topicLength)
       throw usageError(`A topic may have at most ${limits.topicLength} characters.`);
     const client = await connect(daemon);

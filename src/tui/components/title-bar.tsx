@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { parseTarget } from "../../protocol/model/names.js";
+import { isRoomOrGroup, parseTarget } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
 import { conversationNamed } from "../state/conversations.js";
@@ -39,11 +39,17 @@ function headingOf(state: State): Heading {
     case "rooms":
       return { name: "Rooms", hints: ["↑↓ choose · Enter joins · Esc closes", "Enter joins"] };
     case "mentions": {
-      const unread = view.hits?.filter((hit) => hit.unread).length ?? 0;
+      const listed = view.hits?.filter((hit) => hit.unread).length ?? 0;
+      // Older mentions are not loaded yet, but the rooms' counts include them.
+      const rooms = view.more ? state.conversations.filter(({ name }) => isRoomOrGroup(name)) : [];
+      const unread = Math.max(
+        listed,
+        rooms.reduce((sum, { mentions }) => sum + mentions, 0),
+      );
       const hints = ["↑↓ choose · Enter jumps · Esc closes", "Enter jumps"];
       return {
         name: "Mentions",
-        note: view.hits ? (unread > 0 ? `● ${unread} unread` : "none unread") : "",
+        note: view.hits ? (unread > 0 ? `● ${unread.toLocaleString("en-US")} unread` : "none unread") : "",
         hints: unread > 0 ? ["↑↓ choose · Enter jumps · /mentions read · Esc closes", ...hints] : hints,
       };
     }

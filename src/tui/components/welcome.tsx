@@ -1,5 +1,4 @@
 import type { ReactNode } from "react";
-import { generalRoom } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
 import type { Area } from "../state/layout.js";
@@ -50,7 +49,7 @@ export function Welcome({ width, height }: Area): ReactNode {
   const text = `${isEmpty ? `Nothing in ${escapeControls(current)} yet. ` : ""}Type a message and press Enter, or /help.`;
   const hint = [...wrap(text, width)].slice(0, height).map((row) => [span(row, "muted")]);
   const room = height - hint.length;
-  const welcome = (welcoming || current === generalRoom) && width >= 40 ? welcomeRows(state, room) : [];
+  const welcome = welcoming && width >= 40 ? welcomeRows(state, room) : [];
   const rows = [...(welcome.length <= room ? welcome : []), ...hint];
   return <Lines lines={rows.map((row) => cutSpans(row, width))} />;
 }

@@ -42,7 +42,7 @@ export async function runConversationEffect(
       const text =
         senders.length > 0
           ? `You ignore ${senders.join(", ")}. /unignore WHO undoes that.`
-          : "You ignore nobody. /ignore takes alice, alice@node1 or node1:.";
+          : "You are not ignoring anyone. /ignore takes alice, alice@node1 or node1:.";
       return (state) => showNotice(applyLists(state, { ignored: senders }), text);
     }
   }

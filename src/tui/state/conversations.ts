@@ -74,15 +74,12 @@ export function unreadTotals(state: State): { unread: number; mentions: number }
   return totals;
 }
 
-/** Under a filter, the user does not see all that arrives, so nothing counts as read. */
-export function isReading({ view, focused, timeline, filters, current }: State): boolean {
-  return (
-    view.name === "chat" &&
-    focused &&
-    isFollowing(timeline) &&
-    timeline.pendingLoad === null &&
-    !filters.has(current)
-  );
+/** Nothing counts as read under a filter, or while a mention may lie further up, because the user has not seen it all. */
+export function isReading(state: State): boolean {
+  const { view, focused, timeline, filters, current } = state;
+  if (filters.has(current) || (timeline.hasLate && conversationNamed(state, current).mentions > 0))
+    return false;
+  return view.name === "chat" && focused && isFollowing(timeline) && timeline.pendingLoad === null;
 }
 
 export function switchTo(state: State, name: string, pendingLoad?: Load): State {
@@ -109,6 +106,7 @@ export function switchTo(state: State, name: string, pendingLoad?: Load): State 
     completion: null,
     editing: null,
     replying: null,
+    aimedAt: null,
     welcoming: false,
   };
 }

@@ -34,6 +34,8 @@ function refuse(text: string): never {
 function termsOf(text: string): Term[] {
   if (text.length > limits.searchLength)
     refuse(`A search or a filter may have at most ${limits.searchLength} characters.`);
+  const [, empty] = /(?:^|\s)-?(from|in|level|since|has):(?=\s|$)/i.exec(text) ?? [];
+  if (empty) refuse(`Write a value directly after ${empty}:, with no space.`);
   return Array.from(text.matchAll(termPattern), ([, minus, name = "", inQuotes, bare = ""]) => ({
     name: name.toLowerCase(),
     value: inQuotes ?? bare,

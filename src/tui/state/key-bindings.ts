@@ -6,6 +6,7 @@ import { endSearchLine, forgetDeletedLines, setDraftAside, startSearchLine } fro
 import { clear, draftOf, edits, insert, moveByLine } from "./editor.js";
 import { browse } from "./input-history.js";
 import { layoutOf } from "./layout.js";
+import { aim } from "./message-commands.js";
 import { follow, selectBy, toggleUnfolded } from "./scrolling.js";
 import { showMentions, showsHits } from "./search.js";
 import { type Key, type State, showNotice, type Transition } from "./state.js";
@@ -158,7 +159,12 @@ export function abandonOpening(state: State): State {
 }
 
 /** The reducer for the keyboard. */
-export function press(before: State, key: Key): Transition {
+export function press(state: State, key: Key): Transition {
+  const [next, ...effects] = applyKey(state, key);
+  return [aim(next), ...effects];
+}
+
+function applyKey(before: State, key: Key): Transition {
   if (key.name === "focus" || key.name === "blur")
     return [{ ...before, focused: key.name === "focus", focusKnown: true }];
   const { confirmation, opening } = before;

@@ -60,9 +60,8 @@ export function get(state: State, argument: string, typed: string): Transition {
   return [requireOnline(state), { type: "get", id, path: path.trim(), typed, typedIn: state.current }];
 }
 
-/** The selected message, or else the last one in sight from somebody else. In a flood, that is a person's before an alert. */
-function messageToAnswer(state: State): Message {
-  if (state.selected) return chosenMessage(state, ({ deleted }) => !deleted, "there any more");
+/** The last message in sight from somebody else. In a flood, that is a person's before an alert. */
+function lastToAnswer(state: State): Message | undefined {
   const transcript = new Transcript(state);
   const visible = transcript.items.slice(transcript.top.index, transcript.bottomIndex + 1);
   const items = visible.filter(({ message, run }) => !message.deleted && !run?.hidden);
@@ -71,7 +70,21 @@ function messageToAnswer(state: State): Message {
   const flooding = new Set(items.flatMap(({ run }) => [...(run?.senders ?? [])]));
   const found =
     others.findLast(({ message }) => !flooding.has(message.from)) ?? others.at(-1) ?? items.at(-1);
-  return found?.message ?? refuse("There is no message here yet.");
+  return found?.message;
+}
+
+function messageToAnswer(state: State): Message {
+  if (state.selected) return chosenMessage(state, ({ deleted }) => !deleted, "there any more");
+  return state.aimedAt ?? lastToAnswer(state) ?? refuse("There is no message in sight to answer.");
+}
+
+/** Fixes the message as soon as the command is typed, so that one which arrives meanwhile does not get the answer. */
+export function aim(state: State): State {
+  const [command] = /^\/(?:reply|react|unreact) /i.exec(state.editor.text) ?? [];
+  const isAiming =
+    command && !state.selected && !parseMessageId(firstWord(state.editor.text.slice(command.length, 64))[0]);
+  const aimedAt = isAiming ? (state.aimedAt ?? lastToAnswer(state) ?? null) : null;
+  return aimedAt === state.aimedAt ? state : { ...state, aimedAt };
 }
 
 /** Splits off the id at the start of an argument, or else chooses a message. */

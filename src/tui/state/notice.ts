@@ -23,15 +23,17 @@ export function noticeRows({
   editor,
   notice,
   replying,
+  aimedAt,
   timeline,
   size: { columns, rows },
 }: State): Span[][] {
   const room = rows < 4 ? 0 : Math.min(6, Math.ceil(rows / 4));
   if (completion && room > 0)
     return [choicesRow(completion, pathAt(editor) !== null && completion.start > 0, columns)];
-  if (!notice && replying && room > 0) {
+  const chosen = aimedAt ?? (notice ? null : replying);
+  if (chosen && room > 0 && notice?.tone !== "error") {
     // The loaded message is the one that an edit or a delete changes.
-    const answered = timeline.messages.findLast(({ id }) => id === replying.id) ?? replying;
+    const answered = timeline.messages.findLast(({ id }) => id === chosen.id) ?? chosen;
     return [cutSpans(quoteSpans(answered), columns)];
   }
   if (!notice) return [];

@@ -24,11 +24,15 @@ function fitSenderColumn(state: State): State {
 export function follow(state: State): State {
   const { timeline } = state;
   const there = timeline.anchor === null && timeline.pendingLoad === null;
-  return { ...state, selected: null, timeline: there ? timeline : requestPage(timeline, { at: "newest" }) };
+  return {
+    ...state,
+    selected: null,
+    timeline: there ? { ...timeline, hasLate: false } : requestPage(timeline, { at: "newest" }),
+  };
 }
 
 export function scrollBy(before: State, rows: number): State {
-  const state = withTimeline(fitSenderColumn(before), { lookAhead: maxLookAhead });
+  const state = withTimeline(fitSenderColumn(before), { lookAhead: maxLookAhead, hasLate: false });
   const { timeline, view } = state;
   if (timeline.pendingLoad && timeline.pendingLoad.at !== "newest") return state;
   const transcript = new Transcript(state);
@@ -118,5 +122,9 @@ export function applyLoadedPage(state: State, epoch: number, load: Load, page: P
 /** `seen` is the cursor of the newest message that the user saw before it came. */
 export function pointOutLateMessage(state: State, from: string, seen: string | null): State {
   const text = `A late message from ${splitSender(from).node} is further up. Alt-U or /unread goes to it.`;
-  return showNotice(withTimeline(state, { unread: { after: seen, count: 0 } }), text, "accent");
+  return showNotice(
+    withTimeline(state, { unread: { after: seen, count: 0 }, hasLate: true }),
+    text,
+    "accent",
+  );
 }

@@ -30,7 +30,7 @@ export function showsHits(view: MainView): view is HitsView {
 
 export function showMentions(state: State): Transition {
   const view: MainView = { name: "mentions", words: "", query: {}, hits: null, more: false, row: 0 };
-  return [{ ...state, view }, { type: "mentions" }];
+  return [{ ...state, view, notice: null }, { type: "mentions" }];
 }
 
 /** Finds what makes a message a hit. */

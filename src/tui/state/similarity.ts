@@ -20,7 +20,21 @@ const word = /[a-z0-9_.-]+|[^\0-\x7f]+/g;
 const numberOrId = /\d|^[a-f-]{6,}$/;
 /** One failure among many successes is what the reader is looking for, so such a word is never taken for a name. */
 const outcome =
-  /^(fail|err|crit|fatal|abort|kill|cancel|time[do]|recover|resolv|(down|dead|lost|up|ok|not?)\b)/;
+  /fail|^(err|crit|fatal|abort|kill|cancel|time[do]|recover|resolv|drain|(down|dead|lost|up|ok|not?)\b)/;
+/** What follows one of these words is an outcome too, even if it is a number. */
+const beforeOutcome = /^(state|status|now|code|exit|exitcode|rc|signal)$/;
+const severity = /^sev\d$/;
+
+const followsOutcomeWord = (words: string[], index: number) => beforeOutcome.test(words[index - 1] ?? "");
+
+/** A longer number after such a word is more likely to be an id or a time than a status. */
+function isKept(each: string, index: number, words: string[]): boolean {
+  return (
+    !numberOrId.test(each) ||
+    severity.test(each) ||
+    (followsOutcomeWord(words, index) && /^-?\d{1,3}\.?$/.test(each) && words[index - 1] !== "now")
+  );
+}
 
 function hashOf(text: string, seed: number): number {
   let hash = 0x811c9dc5 ^ seed;
@@ -33,10 +47,14 @@ function gapsOf(sender: string, words: string[]): number[] {
   if (words.length < withNames.fewestWords || words.length > withNames.mostWords) return [];
   const hashes = words.map(hashOf);
   const whole = hashes.reduce((sum, hash) => (sum + hash) | 0, hashOf(sender, words.length));
+  // A name may occur twice, as in "alice is over quota in /home/alice".
+  const gaps = new Map<string, number>();
+  for (const [index, each] of words.entries()) {
+    if (each !== "#" && !outcome.test(each) && !followsOutcomeWord(words, index))
+      gaps.set(each, (gaps.get(each) ?? whole) - (hashes[index] ?? 0));
+  }
   // Thirty bits fit in a small integer, which is the quickest kind of key for a Map.
-  return hashes
-    .filter((_, index) => !outcome.test(words[index] ?? ""))
-    .map((hash) => (whole - hash) & 0x3fffffff);
+  return Array.from(gaps.values(), (gap) => gap & 0x3fffffff);
 }
 
 const templates = new WeakMap<Message, Template>();
@@ -45,9 +63,12 @@ let last: Template | undefined;
 function templateOf(message: Message): Template {
   const known = templates.get(message);
   if (known) return known;
-  const { from, via = "", level, title = "", text, file } = message;
-  const compared = `${title} ${text.slice(0, comparedLength)} ${file?.name ?? ""}`.toLowerCase();
-  const words = (compared.match(word) ?? []).map((each) => (numberOrId.test(each) ? "#" : each));
+  const { from, via = "", level, title = "", tags = [], text, file } = message;
+  const compared =
+    `${title} ${text.slice(0, comparedLength)} ${file?.name ?? ""} ${tags.join(" ")}`.toLowerCase();
+  const words = (compared.match(word) ?? []).map((each, index, all) =>
+    isKept(each, index, all) ? each : "#",
+  );
   const sender = `${splitSender(from).user} ${via} ${level}`;
   const key = `${sender} ${words.join(" ")}`;
   // The messages of a flood share one template.

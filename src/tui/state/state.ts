@@ -115,6 +115,8 @@ export interface State {
   editing: string | null;
   /** The message that the next line answers. */
   replying: Message | null;
+  /** The message that the /reply or /react in the input line will act on. */
+  aimedAt: Message | null;
   /** This effect is carried out if the next key is this one. */
   confirmation: { key: string; effect: Effect } | null;
   notice: { text: string; tone: Tone } | null;
@@ -163,6 +165,7 @@ export function initialState({ user, node }: Reader, size: Size, current: string
     completion: null,
     editing: null,
     replying: null,
+    aimedAt: null,
     confirmation: null,
     notice: null,
     opening: null,

@@ -50,6 +50,8 @@ export interface Timeline {
   quoted: ReadonlyMap<string, Message | null>;
   /** How many more messages may be fetched to fill the window. A flood may be too long to fetch to its start. */
   lookAhead: number;
+  /** Set from when a late message is pointed out until the user scrolls, jumps or presses Esc. */
+  hasLate: boolean;
   /** How many messages have been inserted as they arrived. */
   inserted: number;
   /** Null while the view follows the newest message. */
@@ -100,6 +102,7 @@ export function newTimeline(epoch: number, pendingLoad: Load): Timeline {
     outdated: [],
     quoted: new Map(),
     lookAhead: maxLookAhead,
+    hasLate: false,
     inserted: 0,
     anchor: null,
     unread: null,
@@ -114,6 +117,7 @@ export function requestPage(timeline: Timeline, pendingLoad: Load): Timeline {
     epoch: timeline.epoch + 1,
     pendingLoad,
     lookAhead: maxLookAhead,
+    hasLate: false,
     anchor: pendingLoad.at === "newest" ? null : timeline.anchor,
   };
 }

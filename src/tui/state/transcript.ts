@@ -72,6 +72,14 @@ export class Transcript {
     return this.items.findIndex((item) => item.index >= index);
   }
 
+  /** Whether the run at this index may have more messages than are loaded. Only a single message ends every run. */
+  #mayContinue(index: number): boolean {
+    const { older, newer } = this.#state.timeline;
+    const isSingle = ({ run }: Item) => !run;
+    const first = older ? this.items.findIndex(isSingle) : 0;
+    return first < 0 || index < first || (newer && index > this.items.findLastIndex(isSingle));
+  }
+
   #quoteOf({ replyTo }: Message): Quote {
     const { messages, quoted } = this.#state.timeline;
     return replyTo === undefined
@@ -120,8 +128,7 @@ export class Transcript {
       quote: this.#quoteOf(message),
     };
     if (!run) return messageRows(message, options);
-    const isLast = run.members.at(-1) === timeline.messages.length - 1;
-    const plus = (timeline.older && run.members[0] === 0) || (timeline.newer && isLast) ? "+" : "";
+    const plus = this.#mayContinue(index) ? "+" : "";
     const margin = options.bare ? [span("  ")] : margins(message, options)[1];
     if (run.hidden) {
       const count = plural(run.count, "hidden message").replace(" ", `${plus} `);
