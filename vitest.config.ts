@@ -42,7 +42,7 @@ const projects = [
     ...onHost,
     name: "host",
     include: ["test/**/*.test.ts"],
-    exclude: ["test/{lab,package,release}/**", ...longHostTests],
+    exclude: ["test/{interop,lab,package,release}/**", ...longHostTests],
   },
   {
     ...onHost,
@@ -52,6 +52,12 @@ const projects = [
   },
   { ...inLab, name: "lab", include: ["test/lab/**/*.test.ts"], exclude: longLabTests },
   { ...onHost, name: "long-host", include: longHostTests },
+  {
+    ...onHost,
+    name: "long-interop",
+    include: ["test/interop/**/*.test.ts"],
+    globalSetup: "test/interop/setup.ts",
+  },
   {
     name: "long-package",
     include: ["test/package/**/*.test.ts"],

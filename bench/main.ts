@@ -8,6 +8,7 @@ import { messageOf } from "../src/errors.js";
 import { daemonRows } from "./fabric.js";
 import { HostFixtures } from "./host/fixtures.js";
 import { mentionRows } from "./host/mentions.js";
+import { progressRows } from "./host/progress.js";
 import { latencyRows, rateRows } from "./host/speed.js";
 import { fanOutRows, idleRows } from "./host/star.js";
 import { catchUpRows, growthRows, startRows } from "./host/store.js";
@@ -30,6 +31,7 @@ const hostRows = {
   "fan-out": fanOutRows,
   transfer: transferRows,
   mentions: mentionRows,
+  progress: progressRows,
 };
 const loadRows = { noisy: noisyRows, tenfold: tenfoldRows, tokens: tokenRows };
 const programs = { send: "send-startup.js", ui: "ui.js" };

@@ -6,7 +6,18 @@ import { canActAsOthers } from "./load/users.js";
 import { fullPlan, type Plan } from "./rounds.js";
 
 export const groups = {
-  host: ["latency", "rate", "growth", "start", "catch-up", "idle", "fan-out", "transfer", "mentions"],
+  host: [
+    "latency",
+    "rate",
+    "growth",
+    "start",
+    "catch-up",
+    "idle",
+    "fan-out",
+    "transfer",
+    "mentions",
+    "progress",
+  ],
   load: ["noisy", "tenfold", "tokens"],
   lab: ["library", "daemons"],
   programs: ["send", "ui"],

@@ -29,6 +29,7 @@ deb    dpkg-deb                         dpkg               dpkg
 rpm    rpmbuild                         rpm                rpm-build
 test   ansible-playbook                 ansible-core       ansible-core
 test   ccache                           ccache             ccache
+test   curl                             curl               curl
 test   dbus-daemon                      dbus               dbus-daemon
 test   fish                             fish               fish
 test   git                              git                git
@@ -41,6 +42,12 @@ lab    socat                            socat              socat
 test   systemd-analyze                  systemd            systemd
 test   tmux                             tmux               tmux
 test   zsh                              zsh                zsh
+interop apprise                         apprise            apprise
+interop munged                          munge              munge
+interop prometheus-alertmanager         prometheus-alertmanager alertmanager
+interop sbatch                          slurm-client       slurm
+interop slurmctld                       slurmctld          slurm-slurmctld
+interop slurmd                          slurmd             slurm-slurmd
 TABLE
 }
 
@@ -67,7 +74,7 @@ print_install_commands() {
 # Otherwise it prints the commands that would install them, and fails.
 install_packages() {
   have_packages "$@" && return
-  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  local server as_root=(env DEBIAN_FRONTEND=noninteractive)
   [ "$(id -u)" = 0 ] || as_root=(sudo --non-interactive "${as_root[@]}")
   if "${as_root[@]}" true 2>/dev/null; then
     if command -v apt-get >/dev/null; then
@@ -75,10 +82,11 @@ install_packages() {
       "${as_root[@]}" apt-get update -qq || true
       "${as_root[@]}" apt-get install -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends "${for_apt[@]}" \
         </dev/null >/dev/null || true
-      # Debian starts this server when it is installed. Stop it, because the tests start their own.
-      if [[ " ${for_apt[*]} " == *" nats-server "* ]]; then
-        "${as_root[@]}" systemctl disable --quiet --now nats-server 2>/dev/null || true
-      fi
+      # Debian starts these servers when they are installed. Stop them, because the tests start their own.
+      for server in nats-server munge prometheus-alertmanager slurmctld slurmd; do
+        [[ " ${for_apt[*]} " == *" $server "* ]] || continue
+        "${as_root[@]}" systemctl disable --quiet --now "$server" 2>/dev/null || true
+      done
     elif command -v dnf >/dev/null; then
       echo "setup: installing ${for_dnf[*]}"
       "${as_root[@]}" dnf install -q -y "${for_dnf[@]}" </dev/null || true

@@ -32,7 +32,9 @@ interface DiskLog extends StoredLog {
   postponed: Set<number>;
 }
 
-export class DiskFullError extends Error {}
+export class DiskFullError extends Error {
+  readonly code = "ENOSPC";
+}
 
 /** A node's store, held in memory. It follows the rules of the real store, but uses no SQL. */
 export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
@@ -47,7 +49,7 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
   readonly #arrivals: { log: DiskLog; seq: number; lost?: true }[] = [];
   #pruned = 0;
   readonly #sharedRecords = new Map<string, StoredRecord>();
-  #sharedClockMs = 0;
+  #sharedClocks: { clockMs: number; wallMs: number | null } = { clockMs: 0, wallMs: null };
   readonly #onceKeys = new Map<string, Batch["onceKeys"][number]>();
 
   constructor(journal: Journal = []) {
@@ -128,8 +130,8 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
     if (this.space !== "full") this.#write({ t: "delivered", log, seq });
   }
 
-  loadShared(): { clockMs: number; records: StoredRecord[] } {
-    return { clockMs: this.#sharedClockMs, records: [...this.#sharedRecords.values()] };
+  loadShared(): { clockMs: number; wallMs: number | null; records: StoredRecord[] } {
+    return { ...this.#sharedClocks, records: [...this.#sharedRecords.values()] };
   }
 
   writeShared(write: SharedWrite): void {
@@ -180,8 +182,8 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
     }
   }
 
-  #applyShared({ clockMs, dropped, records }: SharedWrite): void {
-    this.#sharedClockMs = clockMs;
+  #applyShared({ clockMs, wallMs, dropped, records }: SharedWrite): void {
+    this.#sharedClocks = { clockMs, wallMs };
     for (const { space, key } of dropped) this.#sharedRecords.delete(`${space} ${key}`);
     for (const stored of records)
       this.#sharedRecords.set(`${stored.record.space} ${stored.record.key}`, stored);

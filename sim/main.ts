@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError } from "commander";
 import { CheckFailure } from "./checker.js";
+import { runHeartbeatSeed } from "./heartbeat-scenario.js";
 import { type RunStats, runSeed } from "./scenario.js";
 import { restartStar } from "./star.js";
 
@@ -8,6 +9,12 @@ function wholeNumber(min: number) {
     if (/^\d{1,9}$/.test(text) && Number(text) >= min) return Number(text);
     throw new InvalidArgumentError(`Give a whole number, ${min} or more.`);
   };
+}
+
+function reportFailure(error: unknown, seed: number, mode = ""): void {
+  console.error(`Seed ${seed} fails:`, error instanceof CheckFailure ? error.message : error);
+  console.error(`Replay it with: npm run sim -- ${mode}--seed ${seed} --trace`);
+  process.exitCode = 1;
 }
 
 function runSeeds(first: number, count: number, trace: boolean): void {
@@ -25,9 +32,7 @@ function runSeeds(first: number, count: number, trace: boolean): void {
       const stats = runSeed(seed, trace ? console.log : undefined);
       for (const key of Object.keys(total) as (keyof RunStats)[]) total[key] += stats[key];
     } catch (error) {
-      console.error(`Seed ${seed} fails:`, error instanceof CheckFailure ? error.message : error);
-      console.error(`Replay it with: npm run sim -- --seed ${seed} --trace`);
-      process.exitCode = 1;
+      reportFailure(error, seed);
       return;
     }
     if (process.stderr.isTTY && !trace) process.stderr.write(`seed ${seed}\r`);
@@ -35,6 +40,23 @@ function runSeeds(first: number, count: number, trace: boolean): void {
   console.log(
     `Seeds ${first} to ${first + count - 1} pass: ${total.faults} faults, ${total.accepted} messages accepted, ` +
       `${total.skipped} skipped, ${total.retired} retired, ${total.damaged} damaged, ${total.sharedWrites} shared writes, ${total.bytes} bytes of frames.`,
+  );
+}
+
+function runHeartbeatSeeds(first: number, count: number, trace: boolean): void {
+  const total = { alerts: 0, withdrawn: 0 };
+  for (let seed = first; seed < first + count; seed++) {
+    try {
+      const { alerts, withdrawn } = runHeartbeatSeed(seed, trace ? console.log : undefined);
+      total.alerts += alerts;
+      total.withdrawn += withdrawn;
+    } catch (error) {
+      reportFailure(error, seed, "--heartbeats ");
+      return;
+    }
+  }
+  console.log(
+    `Seeds ${first} to ${first + count - 1} pass: ${total.alerts} alerts stand, and ${total.withdrawn} were withdrawn.`,
   );
 }
 
@@ -50,18 +72,24 @@ function measureStars(counts: number[]): void {
   }
 }
 
-const { seed, seeds, trace, star } = new Command("npm run sim --")
+const { seed, seeds, trace, star, heartbeats } = new Command("npm run sim --")
   .description("Runs the replication code through random faults, and checks that it keeps its promises.")
   .option("--seed <n>", "start at this seed, and run only this one unless --seeds is given", wholeNumber(0))
   .option("--seeds <n>", "run this many seeds (default: 10000)", wholeNumber(1))
   .option("--trace", "print every fault, frame and commit")
+  .option("--heartbeats", "run jobs with heartbeats, and check their alerts")
   .option(
     "--star <nodes...>",
     "instead of running seeds, restart stars of these sizes and print what that costs",
     (text, counts: number[] = []) => [...counts, wholeNumber(5)(text)],
   )
   .parse()
-  .opts<{ seed?: number; seeds?: number; trace?: true; star?: number[] }>();
+  .opts<{ seed?: number; seeds?: number; trace?: true; star?: number[]; heartbeats?: true }>();
 
 if (star) measureStars(star);
-else runSeeds(seed ?? 1, seeds ?? (seed === undefined ? 10_000 : 1), trace ?? false);
+else
+  (heartbeats ? runHeartbeatSeeds : runSeeds)(
+    seed ?? 1,
+    seeds ?? (seed === undefined ? 10_000 : 1),
+    trace ?? false,
+  );

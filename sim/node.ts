@@ -1,3 +1,4 @@
+import { Heartbeats } from "../src/daemon/heartbeats/heartbeats.js";
 import type { Batch, LogStore } from "../src/daemon/replication/environment.js";
 import { Replica } from "../src/daemon/replication/replica.js";
 import { SharedMap } from "../src/daemon/shared-state/shared-map.js";
@@ -7,6 +8,7 @@ import { idFromBytes, idLength } from "../src/protocol/model/ids.js";
 import type { NodeRecord } from "../src/protocol/wire/frames.js";
 import type { SimCluster } from "./cluster.js";
 import { DiskFullError, type Journal, SimDisk } from "./disk.js";
+import { simMessenger } from "./messenger.js";
 import type { LinkEnd } from "./network.js";
 import { SimProcess } from "./process.js";
 
@@ -24,7 +26,7 @@ export class SimNode {
   process!: SimProcess;
   replica!: Replica;
   /** It is null on a node of release 0.1.0. */
-  shared: { map: SharedMap; replica: SharedReplica } | null = null;
+  shared: { map: SharedMap; replica: SharedReplica; heartbeats: Heartbeats } | null = null;
   /** Until this time the node drops the bodies of the shared state, as it does on a link that has a backlog. */
   dropsBodiesUntil = 0;
   start = "";
@@ -66,7 +68,7 @@ export class SimNode {
         fetchFile: (_message, done) => process.after(random.logUniform(1, 100), done),
       },
     });
-    this.shared = this.cluster.released.has(this.name) ? null : this.#startSharedState();
+    this.shared = this.cluster.released.has(this.name) ? null : this.#startSharedState(newId);
     const address = [{ host: this.name, port: 7471 }];
     this.replica.directory.announce({ tcp: address, rdma: address, people: this.people });
   }
@@ -151,7 +153,7 @@ export class SimNode {
     });
   }
 
-  #startSharedState(): SimNode["shared"] {
+  #startSharedState(newId: () => string): SimNode["shared"] {
     const { name: node, start, disk, process: clock } = this;
     const store: SharedStore = {
       load: () => disk.loadShared(),
@@ -159,7 +161,19 @@ export class SimNode {
       sync: (done) => this.#syncSoon(done),
     };
     const map = new SharedMap(store, clock, this.cluster.caps);
-    return { map, replica: new SharedReplica({ node, start, map, relay: this.replica.relay, clock }) };
+    const { relay } = this.replica;
+    const replica = new SharedReplica({ node, start, map, relay, clock });
+    const heartbeats = new Heartbeats({
+      node,
+      map,
+      sharedReplica: replica,
+      relay,
+      clock,
+      newId,
+      messenger: simMessenger(this.replica, disk, clock),
+      knownNodes: () => [...this.knownStarts.keys()],
+    });
+    return { map, replica, heartbeats };
   }
 
   #logStore(): LogStore {

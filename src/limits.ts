@@ -1,6 +1,7 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 const GiB = 1024 * MiB;
+const dayMs = 24 * 3_600_000;
 
 /** The limits on every input. docs/limits.md explains each one, and a test checks that the two agree. */
 export const limits = {
@@ -97,6 +98,29 @@ export const limits = {
   sharedBytes: 64 * MiB,
   sharedBytesPerSpace: 4 * MiB,
   sharedBytesFromPeers: 192 * MiB,
+
+  heartbeatsPerUser: 4096,
+  heartbeatNameLength: 200,
+  shortestHeartbeatMs: 1000,
+  longestHeartbeatMs: 366 * dayMs,
+  beatsPerMinute: 12_000,
+  scheduledPerUser: 10_000,
+  scheduledBytesPerUser: 16 * MiB,
+  scheduleAheadMs: 366 * dayMs,
+  progressFrameLength: 1000,
+
+  forwardQueueBytes: 32 * MiB,
+  forwardRequestMs: 30_000,
+  forwardCommandMs: 60_000,
+  forwardUrlBytes: 8 * KiB,
+  retryAfterMs: dayMs,
+  httpConnections: 1024,
+  httpHeaderBytes: 32 * KiB,
+  httpHeadersMs: 10_000,
+  httpIdleMs: 60_000,
+  httpRequestMs: 3_600_000,
+  httpJsonBytes: 8 * MiB,
+  alertsPerMessage: 50,
 
   blockedUsers: 10_000,
   blockMs: 3650 * 24 * 3_600_000,

@@ -48,13 +48,14 @@ mv '%{staged}' '%{buildroot}/usr'
 if [ "$1" = 1 ]; then /usr/bin/rdma-chat service install || exit; fi
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload || true
-  if [ "$1" != 1 ]; then systemctl try-restart rdma-chatd.service rdma-chat-bridge.service || true; fi
+  if [ "$1" != 1 ]; then systemctl try-restart rdma-chatd.service rdma-chat-bridge.service rdma-chat-http.service || true; fi
 fi
 
 %preun
 if [ "$1" = 0 ]; then
-  if [ -d /run/systemd/system ]; then systemctl stop rdma-chat-bridge.service rdma-chatd.service || true; fi
-  rm -f /etc/systemd/system/*.wants/rdma-chatd.service /etc/systemd/system/*.wants/rdma-chat-bridge.service
+  if [ -d /run/systemd/system ]; then systemctl stop rdma-chat-bridge.service rdma-chat-http.service rdma-chatd.service || true; fi
+  rm -f /etc/systemd/system/*.wants/rdma-chatd.service /etc/systemd/system/*.wants/rdma-chat-bridge.service \
+    /etc/systemd/system/*.wants/rdma-chat-http.service
 fi
 
 %postun

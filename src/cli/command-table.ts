@@ -15,8 +15,10 @@ export const commandGroups: Record<string, Record<string, CommandEntry>> = {
   },
   "Send messages and files": {
     send: { summary: "Send a message or a file", load: () => import("./commands/send.js") },
-    run: { summary: "Run a command and report how it ended", load: () => import("./commands/run.js") },
-    mail: { summary: "Send a Slurm job mail as a message", load: () => import("./commands/mail.js") },
+    scheduled: {
+      summary: "List or cancel messages that wait for their time",
+      load: () => import("./commands/scheduled.js"),
+    },
     react: { summary: "React to a message with an emoji", load: () => import("./commands/react.js") },
     topic: { summary: "Show or set a room's topic", load: () => import("./commands/topic.js") },
     delete: { summary: "Erase one of your own messages", load: () => import("./commands/delete.js") },
@@ -31,6 +33,19 @@ export const commandGroups: Record<string, Record<string, CommandEntry>> = {
     get: { summary: "Download a message's file", load: () => import("./commands/get.js") },
     rooms: { summary: "List the rooms and your direct chats", load: () => import("./commands/rooms.js") },
   },
+  "Watch jobs": {
+    run: { summary: "Run a command and report how it ended", load: () => import("./commands/run.js") },
+    heartbeat: {
+      summary: "Raise an alert unless you call again in time",
+      load: () => import("./commands/heartbeat.js"),
+    },
+    heartbeats: { summary: "List your heartbeats", load: () => import("./commands/heartbeats.js") },
+    mail: { summary: "Send a Slurm job mail as a message", load: () => import("./commands/mail.js") },
+    forward: {
+      summary: "Forward messages to ntfy, Slack or a command",
+      load: () => import("./commands/forward.js"),
+    },
+  },
   "Look after the cluster": {
     peers: { summary: "List or wait for links to other nodes", load: () => import("./commands/peers.js") },
     who: { summary: "List who is reading, and where", load: () => import("./commands/who.js") },
@@ -40,6 +55,7 @@ export const commandGroups: Record<string, Record<string, CommandEntry>> = {
       summary: "Erase messages, block users and forget nodes",
       load: () => import("./commands/admin.js"),
     },
+    token: { summary: "Create, list or revoke tokens", load: () => import("./commands/token.js") },
   },
   "Check the RDMA fabric": {
     doctor: { summary: "Find out why RDMA does not work", load: () => import("./commands/doctor.js") },
@@ -60,12 +76,12 @@ export const commandGroups: Record<string, Record<string, CommandEntry>> = {
   "Try it and set it up": {
     demo: { summary: "Try it with three daemons on this machine", load: () => import("./commands/demo.js") },
     keygen: { summary: "Create a cluster key", load: () => import("./commands/keygen.js") },
-    token: { summary: "Create, list or revoke tokens", load: () => import("./commands/token.js") },
     service: { summary: "Install the systemd service", load: () => import("./commands/service.js") },
     completion: {
       summary: "Print the tab completion script for a shell",
       load: () => import("./commands/completion.js"),
     },
+    http: { summary: "Serve ntfy's protocol and take webhooks", load: () => import("./commands/http.js") },
     bridge: {
       summary: "Share rooms with other clusters through NATS",
       load: () => import("./commands/bridge.js"),

@@ -1,4 +1,5 @@
 export { ChatError, type ErrorCode } from "../errors.js";
+export type { Heartbeat, Scheduled } from "../protocol/api/job-methods.js";
 export type { Method, Params, Result, Topic, WaitFor } from "../protocol/api/methods.js";
 export type { Conversation, Peer, Person, Status, Transport } from "../protocol/api/results.js";
 export type { TokenInfo } from "../protocol/api/tokens.js";

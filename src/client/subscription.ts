@@ -55,6 +55,8 @@ export class ResumingSubscription implements Subscription {
   #queue: Message[] = [];
   #bufferedLength = 0;
   #failure: { reason: unknown } | undefined;
+  /** It is true once a subscription that does not follow has had every stored message. */
+  #complete = false;
   #closed = false;
   #retryTimer: NodeJS.Timeout | undefined;
   #wake: (() => void) | undefined;
@@ -92,6 +94,7 @@ export class ResumingSubscription implements Subscription {
     try {
       while (!this.#closed) {
         if (this.#queue.length === 0) {
+          if (this.#complete) break;
           if (this.#failure) throw this.#failure.reason;
           await new Promise<void>((resolve) => {
             this.#wake = resolve;
@@ -168,6 +171,9 @@ export class ResumingSubscription implements Subscription {
       this.#wake?.();
       // Resolving a promise again is a slow call into Node.
       this.#wake = undefined;
+    } else if (method === "end") {
+      this.#complete = true;
+      this.#disconnect();
     } else if (method === "lost" && params.error) {
       this.#fail(toChatError({ ...params.error, data: { ...params.error.data, resume: params.resume } }));
     } else if (method === "lost") {
@@ -183,7 +189,7 @@ export class ResumingSubscription implements Subscription {
   }
 
   #resumeAfter(delayMs: number): void {
-    const { to, present, reactions, onConnection } = this.#options;
+    const { to, present, reactions, follow, onConnection } = this.#options;
     const maxDelayMs = this.#source.servers ? maxRetryDelayMs.server : maxRetryDelayMs.socket;
     const onFailure = (error: unknown) => {
       if (this.#closed) return;
@@ -195,7 +201,10 @@ export class ResumingSubscription implements Subscription {
     };
     this.#retryTimer = setTimeout(() => {
       const start = this.#tracker ? { position: this.#tracker.position } : { after: this.#receivedCursor };
-      this.#subscribe({ to, present, reactions, ...start }).then(() => onConnection?.(true), onFailure);
+      this.#subscribe({ to, present, reactions, follow, ...start }).then(
+        () => onConnection?.(true),
+        onFailure,
+      );
     }, delayMs);
   }
 

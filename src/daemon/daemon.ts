@@ -14,10 +14,12 @@ import { adminMethods } from "./api/methods/admin.js";
 import { backupMethods } from "./api/methods/backup.js";
 import { clusterMethods } from "./api/methods/cluster.js";
 import { fileMethods } from "./api/methods/files.js";
+import { heartbeatMethods } from "./api/methods/heartbeats.js";
 import { importMethods } from "./api/methods/import.js";
 import { mentionMethods } from "./api/methods/mentions.js";
 import { readMethods } from "./api/methods/read.js";
 import { roomMethods } from "./api/methods/rooms.js";
+import { scheduleMethods } from "./api/methods/schedule.js";
 import { sendMethods } from "./api/methods/send.js";
 import { tokenMethods } from "./api/methods/tokens.js";
 import { guardSenders } from "./api/sender-guard.js";
@@ -27,6 +29,7 @@ import { guardStore } from "./api/store-guard.js";
 import { Subscriptions } from "./api/subscriptions.js";
 import type { Settings } from "./config/settings.js";
 import { Files } from "./files/files.js";
+import { createJobs, type Jobs } from "./jobs/jobs.js";
 import { Network } from "./links/network.js";
 import { allKinds } from "./messaging/kinds/all.js";
 import type { EntryKind } from "./messaging/kinds/entry-kind.js";
@@ -68,6 +71,7 @@ export class Daemon {
   readonly #files: Files;
   readonly #subscriptions: Subscriptions;
   readonly #tokens: Tokens;
+  readonly #jobs: Jobs;
   readonly #api: ApiServer;
   readonly #changes = new ChangeNotifier();
   readonly #startedAt = new Date().toISOString();
@@ -127,7 +131,6 @@ export class Daemon {
       relay: replica.relay,
       clock: systemClock,
     });
-    this.#tidyTimer = setInterval(() => sharedMap.tidy(), tidySharedMapEveryMs).unref();
     const network = new Network(settings, {
       start,
       replica,
@@ -182,6 +185,22 @@ export class Daemon {
       announcePeople: (people) => replica.directory.announce({ people }),
     });
     this.#tokens = new Tokens(settings, sharedMap, this.admin.blocks);
+    this.#jobs = createJobs({
+      node,
+      map: sharedMap,
+      sharedReplica: this.#sharedReplica,
+      relay: replica.relay,
+      messaging: this.messaging,
+      admin: this.admin,
+      groups: this.groups,
+      tokens: this.#tokens,
+      store,
+      logger,
+    });
+    this.#tidyTimer = setInterval(() => {
+      sharedMap.tidy();
+      this.#jobs.heartbeats.tidy();
+    }, tidySharedMapEveryMs).unref();
     const tokenMonitor = new TokenMonitor(this.#tokens, this.admin.blocks);
     const withGroups = guardGroups(this.#createHandlers(), { ...this.messaging, changes });
     const handlers = guardSenders(guardStore(withGroups, store), this.admin);
@@ -198,6 +217,7 @@ export class Daemon {
     await this.#network.start();
     await this.#api.listen();
     void this.messaging.preferences.carryOver();
+    this.#jobs.schedule.start();
   }
 
   reload(settings: Settings): Promise<void> {
@@ -208,6 +228,7 @@ export class Daemon {
   async stop(): Promise<void> {
     this.#api.refuseRequests();
     this.admin.stop();
+    this.#jobs.stop();
     const { outbox } = this.#replica;
     const deadline = performance.now() + handOverMs;
     await Promise.race([this.messaging.preferences.stop(), sleep(lastMarkersMs, undefined, { ref: false })]);
@@ -286,6 +307,8 @@ export class Daemon {
       ...roomMethods({ targets, conversations, topics, blocks: this.admin.blocks, changes }),
       ...mentionMethods({ mentions, preferences, targets }),
       ...fileMethods({ files: this.#files, messages, sessionUploads, blocks: this.admin.blocks }),
+      ...heartbeatMethods({ heartbeats: this.#jobs.heartbeats, targets, blocks: this.admin.blocks }),
+      ...scheduleMethods({ schedule: this.#jobs.schedule, sender, targets, blocks: this.admin.blocks }),
       ...importMethods({ importer, blocks: this.admin.blocks }),
       ...tokenMethods({
         tokens: this.#tokens,

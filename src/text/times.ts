@@ -67,3 +67,26 @@ export function parseTime(flag: string, text: string | undefined, now = new Date
     `${flag} takes a time, not ${quoted(text)}. Write 2h, 7d, 14:30, yesterday, 2026-12-25, 2026-12-25T10:00Z, or @1798192800 for a Unix time.`,
   );
 }
+
+/** Converts a date or a time that is still to come to ISO 8601. Unlike `parseTime`, it takes no duration. */
+export function parseFutureTime(flag: string, typed: string, now = new Date()): string {
+  const text = typed
+    .trim()
+    .toLowerCase()
+    .replace(/^today\b/, () => localDay(now))
+    .replace(/^tomorrow\b/, () => localDay(now, -1));
+  const isTime = clockPattern.test(text) || datePattern.test(text) || /^@\d+(\.\d+)?$/.test(text);
+  const ms = isTime ? timeMs(text, now) : Number.NaN;
+  if (!(ms < Date.UTC(10_000, 0))) {
+    throw new ChatError(
+      "invalid",
+      `${flag} takes a time, not ${quoted(typed)}. Write 14:30, "tomorrow 09:00", 2026-12-25T10:00Z, or @1798192800 for a Unix time. For a duration, use --in.`,
+    );
+  }
+  if (ms > now.getTime()) return new Date(ms).toISOString();
+  const hint = clockPattern.test(text) ? ` For the next day, write "tomorrow ${text}".` : "";
+  throw new ChatError(
+    "invalid",
+    `${quoted(typed)} is in the past, because it is now ${formatTime(now.toISOString())}.${hint}`,
+  );
+}

@@ -3,21 +3,12 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { startCluster, tempDir, until } from "../support/cluster.js";
+import { codeOf } from "../support/docs.js";
 import { jsonLines, launch, noDaemon, sh, silent, startShell } from "./shell.js";
 
 const root = new URL("../..", import.meta.url).pathname;
 const env = { USER: userInfo().username, RUN_ID: "7", SLURM_JOB_ID: "42" };
 const me = `@${env.USER}`;
-
-/** The code under each heading of a page. */
-function codeOf(page) {
-  const sections = readFileSync(join(root, "docs", page), "utf8")
-    .split("\n## ")
-    .slice(1);
-  const blocks = (text) =>
-    Array.from(text.matchAll(/^```(?:sh|python|ts)\n(.*?)^```$/gms), ([, code]) => code);
-  return new Map(sections.map((text) => [text.split("\n")[0], blocks(text)]));
-}
 
 const recipes = codeOf("recipes.md");
 const api = codeOf("api.md");
@@ -53,10 +44,27 @@ recipe("Tell me when my job ends", async ([code], options) => {
   );
 });
 
-recipe("A progress line that updates in place", async ([code], options) => {
-  expect(await sh(a, code, options)).toEqual(silent);
-  await expect.poll(() => b.texts("#ops"), { timeout: 60_000 }).toEqual(["copying: 100%"]);
+recipe("A progress line that updates in place", async ([wrapped, piped], options) => {
+  program(options.cwd, "train.sh", "printf '\\r 50%%\\r100%%' >&2");
+  expect(await sh(a, wrapped, options)).toEqual({ ...silent, stderr: "\r 50%\r100%" });
+  expect(await sh(a, piped, options)).toEqual({ ...silent, stdout: "\r 50%\r100%" });
+  await expect
+    .poll(() => b.texts("#ops"), { timeout: 60_000 })
+    .toEqual(["training [job 42]: 100%", expect.stringMatching(/^done /), "training: 100%"]);
 });
+
+recipe("Tell me if the nightly backup stops", async ([code], options) => {
+  program(options.cwd, "backup.sh", "true");
+  expect(await sh(a, code, options)).toEqual(silent);
+  expect(await until(async () => (await b.call("heartbeats", {})).heartbeats[0])).toMatchObject({
+    to: "#ops",
+    name: "nightly-backup",
+    withinMs: 25 * 3_600_000,
+  });
+});
+
+// This one needs Slurm and ntfy, so test/interop/slurm.test.ts runs it.
+tested.push("From sbatch to your phone");
 
 recipe('Wait for "go" from another job', async ([wait, go], options) => {
   program(options.cwd, "stage2.sh", "echo started");
@@ -94,12 +102,7 @@ recipe("Send a result file", async ([send, get], options) => {
 });
 
 test("the recipes fail, and say why, when there is no daemon", async () => {
-  const titles = [
-    "A progress line that updates in place",
-    'Wait for "go" from another job',
-    "Ship a log",
-    "Send a result file",
-  ];
+  const titles = ['Wait for "go" from another job', "Ship a log", "Send a result file"];
   for (const code of titles.flatMap((title) => recipes.get(title))) {
     const cwd = tempDir();
     mkdirSync(join(cwd, "results"));
@@ -139,7 +142,7 @@ recipe("Slurm: job mail as messages", async ([code], options) => {
   expect(await startShell(a, code, options).exited).toEqual(silent);
   expect((await a.history(me)).at(-1)).toMatchObject({
     level: "error",
-    text: expect.stringMatching(/^Slurm Job_id=42 .* ExitCode 7$/),
+    text: "Slurm job 42 (train) failed with exit code 7 after 2h 14m.",
   });
 });
 

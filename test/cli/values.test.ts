@@ -1,7 +1,7 @@
 import { afterAll, expect, test, vi } from "vitest";
 import { createFilter } from "../../src/cli/shared/message-filter.js";
 import { summarise } from "../../src/cli/shared/round-trips.js";
-import { levelOfSubject, targetOfRecipient } from "../../src/integrations/slurm/job-mail.js";
+import { targetOfRecipient } from "../../src/integrations/slurm/job-mail.js";
 import { safeName } from "../../src/text/files.js";
 import { parseTime } from "../../src/text/times.js";
 
@@ -54,17 +54,6 @@ test.each([
   ["a\n\x1b[2J\u202etxt.sh", "a__[2J_txt.sh"],
 ])("the sender's file name %j is saved as %j", (name, safe) => {
   expect(safeName(name)).toBe(safe);
-});
-
-test.each([
-  ["Name=a Began, Queued time 00:00:01", "info"],
-  ["Name=a Failed FAILED Ended, Run time 00:00:01, COMPLETED, ExitCode 0", "info"],
-  ["Name=a Failed, Run time 00:00:01, FAILED, ExitCode 1", "error"],
-  ["Name=a Ended, Run time 01:00:00, TIMEOUT, ExitCode 0", "error"],
-  ["Name=a Ended, Run time 00:00:01, CANCELLED, ExitCode 0", "warn"],
-  ["Name=a Reached 80% of time limit, Run time 00:48:00", "warn"],
-])("Slurm's %j has level %s", (subject, level) => {
-  expect(levelOfSubject(`Slurm Job_id=1 ${subject}`)).toBe(level);
 });
 
 test.each([

@@ -43,6 +43,9 @@ test.runIf(canSwitchUser || process.env.CI).each(formats)(
       { text: "step 2, for daemon" },
     ]);
     expect(atob((await client.call("file.read", { id: withFile.id, offset: 0 })).data)).toBe("1,2,3\n");
+    expect((await client.call("scheduled", {})).messages).toMatchObject(
+      format >= 5 ? [{ text: "renew the key", at: "2100-01-01T00:00:00.000Z" }] : [],
+    );
     const again = await node.call("import", {
       to: "#ops",
       from: "ci",

@@ -73,6 +73,8 @@ describe.runIf(canSwitchUser || process.env.CI)("two Unix users", () => {
       highlight: [[{ add: ["too"] }]],
       mentions: [[{}], [{ before: id }, "not_found"]],
       "mentions.read": [[{ ids: [id] }, "not_found"]],
+      unread: [[{ ids: [id] }]],
+      schedule: [[{ to: "#ops", text: "x", inMs: 60_000, replyTo: id }, "not_found"]],
       "token.list": [[{}]],
       "token.revoke": [[{ id: "000000000000" }, "not_found"]],
       "backup.open": [[{}, "forbidden"]],
@@ -82,7 +84,7 @@ describe.runIf(canSwitchUser || process.env.CI)("two Unix users", () => {
       ],
     };
     const takeNoMessage =
-      "status resolve unsubscribe watch mark topic ignore who peers nodes ping counters upload.open token.create authenticate".split(
+      "status resolve unsubscribe watch mark topic ignore who peers nodes ping counters upload.open token.create authenticate heartbeat heartbeat.done heartbeats scheduled scheduled.cancel".split(
         " ",
       );
     expect([...Object.keys(attempts), ...takeNoMessage].sort()).toEqual(Object.keys(methods).sort());

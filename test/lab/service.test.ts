@@ -139,6 +139,19 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
     await expect.poll(() => textsOf(first, "#shared")).toEqual(["hi"]);
   });
 
+  test("the HTTP endpoint's unit takes a message, as the token's user", async () => {
+    first.undoLater("systemctl stop rdma-chat-http");
+    await first.run("systemctl start rdma-chat-http");
+    const { token } = await call(first, "token.create", { sendOnly: true });
+    await (await follow(first, "rdma-chat-http")).waitFor("Listening on http://127.0.0.1:2586");
+    await first.run("socat -t 120 - TCP:127.0.0.1:2586,shut-none", {
+      input: `POST /hooks HTTP/1.0\r\nAuthorization: Bearer ${token}\r\nContent-Length: 2\r\n\r\nhi`,
+    });
+    expect((await call(first, "history", { to: "#hooks" })).messages).toMatchObject([
+      { from: "alice@node1", text: "hi" },
+    ]);
+  });
+
   test("a user runs a daemon of her own beside the service", async () => {
     await second.run(`install -d -o alice -m 700 /run/user/42001
       mkdir -p /run/systemd/system/user@.service.d
@@ -157,6 +170,21 @@ describe.skipIf(skipsLabOnly)("the Debian package under systemd", () => {
         { transport: "rdma", address: `${second.address}:${second.port + 1}` },
       ]),
     });
+
+    // systemd must give the shell this command exactly, with its quotes, $, % and backslash.
+    const command = `x=$(cat); printf '%s\\n' "$x" >>"$HOME/forwarded"`;
+    const asAlice = { user: "alice", env: { XDG_RUNTIME_DIR: "/run/user/42001", COMMAND: command } };
+    second.undoLater("rm -rf ~alice/.local ~alice/forwarded");
+    await second.run(
+      `set -e; rdma-chat forward --socket ${serviceSocket} --exec "$COMMAND" --install '#paged'
+      systemctl --user daemon-reload; systemctl --user start rdma-chat-forward-exec`,
+      asAlice,
+    );
+    await expect
+      .poll(() => second.run("cat ~alice/.local/state/rdma-chat/*.json || true"))
+      .toContain("cursor");
+    await call(second, "send", { to: "#paged", text: "wake up" });
+    await expect.poll(() => second.run("cat ~alice/forwarded || true")).toContain('"text":"wake up"');
   });
 
   // Debian 12 has systemd 252, so this takes away the settings and variables that systemd 239 does not have.

@@ -76,7 +76,7 @@ test("an upgrade keeps the config and the key, and restarts a running service", 
   const before = settings();
   const calls = await systemctlCallsOf(`--upgrade ${newer.trim()}`);
   expect(calls.filter((call) => call !== "daemon-reload")).toEqual([
-    "try-restart rdma-chatd.service rdma-chat-bridge.service",
+    "try-restart rdma-chatd.service rdma-chat-bridge.service rdma-chat-http.service",
   ]);
   expect(await installedVersion()).toContain("99.0.0-rc.1");
   expect(settings()).toEqual(before);
@@ -87,7 +87,7 @@ test("a removal stops and disables the service, and leaves only the config and t
   const wants = "etc/systemd/system/multi-user.target.wants";
   await shell(`mkdir -p ${wants}; ln -s /usr/lib/systemd/system/rdma-chatd.service ${wants}`, root);
   expect(await systemctlCallsOf("--erase rdma-chat")).toContain(
-    "stop rdma-chat-bridge.service rdma-chatd.service",
+    "stop rdma-chat-bridge.service rdma-chat-http.service rdma-chatd.service",
   );
   expect(await shell("find . -name '*rdma-chat*'", root)).toBe("./etc/rdma-chat\n");
   expect(settings()).toEqual(before);

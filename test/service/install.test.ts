@@ -98,7 +98,7 @@ test("a masked unit stays masked", async () => {
 test("systemd-analyze finds no fault in the units, and rates each 2.0 or less", async () => {
   const folder = join(unitIn(await installed()), "..");
   const units = readdirSync(folder);
-  expect(units).toEqual(["rdma-chat-bridge.service", "rdma-chatd.service"]);
+  expect(units).toEqual(["rdma-chat-bridge.service", "rdma-chat-http.service", "rdma-chatd.service"]);
   verify(units.map((name) => join(folder, name)));
   for (const name of units) {
     const report = execFileSync("systemd-analyze", ["security", "--offline=true", join(folder, name)]);

@@ -43,6 +43,8 @@ interface Scene {
   call: Speaker["call"];
   /** Sends a message with a file as the owner, and returns its id. */
   sent(to: string): Promise<string>;
+  /** Schedules a direct message as the owner, and returns its id. */
+  scheduled(): Promise<string>;
   ownersToken(): Promise<{ id: string; token: string }>;
 }
 type Case = [about: string, params: (scene: Scene) => object | Promise<object>, outcomes: Outcomes];
@@ -141,6 +143,17 @@ const table: Record<Method, Case[]> = {
   mentions: plain(only(readers)),
   "mentions.read": [["", async ({ sent }) => ({ ids: [await sent(direct)] }), seenBy(owners)]],
 
+  unread: [["", async ({ sent }) => ({ ids: [await sent(direct)] }), only(readers)]],
+
+  heartbeat: byTarget(senders, [...members, "sendOnly"], { name: "job", withinMs: 3_600_000 }),
+  heartbeats: plain(only(readers)),
+  "heartbeat.done": byTarget([...readers, "sendOnly"], [...unscoped, "sendOnly"], { name: "job" }),
+  schedule: byTarget(senders, [...members, "sendOnly"], { text: "later", inMs: 3_600_000 }),
+  scheduled: plain(only(readers)),
+  "scheduled.cancel": [
+    ["a direct message", async ({ scheduled }) => ({ id: await scheduled() }), seenBy(owners)],
+  ],
+
   "upload.open": plain(only(senders)),
   "upload.write": [
     [
@@ -227,6 +240,8 @@ test.runIf(canSwitchUser || process.env.CI)(
       const file = { upload: await owner.upload([Buffer.from("bytes")]), name: "file" };
       return (await owner.send(to, secrets[to], { file })).id;
     };
+    const scheduled = async () =>
+      (await owner.call("schedule", { to: direct, text: secrets[direct], inMs: 3_600_000 })).id;
     const unchanged = {};
     for (const to of Object.keys(secrets)) unchanged[to] = await sendAsOwner(to);
 
@@ -241,7 +256,10 @@ test.runIf(canSwitchUser || process.env.CI)(
           expected[caller] =
             Object.keys(outcomes).find((name) => outcomes[name].includes(caller)) ?? "forbidden";
           const { call, socket, notifications } = await open(caller);
-          const [outcome, answer] = await call(method, await paramsIn({ call, sent, ownersToken })).then(
+          const [outcome, answer] = await call(
+            method,
+            await paramsIn({ call, sent, scheduled, ownersToken }),
+          ).then(
             (result) => ["ok", result],
             ({ code, message, data }) => [code, { message, data }],
           );

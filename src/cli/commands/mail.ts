@@ -1,7 +1,8 @@
 import { connect } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
 import { ChatError, codeOf } from "../../errors.js";
-import { levelOfSubject, nodesOfRecipients, targetsOfRecipients } from "../../integrations/slurm/job-mail.js";
+import { nodesOfRecipients, targetsOfRecipients } from "../../integrations/slurm/job-mail.js";
+import { noticeOfSubject } from "../../integrations/slurm/subject.js";
 import { defineCommand } from "../shared/command.js";
 import { reportError, warn } from "../shared/output.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
@@ -9,7 +10,7 @@ import { withDaemonTimeout } from "../shared/timeouts.js";
 export default defineCommand({
   operands: "RECIPIENT...",
   details:
-    "Set MailProg in slurm.conf to the program rdma-chat-mail, which runs this command. It sends only the subject, and never reads stdin.",
+    "Set MailProg in slurm.conf to the program rdma-chat-mail, which runs this command. It puts the subject into words, and never reads stdin.",
   options: { subject: { short: "s", value: "SUBJECT", help: "Send this text." } },
   examples: [
     "rdma-chat mail -s 'Slurm Job_id=42 Name=train Ended' alice",
@@ -38,12 +39,11 @@ export default defineCommand({
       (error) =>
         codeOf(error) === "forbidden" ? nodesOfRecipients(operands, resolve) : Promise.reject(error),
     );
+    const { text, level } = noticeOfSubject(subject);
     let status = 0;
     for (const to of await targetsOfRecipients(operands, nodes, resolve)) {
       try {
-        const { warning } = await withDaemonTimeout(
-          client.send(to, subject, { level: levelOfSubject(subject) }),
-        );
+        const { warning } = await withDaemonTimeout(client.send(to, text, { level }));
         if (warning) warn(warning);
       } catch (error) {
         status = reportError(error);

@@ -5,10 +5,12 @@ import { ChatError, messageOf } from "../../errors.js";
 import { parseTarget } from "../../protocol/model/names.js";
 import { hideTokens, quoted } from "../../text/display.js";
 import { formatDuration } from "../../text/units.js";
+import { checkHeartbeatTarget, parseWithinMs } from "../job/heartbeat.js";
+import { type WatchSettings, watchJob } from "../job/watchers.js";
 import { Capture } from "../run/capture.js";
 import { type ChildResult, inForeground, inheritedDescriptors, runChild } from "../run/child.js";
 import { defineCommand } from "../shared/command.js";
-import { parseInteger } from "../shared/option-values.js";
+import { parseInteger, parseTimerMs } from "../shared/option-values.js";
 import { warn } from "../shared/output.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
 
@@ -68,6 +70,22 @@ async function notify(daemon: ConnectOptions, to: string, text: string, level: L
   }
 }
 
+function parseWatchSettings(
+  to: string,
+  {
+    progress,
+    heartbeat,
+    "silent-for": silentFor,
+  }: { progress?: true; heartbeat?: string; "silent-for"?: string },
+): WatchSettings {
+  if (heartbeat !== undefined) checkHeartbeatTarget(to);
+  return {
+    progress: progress === true,
+    silentMs: silentFor === undefined ? undefined : parseTimerMs("--silent-for", silentFor, 100),
+    heartbeatMs: heartbeat === undefined ? undefined : parseWithinMs("--heartbeat", heartbeat),
+  };
+}
+
 export default defineCommand({
   operands: "TARGET -- COMMAND...",
   details:
@@ -76,30 +94,42 @@ export default defineCommand({
     "the exit status.",
   options: {
     tail: { value: "N", help: "Include the last N lines of the command's output." },
+    progress: { help: "Keep one message showing the command's newest line or progress bar." },
+    "silent-for": { value: "T", help: "Send a warning when the command has printed nothing for this long." },
+    heartbeat: {
+      value: "T",
+      help: "Have other nodes report it if this job or its node vanishes for this long.",
+    },
     label: { value: "TEXT", help: "Show this text instead of the command line." },
   },
   examples: [
     "rdma-chat run @alice -- make -j8",
     "rdma-chat run --tail 20 --label training ops -- python train.py",
+    "rdma-chat run --progress --silent-for 30m --heartbeat 5m @alice -- python -u train.py",
   ],
   async run({ operands: [to = "", ...words], operandsBeforeDashes, options, daemon }) {
     if (operandsBeforeDashes !== 1)
       throw usageError("Write one target, then --, then the command: rdma-chat run ops -- make");
     parseTarget(to);
     const lines = parseInteger("--tail", options.tail ?? "0", 0, 10_000);
+    const settings = parseWatchSettings(to, options);
     const descriptors = descriptorsForCommand(daemon);
     const ready = await withToken(daemon).catch((error) => {
       warn(`The command will run, but no message will be sent. ${messageOf(error)}`);
       return null;
     });
-    const capture = lines > 0 ? new Capture(lines) : undefined;
+    const command = hideTokens(options.label || formatCommandLine(words));
+    const job = process.env.SLURM_JOB_ID ? ` [job ${process.env.SLURM_JOB_ID}]` : "";
+    const watchers = ready ? watchJob(ready, to, [command, job], settings) : undefined;
+    const readsOutput = lines > 0 || settings.progress || settings.silentMs !== undefined;
+    const capture = readsOutput ? new Capture(lines, watchers?.onOutput) : undefined;
     const startedAt = performance.now();
     const result = await runChild(words, descriptors, capture);
-    const job = process.env.SLURM_JOB_ID ? ` [job ${process.env.SLURM_JOB_ID}]` : "";
-    const headline = `${formatOutcome(result, performance.now() - startedAt)}: ${options.label || formatCommandLine(words)}${job}`;
+    const headline = `${formatOutcome(result, performance.now() - startedAt)}: ${command}${job}`;
     if (result.failure) warn(`Cannot run ${quoted(words[0] ?? "")}: ${result.failure}.`);
     const text = hideTokens([headline, ...((await capture?.finish()) ?? [])].join("\n"));
     const level = result.status === 0 ? "info" : "error";
+    await watchers?.finish();
     if (ready) {
       const sending = ready.server
         ? withDaemonTimeout(notifyServer(ready, to, text, level))

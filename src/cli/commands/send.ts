@@ -1,4 +1,4 @@
-import { type Client, connect, type SendOptions } from "../../client/client.js";
+import { type Client, type ConnectOptions, connect, type SendOptions } from "../../client/client.js";
 import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
 import { defaultWaitMs, limits, longestTimerMs } from "../../limits.js";
@@ -32,6 +32,17 @@ async function noteIfDown(client: Client, node: string): Promise<void> {
   }
 }
 
+async function sendProgress(daemon: ConnectOptions, to: string, label: string, options: SendOptions) {
+  if (label.length > limits.titleLength)
+    throw usageError(`The label may have at most ${limits.titleLength} characters.`);
+  const [{ JobLink }, { Progress }, { passThrough }] = await Promise.all([
+    import("../job/job-link.js"),
+    import("../job/progress.js"),
+    import("../job/pass-through.js"),
+  ]);
+  return passThrough(new Progress(new JobLink(daemon), to, label === "-" ? "" : label, options));
+}
+
 export default defineCommand({
   operands: "TARGET [TEXT...]",
   details:
@@ -39,6 +50,11 @@ export default defineCommand({
     "this node's disk. It reaches the other nodes whenever they are up.",
   options: {
     lines: { help: "Send each non-empty line of stdin as it arrives." },
+    progress: {
+      help: "Copy stdin to stdout, and keep one message showing its newest line. TEXT is a label.",
+    },
+    at: { value: "TIME", help: "Send it at this time, such as 14:30 or 2026-12-25T09:00." },
+    in: { value: "T", help: "Send it after this long." },
     level: { value: "info|warn|error", help: "Mark how serious the message is (default: info)." },
     title: { value: "TEXT", help: "Give the message a title." },
     tag: { value: "WORD", repeatable: true, help: "Give the message a tag. You can repeat this option." },
@@ -56,6 +72,8 @@ export default defineCommand({
     'rdma-chat send ops "rack 4 is back"',
     "df -h /scratch | rdma-chat send @alice",
     "tail -F job.log | rdma-chat send logs --lines",
+    "./train.sh 2>&1 | rdma-chat send ops --progress training",
+    'rdma-chat send ops --at "tomorrow 09:00" maintenance starts now',
     "rdma-chat send ops --level error --wait-for 'login[1-2]' node down",
     "rdma-chat send @bob --file results.tar.gz",
     "rdma-chat send ops -- -5 degrees",
@@ -63,7 +81,10 @@ export default defineCommand({
   async run({ operands: [to = "", ...words], operandsBeforeDashes, options, daemon }) {
     continueIfStdoutCloses();
     const target = parseTarget(to);
-    rejectCombination(options, "lines", "file");
+    rejectCombination(options, "lines", "file", "progress", "at", "in");
+    for (const wait of ["wait", "wait-for"]) rejectCombination(options, "progress", "at", "in", wait);
+    rejectCombination(options, "at", "in", "replace");
+    rejectCombination(options, "progress", "json");
     checkLength("--once", options.once, limits.onceKeyLength);
     checkLength("--replace", options.replace, 64);
     rejectCombination(options, "reply", "replace");
@@ -87,6 +108,10 @@ export default defineCommand({
       timeoutMs: Math.min(longestTimerMs, parseDurationMs(options.timeout ?? `${defaultWaitMs}ms`)),
     } satisfies SendOptions;
 
+    if (options.progress) return sendProgress(daemon, to, words.join(" "), request);
+    const later = (options.at ?? options.in) === undefined ? undefined : await import("../send/later.js");
+    const when = later?.parseWhen(options);
+
     // After --, a dash is ordinary text, so that `send ops -- "$line"` never swallows a loop's input.
     const textIsDash = words.length === 1 && words[0] === "-" && (operandsBeforeDashes ?? 2) > 1;
     const fromStdin = textIsDash || (words.length === 0 && options.file === undefined);
@@ -103,6 +128,11 @@ export default defineCommand({
     const text = fromStdin ? await readText(process.stdin) : normalizeText(words.join(" "));
     if (!fitsInMessage(text)) throw tooLongError("The text");
     if (!text && options.file === undefined) throw usageError("The text is empty, so nothing was sent.");
+    if (later) {
+      const { level, title, tags, replyTo, once } = request;
+      const params = { to, text, level, title, tags, replyTo, once, ...when };
+      return printSent(await later.sendLater(await connect(daemon), params));
+    }
     const attachment =
       options.file === undefined
         ? undefined

@@ -57,7 +57,10 @@ export class Capture {
   #bytes = 0;
   #bytesAfterExit: number | undefined;
 
-  constructor(lineCount: number) {
+  constructor(
+    lineCount: number,
+    private readonly onOutput: (chunk: Buffer) => void = () => {},
+  ) {
     this.#lineCount = lineCount;
   }
 
@@ -97,7 +100,8 @@ export class Capture {
     // Closing the reader gives the command a broken pipe, just as if it had written to the stream directly.
     writer.on("error", () => reader.destroy()).on("drain", () => reader.resume());
     reader.on("data", (chunk: Buffer) => {
-      this.#keep(chunk);
+      this.onOutput(chunk);
+      if (this.#lineCount > 0) this.#keep(chunk);
       const hasRoom = writer.write(chunk);
       if (this.#bytesAfterExit !== undefined) this.#bytesAfterExit += chunk.length;
       else if (!hasRoom) reader.pause();

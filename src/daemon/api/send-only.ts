@@ -42,6 +42,7 @@ function plainError(error: ChatError, request: Partial<Params<"send">>): ChatErr
 
 function plainResult(method: Method, result: unknown, request: Partial<Params<"send">>): unknown {
   if (method === "send") return sentMessage(result as Message, request);
+  if (method === "heartbeat" || method === "heartbeat.done") return {};
   return method === "wait" ? { nodes: [] } : result;
 }
 

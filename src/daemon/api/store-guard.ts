@@ -5,7 +5,15 @@ import type { Session } from "./session.js";
 
 type Handler = (params: { text?: string; once?: string; key?: string }, session: Session) => unknown;
 
-const writingMethods: readonly string[] = ["send", "react", "delete", "import", "mark"] satisfies Method[];
+const writingMethods: readonly string[] = [
+  "send",
+  "react",
+  "delete",
+  "import",
+  "mark",
+  "schedule",
+  "heartbeat",
+] satisfies Method[];
 /** A once-key and a change to an old row each dirty pages of their own, where new messages share theirs. */
 const scatteredWriteBytes = 8192;
 const rowBytes = 256;

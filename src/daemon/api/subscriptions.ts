@@ -22,6 +22,8 @@ interface Subscription extends SubscriptionStart {
   position: number;
   /** Whether the user is listed by `who`. */
   present: boolean;
+  /** Whether it goes on after the messages that were stored when it began. */
+  follow: boolean;
   /** Sends the next few messages. */
   step(): void;
   /** Undoes what the subscription registered with its session. */
@@ -55,7 +57,7 @@ export class Subscriptions {
 
   constructor(private readonly services: SubscriptionServices) {}
 
-  add(session: Session, start: SubscriptionStart, present: boolean): Result<"subscribe"> {
+  add(session: Session, start: SubscriptionStart, present: boolean, follow = true): Result<"subscribe"> {
     const ofSession = this.#bySession.get(session) ?? new Map<number, Subscription>();
     if (ofSession.size >= limits.subscriptionsPerClient) {
       throw new ChatError(
@@ -71,6 +73,7 @@ export class Subscriptions {
       id: ++this.#lastId,
       session,
       present,
+      follow,
       step: () => this.#step(subscription),
       detach() {
         stopListening();
@@ -129,6 +132,8 @@ export class Subscriptions {
     }
     if (!this.#isOpen(subscription)) return;
     if (lookup) void lookup.then(() => session.whenWritable(subscription.step));
+    else if (!subscription.follow && subscription.position >= subscription.since.through)
+      this.#finish(subscription);
     else if (subscription.position < entries.lastPosition) session.whenWritable(subscription.step);
     else if (this.#upToDate.add(subscription).size === this.#count) this.#recent.clear();
   }
@@ -192,6 +197,11 @@ export class Subscriptions {
 
   #isOpen({ session, id }: Subscription): boolean {
     return this.#bySession.get(session)?.has(id) === true;
+  }
+
+  #finish(subscription: Subscription): void {
+    subscription.session.write(notificationLine("end", { subscription: subscription.id }));
+    this.#end(subscription);
   }
 
   #lose(subscription: Subscription, params: NotificationParams<"lost">): void {

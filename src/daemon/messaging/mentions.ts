@@ -3,6 +3,7 @@ import type { Message } from "../../protocol/model/message.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import type { Preferences } from "../preferences/preferences.js";
 import type { Replica } from "../replication/replica.js";
+import type { StoredEntry } from "../store/log/entries.js";
 import { isUnreadMention, type ReadState } from "../store/search/read-state.js";
 import type { Store } from "../store/store.js";
 import type { History } from "./history.js";
@@ -12,7 +13,7 @@ import type { ReadProgress } from "./read-progress.js";
 import { AudienceFilter } from "./visibility.js";
 
 interface MentionServices {
-  messages: Pick<Messages, "audiencesIn" | "getOriginal">;
+  messages: Pick<Messages, "audiencesIn" | "getOriginal" | "isVisible">;
   history: Pick<History, "page">;
   preferences: Pick<Preferences, "interestsOf" | "seenMentions">;
   progress: ReadProgress;
@@ -25,11 +26,8 @@ export class Mentions {
   constructor(private readonly services: MentionServices) {}
 
   async page(reader: Reader, { unread, ...paging }: Params<"mentions">): Promise<Result<"mentions">> {
-    const { messages, history, preferences, progress, store, replica } = this.services;
-    replica.flush();
-    const audiences = messages.audiencesIn(new AudienceFilter(reader));
-    const { starts, marks, seen } = progress.of(reader, audiences, store.readMarkers.of(reader.user));
-    const read = { starts, marks, seen };
+    const { history, preferences } = this.services;
+    const read = this.#readStateOf(reader);
     const mentions = { interests: preferences.interestsOf(reader), unread: unread ? read : undefined };
     const page = await history.page(reader, paging, { mentions });
     return { ...page, messages: page.messages.map((message) => this.#withUnread(message, read)) };
@@ -41,11 +39,37 @@ export class Mentions {
     return preferences.seenMentions.add(reader.user, originals);
   }
 
+  /** It takes any messages, and not only mentions. */
+  unreadAmong(reader: Reader, ids: readonly string[]): string[] {
+    const { messages, store } = this.services;
+    const [read, filter] = [this.#readStateOf(reader), new AudienceFilter(reader)];
+    return ids.filter((id) => {
+      const stored = store.entries.find(id);
+      return stored && !stored.entry.erased && messages.isVisible(stored, filter) && isUnread(stored, read);
+    });
+  }
+
+  #readStateOf(reader: Reader): ReadState {
+    const { messages, progress, store, replica } = this.services;
+    replica.flush();
+    const audiences = messages.audiencesIn(new AudienceFilter(reader));
+    const { starts, marks, seen } = progress.of(reader, audiences, store.readMarkers.of(reader.user));
+    return { starts, marks, seen };
+  }
+
   #withUnread(message: Message, read: ReadState): Message {
     const stored = this.services.store.entries.find(message.id);
-    if (!stored) return message;
-    const { audience, position, log, entry } = stored;
-    const place = { id: message.id, audience: audience.id, position, log: log.id, stamp: entry.stamp };
-    return isUnreadMention(read, place) ? { ...message, unread: true } : message;
+    return stored && isUnread(stored, read) ? { ...message, unread: true } : message;
   }
+}
+
+function isUnread(stored: StoredEntry, read: ReadState): boolean {
+  const { audience, position, log, entry } = stored;
+  return isUnreadMention(read, {
+    id: idOf(stored),
+    audience: audience.id,
+    position,
+    log: log.id,
+    stamp: entry.stamp,
+  });
 }

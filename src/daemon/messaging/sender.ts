@@ -66,7 +66,7 @@ export class Sender {
     // An edit repeats the title and tags of the edit before it, because only the newest is kept for certain.
     const kept = parseExtra((original && this.store.projections.revisionOf(original)?.entry.extra) ?? null);
     const { title = kept.title, tags = kept.tags } = params;
-    const reply = params.replyTo === undefined ? undefined : this.#replyTo(params.replyTo, to, reader);
+    const reply = params.replyTo === undefined ? undefined : this.replyFields(params.replyTo, to, reader);
     const extra = formatExtra({ file, token, title, tags: tags && [...new Set(tags)], ...reply });
     const sent = this.publisher.publish({ kind, user, to, dest, ref, text, level, extra, once }, original);
     if (condition === null) return sent;
@@ -101,7 +101,7 @@ export class Sender {
   }
 
   /** A reply stays in its conversation, so that nobody else learns of the message that it answers. */
-  #replyTo(id: string, to: string, reader: Reader): Extra {
+  replyFields(id: string, to: string, reader: Reader): Extra {
     const answered = this.messages.getOriginal(id, reader);
     const replyTo = idOf(answered);
     const conversation = conversationOf(answered.audience, reader);

@@ -9,6 +9,12 @@ export class ChangeBudget {
   #counts = new Map<string, number>();
   #startedAt = Number.NEGATIVE_INFINITY;
 
+  /** `action` continues the sentence "You may". */
+  constructor(
+    private readonly perMinute: number = limits.preferenceChangesPerMinute,
+    private readonly action = "change topics and preferences",
+  ) {}
+
   /** Counts some changes, or throws `limit` and counts none. */
   take(user: string, changes = 1): void {
     if (performance.now() - this.#startedAt >= minuteMs) {
@@ -16,10 +22,10 @@ export class ChangeBudget {
       this.#startedAt = performance.now();
     }
     const count = (this.#counts.get(user) ?? 0) + changes;
-    if (count > limits.preferenceChangesPerMinute) {
+    if (count > this.perMinute) {
       throw new ChatError(
         "limit",
-        `You may change topics and preferences ${limits.preferenceChangesPerMinute} times a minute. Try again in a minute.`,
+        `You may ${this.action} ${this.perMinute} times a minute. Try again in a minute.`,
       );
     }
     this.#counts.set(user, count);

@@ -4,6 +4,7 @@ import { sharedRowSchema } from "../../protocol/wire/shared-state.js";
 import { escapeControls } from "../../text/display.js";
 import { bytesOf, type SharedDraft, type SharedRecord, toRow } from "./record.js";
 import { countsAsValue, type RecordIndex } from "./record-index.js";
+import { rulesOf } from "./spaces.js";
 
 // The caps apply where a record is written. A node takes what its peers have accepted even above them, because
 // nodes that refused each other's records would never agree.
@@ -37,24 +38,26 @@ export function checkCaps(index: RecordIndex, draft: SharedDraft, caps: Caps, no
   const refuse = (problem: string) => {
     throw new ChatError("limit", escapeControls(problem));
   };
+  const { capFactor } = rulesOf(space);
+  const [maxValues, maxBytes] = [capFactor * caps.sharedRecordsPerUser, capFactor * caps.sharedBytesPerUser];
   const part = index.partOf(space, owner);
   const ownBefore = before?.owner === owner ? before : undefined;
   const addsValue = countsAsValue(draft) && !(ownBefore && countsAsValue(ownBefore));
-  if (addsValue && part.values >= caps.sharedRecordsPerUser) {
+  if (addsValue && part.values >= maxValues) {
     const inUse = [...part.held].filter(
       ({ record }) => countsAsValue(record) && now < (record.expires ?? Number.POSITIVE_INFINITY),
     );
-    if (inUse.length >= caps.sharedRecordsPerUser) {
+    if (inUse.length >= maxValues) {
       refuse(
-        `${owner} has ${inUse.length} ${space} records, and the limit is ${caps.sharedRecordsPerUser}. Revoke or remove some first.`,
+        `${owner} has ${inUse.length} ${space} records, and the limit is ${maxValues}. Revoke or remove some first.`,
       );
     }
   }
   const growth = bytesOf(draft) - (ownBefore ? bytesOf(ownBefore) : 0);
   if (growth <= 0) return;
-  if (part.bytes + growth > caps.sharedBytesPerUser) {
+  if (part.bytes + growth > maxBytes) {
     refuse(
-      `The ${space} records of ${owner} have reached the limit of ${mebibytes(caps.sharedBytesPerUser)}. A record counts until a day after it expires, even if it was revoked, and a removed one counts for 30 days.`,
+      `The ${space} records of ${owner} have reached the limit of ${mebibytes(maxBytes)}. A record counts until a day after it expires, even if it was revoked, and a removed one counts for 30 days.`,
     );
   }
   if (index.bytes + growth > caps.sharedBytes && index.bytesIn(space) + growth > caps.sharedBytesPerSpace) {

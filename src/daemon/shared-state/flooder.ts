@@ -36,7 +36,7 @@ export class Flooder {
     clock: Clock,
   ) {
     this.#stretch = 1 + createHash("sha256").update(start).digest().readUInt32BE() / 2 ** 32;
-    this.#changesTimer = new Countdown(clock, () => this.#floodChanges());
+    this.#changesTimer = new Countdown(clock, () => this.floodChanges());
     this.#digestTimer = new Countdown(clock, () => this.#floodDigest());
   }
 
@@ -74,7 +74,7 @@ export class Flooder {
 
   /** Floods what is still waiting, and runs no more timers. */
   close(): void {
-    this.#floodChanges();
+    this.floodChanges();
     this.#changesTimer.stop();
     this.#digestTimer.stop();
   }
@@ -86,7 +86,8 @@ export class Flooder {
     this.keepAnnouncing();
   }
 
-  #floodChanges(): void {
+  /** Floods the changes that are waiting, without the usual delay. */
+  floodChanges(): void {
     const changes = [...this.#unflooded.values()].filter((held) => this.map.index.isCurrent(held));
     this.#unflooded.clear();
     if (changes.length === 0 || !this.gossip.hasRelay) return;

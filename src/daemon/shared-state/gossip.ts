@@ -36,7 +36,7 @@ export class Gossip {
     private readonly channel: Channel,
     clock: Clock,
   ) {
-    this.#pushTimer = new Countdown(clock, () => this.#pushWritten());
+    this.#pushTimer = new Countdown(clock, () => this.pushWritten());
     this.#digestTimer = new Countdown(clock, () => this.#sendDigests());
   }
 
@@ -44,6 +44,15 @@ export class Gossip {
   get hasRelay(): boolean {
     for (const { keepsState } of this.#neighbours.values()) if (!keepsState) return true;
     return false;
+  }
+
+  /** The linked nodes that keep shared state. */
+  get keepers(): string[] {
+    return [...this.#neighbours.keys()].filter((node) => this.keepsState(node));
+  }
+
+  get hasLinks(): boolean {
+    return this.#neighbours.size > 0;
   }
 
   keepsState(node: string): boolean {
@@ -102,12 +111,13 @@ export class Gossip {
 
   /** Pushes what is still waiting, and runs no more timers. */
   close(): void {
-    this.#pushWritten();
+    this.pushWritten();
     this.#pushTimer.stop();
     this.#digestTimer.stop();
   }
 
-  #pushWritten(): void {
+  /** Pushes this node's own changes without the usual delay. */
+  pushWritten(): void {
     const changes = this.#written.filter((held) => this.map.index.isCurrent(held));
     this.#written = [];
     if (changes.length > 0) this.push(changes, [this.node]);
@@ -115,7 +125,7 @@ export class Gossip {
 
   #sendDigests(): void {
     // A digest that overtook a change would start a needless pull.
-    this.#pushWritten();
+    this.pushWritten();
     for (const [node, neighbour] of this.#neighbours)
       if (neighbour.keepsState || neighbour.knows === null) this.#sendDigest(node, neighbour);
   }

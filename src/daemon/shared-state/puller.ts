@@ -56,6 +56,10 @@ export class Puller {
     this.onChanged();
   }
 
+  get isPulling(): boolean {
+    return this.#pulls.size > 0;
+  }
+
   onChanged(): void {
     this.#covered.add(this.map.index.digest);
     for (const oldest of this.#covered) {

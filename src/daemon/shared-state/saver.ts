@@ -2,7 +2,7 @@ import type { Cancel, Clock } from "../replication/environment.js";
 import type { Lifetimes } from "./lifetimes.js";
 import { isEssential, type SharedRecord } from "./record.js";
 import type { Held } from "./record-index.js";
-import type { SharedStore, StoredRecord } from "./shared-store.js";
+import type { SharedStore, SharedWrite, StoredRecord } from "./shared-store.js";
 
 const saveDelayMs = 20;
 const retryMs = 2000;
@@ -36,7 +36,7 @@ export class Saver {
   /** Writes one record at once. Throws if nothing was written. */
   saveNow(stored: StoredRecord): void {
     const essential = isEssential(stored.record);
-    this.store.write({ clockMs: this.lifetimes.now(), dropped: [], records: [stored], essential });
+    this.store.write({ ...this.#times(), dropped: [], records: [stored], essential });
     this.#unsaved.delete(idOf(stored.record));
   }
 
@@ -64,6 +64,10 @@ export class Saver {
     this.#closed = true;
     this.#cancelSave?.();
     while (this.#unsaved.size > 0 && this.#saveSome());
+  }
+
+  #times(): Pick<SharedWrite, "clockMs" | "wallMs"> {
+    return { clockMs: this.lifetimes.now(), wallMs: this.clock.now() };
   }
 
   #add(record: SharedRecord, held: Held | null): void {
@@ -102,7 +106,7 @@ export class Saver {
     const dropped = changes.filter(({ held }) => !held).map(({ record }) => record);
     const records = changes.flatMap(({ held }) => held ?? []);
     try {
-      this.store.write({ clockMs: this.lifetimes.now(), dropped, records, essential });
+      this.store.write({ ...this.#times(), dropped, records, essential });
     } catch {
       // The store reports its own errors, and `refused` says what is waiting.
       return false;

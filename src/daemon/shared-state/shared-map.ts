@@ -8,6 +8,7 @@ import { beats, fromRow, hashOf, isEssential, type SharedDraft, type SharedRecor
 import { type Held, RecordIndex } from "./record-index.js";
 import { Saver } from "./saver.js";
 import type { SharedStore } from "./shared-store.js";
+import { rulesOf } from "./spaces.js";
 
 export type { SharedDraft, SharedRecord };
 export type SharedListener = (record: SharedRecord) => void;
@@ -40,11 +41,16 @@ export class SharedMap {
     private readonly clock: Clock,
     private readonly caps: Caps = limits,
   ) {
-    const { clockMs, records } = store.load();
+    const { clockMs, wallMs, records } = store.load();
     this.index = this.#index;
     this.#lifetimes = new Lifetimes(clock, clockMs);
     this.#saver = new Saver(store, clock, this.#lifetimes);
-    for (const { record, deadline } of records) this.#put(record, deadline);
+    const stoppedMs = wallMs === null ? 0 : Math.max(0, clock.now() - wallMs);
+    for (const { record, deadline } of records) {
+      const perishes = deadline !== null && rulesOf(record.space).perishable;
+      const held = this.#put(record, perishes ? Math.max(0, deadline - stoppedMs) : deadline);
+      if (perishes) this.#saver.saveSoon(held);
+    }
   }
 
   /** What an operator should know about the map. */

@@ -70,6 +70,26 @@ export class SharedReplica {
     });
   }
 
+  /** The linked nodes that keep shared state. */
+  get keepers(): string[] {
+    return this.#gossip.keepers;
+  }
+
+  get hasLinks(): boolean {
+    return this.#gossip.hasLinks;
+  }
+
+  /** Whether this node is fetching records that it may lack. */
+  get isCatchingUp(): boolean {
+    return this.#puller.isPulling;
+  }
+
+  /** Sends this node's changes now, for a writer whose node may die as soon as it has its answer. */
+  flush(): void {
+    this.#gossip.pushWritten();
+    this.#flooder.floodChanges();
+  }
+
   status(): { records: number; bytes: number; digest: string; sentBodies: number; sentRecords: number } {
     const { size, bytes, digest } = this.#map.index;
     const { sent } = this.#channel;

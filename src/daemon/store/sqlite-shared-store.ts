@@ -5,6 +5,8 @@ import type { Tables } from "./tables.js";
 
 /** Records are scattered over the table, so each one may dirty a page of its own. */
 const pageBytes = 4096;
+/** The ids of the two rows of `shared_clock`. */
+const [runningClock, wallClock] = [1, 2];
 
 /** The store as the shared map sees it. Retention never touches these tables. */
 export class SqliteSharedStore implements SharedStore {
@@ -23,8 +25,8 @@ export class SqliteSharedStore implements SharedStore {
         .raw(),
       put: db.prepare("REPLACE INTO shared VALUES (?, ?, ?, ?, ?, ?, ?, ?)"),
       drop: db.prepare("DELETE FROM shared WHERE space = ? AND key = ?"),
-      clock: db.prepare<[], unknown>("SELECT ms FROM shared_clock").pluck(),
-      setClock: db.prepare("REPLACE INTO shared_clock VALUES (1, ?)"),
+      clock: db.prepare<[number], unknown>("SELECT ms FROM shared_clock WHERE id = ?").pluck(),
+      setClocks: db.prepare(`REPLACE INTO shared_clock VALUES (${runningClock}, ?), (${wallClock}, ?)`),
     };
   }
 
@@ -34,14 +36,17 @@ export class SqliteSharedStore implements SharedStore {
       const { data: row } = sharedRowSchema.safeParse(columns.with(5, columns[5] !== 0));
       return row ? { record: fromRow(row), deadline: row[7] } : [];
     });
-    const clockMs = this.#sql.clock.get();
-    return { clockMs: Number.isSafeInteger(clockMs) ? Number(clockMs) : 0, records };
+    const read = (id: number) => {
+      const ms = this.#sql.clock.get(id);
+      return Number.isSafeInteger(ms) ? Number(ms) : null;
+    };
+    return { clockMs: read(runningClock) ?? 0, wallMs: read(wallClock), records };
   }
 
-  write({ clockMs, dropped, records, essential }: SharedWrite): void {
+  write({ clockMs, wallMs, dropped, records, essential }: SharedWrite): void {
     const { transactions } = this.tables;
     const write = () => {
-      this.#sql.setClock.run(clockMs);
+      this.#sql.setClocks.run(clockMs, wallMs);
       for (const { space, key } of dropped) this.#sql.drop.run(space, key);
       for (const { record, deadline } of records)
         this.#sql.put.run(

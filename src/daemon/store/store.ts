@@ -28,6 +28,7 @@ import type { Projector } from "./projections/projector.js";
 import type { UsageCounters } from "./projections/usage-counters.js";
 import { ReadMarkers } from "./read-markers.js";
 import { Retirement } from "./retirement.js";
+import { ScheduledMessages } from "./scheduled-messages.js";
 import { Searcher } from "./search/searcher.js";
 import { SqliteLogStore } from "./sqlite-log-store.js";
 import { SqliteSharedStore } from "./sqlite-shared-store.js";
@@ -74,6 +75,7 @@ export class Store {
   readonly damage: Damage;
   readonly clock: Pick<StoreClock, "now">;
   readonly readMarkers: ReadMarkers;
+  readonly scheduled: ScheduledMessages;
   readonly nodes: KnownNodes;
   readonly retirement: Retirement;
   readonly searcher: Searcher;
@@ -150,6 +152,7 @@ export class Store {
     });
     this.pacer = this.#maintenance.pacer;
     this.readMarkers = new ReadMarkers(tables, () => this.#maintenance.onCommitted());
+    this.scheduled = new ScheduledMessages(tables, () => this.#maintenance.onCommitted());
     this.sharedStore = new SqliteSharedStore(tables, () => this.#maintenance.onCommitted());
     this.nodes = new KnownNodes(tables, settings, () => this.#saveHintsSoon());
     this.retirement = new Retirement(tables, this.nodes, settings, {

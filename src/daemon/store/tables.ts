@@ -56,6 +56,7 @@ const vitalTables = [
   "attachments",
   "shared",
   "shared_clock",
+  "scheduled",
 ];
 
 /** Opens the tables, and reads all that a start needs. It throws SQLite's own error if any of that is damaged. */

@@ -112,6 +112,10 @@ export class Tokens {
     );
   }
 
+  isRevoked(id: string): boolean {
+    return this.map.get(space, id)?.final === true;
+  }
+
   /** Calls back with the id of each token that is revoked, here or on another node. */
   onRevoked(listener: (id: string) => void): void {
     this.map.watch(space, ({ key, final }) => final && listener(key));

@@ -57,6 +57,11 @@ export const conversationMethods = {
     params: z.strictObject({ ids: z.array(id).max(limits.seenMentions) }),
     result: z.strictObject({}),
   },
+  unread: {
+    does: "Takes the ids of messages, and returns those that you have not read on any node. It leaves out a message that is deleted, or that you cannot see.",
+    params: z.strictObject({ ids: z.array(id).max(limits.pageMessages) }),
+    result: z.object({ ids: z.array(z.string()) }),
+  },
   highlight: {
     does: "Returns your highlight words, after any changes. They ignore letter case, and are in effect on every node.",
     params: z.strictObject({ add: words, remove: words }),

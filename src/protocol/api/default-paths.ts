@@ -15,6 +15,11 @@ export function userConfigHome(home: string, { XDG_CONFIG_HOME = "" } = process.
   return XDG_CONFIG_HOME.startsWith("/") ? XDG_CONFIG_HOME : `${home}/.config`;
 }
 
+/** The folder under which a user's programs keep what they need after a restart. */
+export function userStateHome(home: string, { XDG_STATE_HOME = "" } = process.env): string {
+  return XDG_STATE_HOME.startsWith("/") ? XDG_STATE_HOME : `${home}/.local/state`;
+}
+
 export function socketIn(stateDir: string): string {
   return `${stateDir}/daemon.sock`;
 }

@@ -4,6 +4,7 @@ import { levelSchema, messageSchema } from "../model/message.js";
 import { senderLength } from "../model/senders.js";
 import { adminMethods } from "./admin-methods.js";
 import { conversationMethods } from "./conversation-methods.js";
+import { jobMethods } from "./job-methods.js";
 import { positionSchema } from "./position.js";
 import {
   conversationSchema,
@@ -181,6 +182,10 @@ export const methods = {
         .boolean()
         .optional()
         .describe("Also delivers reactions. Each is a `message` notification that has the field `reaction`."),
+      follow: z
+        .boolean()
+        .optional()
+        .describe("If false, the subscription ends with an `end` notification after the stored messages."),
       present: z
         .boolean()
         .optional()
@@ -330,6 +335,7 @@ export const methods = {
     messageSchema,
   ),
   ...conversationMethods,
+  ...jobMethods,
   ...tokenMethods,
   ...adminMethods,
 } as const;
@@ -351,6 +357,10 @@ export const notifications = {
         .optional()
         .describe("Why the daemon could not read the messages, in the form of a request's error."),
     }),
+  },
+  end: {
+    does: "A subscription with `follow: false` has had every stored message, and has ended.",
+    params: z.object({ subscription: z.int() }),
   },
   changed: {
     does: "The method that `topic` names would now give a different answer, so call it again. `peers` is sent when a state changes, but not for a new round-trip time. `rooms` is sent when a topic changes, or your markers, highlight words or ignored senders do on any node, but not for a new message.",

@@ -35,7 +35,7 @@ export function mentionMethods({
   mentions,
   preferences: { highlights, ignored },
   targets,
-}: MentionServices): Handlers<"mentions" | "mentions.read" | "highlight" | "ignore"> {
+}: MentionServices): Handlers<"mentions" | "mentions.read" | "unread" | "highlight" | "ignore"> {
   /** The bare name of a node means that node. A user of the same name is written with an @. */
   const senderIn = (text: string) => parseSender(targets.isNode(text.toLowerCase()) ? `${text}:` : text);
 
@@ -46,6 +46,8 @@ export function mentionMethods({
       await mentions.markRead(reader, ids);
       return {};
     },
+
+    unread: ({ ids }, { reader }) => ({ ids: mentions.unreadAmong(reader, ids) }),
 
     async highlight({ add = [], remove = [] }, { reader }) {
       checkMayChange(reader, add.length + remove.length);

@@ -28,17 +28,17 @@ export function readMethods({
     message: ({ id }, { reader }) => messages.asCurrent(messages.getOriginal(id, reader)),
 
     subscribe: withLogins(targets, async (params: Params<"subscribe">, session) => {
-      const { position, withPosition, present = true } = params;
+      const { position, withPosition, present = true, follow } = params;
       const starting = history.subscriptionStart(session.reader, params);
       const optIns = params.reactions ? (["reactions"] as const) : [];
       if (!(starting instanceof Promise || position || withPosition))
-        return subscriptions.add(session, { ...starting, optIns }, present);
+        return subscriptions.add(session, { ...starting, optIns }, present, follow);
       const resume = session.pauseRequests();
       try {
         const start = position ? await positions.resume(await starting, position) : await starting;
         const described =
           withPosition && !position ? await positions.describe(session.reader, start) : undefined;
-        return { ...subscriptions.add(session, { ...start, optIns }, present), position: described };
+        return { ...subscriptions.add(session, { ...start, optIns }, present, follow), position: described };
       } finally {
         resume();
       }

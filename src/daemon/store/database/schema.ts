@@ -88,6 +88,9 @@ export const migrations = [
   INSERT INTO unfinished_deletes SELECT DISTINCT ref FROM entries AS reaction WHERE ref IS NOT NULL AND kind = 3
     AND NOT erased AND EXISTS (SELECT 1 FROM entries WHERE ref = reaction.ref AND kind = 2);
   `,
+  `
+  CREATE TABLE scheduled (id TEXT PRIMARY KEY, user TEXT NOT NULL, due INTEGER NOT NULL, message TEXT NOT NULL);
+  `,
 ];
 
 /** SQLite gives the journal files the mode of the database, so this keeps them all private. */

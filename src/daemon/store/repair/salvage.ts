@@ -15,7 +15,7 @@ export interface Salvaged {
 
 /** The other tables are derived from these. An entry needs its log and its audience, so it comes last. */
 // biome-ignore format: one list
-const copiedTables = ["facts", "starts", "once_keys", "marks", "nodes", "gaps", "tombstones", "shared", "shared_clock", "logs", "threads", "entries"];
+const copiedTables = ["facts", "starts", "once_keys", "marks", "nodes", "gaps", "tombstones", "shared", "shared_clock", "scheduled", "logs", "threads", "entries"];
 const entryFields = entryColumns.split(", ");
 
 /** No other table's rows have these shapes, except that a tombstone looks like a log. */
