@@ -10,10 +10,10 @@ export interface JobNotice {
 const events = String.raw`Began|Ended|Failed|Requeued|Invalid dependency|StageOut/Teardown|Staged Out|Reached (?:\d+% of )?time limit`;
 /** The job's name may contain anything. The name is therefore greedy, and the rest must match up to the end. */
 const subjectPattern = new RegExp(
-  String.raw`^Slurm (?:Array (?<array>Summary|Task) )?Job_id=(?<id>[\d_*+]+)(?: \(\d+\))? Name=(?<name>.*) (?<event>${events})` +
+  String.raw`^S(?:lurm|LURM) (?:Array (?<array>Summary|Task) )?Job_id=(?<id>[\d_*+]+)(?: \(\d+\))? Name=(?<name>.*) (?<event>${events})` +
     String.raw`(?:(?:, \w+)? time (?<time>[\w:-]*))?(?:, (?<state>[A-Z_]+|Mixed))?` +
     String.raw`(?:, (?<unit>ExitCode|MaxExitCode|MaxSignal) \[?(?:(?<lowest>\d+)-)?(?<highest>\d+)\]?)?(?<requeued>, with requeued tasks)?$`,
-  "is",
+  "s",
 );
 
 type Fields = Partial<
