@@ -52,7 +52,7 @@ test("nothing is lost or repeated through an outage, a kill and a restart of the
   isDown = true;
   await node.send("#ops", "2");
   await node.call("delete", { id: (await node.send("#ops", "withdrawn")).id });
-  await first.waitFor(/will keep trying.* 503/);
+  await first.waitFor(/will try again.* 503/);
   await first.kill();
   await node.send("#ops", "3");
   const second = await startForwarder(...start);
@@ -171,12 +171,13 @@ test("--install writes a sound unit, and keeps the URL in a private file", async
   execFileSync("systemd-analyze", ["verify", "--man=no", "--user", unit], {
     env: { ...process.env, XDG_RUNTIME_DIR: tempDir() },
   });
-  expect(readFileSync(unit, "utf8")).toContain(
-    " --unread-for=2m --ntfy=env:RDMA_CHAT_FORWARD_URL --name=ntfy -- #ops\n",
-  );
+  expect(readFileSync(unit, "utf8")).toContain(" --unread-for=2m --ntfy=env:RDMA_CHAT_FORWARD_URL -- #ops\n");
   expect(readFileSync(unit, "utf8") + stdout).not.toContain("s3cret");
   expect(statSync(secrets).mode & 0o777).toBe(0o600);
   expect(readFileSync(secrets, "utf8")).toMatch(/https_proxy=".*tk_s3cret/s);
+  expect((await node.run(args, { env })).stdout).toMatch(
+    /replaces the forwarder that ran: forward --unread-for=2m/,
+  );
 });
 
 test("mistakes are refused without repeating the URL", async () => {

@@ -39,7 +39,7 @@ test("forward: text stays text and within ntfy's limits, and an outage's flood a
   await Promise.all(
     Array.from({ length: 500 }, (_, n) => node.call("send", { to: "#ops", text: `hot ${n}`, level: "warn" })),
   );
-  await forwarder.waitFor(/will keep trying/);
+  await forwarder.waitFor(/will try again/);
   await ntfy.start();
   expect(await received(3)).toMatchObject({
     title: "500 messages in #ops",

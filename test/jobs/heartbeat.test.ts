@@ -1,3 +1,4 @@
+import { userInfo } from "node:os";
 import { expect, test } from "vitest";
 import { expectFailure, jsonLines, launch, silent } from "../cli/shell.js";
 import { cableTo } from "../support/cable.js";
@@ -104,5 +105,10 @@ test("mistakes are refused, and ending an unknown heartbeat says so", async () =
     ["run --heartbeat 1m root@node1 -- true", /depends on one node/],
   ];
   for (const [line, words] of cases) expectFailure(await node.run(line.split(" ")), 2, words);
+  expectFailure(
+    await node.run(["heartbeat", `@${userInfo().username}x`, "job", "--within", "1h"]),
+    0,
+    /Did you mean/,
+  );
   expectFailure(await node.run(["heartbeat", "ops", "typo", "--done"]), 0, /no heartbeat named "typo"/);
 });

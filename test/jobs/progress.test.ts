@@ -107,3 +107,16 @@ test("run --silent-for warns once, and says when the output resumes", async () =
     expect.stringMatching(/^info done /),
   ]);
 });
+
+test("a process that the job leaves in the background outlives run, and loses no output", async () => {
+  const node = await startNode({ keys: "local" });
+  // The second reader is slow, so that output is still waiting inside run when it hands the pipe over.
+  const script = `set -e; mkfifo go
+    { rdma-chat run --progress ops -- sh -c '(cat go; echo late >&2) & echo started'; echo ended; echo on >go; } | cat
+    rdma-chat run --progress ops -- sh -c 'seq 3000000 &' | (sleep 1; cmp - <(seq 3000000))`;
+  expect(await sh(node, script, { cwd: tempDir() })).toEqual({
+    ...silent,
+    stdout: "started\nended\non\n",
+    stderr: "late\n",
+  });
+});

@@ -85,6 +85,7 @@ test("mistakes are refused", async () => {
     ["--at 2h", /For a duration, use --in/],
     ["--at 90", /For a duration, use --in/],
     ["--at 2020-01-01", /in the past/],
+    ["--at tomorrow 09:00", /--at "tomorrow 09:00"/],
     ["--in 400d", /at most 366d/],
     ["--in 1h --at 23:59", /do not go together/],
     ["--in 1h --wait", /do not go together/],

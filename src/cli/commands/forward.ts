@@ -76,7 +76,7 @@ export default defineCommand({
 
     if (options.install) {
       const name = options.name ?? kind;
-      const { install: _, ...rest } = { ...options, name, [kind]: url ? `env:${urlVariable}` : value };
+      const { install: _, ...rest } = { ...options, [kind]: url ? `env:${urlVariable}` : value };
       const words = Object.entries(rest)
         .filter(([option]) => !["socket", "server", "token-file"].includes(option))
         .map(([option, given]) => (given === true ? `--${option}` : `--${option}=${given}`));

@@ -40,9 +40,10 @@ export default defineCommand({
         "Say when the next call is due, as in --within 10m, or end the heartbeat with --done.",
       );
     const withinMs = parseWithinMs("--within", options.within);
-    const { watched } = await withDaemonTimeout(
+    const { watched, warning } = await withDaemonTimeout(
       (await connect(daemon)).call("heartbeat", { to, name, withinMs }),
     );
+    if (warning) warn(warning);
     if (watched === false)
       printNote("No other node is linked now, so nobody may report it if this node fails.");
   },

@@ -39,6 +39,7 @@ async function readTls(
 
 /** The name is looked up here, so that the address which is checked is the one that is listened on. */
 async function findAddress(text: string, mayBePublic: boolean): Promise<HostPort> {
+  if (/^\d+$/.test(text)) throw usageError(`--listen takes an address and a port, as in 127.0.0.1:${text}.`);
   const { host, port } = parseHostPort(text, defaultPort);
   const notFound = () => Promise.reject(usageError(`The host ${quoted(host)} has no address.`));
   const address = host && (await lookup(host).catch(notFound)).address;

@@ -121,8 +121,9 @@ export default defineCommand({
     const command = hideTokens(options.label || formatCommandLine(words));
     const job = process.env.SLURM_JOB_ID ? ` [job ${process.env.SLURM_JOB_ID}]` : "";
     const watchers = ready ? watchJob(ready, to, [command, job], settings) : undefined;
-    const readsOutput = lines > 0 || settings.progress || settings.silentMs !== undefined;
-    const capture = readsOutput ? new Capture(lines, watchers?.onOutput) : undefined;
+    const watchesOutput = settings.progress || settings.silentMs !== undefined;
+    const capture =
+      lines > 0 || watchesOutput ? new Capture(lines, watchers?.onOutput, watchesOutput) : undefined;
     const startedAt = performance.now();
     const result = await runChild(words, descriptors, capture);
     const headline = `${formatOutcome(result, performance.now() - startedAt)}: ${command}${job}`;

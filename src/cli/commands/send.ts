@@ -110,7 +110,7 @@ export default defineCommand({
 
     if (options.progress) return sendProgress(daemon, to, words.join(" "), request);
     const later = (options.at ?? options.in) === undefined ? undefined : await import("../send/later.js");
-    const when = later?.parseWhen(options);
+    const when = later?.parseWhen(options, words);
 
     // After --, a dash is ordinary text, so that `send ops -- "$line"` never swallows a loop's input.
     const textIsDash = words.length === 1 && words[0] === "-" && (operandsBeforeDashes ?? 2) > 1;

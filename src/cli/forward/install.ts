@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, hostname } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { ConnectOptions } from "../../client/index.js";
@@ -82,7 +82,15 @@ export function installForwarder(
   ];
   replaceFile(environmentFile, lines.join(""), 0o600);
   const text = unitText(name, [...daemonWords, ...words], environmentFile);
-  replaceFile(join(base, "systemd/user", `${unit}.service`), text, 0o644);
+  const unitFile = join(base, "systemd/user", `${unit}.service`);
+  const before = existsSync(unitFile)
+    ? /^ExecStart=.*? (forward .*)/m.exec(readFileSync(unitFile, "utf8"))?.[1]
+    : undefined;
+  replaceFile(unitFile, text, 0o644);
+  if (before)
+    print(
+      `It replaces the forwarder that ran: ${escapeControls(before)}\nTo have several, give each its own --name.`,
+    );
   print("\nTo start it on this node, run:");
   print("  systemctl --user daemon-reload");
   print(`  systemctl --user enable ${unit}`);

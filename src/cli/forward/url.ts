@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { homedir } from "node:os";
 import { buffer } from "node:stream/consumers";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { usageError } from "../../command-line.js";
@@ -15,7 +16,13 @@ async function readValue(value: string): Promise<{ text: string; source: string 
     if (!process.env[name]) throw usageError(`The variable ${name} is empty or not set.`);
     return { text: process.env[name], source: `the text of $${name}` };
   }
-  const bytes = await buffer(createReadStream(name, { end: limits.forwardUrlBytes })).catch((error) => {
+  // A shell does not expand the ~ in file:~/url.
+  const bytes = await buffer(
+    createReadStream(
+      name.replace(/^~(?=\/)/, () => homedir()),
+      { end: limits.forwardUrlBytes },
+    ),
+  ).catch((error) => {
     throw fileError("read", name, error);
   });
   return { text: legacyHookDecode(bytes), source: `the text of ${quoted(name)}` };

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { closeSync, constants, fstatSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
@@ -44,14 +44,32 @@ function shortened(output: Buffer, lineCount: number): Buffer {
   return Buffer.concat([Buffer.from(start), output.subarray(cut)]);
 }
 
+type Writer = NodeJS.WriteStream & { fd: number };
+
+/** Leaves a `cat` to copy the rest of a pipe. Whoever still writes to it would otherwise be killed by SIGPIPE. */
+async function handOver(reader: Readable, writer: Writer): Promise<void> {
+  const rest = reader.removeAllListeners("data").pause().read() ?? "";
+  if (reader.destroyed) return void writer.write(rest);
+  // It waits for its descriptor 3 to close, so that what this process has already read goes first.
+  const copier = spawn("/bin/sh", ["-c", "read _ <&3; exec cat"], {
+    stdio: [reader, writer.fd, "ignore", "pipe"],
+  });
+  copier.on("error", () => {});
+  reader.destroy();
+  await new Promise((resolve) => writer.write(rest, resolve));
+  copier.stdio[3]?.destroy();
+}
+
 /** Forwards a command's stdout and stderr, and keeps the end of that output. */
 export class Capture {
   readonly #out = realPipe();
   /** After 2>&1 both streams share one pipe, which keeps their order. */
   readonly #err = sameFile(1, 2) ? this.#out : realPipe();
   readonly stdio = [this.#out?.fd ?? "pipe", this.#err?.fd ?? "pipe"] as const;
-  readonly #readers: Readable[] = [];
-  readonly #closed: Promise<unknown>[] = [];
+  /** The pipes that are still read, each with the stream that it is copied to. */
+  readonly #readers = new Map<Readable, Writer>();
+  readonly #handOvers: Promise<void>[] = [];
+  #onAllClosed = () => {};
   readonly #lineCount: number;
   #chunks: Buffer[] = [];
   #bytes = 0;
@@ -60,6 +78,8 @@ export class Capture {
   constructor(
     lineCount: number,
     private readonly onOutput: (chunk: Buffer) => void = () => {},
+    /** Whether a process that the command leaves in the background can still print after this one has ended. */
+    private readonly sparesBackground = false,
   ) {
     this.#lineCount = lineCount;
   }
@@ -74,10 +94,13 @@ export class Capture {
   /** Call this once the command has ended. It reads what is left in the pipes and returns the last lines. */
   async finish(): Promise<string[]> {
     this.#bytesAfterExit = 0;
-    for (const reader of this.#readers) reader.resume();
+    for (const reader of this.#readers.keys()) reader.resume();
     // If this process was not scheduled during the wait, setImmediate gives it one more chance to read.
     const timer = setTimeout(() => setImmediate(() => this.#stop()), lingerMs);
-    await Promise.all(this.#closed);
+    await new Promise<void>((resolve) => {
+      this.#onAllClosed = resolve;
+      if (this.#readers.size === 0) resolve();
+    });
     clearTimeout(timer);
     const text = lastLines(Buffer.concat(this.#chunks).toString(), this.#lineCount).join("\n");
     return text ? Buffer.from(text).subarray(-keptBytes).toString().split("\n") : [];
@@ -85,20 +108,33 @@ export class Capture {
 
   /** Resolves once all of the output has left this process. */
   async flushed(): Promise<void> {
+    await Promise.all(this.#handOvers);
     for (const stream of [process.stdout, process.stderr])
       await new Promise((resolve) => stream.write("", resolve));
   }
 
   #stop(): void {
-    for (const reader of this.#readers) reader.destroy();
+    for (const [reader, writer] of this.#readers) {
+      if (this.sparesBackground) this.#handOvers.push(handOver(reader, writer));
+      else reader.destroy();
+    }
+    this.#readers.clear();
+    this.#onAllClosed();
   }
 
-  #forward(reader: Readable | null | undefined, writer: NodeJS.WriteStream): void {
+  #forward(reader: Readable | null | undefined, writer: Writer): void {
     if (!reader) return;
-    this.#readers.push(reader);
-    this.#closed.push(new Promise((resolve) => reader.on("error", () => {}).once("close", resolve)));
+    this.#readers.set(reader, writer);
+    reader
+      .on("error", () => {})
+      .once("close", () => {
+        this.#readers.delete(reader);
+        if (this.#readers.size === 0) this.#onAllClosed();
+      });
     // Closing the reader gives the command a broken pipe, just as if it had written to the stream directly.
-    writer.on("error", () => reader.destroy()).on("drain", () => reader.resume());
+    writer
+      .on("error", () => reader.destroy())
+      .on("drain", () => this.#readers.has(reader) && reader.resume());
     reader.on("data", (chunk: Buffer) => {
       this.onOutput(chunk);
       if (this.#lineCount > 0) this.#keep(chunk);

@@ -36,11 +36,15 @@ export class RecipientWarnings {
   ) {}
 
   /** It never rejects, because the message is sent whatever the outcome. */
-  async about(target: Extract<Target, { user: string }>, sender: Reader): Promise<string | undefined> {
+  async about(
+    target: Extract<Target, { user: string }>,
+    sender: Reader,
+    done = "The message was sent",
+  ): Promise<string | undefined> {
     const user = await this.#check(target.user, sender);
     if (user === undefined) return undefined;
     const suggestion = escapeControls(formatTarget({ ...target, user }));
-    return `The message was sent, but no user named ${quoted(target.user)} is known here. Did you mean ${suggestion}?`;
+    return `${done}, but no user named ${quoted(target.user)} is known here. Did you mean ${suggestion}?`;
   }
 
   #check(user: string, sender: Reader): Promise<string | undefined> | undefined {

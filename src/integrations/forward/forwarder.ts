@@ -172,7 +172,7 @@ export class Forwarder {
       const waitMs = Math.max(backoffMs, outcome.afterMs ?? 0);
       if (outcome.reason !== this.#problem)
         log(
-          `Cannot forward to ${destination.name}, and will keep trying, next in ${formatDuration(waitMs)}. ${outcome.reason}`,
+          `Cannot forward to ${destination.name}, and will try again in ${formatDuration(waitMs)}. ${outcome.reason}`,
         );
       this.#problem = outcome.reason;
       return waitMs;

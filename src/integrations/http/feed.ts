@@ -78,11 +78,11 @@ export class Feed {
       );
     const matches = filterOf(parameters);
     const isPoll = /^(1|yes|true)$/i.test(parameters.get("poll") ?? "");
-    const { user, node } = await client.call("status", {});
     const targets: string[] = [];
     for (const name of names) targets.push((await client.call("resolve", { to: targetOfTopic(name) })).to);
     const start = await startOf(client, parameters.get("since"), isPoll);
     const subscription = await client.subscribe({ to: targets, ...start, follow: !isPoll, present: false });
+    const { user, node } = await client.call("status", {});
     return new Feed(topics, isPoll, subscription, (message) => {
       if (message.replaces !== undefined || message.deleted) return null;
       const topic = names[targets.findIndex((target) => belongsTo(message, target, { user, node }))];

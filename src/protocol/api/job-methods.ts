@@ -54,6 +54,7 @@ export const jobMethods = {
         .describe(
           "Whether this node has a link to another that can watch it. A send-only token is not told.",
         ),
+      warning: z.string().optional().describe("On the first call, a note that the target may be mistyped."),
     }),
   },
   "heartbeat.done": {

@@ -7,6 +7,7 @@ import type { Reader } from "../../../protocol/model/visibility.js";
 import { escapeControls, quoted } from "../../../text/display.js";
 import type { Blocks } from "../../admin/blocks.js";
 import type { Heartbeats } from "../../heartbeats/heartbeats.js";
+import type { Beat } from "../../heartbeats/records.js";
 import type { Targets } from "../../messaging/targets.js";
 import { checkScope, isInScope } from "../../messaging/visibility.js";
 import { ChangeBudget } from "../../preferences/user-records.js";
@@ -52,9 +53,12 @@ export function heartbeatMethods({
       if (targets.mayBeTypo(params.to, target, reader)) await targets.checkForTypo(params.to, target, reader);
       blocks.check(user);
       budget.take(user);
-      return new Promise<{ watched: boolean }>((resolve) =>
-        heartbeats.beat(request, ({ watchers }) => resolve({ watched: watchers.length > 1 })),
-      );
+      const { watchers, call } = await new Promise<Beat>((resolve) => heartbeats.beat(request, resolve));
+      const mayWarn = call === 0 && "user" in target && !reader.sendOnlyToken;
+      const warning = mayWarn
+        ? await targets.warnings.about(target, reader, "The heartbeat has begun")
+        : undefined;
+      return { watched: watchers.length > 1, warning };
     }),
 
     "heartbeat.done": withLogins(targets, ({ to, name }: Params<"heartbeat.done">, { reader }) => {
