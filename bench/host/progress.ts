@@ -12,7 +12,7 @@ import type { Row } from "../table.js";
 import type { HostFixtures } from "./fixtures.js";
 import { Pair } from "./pair.js";
 
-const chat = fileURLToPath(new URL("../../bin/rdma-chat.js", import.meta.url));
+const chat = fileURLToPath(new URL("../../../bin/rdma-chat.js", import.meta.url));
 const frame = " 42%|####2     | 4200/10000 [00:42<00:58, 99.9it/s, loss=0.0312]";
 const lastFrame = "finished";
 
