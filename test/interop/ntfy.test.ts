@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -13,7 +13,8 @@ const sender = `${userInfo().username}@node1 in #ops`;
 
 test("forward: text stays text and within ntfy's limits, and an outage's flood arrives as one digest", async () => {
   const [node, ntfy] = [await startNode(), await startNtfy()];
-  const forwarder = await startForwarder(node, ["ops", "--ntfy", `${ntfy.url}/phone`]);
+  const env = { XDG_STATE_HOME: tempDir() };
+  const forwarder = await startForwarder(node, ["ops", "--name", "p", "--ntfy", `${ntfy.url}/phone`], env);
   const received = (count) => until(async () => (await ntfy.messagesOf("phone"))[count - 1]);
   const title = "Größe\r\nPriority: 1 =?UTF-8?B?eA==?=";
   await node.call("send", {
@@ -23,7 +24,7 @@ test("forward: text stays text and within ntfy's limits, and an outage's flood a
     level: "error",
     tags: ["warning", "a,ü"],
   });
-  await node.send("#ops", `start ${"界".repeat(100_000)} end`);
+  const { cursor } = await node.send("#ops", `start ${"界".repeat(100_000)} end`);
   expect(await received(1)).toMatchObject({
     title: `Größe^M^JPriority: 1 =?UTF-8?B?eA==?= (${sender})`,
     message: "{{.x}} 界",
@@ -35,6 +36,10 @@ test("forward: text stays text and within ntfy's limits, and an outage's flood a
     message: expect.stringMatching(/^start 界+…\n界+ end$/),
   });
 
+  // If ntfy died before its answer arrived, that message would rightly be sent again.
+  await until(() =>
+    readFileSync(join(env.XDG_STATE_HOME, "rdma-chat/forward-p.json"), "utf8").includes(cursor),
+  );
   await ntfy.stop();
   await Promise.all(
     Array.from({ length: 500 }, (_, n) => node.call("send", { to: "#ops", text: `hot ${n}`, level: "warn" })),
