@@ -7,6 +7,7 @@ import { defineCommand } from "../shared/command.js";
 import { natsOptions, parseNatsOptions } from "../shared/nats-options.js";
 import { parseInteger } from "../shared/option-values.js";
 import { continueIfStdoutCloses, printJson, warn } from "../shared/output.js";
+import { stopSignal } from "../shared/stop-signal.js";
 
 function parseRooms(operands: string[]): string[] {
   const rooms = operands.map((operand) => {
@@ -81,9 +82,7 @@ export default defineCommand({
       ? (event) => printJson({ time: new Date().toISOString(), ...event })
       : ({ msg }) => warn(msg);
     continueIfStdoutCloses();
-    const stopped = new Promise<number>((resolve) => {
-      for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => resolve(0));
-    });
+    const stopped = stopSignal().then(() => 0);
     const { runBridge } = await import("../../integrations/nats/bridge.js");
     return Promise.race([stopped, runBridge({ ...settings, socket, logger })]);
   },

@@ -16,6 +16,7 @@ import { readUrl } from "../forward/url.js";
 import { defineCommand } from "../shared/command.js";
 import { parseTimerMs, rejectCombination, rejectEmpty } from "../shared/option-values.js";
 import { continueIfStdoutCloses, warn } from "../shared/output.js";
+import { stopSignal } from "../shared/stop-signal.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
 
 const kinds = ["ntfy", "slack", "webhook", "exec"] as const;
@@ -104,9 +105,6 @@ export default defineCommand({
       digests,
       log: warn,
     });
-    const signalled = new Promise((resolve) => {
-      for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, resolve);
-    });
-    await Promise.race([signalled.then(() => forwarder.stop()), forwarder.run()]);
+    await Promise.race([stopSignal().then(() => forwarder.stop()), forwarder.run()]);
   },
 });

@@ -11,6 +11,7 @@ import { formatHostPort, type HostPort, parseHostPort } from "../../text/host-po
 import { defineCommand } from "../shared/command.js";
 import { rejectEmpty } from "../shared/option-values.js";
 import { warn } from "../shared/output.js";
+import { stopSignal } from "../shared/stop-signal.js";
 
 /** ntfy's own. */
 const defaultPort = 2586;
@@ -87,9 +88,7 @@ export default defineCommand({
     });
     server.on("error", (error) => warn(`Cannot accept a connection: ${error.message}`));
     warn(`Listening on ${tls ? "https" : "http"}://${where}`);
-    await new Promise((resolve) => {
-      for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, resolve);
-    });
+    await stopSignal();
     await new Promise((resolve) => {
       server.close(resolve);
       setTimeout(resolve, stopMs);

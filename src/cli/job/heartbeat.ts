@@ -10,7 +10,7 @@ const callsPerPeriod = 4;
 const longestPauseMs = 3_600_000;
 const retryMs = 500;
 /** A heartbeat that is not ended causes an alert, so that is worth a longer wait for a restarting daemon. */
-export const restartMs = 15_000;
+const restartMs = 15_000;
 
 export function parseWithinMs(flag: string, text: string): number {
   const ms = parseDurationMs(text);

@@ -4,7 +4,7 @@ import { warn } from "../shared/output.js";
 import { sleep, withDaemonTimeout } from "../shared/timeouts.js";
 
 /** At the end of a job, a daemon that is frozen or restarting gets this long. */
-export const lastCallMs = 3000;
+const lastCallMs = 3000;
 const retryMs = 200;
 
 /** A job's connection to its daemon. It connects on first use, and again after a failure. */

@@ -20,7 +20,7 @@ interface Deadline {
 }
 
 /** Each watcher waits this much longer than the one before it, which is enough to hear of that one's alert. */
-export const takeOverMs = 3000;
+const takeOverMs = 3000;
 /** How long a daemon that has started, or has been frozen, gives its links to come up. */
 const wakeUpMs = 10_000;
 /** How long a new link may take to show that this node has something to catch up on. */

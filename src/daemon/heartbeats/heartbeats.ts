@@ -10,7 +10,7 @@ import { type Messenger, Reporter } from "./reporter.js";
 export interface HeartbeatServices {
   node: string;
   map: SharedMap;
-  sharedReplica: Pick<SharedReplica, "keepers" | "hasLinks" | "isCatchingUp" | "flush">;
+  sharedReplica: Pick<SharedReplica, "keepers" | "isCatchingUp" | "flush">;
   relay: Pick<Relay, "watchLinks">;
   messenger: Messenger;
   clock: Clock;
@@ -44,13 +44,13 @@ export class Heartbeats {
     this.#records = new HeartbeatRecords(map, () => clock.now());
     this.#ranking = new Ranking(node);
     this.#reporter = new Reporter(node, this.#records, this.#ranking, messenger, clock);
+    const linked = new Set<string>();
     const surroundings = {
       knownNodes,
-      hasLinks: () => sharedReplica.hasLinks,
+      hasLinks: () => linked.size > 0,
       isCatchingUp: () => sharedReplica.isCatchingUp,
     };
     this.#deadlines = new Deadlines(node, clock, this.#ranking, surroundings, (key) => this.#onDue(key));
-    const linked = new Set<string>();
     relay.watchLinks({
       up: (peer) => this.#deadlines.onLinkUp(linked.add(peer.node).size === 1),
       down: (peer) => void linked.delete(peer.node),

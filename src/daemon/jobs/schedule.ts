@@ -65,20 +65,10 @@ export class Schedule {
   /** Resolves once the message is on disk. If its once-key is waiting already, that message stands for it. */
   async add(user: string, due: number, later: Later): Promise<Scheduled> {
     const id = later.once === undefined ? newId() : idForKey(user, later);
-    let row = this.#queues.get(user)?.byId.get(id);
-    const message = JSON.stringify(later);
-    if (!row) {
-      row = { id, user, due, bytes: Buffer.byteLength(message) };
-      this.#checkRoom(row);
-      try {
-        this.store.add(row, message);
-      } catch (error) {
-        throw storageError(error);
-      }
-      this.#enqueue(row);
-      this.#arm();
-    }
-    const scheduled = present(row, this.#read(id) ?? later);
+    const earlier = this.#queues.get(user)?.byId.get(id);
+    const scheduled = earlier
+      ? present(earlier, this.#read(id) ?? later)
+      : present(this.#insert({ id, user, due }, JSON.stringify(later)), later);
     await this.store.sync();
     return scheduled;
   }
@@ -100,6 +90,19 @@ export class Schedule {
   cancel(user: string, id: string): Promise<void> {
     this.#remove(user, id);
     return this.store.sync();
+  }
+
+  #insert(fields: Omit<ScheduledRow, "bytes">, message: string): ScheduledRow {
+    const row = { ...fields, bytes: Buffer.byteLength(message) };
+    this.#checkRoom(row);
+    try {
+      this.store.add(row, message);
+    } catch (error) {
+      throw storageError(error);
+    }
+    this.#enqueue(row);
+    this.#arm();
+    return row;
   }
 
   #checkRoom({ user, bytes }: ScheduledRow): void {

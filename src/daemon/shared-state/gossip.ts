@@ -51,10 +51,6 @@ export class Gossip {
     return [...this.#neighbours.keys()].filter((node) => this.keepsState(node));
   }
 
-  get hasLinks(): boolean {
-    return this.#neighbours.size > 0;
-  }
-
   keepsState(node: string): boolean {
     return this.#neighbours.get(node)?.keepsState ?? false;
   }

@@ -75,10 +75,6 @@ export class SharedReplica {
     return this.#gossip.keepers;
   }
 
-  get hasLinks(): boolean {
-    return this.#gossip.hasLinks;
-  }
-
   /** Whether this node is fetching records that it may lack. */
   get isCatchingUp(): boolean {
     return this.#puller.isPulling;

@@ -1,7 +1,9 @@
 // Words a message, or a digest of many, for a person who sees it on a phone.
+
 import type { Level, Message } from "../../client/index.js";
 import { levels } from "../../protocol/model/levels.js";
 import { isRoomOrGroup } from "../../protocol/model/names.js";
+import { formatSender } from "../../protocol/model/senders.js";
 import { escapeControls } from "../../text/display.js";
 import { firstLine, truncate } from "../../text/excerpt.js";
 import { readableLines } from "../../text/terminal-output.js";
@@ -23,7 +25,6 @@ const digestLines = 20;
 const footerBytes = 100;
 
 const rankOf = ({ level }: Message) => levels.indexOf(level);
-const senderOf = ({ from, via }: Message) => (via ? `${from}/${via}` : from);
 const placeOf = ({ to }: Message) => (isRoomOrGroup(to) ? ` in ${to}` : "");
 const fileNote = ({ file }: Message) =>
   file ? escapeControls(`[file: ${file.name}, ${formatBytes(file.size)}]`) : "";
@@ -40,7 +41,7 @@ function shorten(text: string, maxBytes: number): string {
 
 function ofMessage(message: Message, maxBytes: number): Notification {
   const { title, text, level, tags = [] } = message;
-  const origin = `${senderOf(message)}${placeOf(message)}`;
+  const origin = `${formatSender(message)}${placeOf(message)}`;
   const body = [...readableLines(text), fileNote(message)].join("\n").trim() || "(no text)";
   const heading = title ? `${truncate(escapeControls(title), titleBytes / 2)} (${origin})` : origin;
   return { title: truncate(escapeControls(heading), titleBytes), body: shorten(body, maxBytes), level, tags };
@@ -51,7 +52,7 @@ function digestLine(message: Message, withPlace: boolean): string {
   const words = [title && escapeControls(title), firstLine(text, lineBytes), fileNote(message)].filter(
     Boolean,
   );
-  const origin = escapeControls(`${senderOf(message)}${withPlace ? placeOf(message) : ""}`);
+  const origin = escapeControls(`${formatSender(message)}${withPlace ? placeOf(message) : ""}`);
   return truncate(`${level === "info" ? "" : `[${level}] `}${origin}: ${words.join(" ")}`, lineBytes);
 }
 

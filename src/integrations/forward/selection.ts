@@ -1,5 +1,5 @@
 import type { Client, Level, Message } from "../../client/index.js";
-import { Attention } from "../../protocol/model/attention.js";
+import { Attention, isNoteToSelf } from "../../protocol/model/attention.js";
 import { isAtLeast } from "../../protocol/model/levels.js";
 import { isRoomOrGroup } from "../../protocol/model/names.js";
 import { belongsTo, type Reader } from "../../protocol/model/visibility.js";
@@ -50,10 +50,10 @@ export class Selection {
   async includes(message: Message): Promise<boolean> {
     const { targets, level } = this.wanted;
     if (!isAtLeast(message.level, level)) return false;
-    const { user, node } = this.reader;
     const isDirect = !isRoomOrGroup(message.to);
     // The only other direct messages that a user can read are those that they sent.
-    if (isDirect && ![`@${user}`, `${user}@${node}`, `${node}:`].includes(message.to)) return false;
+    if (isDirect && !isNoteToSelf(message.to, this.reader) && message.to !== `${this.reader.node}:`)
+      return false;
     const attention = await this.#currentAttention();
     if (attention.ignores(message)) return false;
     if (targets.length === 0 ? isDirect : targets.some((to) => belongsTo(message, to, this.reader)))

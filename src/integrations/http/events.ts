@@ -1,6 +1,8 @@
 // Messages in ntfy's JSON format.
+
 import { randomBytes } from "node:crypto";
 import type { Level, Message } from "../../client/index.js";
+import { formatSender } from "../../protocol/model/senders.js";
 
 export interface NtfyEvent {
   id: string;
@@ -44,6 +46,6 @@ export function messageEvent(message: Shown, topic: string, baseUrl: string): Nt
     ...(priority && { priority }),
     ...(tags && { tags }),
     ...(file && { attachment: { name: file.name, size: file.size, url: `${baseUrl}/file/${id}` } }),
-    ...(from && { from: via ? `${from}/${via}` : from }),
+    ...(from && { from: formatSender({ from, via }) }),
   };
 }

@@ -2,10 +2,10 @@ import { z } from "zod";
 import { limits } from "../../limits.js";
 import { messageSchema } from "../model/message.js";
 import { senderLength } from "../model/senders.js";
+import { id, target } from "./parameters.js";
 
 // The methods for reactions, topics, mentions and what a user wants to hear of.
 
-const id = z.string().max(64);
 const words = z.array(z.string().max(limits.highlightLength)).max(limits.highlightWords).optional();
 const senders = z.array(z.string().max(senderLength)).max(limits.ignoredSenders).optional();
 
@@ -25,7 +25,7 @@ export const conversationMethods = {
   topic: {
     does: "Returns the topic of a room or a group, or sets it. Whoever may send there may do both.",
     params: z.strictObject({
-      to: z.string().max(512),
+      to: target,
       text: z
         .string()
         .max(limits.topicLength)

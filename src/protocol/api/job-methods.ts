@@ -1,11 +1,10 @@
 import { z } from "zod";
 import { limits } from "../../limits.js";
 import { levelSchema } from "../model/message.js";
+import { id, onceKey, tags, target, title } from "./parameters.js";
 
 // The methods for heartbeats and for messages that are sent later.
 
-const target = z.string().max(512);
-const id = z.string().max(64);
 const name = z.string().min(1).max(limits.heartbeatNameLength);
 
 export const heartbeatSchema = z.object({
@@ -80,13 +79,10 @@ export const jobMethods = {
       at: z.iso.datetime({ offset: true }).optional().describe("It must not be in the past."),
       inMs: z.int().nonnegative().optional(),
       level: levelSchema.optional(),
-      title: z.string().min(1).max(limits.titleLength).optional(),
-      tags: z.array(z.string().min(1).max(limits.tagLength)).max(limits.tagsPerMessage).optional(),
+      title,
+      tags,
       replyTo: id.optional(),
-      once: z
-        .string()
-        .min(1)
-        .max(limits.onceKeyLength)
+      once: onceKey
         .optional()
         .describe("If a message with this key is waiting for the same target, you get that one back."),
     }),

@@ -5,6 +5,7 @@ import { senderLength } from "../model/senders.js";
 import { adminMethods } from "./admin-methods.js";
 import { conversationMethods } from "./conversation-methods.js";
 import { jobMethods } from "./job-methods.js";
+import { id, onceKey, tags, target, title } from "./parameters.js";
 import { positionSchema } from "./position.js";
 import {
   conversationSchema,
@@ -19,14 +20,9 @@ import { tokenMethods } from "./token-methods.js";
 // The methods and notifications of the JSON-RPC API. docs/api.md is generated from their descriptions.
 // Parameter objects are strict, so that a misspelt parameter is an error instead of being ignored.
 
-const target = z.string().max(512);
-const id = z.string().max(64);
 const cursor = z.string().max(64);
 const instant = z.iso.datetime({ offset: true });
-const onceKey = z.string().min(1).max(limits.onceKeyLength);
 const count = z.int().nonnegative();
-const title = z.string().min(1).max(limits.titleLength).optional();
-const tags = z.array(z.string().min(1).max(limits.tagLength)).max(limits.tagsPerMessage).optional();
 const nothing = z.strictObject({});
 const timeoutMs = count
   .max(longestTimerMs)

@@ -41,3 +41,8 @@ export class SenderList {
     return answer;
   }
 }
+
+/** Writes an import's cluster after its sender, so that it never passes for a local user. It is not safe to print. */
+export function formatSender({ from, via }: Sent): string {
+  return via ? `${from}/${via}` : from;
+}

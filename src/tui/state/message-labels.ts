@@ -1,6 +1,8 @@
 // The short forms in which a message, its sender and its reactions are shown.
+
 import type { Message } from "../../protocol/model/message.js";
 import { splitSender } from "../../protocol/model/names.js";
+import { formatSender } from "../../protocol/model/senders.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { deletedLabel, escapeControls } from "../../text/display.js";
 import { readableLines } from "../../text/terminal-output.js";
@@ -14,7 +16,7 @@ const namesPerEmoji = 3;
 const emojiShown = 12;
 
 export function senderOf({ from, via }: Message): string {
-  return escapeControls(via ? `${from}/${via}` : from);
+  return escapeControls(formatSender({ from, via }));
 }
 
 export function senderTone(message: Message): Tone {
