@@ -1,3 +1,4 @@
+import { relative, resolve } from "node:path";
 import { defineConfig } from "rolldown";
 
 /** Commander loads node:child_process for external subcommands. We have none, and it is slow to load. */
@@ -10,7 +11,7 @@ const withoutChildProcess = {
 
 // Scripts call `send` in loops, and loading its ES modules and packages takes longer than starting Node.
 // So tsc's output for `send` is also packed as CommonJS, together with the packages that it uses.
-export default defineConfig({
+const send = defineConfig({
   input: "dist/src/cli/main.js",
   platform: "node",
   // The other commands never run from this copy. The schemas need zod, and load only to explain an error.
@@ -28,3 +29,31 @@ export default defineConfig({
     codeSplitting: { groups: [{ name: "send", test: /\/(commands\/send|invocation)\.js$/ }] },
   },
 });
+
+/** Modules find worker scripts and programs relative to themselves, so a packed module keeps the URL that tsc gave it. */
+const keepModuleUrls = (dir) => ({
+  name: "keep-module-urls",
+  transform(code, id) {
+    if (!id.startsWith(resolve("dist/src")) || !code.includes("import.meta.url")) return null;
+    const original = `new URL(${JSON.stringify(relative(dir, id))}, import.meta.url).href`;
+    return code.replaceAll("import.meta.url", original);
+  },
+});
+
+// Finding and linking hundreds of modules is most of a program's start, and more so on a network file system.
+const packed = (input, dir) =>
+  defineConfig({
+    input,
+    platform: "node",
+    // SQLite has an addon. The packages that parse network input stay apart, so that updating them takes effect.
+    external: /^(better-sqlite3|express|ws|undici|postal-mime|@nats-io\/.*|react-devtools-core)$/,
+    plugins: [keepModuleUrls(dir)],
+    // The names stay the same from build to build, because a running program may load a part after an upgrade.
+    output: { dir, chunkFileNames: "[name].js", minifyInternalExports: false, keepNames: true },
+  });
+
+export default [
+  send,
+  packed("dist/src/cli/main.js", "dist/src/packed-cli"),
+  packed("dist/src/daemon/main.js", "dist/src/packed-daemon"),
+];

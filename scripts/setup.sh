@@ -40,7 +40,7 @@ fi
 
 # Only a checkout has a lock file. An installed package comes with its JavaScript built, unless it came from git
 # with install scripts off.
-if [ -e package-lock.json ] || [ ! -e dist/src/packed-send/main.cjs ]; then
+if [ -e package-lock.json ] || [ ! -e dist/src/packed-daemon/main.js ]; then
   wanted=$(cksum package*.json)
   if [ "$wanted" != "$(cat node_modules/.setup 2>/dev/null)" ]; then
     echo "setup: installing npm packages"
@@ -49,7 +49,7 @@ if [ -e package-lock.json ] || [ ! -e dist/src/packed-send/main.cjs ]; then
     echo "$wanted" >node_modules/.setup
   fi
   node_modules/.bin/tsc
-  [ dist/src/packed-send/main.cjs -nt dist/.tsbuildinfo ] || node_modules/.bin/rolldown -c >/dev/null
+  [ dist/src/packed-daemon/main.js -nt dist/.tsbuildinfo ] || node_modules/.bin/rolldown -c >/dev/null
 fi
 $for_package || bash scripts/compile.sh
 

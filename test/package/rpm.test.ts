@@ -69,6 +69,7 @@ test("an upgrade keeps the config and the key, and restarts a running service", 
   const newer = await shell(
     `ln -s '${resolve("node_modules")}' .; cp -a '${resolve("dist")}' .
     npm pkg set version=99.0.0-rc.1; echo 'export const version = "99.0.0-rc.1";' >dist/src/version.js
+    node_modules/.bin/rolldown -c >/dev/null
     bash packaging/rpm.sh`,
     clone,
   );
