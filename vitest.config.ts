@@ -16,7 +16,7 @@ const longHostTests = [
 const longLabTests = [
   "test/lab/{faults,faults-memlock,file,doctor,discover,fabric,gid}.test.ts",
   "test/lab/{library,library-sanitized}.test.ts",
-  "test/lab/{probe,raw,bench,power-cut,check-hosts}.test.ts",
+  "test/lab/{probe,raw,bench,power-cut,check-hosts,sweep}.test.ts",
   "test/lab/{service,rollout,start}.test.ts",
 ];
 

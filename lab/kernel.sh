@@ -8,7 +8,7 @@ set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
 wanted=(virtio_pci virtio_net virtio_rng 9pnet_virtio 9p overlay autofs4 crc32_generic crc32c_generic libcrc32c
-  virtio_blk ext4 rdma_ucm rdma_rxe sch_netem dummy veth tcp_diag)
+  virtio_blk ext4 rdma_ucm rdma_rxe sch_netem sch_prio cls_u32 dummy veth tcp_diag)
 # The name changes with the module list, so that a cache made for another list is never used.
 cache=${RDMA_LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-chat}/kernel-$(cksum <<<"${wanted[*]}" | cut -d' ' -f1)
 work=$cache/work

@@ -147,6 +147,18 @@ export const limits = {
   readerIdleMs: 2000,
   portsAgeMs: 300_000,
 
+  fabricNodes: 4096,
+  fabricPorts: 128,
+  fabricCounters: 10_000,
+  fabricSilenceMs: 5000,
+  sweepMs: 3_600_000,
+  sweepLeaseMs: 20_000,
+  sweepConnections: 64,
+  allPairsPorts: 128,
+  localSweepPartners: 8,
+  localSweepsServed: 32,
+  localSweepEveryMs: 10_000,
+
   fileBytes: 2 * GiB,
   fileChunkBytes: MiB,
   uploadsPerUser: 16,
@@ -161,6 +173,7 @@ export const defaultTokenLifeMs = 30 * 24 * 60 * 60 * 1000;
 /** TCP starts to probe a remote client's connection once it has been idle for this long. */
 export const remoteIdleMs = 20_000;
 export const defaultServerTimeoutMs = 15_000;
+export const defaultSweepMs = 300_000;
 export const onceKeptMs = 24 * 60 * 60 * 1000;
 /** The longest delay that a Node timer accepts. */
 export const longestTimerMs = 2 ** 31 - 1;

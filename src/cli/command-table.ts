@@ -59,6 +59,10 @@ export const commandGroups: Record<string, Record<string, CommandEntry>> = {
   },
   "Check the RDMA fabric": {
     doctor: { summary: "Find out why RDMA does not work", load: () => import("./commands/doctor.js") },
+    fabric: {
+      summary: "Compare and test the ports of the whole cluster",
+      load: () => import("./commands/fabric.js"),
+    },
     "check-hosts": {
       summary: "Test RDMA between two hosts, and write a report",
       load: () => import("./commands/check-hosts.js"),

@@ -13,6 +13,7 @@ import type { Handlers } from "./api/handlers.js";
 import { adminMethods } from "./api/methods/admin.js";
 import { backupMethods } from "./api/methods/backup.js";
 import { clusterMethods } from "./api/methods/cluster.js";
+import { fabricMethods } from "./api/methods/fabric.js";
 import { fileMethods } from "./api/methods/files.js";
 import { heartbeatMethods } from "./api/methods/heartbeats.js";
 import { importMethods } from "./api/methods/import.js";
@@ -28,6 +29,7 @@ import { SessionUploads } from "./api/session-uploads.js";
 import { guardStore } from "./api/store-guard.js";
 import { Subscriptions } from "./api/subscriptions.js";
 import type { Settings } from "./config/settings.js";
+import { createFabric, type Fabric } from "./fabric/fabric.js";
 import { Files } from "./files/files.js";
 import { createJobs, type Jobs } from "./jobs/jobs.js";
 import { Network } from "./links/network.js";
@@ -72,6 +74,7 @@ export class Daemon {
   readonly #subscriptions: Subscriptions;
   readonly #tokens: Tokens;
   readonly #jobs: Jobs;
+  readonly #fabric: Fabric;
   readonly #api: ApiServer;
   readonly #changes = new ChangeNotifier();
   readonly #startedAt = new Date().toISOString();
@@ -197,6 +200,12 @@ export class Daemon {
       store,
       logger,
     });
+    this.#fabric = createFabric(settings, {
+      relay: replica.relay,
+      network,
+      delegate: this.#jobs.delegate,
+      logger,
+    });
     this.#tidyTimer = setInterval(() => {
       sharedMap.tidy();
       this.#jobs.heartbeats.tidy();
@@ -218,6 +227,7 @@ export class Daemon {
     await this.#api.listen();
     void this.messaging.preferences.carryOver();
     this.#jobs.schedule.start();
+    await this.#fabric.start();
   }
 
   reload(settings: Settings): Promise<void> {
@@ -229,6 +239,7 @@ export class Daemon {
     this.#api.refuseRequests();
     this.admin.stop();
     this.#jobs.stop();
+    this.#fabric.stop();
     const { outbox } = this.#replica;
     const deadline = performance.now() + handOverMs;
     await Promise.race([this.messaging.preferences.stop(), sleep(lastMarkersMs, undefined, { ref: false })]);
@@ -317,6 +328,14 @@ export class Daemon {
         authenticate: (session, token) => this.#api.authenticate(session, token),
       }),
       ...adminMethods(this.admin),
+      ...fabricMethods({
+        settings: this.settings,
+        fabric: this.#fabric,
+        admin: this.admin,
+        targets,
+        network: this.#network,
+        knownNodes: this.#store.nodes,
+      }),
       ...backupMethods({
         node: this.settings.node,
         store: this.#store,

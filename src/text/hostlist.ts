@@ -1,6 +1,7 @@
 import { limits } from "../limits.js";
 import { invalidValue } from "./display.js";
 import { checkHost, type HostPort, maxHostLength, parseHostPort, uniqueHostPorts } from "./host-port.js";
+import { compareNaturally } from "./natural-order.js";
 
 function tooManyHosts(text: string): Error {
   return invalidValue(text, `names more than ${limits.nodes} hosts`);
@@ -83,4 +84,23 @@ export function parseHostPorts(list: string, defaultPort: number): HostPort[] {
       return { host: host.includes(":") ? host : host.toLowerCase(), port };
     }),
   );
+}
+
+/** Writes names as a Slurm hostlist, such as `gpu[01-03,07],login1`. `expandHostlist` reads it back. */
+export function foldHostlist(names: Iterable<string>): string {
+  const families = new Map<string, { start: string; end: string; ranges: [first: string, last: string][] }>();
+  for (const name of [...new Set(names)].sort(compareNaturally)) {
+    const [, start = name, digits = "", end = ""] = /^(.*\D|)(\d{1,15})(\D*)$/.exec(name) ?? [];
+    const key = digits ? `${start} ${end}` : name;
+    const family = families.get(key) ?? { start, end, ranges: [] };
+    families.set(key, family);
+    const range = family.ranges.at(-1);
+    if (range && String(Number(range[1]) + 1).padStart(range[0].length, "0") === digits) range[1] = digits;
+    else family.ranges.push([digits, digits]);
+  }
+  const folded = [...families.values()].map(({ start, end, ranges }) => {
+    const numbers = ranges.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join();
+    return /[,-]/.test(numbers) ? `${start}[${numbers}]${end}` : start + numbers + end;
+  });
+  return folded.join();
 }

@@ -38,3 +38,7 @@ export function formatDuration(ms: number): string {
   const stepMs = ms < 1000 ? 1 : ms < 60_000 ? 100 : 1000;
   return prettyMs(Math.round(ms / stepMs) * stepMs, { unitCount: 2, hideYear: true });
 }
+
+export function formatRoundTrip(us: number): string {
+  return us < 1000 ? `${us}us` : `${(us / 1000).toFixed(us < 100_000 ? 2 : 0)}ms`;
+}

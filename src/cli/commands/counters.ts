@@ -7,12 +7,11 @@ import { localMachine } from "../../fabric/inventory/sysfs.js";
 import { quoted } from "../../text/display.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { type Column, portTitle, printCounters } from "../shared/counters-table.js";
-import { parseInteger, parseTimerMs } from "../shared/option-values.js";
-import { flushed, print, printJson, stdoutIsTerminal, writeBytes } from "../shared/output.js";
+import { flushed, print, printJson } from "../shared/output.js";
+import { parseWatch, startFrame, watchOptions } from "../shared/watch.js";
 
 /** More columns than this do not fit side by side. */
 const columnsPerTable = 4;
-const clearScreen = Buffer.from("\x1b[H\x1b[J");
 
 interface Reading {
   total: PortSample;
@@ -68,9 +67,7 @@ export default defineCommand({
   details:
     "The counters belong to the port, so they include every program's traffic. A counter that the adapter lacks is shown as n/a.",
   options: {
-    watch: { short: "w", help: "Keep showing the counters, with their rates." },
-    interval: { value: "T", help: "With --watch, read them this often (default: 1s)." },
-    count: { value: "N", short: "c", help: "With --watch, stop after N readings." },
+    ...watchOptions("1s"),
     all: { help: "Also show every counter of the driver, under the driver's name for it." },
     json: jsonOption,
   },
@@ -81,11 +78,7 @@ export default defineCommand({
     "rdma-chat counters --json | jq '.counters[] | select(.trouble and .value > 0)'",
   ],
   async run({ operands, options }) {
-    const misplaced = (["interval", "count"] as const).find((name) => options[name] !== undefined);
-    if (misplaced && !options.watch) throw usageError(`--${misplaced} needs --watch.`);
-    const intervalMs = parseTimerMs("--interval", options.interval ?? "1s", 100);
-    const count =
-      options.count === undefined ? Number.POSITIVE_INFINITY : parseInteger("--count", options.count, 1);
+    const { intervalMs, readings: count } = parseWatch(options, "1s");
     const everything = options.all === true;
     const only = await choosePorts(operands);
     const show = options.json ? printObjects : printTables;
@@ -106,11 +99,7 @@ export default defineCommand({
         const earlier = before.find(({ device, port }) => device === total.device && port === total.port);
         return { total, delta: earlier && counterDeltas(earlier, total) };
       });
-      if (!options.json) {
-        if (stdoutIsTerminal() && process.env.TERM !== "dumb") writeBytes(clearScreen);
-        else if (shown > 0) print("");
-        print(new Date().toISOString());
-      }
+      if (!options.json) startFrame(shown);
       show(readings, (nowMs - beforeMs) / 1000, everything);
       [before, beforeMs] = [now, nowMs];
       await flushed();

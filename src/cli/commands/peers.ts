@@ -2,11 +2,10 @@ import { type Client, connect, type Peer } from "../../client/index.js";
 import { usageError } from "../../command-line.js";
 import { ChatError } from "../../errors.js";
 import { defaultWaitMs, limits } from "../../limits.js";
-import { formatDuration, parseDurationMs } from "../../text/units.js";
+import { formatDuration, formatRoundTrip, parseDurationMs } from "../../text/units.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { parseInteger } from "../shared/option-values.js";
 import { continueIfStdoutCloses, printJson } from "../shared/output.js";
-import { formatRoundTrip } from "../shared/round-trips.js";
 import { printTable } from "../shared/table.js";
 import { graceMs, sleep, withDaemonTimeout } from "../shared/timeouts.js";
 

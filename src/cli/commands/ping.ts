@@ -1,10 +1,10 @@
 import { connect, type Transport } from "../../client/index.js";
 import { parseNodeName } from "../../protocol/model/names.js";
-import { parseDurationMs } from "../../text/units.js";
+import { formatRoundTrip, parseDurationMs } from "../../text/units.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { parseInteger } from "../shared/option-values.js";
 import { print, printJson } from "../shared/output.js";
-import { formatRoundTrip, summarise } from "../shared/round-trips.js";
+import { summarise } from "../shared/round-trips.js";
 import { sleep, withDaemonTimeout } from "../shared/timeouts.js";
 
 export default defineCommand({

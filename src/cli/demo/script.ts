@@ -1,6 +1,6 @@
 import type { Message, Subscription } from "../../client/index.js";
 import { splitSender } from "../../protocol/model/names.js";
-import { formatRoundTrip } from "../shared/round-trips.js";
+import { formatRoundTrip } from "../../text/units.js";
 import type { DemoNode } from "./cluster.js";
 
 export const scriptLabel = "[script]";

@@ -1,7 +1,3 @@
-export function formatRoundTrip(us: number): string {
-  return us < 1000 ? `${us}us` : `${(us / 1000).toFixed(us < 100_000 ? 2 : 0)}ms`;
-}
-
 /** Percentiles use the nearest-rank method, so that each figure is a round trip that really took place. */
 export function summarise(samplesUs: number[]) {
   const sorted = samplesUs.toSorted((a, b) => a - b);

@@ -8,7 +8,7 @@ import type { SharedMap } from "../shared-state/shared-map.js";
 
 const space = "admin-log";
 
-export type ActionName = "delete" | "block" | "unblock" | "usage" | "forget" | "backup" | "revoke";
+export type ActionName = "delete" | "block" | "unblock" | "usage" | "forget" | "backup" | "revoke" | "sweep";
 
 /** The line of an action that has begun. */
 export interface LogLine {

@@ -40,6 +40,9 @@ const pageMethods = new Set<Request["method"]>([
   "token.list",
   "file.read",
   "backup.read",
+  "fabric.ports",
+  "fabric.counters",
+  "fabric.result",
 ]);
 
 export function poolOf({ method, params }: Request): Pool {

@@ -36,6 +36,7 @@ export function effectiveSettings({ settings, metrics, logLevel, files }: Config
     "import-user": settings.importUsers,
     "admin-group": settings.adminGroup,
     "rate-limit": formatRate(settings.rateLimit),
+    "fabric-alerts": settings.fabricAlerts,
     metrics: metrics && formatHostPort(metrics),
     "log-level": logLevel,
   } satisfies Record<Exclude<OptionName, "peers-file">, TomlValue>;

@@ -121,6 +121,7 @@ export async function loadConfig(flags: Flags, pipeCache: PipeCache = new Map())
       importUsers: [...new Set(values["import-user"])],
       adminGroup: values["admin-group"] ?? null,
       rateLimit: values["rate-limit"] ?? null,
+      fabricAlerts: values["fabric-alerts"] ?? null,
     },
     metrics: values.metrics ?? null,
     logLevel: values["log-level"] ?? "info",

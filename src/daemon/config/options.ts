@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { defaultPort } from "../../limits.js";
-import { isUserName, parseNodeName } from "../../protocol/model/names.js";
+import { formatTarget, isUserName, parseNodeName, parseTarget } from "../../protocol/model/names.js";
 import { invalidValue } from "../../text/display.js";
 import { type HostPort, parseHostPort } from "../../text/host-port.js";
 import { parseHostPorts } from "../../text/hostlist.js";
@@ -83,6 +83,12 @@ function parseGroup(text: string): string {
   throw invalidValue(text, "is not one group's name");
 }
 
+function parseRoom(text: string): string {
+  const target = parseTarget(text);
+  if (target.kind === "room") return formatTarget(target);
+  throw invalidValue(text, "is not a room");
+}
+
 /** In other programs 0 often means "no limit". Here it would erase the store, so it is refused. */
 function aboveZero(parse: Parser<number>, example: string): Parser<number> {
   return (text, folder) => {
@@ -136,6 +142,7 @@ export const options = {
   "import-user": many("USER", parseUser, "Allow this user to run a bridge."),
   "admin-group": one("GROUP", parseGroup, "Let the members of this Unix group administer."),
   "rate-limit": one("RATE", parseRate, "Limit each user's messages, as in 10/s or 600/m (default: off)."),
+  "fabric-alerts": one("ROOM", parseRoom, "Post this node's RDMA port faults to this room (default: off)."),
   metrics: one("ADDR:PORT", parseMetrics, "Serve Prometheus metrics at /metrics."),
   "log-level": one(
     "LEVEL",

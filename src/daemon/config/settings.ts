@@ -36,4 +36,6 @@ export interface Settings {
   adminGroup: string | null;
   /** How fast each user may send on this node, or null for no limit. */
   rateLimit: Rate | null;
+  /** The room that this node's port faults are posted to, or null if they are not watched. */
+  fabricAlerts: string | null;
 }

@@ -42,6 +42,7 @@ export function createJobs({ messaging, admin, store, groups, tokens, logger, ..
   });
   const schedule = new Schedule(store.scheduled, delegate, admin.rateLimiter);
   return {
+    delegate,
     heartbeats,
     schedule,
     stop() {

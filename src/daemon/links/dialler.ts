@@ -17,6 +17,8 @@ export interface DialContext {
   /** Why this node cannot use RDMA at the moment, or null if it can. */
   rdmaError(): string | null;
   addressesOf(node: string): Addresses;
+  /** Whether one of this node's ports has failed, so that a peer's other addresses are worth trying. */
+  detours(): boolean;
   /** Dials and shakes hands. Rejects with the cause if no hello arrives. */
   connect(transport: Transport, address: HostPort): Promise<HandshakeResult>;
   changed(): void;
@@ -160,7 +162,8 @@ export class Dialler {
       if (this.#rdmaError === null) return this.context.changed();
       if (mode === "rdma") return this.#fail(this.#rdmaError);
     }
-    const error = await this.#tryEach("tcp", this.#address ? configured : this.#announced("tcp"));
+    const others = !this.#address || this.context.detours() ? this.#announced("tcp") : [];
+    const error = await this.#tryEach("tcp", [...configured, ...others]);
     if (error === null) return this.context.changed();
     const alsoRdma = mode === "auto" && !unavailable && this.#rdmaError !== error;
     this.#fail(alsoRdma ? `${error} Over RDMA: ${this.#rdmaError}` : error);

@@ -60,6 +60,7 @@ export class Network {
   #discovery: { close(): void } | undefined;
   #discoveryProblem: string | null = null;
   #serial = 0;
+  #detours = false;
   #closed = false;
 
   constructor(
@@ -98,6 +99,7 @@ export class Network {
       changed,
       rdmaError: () => listeners.rdmaError,
       addressesOf: (node) => addressBook.addressesOf(node),
+      detours: () => this.#detours,
       connect: async (transport, address) =>
         handshaker.connect(
           await dial(transport, address, {
@@ -140,6 +142,13 @@ export class Network {
     if (this.settings.security.mode !== "local") this.#diallers.request(node);
   }
 
+  /** While a port has a fault, lost peers are dialled at every address that they announced, even those that dialled in. */
+  setDetours(detours: boolean): void {
+    if (detours === this.#detours) return;
+    this.#detours = detours;
+    if (detours) for (const node of this.#lostPeers.keys()) this.requestLink(node);
+  }
+
   /** A forgotten node is dialled and listed only if the settings name it as a peer. */
   setForgotten(node: string, forgotten: boolean): void {
     if (forgotten) {
@@ -169,6 +178,11 @@ export class Network {
 
   isLinked(node: string): boolean {
     return this.#links.get(node) !== undefined;
+  }
+
+  /** The linked nodes, each with the release that it runs. */
+  get releases(): [node: string, release: string][] {
+    return [...this.#links.all].map(({ node, hello }) => [node, hello.release]);
   }
 
   /** Whether the first attempt to dial some peer is still in progress. */
@@ -265,7 +279,10 @@ export class Network {
       });
     }
     // This is deferred because a link that is being replaced closes before its replacement is added.
-    queueMicrotask(() => replica.outbox.nodesWithQueuedMessages().includes(node) && this.requestLink(node));
+    queueMicrotask(() => {
+      if ((lost && this.#detours) || replica.outbox.nodesWithQueuedMessages().includes(node))
+        this.requestLink(node);
+    });
     changed();
   }
 

@@ -26,6 +26,13 @@ const QUICK_EMPTY_RUN = 16;
 /** Reads an attribute such as `4: ACTIVE`, and drops the number. */
 const readEnumAttribute = async (path: string) => (await readAttribute(path))?.replace(/^\d+: */, "") ?? null;
 
+/** Reads the state of the port that has this folder. */
+export async function readState(folder: string): Promise<string> {
+  return (
+    (await readEnumAttribute(`${folder}/state`))?.toLowerCase().replace("active_defer", "active") ?? "unknown"
+  );
+}
+
 function kindOf(nodeType: string | null, layer: string | null, gids: Gid[]): Port["kind"] {
   if (nodeType === "RNIC") return "iWARP";
   // Only a RoCE port's GIDs name an interface.
@@ -40,13 +47,12 @@ async function readHardware(
   whole: boolean,
 ): Promise<PortHardware> {
   const folder = `${devices}/${device}/ports/${port}`;
-  const [nodeType, layer, gids, stateName] = await Promise.all([
+  const [nodeType, layer, gids, state] = await Promise.all([
     readEnumAttribute(`${devices}/${device}/node_type`),
     readAttribute(`${folder}/link_layer`),
     readGids(folder, whole ? Number.POSITIVE_INFINITY : QUICK_EMPTY_RUN),
-    readEnumAttribute(`${folder}/state`),
+    readState(folder),
   ]);
-  const state = stateName?.toLowerCase().replace("active_defer", "active") ?? "unknown";
   const physicalState = state === "down" ? await readEnumAttribute(`${folder}/phys_state`) : null;
   return {
     device,

@@ -1,5 +1,6 @@
 import { readdir } from "node:fs/promises";
 import { networkInterfaces } from "node:os";
+import { compareNaturally } from "../../text/natural-order.js";
 import { Backoff } from "./backoff.js";
 import { ReaderPool } from "./reader-pool.js";
 
@@ -49,14 +50,9 @@ export function forgetFailures(): void {
   backoff.forget();
 }
 
-/**
- * Lists a folder, with numbers in names sorted by value. It avoids `localeCompare`, which would load ICU's
- * tables. The kernel lists a folder without asking the driver, so this needs no reader.
- */
+/** Lists a folder, with numbers in names sorted by value. The kernel does so without asking the driver, so this needs no reader. */
 export async function listFolder(folder: string): Promise<string[]> {
-  const padded = (name: string) => name.replace(/\d+/g, (digits) => digits.padStart(10, "0"));
-  const names = await readdir(folder).catch(() => []);
-  return names.sort((a, b) => (padded(a) < padded(b) ? -1 : 1));
+  return (await readdir(folder).catch(() => [])).sort(compareNaturally);
 }
 
 export function readNetAttribute(machine: Machine, netdev: string, name: string): Promise<string | null> {

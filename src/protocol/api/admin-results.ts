@@ -16,7 +16,7 @@ export const adminActionSchema = z.object({
   action: z
     .string()
     .describe(
-      "One of `delete`, `block`, `unblock`, `usage`, `forget`, `backup`, and `revoke` for other people's tokens. Later releases may add more.",
+      "One of `delete`, `block`, `unblock`, `usage`, `forget`, `backup`, `sweep`, and `revoke` for other people's tokens. Later releases may add more.",
     ),
   subject: z
     .string()

@@ -4,6 +4,7 @@ import { levelSchema, messageSchema } from "../model/message.js";
 import { senderLength } from "../model/senders.js";
 import { adminMethods } from "./admin-methods.js";
 import { conversationMethods } from "./conversation-methods.js";
+import { fabricMethods } from "./fabric-methods.js";
 import { jobMethods } from "./job-methods.js";
 import { id, onceKey, tags, target, title } from "./parameters.js";
 import { positionSchema } from "./position.js";
@@ -332,6 +333,7 @@ export const methods = {
   ),
   ...conversationMethods,
   ...jobMethods,
+  ...fabricMethods,
   ...tokenMethods,
   ...adminMethods,
 } as const;

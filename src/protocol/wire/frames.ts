@@ -3,6 +3,7 @@ import { limits } from "../../limits.js";
 import type { Entry } from "../model/entry.js";
 import { isId } from "../model/ids.js";
 import { isNodeName } from "../model/names.js";
+import { fabricBodies } from "./fabric.js";
 import { sharedStateBodies } from "./shared-state.js";
 
 // The frames that daemons send each other. docs/protocol.md is the specification.
@@ -55,6 +56,7 @@ export const bodySchema = z.discriminatedUnion("t", [
   }),
   z.object({ t: z.literal("chunk"), message: messageId, offset: count }),
   ...sharedStateBodies,
+  ...fabricBodies,
 ]);
 
 export const frameSchemas = {

@@ -1,0 +1,108 @@
+import type { PathReport, SweepReport } from "../../protocol/model/fabric.js";
+import { escapeControls } from "../../text/display.js";
+import { foldHostlist } from "../../text/hostlist.js";
+import { formatBytes, formatRoundTrip } from "../../text/units.js";
+import { drained, paint, print, printJson } from "../shared/output.js";
+import { type Cell, printTable } from "../shared/table.js";
+import { count, foldNodes, portLabel, printAbsent } from "./nodes.js";
+
+const shownPaths = 10;
+/** This many suspects on one rail are unlikely to be separate faults. */
+const switchSuspects = 4;
+
+const time = (us: number | null) => (us === null ? null : formatRoundTrip(us));
+
+function printPaths(paths: PathReport[], all: boolean): void {
+  const shown = all ? paths : paths.slice(0, shownPaths);
+  const hasRates = shown.some(({ bytesPerSecond }) => bytesPerSecond);
+  const rows = shown.map((path): Cell[] => [
+    `${path.from} ${portLabel({ device: path.fromDevice, port: path.fromPort })}`,
+    `${path.to} ${portLabel({ device: path.toDevice, port: path.toPort })}`,
+    { text: path.fault ?? "ok", style: path.fault ? "red" : "green" },
+    time(path.medianUs),
+    time(path.p99Us),
+    ...(hasRates ? [path.bytesPerSecond && `${formatBytes(path.bytesPerSecond)}/s`] : []),
+    path.ok ? `${time(path.fromDelayUs)} / ${time(path.toDelayUs)}` : null,
+  ]);
+  print("");
+  printTable(["FROM", "TO", "RESULT", "MEDIAN", "P99", ...(hasRates ? ["RATE"] : []), "HOST DELAYS"], rows);
+  if (shown.length < paths.length)
+    print(`These are the worst ${shown.length} of ${count(paths.length, "path")}. --all lists them all.`);
+  const error = paths.find((path) => path.error)?.error;
+  if (error) print(escapeControls(`The first failure: ${error}`));
+}
+
+function printSuspects({ suspects, tested, failed }: SweepReport): void {
+  if (suspects.length === 0) {
+    if (tested > 0) print(paint(failed > 0 ? "yellow" : "green", "No port is suspected."));
+    return;
+  }
+  for (const suspect of foldNodes(suspects, ({ device, port, reason }) => [device, port, reason]))
+    print(
+      `${paint("red", escapeControls(`Suspect ${suspect.hosts} ${portLabel(suspect)}:`))} ${escapeControls(suspect.reason)}.`,
+    );
+  for (const rail of new Set(suspects.map((suspect) => suspect.rail))) {
+    const { length } = suspects.filter((suspect) => suspect.rail === rail);
+    if (length >= switchSuspects)
+      print(`${length} suspects are on one rail, so look for a switch that they share.`);
+  }
+}
+
+function describeCoverage(
+  { nodes, rails, rounds, pairs, tested, sampled, ending }: SweepReport,
+  local: boolean,
+): string {
+  const early = {
+    complete: "",
+    stopped: "The sweep was stopped early. ",
+    timeout: "The sweep ran out of time. ",
+  }[ending];
+  if (tested === 0) return `${early}No path could be tested over RDMA.`;
+  const share =
+    tested === pairs
+      ? `all ${count(pairs, "path")}`
+      : `${tested.toLocaleString("en-US")} of the ${count(pairs, "path")}`;
+  const where = local ? `from this node to ${count(nodes - 1, "other")}` : `between ${count(nodes, "node")}`;
+  const sample = sampled
+    ? " That is a sample that covers every port, and more paths of each suspect. A single bad pair may have been missed."
+    : "";
+  return `${early}It tested ${share} ${where}, on ${count(rails, "rail")}, in ${count(rounds, "round")}.${sample}`;
+}
+
+export function printReport(report: SweepReport, paths: PathReport[], { all = false, local = false }): void {
+  printSuspects(report);
+  print(describeCoverage(report, local));
+  if (report.busy.length > 0)
+    print(`${foldHostlist(report.busy)} was slow on most rails, which points to a busy host.`);
+  printAbsent(report.absent, false);
+  const byNode = foldNodes(report.untested, ({ device, port, reason }) => [device, port, reason]);
+  const byDevice = byNode.map((port) => ({ ...port, node: port.device, nodes: port.hosts }));
+  for (const { nodes, hosts, port, reason } of foldNodes(byDevice, ({ nodes, port, reason }) => [
+    nodes,
+    port,
+    reason,
+  ]))
+    print(
+      paint(
+        "yellow",
+        escapeControls(`Not tested: ${nodes} ${portLabel({ device: hosts, port })}. ${reason}`),
+      ),
+    );
+  if (paths.length > 0) printPaths(paths, all);
+}
+
+export async function printJsonReport(
+  report: SweepReport,
+  paths: PathReport[],
+  repeated: boolean,
+): Promise<void> {
+  const { suspects, untested, absent, ...summary } = report;
+  for (const path of paths) {
+    printJson({ type: "path", ...path });
+    await drained();
+  }
+  for (const suspect of suspects) printJson({ type: "suspect", ...suspect });
+  for (const port of untested) printJson({ type: "untested", ...port });
+  printAbsent(absent, true);
+  printJson({ type: "summary", ...summary, repeated });
+}

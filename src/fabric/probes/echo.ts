@@ -1,0 +1,188 @@
+// The traffic of a sweep. One side sends messages over a fresh RC connection, and the other sends each one back.
+import { bulkWindow, type ProbeResult, probeBytes } from "../../protocol/wire/fabric.js";
+import { type Connection, openConnection, type QueueOptions, RdmaError } from "../../rdma/index.js";
+import type { LoopWatch } from "./loop-watch.js";
+
+const rounds = { small: 100, large: 8, bulk: 256 };
+/** A slow path gets fewer rounds, so that it does not hold up the sweep. */
+const budgetMs = { small: 1000, large: 500, bulk: 300 };
+const fewestRounds = { small: 12, large: 3, bulk: 2 };
+/** These errors come from a host's own limits, and say nothing about a path. */
+const hostErrors = ["EMEMLOCK", "ENOMEM", "EMFILE", "EACCES", "EPERM", "EREJECTED"];
+
+export interface EchoOptions {
+  device: string;
+  port: number;
+  localAddress: string;
+  host: string;
+  listenPort: number;
+  /** The listener accepts only a connection that shows this. */
+  password: Buffer;
+  tos: number | null;
+  bandwidth: boolean;
+  /** The limit on connecting, and on each round trip. */
+  timeoutMs: number;
+  signal: AbortSignal;
+}
+
+/** With room for only one SEND, a lost ACK holds up the next message, and so it is noticed like any other lost packet. */
+export function queuesFor(bandwidth: boolean): QueueOptions {
+  return bandwidth
+    ? { sendDepth: bulkWindow, receiveDepth: bulkWindow + 1, maxMessageBytes: probeBytes.bulk }
+    : { sendDepth: 1, receiveDepth: 2, maxMessageBytes: probeBytes.large };
+}
+
+/** Each echo starts with how late this side's event loop has run so far. It ends when the other side disconnects. */
+export async function serveEchoes(connection: Connection, loop: LoopWatch): Promise<void> {
+  try {
+    for (let left = rounds.small + rounds.large + rounds.bulk * bulkWindow + 2; left > 0; left--) {
+      const message = await connection.receive();
+      if (!message) break;
+      message.writeDoubleBE(loop.lateMs);
+      // A failed SEND also ends `receive`.
+      connection.send(message).catch(() => {});
+    }
+    await connection.close();
+  } catch {
+    // The other side reports what went wrong.
+    connection.destroy();
+  }
+}
+
+interface Trip {
+  ms: number;
+  /** How much of it this side's event loop was late for. */
+  lateMs: number;
+  /** The other side's running total of lateness. */
+  peerLateMs: number;
+}
+
+function percentile(trips: Trip[], percent: number): number {
+  const sorted = trips.map(({ ms }) => ms).sort((a, b) => a - b);
+  return sorted[Math.max(0, Math.ceil((percent * sorted.length) / 100) - 1)] ?? 0;
+}
+
+/** Counts the trips that waited for a retransmission. The first and last of `trips` only supply their neighbours' totals. */
+function countStalls(trips: Trip[]): number {
+  const medianMs = percentile(trips, 50);
+  // A lost packet is sent again after 67 ms, or sooner by adapters that adapt their timeout.
+  const thresholdMs = medianMs + Math.min(35, 12 + 8 * medianMs);
+  return trips.filter(({ ms, lateMs }, at) => {
+    const [before, after] = [trips[at - 1], trips[at + 1]];
+    return before && after && ms - lateMs - (after.peerLateMs - before.peerLateMs) > thresholdMs;
+  }).length;
+}
+
+class EchoClient {
+  stage: keyof typeof rounds = "small";
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly loop: LoopWatch,
+    private readonly watchdog: NodeJS.Timeout,
+  ) {}
+
+  async measure(bandwidth: boolean): Promise<ProbeResult> {
+    const usualDelayMs = this.loop.record();
+    try {
+      const first = await this.#trip(Buffer.alloc(probeBytes.small), 1);
+      const small = await this.#repeat("small", 1);
+      const last = await this.#trip(Buffer.alloc(probeBytes.small), 1);
+      const large = await this.#repeat("large", 1);
+      const bulk = bandwidth ? await this.#repeat("bulk", bulkWindow) : null;
+      const us = (ms: number) => Math.round(ms * 1000);
+      return {
+        result: "done",
+        stalls: countStalls([first, ...small, last]),
+        bestUs: us(percentile(small, 10)),
+        medianUs: us(percentile(small, 50)),
+        p99Us: us(percentile(small, 99)),
+        largeUs: us(percentile(large, 25)),
+        bulkUs: bulk && us(percentile(bulk, 50)),
+        delayUs: us(usualDelayMs()),
+      };
+    } finally {
+      usualDelayMs();
+    }
+  }
+
+  async #repeat(stage: keyof typeof rounds, window: number): Promise<Trip[]> {
+    this.stage = stage;
+    const message = Buffer.alloc(probeBytes[stage], "rdma-chat sweep ");
+    const deadline = performance.now() + budgetMs[stage];
+    const trips: Trip[] = [];
+    while (
+      trips.length < rounds[stage] &&
+      (trips.length < fewestRounds[stage] || performance.now() < deadline)
+    )
+      trips.push(await this.#trip(message, window));
+    return trips;
+  }
+
+  async #trip(message: Buffer, window: number): Promise<Trip> {
+    const { connection, loop } = this;
+    this.watchdog.refresh();
+    const [startMs, lateBeforeMs] = [performance.now(), loop.lateMs];
+    const echoes = await Promise.all(
+      Array.from({ length: window }, () => Promise.all([connection.receive(), connection.send(message)])),
+    );
+    const ms = performance.now() - startMs;
+    const echo = echoes.at(-1)?.[0];
+    if (!echo) throw new RdmaError("ECLOSED", "The connection was closed.");
+    if (!echo.subarray(8).equals(message.subarray(8)))
+      throw new RdmaError("EPROTO", "A message came back changed.");
+    return { ms, lateMs: loop.lateMs - lateBeforeMs, peerLateMs: echo.readDoubleBE() };
+  }
+}
+
+function failureOf(error: unknown, stage: EchoClient["stage"] | "connect", silent: boolean): ProbeResult {
+  if (!(error instanceof RdmaError)) throw error;
+  // The first sentence is the cause. The rest is a remedy for someone who connects by hand.
+  const cause = error.message.replace(/\. .*/s, ".").slice(0, 500);
+  if (hostErrors.includes(error.code)) return { result: "untested", error: error.message.slice(0, 1000) };
+  if (stage === "connect") return { result: "failed", error: `No connection: ${cause}` };
+  if (stage === "large" && error.code !== "EPROTO") {
+    const text = `Messages of ${probeBytes.small} bytes got through, and those of ${probeBytes.large} bytes did not.`;
+    return { result: "mtu", error: text };
+  }
+  return { result: "failed", error: silent ? "It connected, but a message got no answer." : cause };
+}
+
+/** Tests one direction of a path. Whatever happens, its queue pair is gone when it returns. */
+export async function testPath(options: EchoOptions, loop: LoopWatch): Promise<ProbeResult> {
+  const { device, port, localAddress, host, listenPort, password, tos, bandwidth, timeoutMs, signal } =
+    options;
+  let connection: Connection;
+  try {
+    connection = await openConnection({
+      ...queuesFor(bandwidth),
+      ...(tos !== null && { tos }),
+      ...{ host, port: listenPort, localAddress, privateData: password, timeoutMs, signal },
+    });
+  } catch (error) {
+    return failureOf(error, "connect", false);
+  }
+  let silent = false;
+  const abandon = () => {
+    silent = true;
+    connection.destroy();
+  };
+  const watchdog = setTimeout(abandon, timeoutMs);
+  signal.addEventListener("abort", abandon);
+  const client = new EchoClient(connection, loop, watchdog);
+  try {
+    const { route } = connection;
+    if (route.device !== device || route.devicePort !== port)
+      return {
+        result: "untested",
+        error: `Traffic from ${localAddress} leaves by ${route.device}, not by ${device}.`,
+      };
+    return await client.measure(bandwidth);
+  } catch (error) {
+    return failureOf(error, client.stage, silent);
+  } finally {
+    clearTimeout(watchdog);
+    signal.removeEventListener("abort", abandon);
+    connection.destroy();
+  }
+}

@@ -1,0 +1,115 @@
+// Decides from a path's tests whether it is bad. One bad test is never enough, and a busy host is no evidence.
+import type { PathFault } from "../../protocol/model/fabric.js";
+import type { ProbeResult, ProbeTimes } from "../../protocol/wire/fabric.js";
+
+type Times = Omit<ProbeTimes, "delayUs"> & { fromDelayUs: number; toDelayUs: number };
+/** One test of a path, in both directions. */
+export type Attempt = Times | Exclude<ProbeResult, ProbeTimes>;
+
+const measures = ["bestUs", "largeUs", "bulkUs"] as const;
+type Measure = (typeof measures)[number];
+
+/** A failure says nothing about the path if either host stood still for this long. */
+const excusingFreezeMs = 500;
+const slowFactor = 3;
+/** Waking a sleeping processor, or crossing two more switches, takes less than this. */
+const slowMarginUs = 300;
+/** A host that wakes late for its timers can be several times later for a message. */
+const delayFactor = 4;
+const maxAttempts = 4;
+const lossyStalls = 4;
+const baselineSamples = 256;
+
+export const tooBusy = "A host was too busy to take part.";
+
+/** Joins the two directions of a path. A wrong MTU may show in only one, because the side that connects chooses it. */
+export function joinDirections(there: ProbeResult, back: ProbeResult, frozenMs: number): Attempt {
+  if (there.result === "done" && back.result === "done") {
+    return {
+      result: "done",
+      stalls: there.stalls + back.stalls,
+      bestUs: Math.min(there.bestUs, back.bestUs),
+      medianUs: Math.min(there.medianUs, back.medianUs),
+      p99Us: Math.max(there.p99Us, back.p99Us),
+      largeUs: Math.min(there.largeUs, back.largeUs),
+      bulkUs: there.bulkUs && back.bulkUs && Math.min(there.bulkUs, back.bulkUs),
+      fromDelayUs: there.delayUs,
+      toDelayUs: back.delayUs,
+    };
+  }
+  const ranks = ["untested", "mtu", "failed", "done"];
+  const worse = ranks.indexOf(there.result) <= ranks.indexOf(back.result) ? there : back;
+  const excused = worse.result !== "untested" && frozenMs >= excusingFreezeMs;
+  return worse.result === "done" || excused ? { result: "untested", error: tooBusy } : worse;
+}
+
+/** What healthy paths of one type take. It is the lower quartile, so that it holds when most paths are slow. */
+export class Baseline {
+  readonly #samples: Times[] = [];
+  #usual: Partial<Record<Measure, number>> = {};
+
+  /** Returns whether the baseline has changed, which it stops doing once it has enough samples. */
+  add(attempt: Attempt): boolean {
+    if (attempt.result !== "done" || this.#samples.length >= baselineSamples) return false;
+    this.#samples.push(attempt);
+    this.#usual = {};
+    return true;
+  }
+
+  usual(measure: Measure): number {
+    if (this.#usual[measure] === undefined) {
+      const sorted = this.#samples.map((sample) => sample[measure] ?? 0).sort((a, b) => a - b);
+      this.#usual[measure] = sorted[(sorted.length - 1) >> 2] ?? 0;
+    }
+    return this.#usual[measure];
+  }
+
+  /** Returns the first measure by which the path is slower than the hosts' own delays can explain. */
+  slowness(attempt: Attempt, leastDelayUs = 0): { us: number; usualUs: number } | null {
+    if (attempt.result !== "done") return null;
+    const excuseUs =
+      slowMarginUs + delayFactor * Math.max(leastDelayUs, attempt.fromDelayUs + attempt.toDelayUs);
+    const measure = measures.find((name) => (attempt[name] ?? 0) > slowFactor * this.usual(name) + excuseUs);
+    return measure ? { us: attempt[measure] ?? 0, usualUs: this.usual(measure) } : null;
+  }
+}
+
+export interface Judgement {
+  /** A `doubtful` path has had a bad test that is not confirmed yet. An `unknown` one has had no usable test. */
+  state: "good" | "bad" | "doubtful" | "unknown";
+  fault: PathFault | null;
+  /** The test that shows the fault, or else the last good one. */
+  shown: Attempt;
+  retest: boolean;
+}
+
+function faultOf(attempt: Attempt, baseline: Baseline | null): PathFault | null {
+  if (attempt.result !== "done") return attempt.result === "untested" ? null : attempt.result;
+  // Heavy loss also makes a path slow.
+  if (attempt.stalls < lossyStalls && baseline?.slowness(attempt)) return "slow";
+  return attempt.stalls > 0 ? "loss" : null;
+}
+
+/** `attempts` must not be empty. Without a baseline, the path is never slow. */
+export function judge(attempts: Attempt[], baseline: Baseline | null): Judgement {
+  const usable = attempts.filter(({ result }) => result !== "untested");
+  const bad = usable.filter((attempt) => faultOf(attempt, baseline));
+  const good = usable.filter((attempt) => !bad.includes(attempt));
+  const mayRetest = attempts.length < maxAttempts;
+  const weightOf = (attempt: Attempt) =>
+    attempt.result === "done" && faultOf(attempt, baseline) === "loss" ? attempt.stalls : lossyStalls / 2;
+  // A lossy path sometimes fails to connect, so a test that got further says more.
+  const shown = bad.findLast(({ result }) => result === "done") ?? bad.at(-1);
+  const fault = shown && faultOf(shown, baseline);
+  // A slow wire is slow every time.
+  if (shown && fault && !(fault === "slow" && good.length > 0)) {
+    const confirmed =
+      bad.length >= 2 && bad.reduce((sum, attempt) => sum + weightOf(attempt), 0) >= lossyStalls;
+    if (confirmed) return { state: "bad", fault, shown, retest: false };
+    if (good.length < 2 && mayRetest) return { state: "doubtful", fault, shown, retest: true };
+  }
+  const best = good.at(-1) ?? usable.findLast(({ result }) => result === "done");
+  if (best) return { state: "good", fault: null, shown: best, retest: false };
+  const last = attempts.findLast(({ result }) => result === "untested") as Attempt;
+  return { state: "unknown", fault: null, shown: last, retest: attempts.length < maxAttempts - 1 };
+}
