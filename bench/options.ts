@@ -20,7 +20,7 @@ export const groups = {
   ],
   load: ["noisy", "tenfold", "tokens"],
   lab: ["library", "daemons"],
-  programs: ["send", "ui"],
+  programs: ["send", "ui", "sweep"],
 } as const;
 
 export type Name = (typeof groups)[keyof typeof groups][number];

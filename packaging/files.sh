@@ -39,5 +39,5 @@ add_documents() {
 add_programs
 add_documents
 mkdir -p "$usr/share/rdma-chat"
-cp -r packaging/ansible "$usr/share/rdma-chat"
+cp -r packaging/{ansible,monitoring} "$usr/share/rdma-chat"
 chmod -R u+w,go=u,go-w "$usr"

@@ -45,6 +45,7 @@ test   zsh                              zsh                zsh
 interop apprise                         apprise            apprise
 interop munged                          munge              munge
 interop prometheus-alertmanager         prometheus-alertmanager alertmanager
+interop promtool                        prometheus         golang-github-prometheus
 interop sbatch                          slurm-client       slurm
 interop slurmctld                       slurmctld          slurm-slurmctld
 interop slurmd                          slurmd             slurm-slurmd

@@ -84,7 +84,7 @@ describe.runIf(canSwitchUser || process.env.CI)("two Unix users", () => {
       ],
     };
     const takeNoMessage =
-      "status resolve unsubscribe watch mark topic ignore who peers nodes ping counters upload.open token.create authenticate heartbeat heartbeat.done heartbeats scheduled scheduled.cancel".split(
+      "status resolve unsubscribe watch mark topic ignore who peers nodes ping counters upload.open token.create authenticate heartbeat heartbeat.done heartbeats scheduled scheduled.cancel fabric.ports fabric.counters fabric.sweep fabric.result fabric.stop".split(
         " ",
       );
     expect([...Object.keys(attempts), ...takeNoMessage].sort()).toEqual(Object.keys(methods).sort());

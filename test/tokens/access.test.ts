@@ -181,6 +181,15 @@ const table: Record<Method, Case[]> = {
   ],
   authenticate: [["", async (scene) => ({ token: (await scene.ownersToken()).token }), only(locals)]],
 
+  "fabric.ports": plain({ unknown_node: readers }, { nodes: ["retired"] }),
+  "fabric.counters": plain({ unknown_node: readers }, { nodes: ["retired"] }),
+  "fabric.sweep": [
+    ["the cluster", () => ({ nodes: ["retired"] }), { unknown_node: admins }],
+    ["from one node", () => ({ nodes: ["retired"], local: true }), { unknown_node: locals }],
+  ],
+  "fabric.result": plain({ not_found: locals }),
+  "fabric.stop": plain({ not_found: locals }),
+
   "admin.delete": [["", async ({ sent }) => ({ ids: [await sent(direct)] }), only(admins)]],
   "admin.deleteFrom": plain(only(admins), { from: logins.owner, dryRun: true }),
   "admin.usage": plain(only(admins)),

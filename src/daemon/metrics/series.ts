@@ -1,4 +1,5 @@
 import { Counter, Gauge, type Registry } from "prom-client";
+import type { LinkReading } from "../../fabric/inventory/port-facts.js";
 import type { Peer, PortCounters, Status } from "../../protocol/api/results.js";
 
 export interface Snapshot {
@@ -6,6 +7,7 @@ export interface Snapshot {
   counts: { sent: number; received: number };
   peers: Peer[];
   ports: PortCounters[];
+  links?: LinkReading[];
 }
 
 type Labels = Record<string, string | number>;
@@ -104,7 +106,7 @@ function addLinks(registry: Registry, { peers }: Snapshot): void {
   );
 }
 
-function addPorts(registry: Registry, { ports }: Snapshot): void {
+function addPorts(registry: Registry, { ports, links = [] }: Snapshot): void {
   const active = ports.map(
     ({ device, port, state }): Sample => [
       state === "unknown" ? null : Number(state === "active"),
@@ -112,6 +114,11 @@ function addPorts(registry: Registry, { ports }: Snapshot): void {
     ],
   );
   add(registry, "port_active", "1 while the RDMA port is active.", active);
+  // A port that is down reports a rate that means nothing.
+  const rates = links.flatMap(({ device, port, state, rate }): Sample[] =>
+    state === "active" ? [[Number.parseFloat(rate ?? "") * 125e6 || null, { device, port }]] : [],
+  );
+  add(registry, "port_rate_bytes_per_second", "The rate of the port's link, while it is active.", rates);
   for (const { name, label } of ports[0]?.counters ?? []) {
     const samples = ports.map(
       ({ device, port, counters }): Sample => [

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { Logger } from "pino";
 import { Registry } from "prom-client";
 import { ChatError, messageOf } from "../../errors.js";
+import { readLinks } from "../../fabric/inventory/port-facts.js";
 import { limits } from "../../limits.js";
 import { formatHostPort, type HostPort } from "../../text/host-port.js";
 import { describeSystemError } from "../config/errors.js";
@@ -26,12 +27,18 @@ function createPageCache(daemon: MetricsSource): () => Promise<string> {
   let page = Promise.resolve("");
   let staleAtMs = 0;
   const render = async () => {
-    const ports = await portCounters().catch(() => []);
+    const [ports, links] = await Promise.all([portCounters().catch(() => []), readLinks()]);
     const startedMs = performance.now();
     try {
       // Each page has a new registry, so that a peer that has gone leaves no series behind.
       const registry = new Registry();
-      addSeries(registry, { status: daemon.status(), counts: daemon.counts, peers: daemon.peers(), ports });
+      addSeries(registry, {
+        status: daemon.status(),
+        counts: daemon.counts,
+        peers: daemon.peers(),
+        ports,
+        links,
+      });
       registry.registerMetric(delay);
       return await registry.metrics();
     } finally {

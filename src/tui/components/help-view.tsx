@@ -52,7 +52,7 @@ const commands: Entry[] = [
   ["/upload PATH", "send a file [caption]"],
   ["/get [ID] [PATH]", "save a file"],
   ["/ping NODE", "time the link"],
-  ["/counters", "RDMA port counters"],
+  ["/map /counters", "all ports; this node's"],
   ["//TEXT", "send a leading slash"],
 ];
 

@@ -61,7 +61,19 @@ function headingOf(state: State): Heading {
       return {
         name: "Fabric",
         note: view.filter,
-        hints: ["↑↓ choose · /peers WORD filters · Esc closes", "Esc closes"],
+        hints: [
+          "Tab map · ↑↓ choose · /peers WORD filters · Esc closes",
+          "Tab map · Esc closes",
+          "Esc closes",
+        ],
+      };
+    case "map":
+      return {
+        name: "Fabric map",
+        note: state.map ? plural(state.map.nodes.length, "node") : "",
+        hints: view.details
+          ? ["Arrows choose · Esc goes back", "Esc goes back"]
+          : ["Arrows choose · Enter details · Tab links · Esc closes", "Enter details"],
       };
     case "search": {
       const found = view.hits ? ` · ${view.more ? "over " : ""}${plural(view.hits.length, "hit")}` : "";

@@ -12,6 +12,7 @@ import { FabricView } from "./fabric-view.js";
 import { HelpView } from "./help-view.js";
 import { InputLine } from "./input-line.js";
 import { Line, Lines } from "./line.js";
+import { MapPane } from "./map-view.js";
 import { RoomsView } from "./rooms-view.js";
 import { SearchView } from "./search-view.js";
 import { chatList, nodeList, otherRoomList, peopleList } from "./side-lists.js";
@@ -49,7 +50,7 @@ export function Window(): ReactNode {
 
 function MainPane({ view, area }: { view: Exclude<MainView, { name: "bare" }>; area: Area }) {
   const { online } = useAppState();
-  if (!online && (view.name === "fabric" || view.name === "counters"))
+  if (!online && ["fabric", "map", "counters"].includes(view.name))
     return <Line spans={[span(" The daemon is not connected, so the links are unknown.", "muted")]} />;
   switch (view.name) {
     case "chat":
@@ -61,6 +62,8 @@ function MainPane({ view, area }: { view: Exclude<MainView, { name: "bare" }>; a
       return <RoomsView row={view.row} area={area} />;
     case "fabric":
       return <FabricView row={view.row} filter={view.filter} area={area} />;
+    case "map":
+      return <MapPane view={view} area={area} />;
     case "counters":
       return <CountersView row={view.row} area={area} />;
     case "help":

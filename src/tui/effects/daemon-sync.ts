@@ -15,6 +15,7 @@ import { applyLoadedPage, nextLoad } from "../state/scrolling.js";
 import { type State, withTimeline } from "../state/state.js";
 import { isStale, newTimeline, positionOf, requestPage } from "../state/timeline.js";
 import { carryOver } from "./carry-over.js";
+import { MapPoller } from "./map-poller.js";
 import { fetchMessages, fetchPage } from "./pages.js";
 import { Refresher } from "./refresher.js";
 import { UpdateQueue } from "./update-queue.js";
@@ -112,10 +113,15 @@ export class DaemonSync {
 
   /** From now on, fetches whatever the state calls for. Returns the function that stops all fetching. */
   follow(): () => void {
-    const stopListening = this.#model.onChange((before) => this.#onChange(before));
+    const mapPoller = new MapPoller(this.#client, this.#model);
+    const stopListening = this.#model.onChange((before) => {
+      this.#onChange(before);
+      mapPoller.check();
+    });
     this.#refresh.timeline.hurry();
     return () => {
       stopListening();
+      mapPoller.stop();
       this.#stopped = true;
       clearTimeout(this.#poll);
     };

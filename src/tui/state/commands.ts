@@ -15,6 +15,7 @@ import {
 } from "./conversations.js";
 import { takeLine } from "./drafts.js";
 import { draftOf } from "./editor.js";
+import { openMap } from "./fabric-map.js";
 import { remember, unsentLine } from "./input-history.js";
 import { edit, erase, get, jump, react, reply } from "./message-commands.js";
 import { toggleUnfolded } from "./scrolling.js";
@@ -126,6 +127,7 @@ export const commands: Record<string, { usage: string; run: Run }> = {
     run: (state, node) => [requireOnline(state), { type: "ping", node: unquoted(node).replace(/:$/, "") }],
   },
   peers: { usage: "[FILTER]", run: (state, filter) => show(state, { name: "fabric", row: 0, filter }) },
+  map: { usage: "", run: (state) => show(state, openMap) },
   counters: { usage: "", run: (state) => show(state, { name: "counters", row: 0 }) },
   who: {
     usage: "",

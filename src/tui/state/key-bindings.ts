@@ -4,6 +4,7 @@ import { type Completion, completeWord, cycle, pathAt } from "./completion.js";
 import { listedConversations, switchBy, switchTo, unreadConversations } from "./conversations.js";
 import { endSearchLine, forgetDeletedLines, setDraftAside, startSearchLine } from "./drafts.js";
 import { clear, draftOf, edits, insert, moveByLine } from "./editor.js";
+import { openMap } from "./fabric-map.js";
 import { browse } from "./input-history.js";
 import { layoutOf } from "./layout.js";
 import { aim } from "./message-commands.js";
@@ -11,11 +12,17 @@ import { follow, selectBy, toggleUnfolded } from "./scrolling.js";
 import { showMentions, showsHits } from "./search.js";
 import { type Key, type State, showNotice, type Transition } from "./state.js";
 import { isFollowing, requestPage } from "./timeline.js";
-import { choose, moveBy, showChat, toggle } from "./views.js";
+import { choose, moveBy, moveOnMap, showChat, toggle } from "./views.js";
 import { vocabularyOf } from "./vocabulary.js";
 
 /** This is well above the largest message, so that a draft can be cut down to size. */
 export const maxDraftLength = 2 * 1024 * 1024;
+
+const links = { name: "fabric", row: 0, filter: "" } as const;
+const mapSteps = new Map([
+  ["left", -1],
+  ["right", 1],
+]);
 
 const showsTranscript = ({ view }: State) => view.name === "chat" || view.name === "bare";
 
@@ -24,6 +31,8 @@ export function applyChoices(state: State, completion: Completion, step: -1 | 1 
 }
 
 function complete(state: State, step: -1 | 1): Transition {
+  if (!state.editor.text && state.view.name === "fabric") return [{ ...state, view: openMap }];
+  if (!state.editor.text && state.view.name === "map") return [{ ...state, view: links }];
   if (state.completion) return [applyChoices(state, state.completion, step)];
   const path = pathAt(state.editor);
   if (path) return [state, { type: "listPaths", ...path }];
@@ -68,6 +77,8 @@ function interrupt(state: State): Transition {
 
 function back(state: State): Transition {
   if (state.setAside) return [{ ...endSearchLine(showChat(state)), notice: null }];
+  if (state.view.name === "map" && state.view.details)
+    return [{ ...state, view: { ...state.view, details: false } }];
   if (state.view.name !== "chat") return [{ ...showChat(state), notice: null }];
   if (state.replying) return [{ ...state, replying: null, notice: null }];
   return [state.editing ? stopEditing(state) : { ...follow(state), notice: null }];
@@ -123,7 +134,7 @@ const bindings: Binding[] = [
   ["f3 alt-m", toggleMentions],
   ["alt-l", (state) => [toggle(state, { name: "bare", followed: isFollowing(state.timeline) })]],
   ["f1 alt-h", (state) => [toggle(state, { name: "help", row: 0 })]],
-  ["f2 alt-p", (state) => [toggle(state, { name: "fabric", row: 0, filter: "" })]],
+  ["f2 alt-p", (state) => [state.view.name === "map" ? showChat(state) : toggle(state, links)]],
   ["ctrl-r", startSearch],
   ["escape ctrl-g", back],
   ["ctrl-c", interrupt],
@@ -184,6 +195,8 @@ function applyKey(before: State, key: Key): Transition {
   };
   if (confirmation && confirmation.key === (key.text ?? key.name)) return [state, confirmation.effect];
   if (confirmation?.key === "y" && key.text === "n") return [state];
+  const step = state.view.name === "map" && !state.editor.text && mapSteps.get(key.name);
+  if (step) return [moveOnMap(state, 0, step)];
   const bound = byKey.get(key.name);
   if (bound) return resumeDraft(bound(state));
   // The bare view has no input line, and nobody should type blind.

@@ -6,6 +6,7 @@ import type { Tone } from "../text/spans.js";
 import type { Completion } from "./completion.js";
 import { type Draft, type Editor, emptyEditor } from "./editor.js";
 import type { LinkHistory, PortsSample } from "./fabric.js";
+import type { FabricMap, MapView } from "./fabric-map.js";
 import type { Filter, Query } from "./filter.js";
 import { emptyHistory, type InputHistory } from "./input-history.js";
 import type { Search } from "./search.js";
@@ -26,6 +27,7 @@ export type MainView =
   | { name: "bare"; followed: boolean }
   | { name: "help" | "counters" | "rooms"; row: number }
   | { name: "fabric"; row: number; filter: string }
+  | MapView
   | ({ name: "search" | "mentions" } & Search);
 
 /** The line that asked for an effect, and its conversation. The line is given back if the effect fails. */
@@ -129,6 +131,7 @@ export interface State {
   peers: readonly Peer[];
   links: ReadonlyMap<string, LinkHistory>;
   ports: PortsSample | null;
+  map: FabricMap | null;
   nodes: readonly string[];
   people: readonly Person[];
   /** The daemon's warnings, such as a full disk. */
@@ -174,6 +177,7 @@ export function initialState({ user, node }: Reader, size: Size, current: string
     peers: [],
     links: new Map(),
     ports: null,
+    map: null,
     nodes: [],
     people: [],
     warnings: [],

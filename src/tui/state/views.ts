@@ -2,6 +2,8 @@ import type { Message } from "../../protocol/model/message.js";
 import { conversationOf } from "../../protocol/model/visibility.js";
 import { startOpening, switchTo } from "./conversations.js";
 import { matchingPeers } from "./fabric.js";
+import { moveInMap } from "./fabric-map.js";
+import { layoutOf } from "./layout.js";
 import { around, follow, freeze, scrollBy } from "./scrolling.js";
 import { showsHits } from "./search.js";
 import { type MainView, type State, showNotice, type Transition } from "./state.js";
@@ -19,6 +21,13 @@ export function toggle(state: State, view: MainView): State {
   return view.name === "bare" ? freeze(next) : next;
 }
 
+export function moveOnMap(state: State, rows: number, rails: number): State {
+  const { view, map } = state;
+  return view.name === "map" && map
+    ? { ...state, view: moveInMap(map, view, layoutOf(state).main, rows, rails) }
+    : state;
+}
+
 /** Scrolls the current view, or moves its selection, by so many rows. */
 export function moveBy(state: State, rows: number): Transition {
   const { view } = state;
@@ -30,6 +39,8 @@ export function moveBy(state: State, rows: number): Transition {
       const last = matchingPeers(state.peers, view.filter).length - 1;
       return [{ ...state, view: { ...view, row: clamp(clamp(view.row, last) + rows, last) } }];
     }
+    case "map":
+      return [moveOnMap(state, rows, 0)];
     case "rooms":
       return [{ ...state, view: { ...view, row: clamp(view.row + rows, state.conversations.length - 1) } }];
     case "search":
@@ -69,9 +80,10 @@ export function jumpToAnswered(state: State, { replyTo = "" }: Message): State {
   );
 }
 
-/** Handles Enter on an empty line. It goes to the chosen hit, room or node, or to what the selected reply answers. */
+/** Handles Enter on an empty line. It goes to the chosen hit, room, node or port, or to what the selected reply answers. */
 export function choose(state: State): Transition {
   const { view, selected, timeline } = state;
+  if (view.name === "map") return [moveOnMap({ ...state, view: { ...view, details: !view.details } }, 0, 0)];
   const hit = showsHits(view) && view.hits?.[view.row];
   if (hit) {
     const next = jumpTo(state, conversationOf(hit, state.me), hit.id);
