@@ -106,9 +106,17 @@ export class SimulatedFabric implements Cluster {
     if (request.do !== "probe") return { answer: {}, ms: 0 };
     const outcomes = request.probes.map((probe) => this.#probe(node, probe, request.timeoutMs));
     const workMs = outcomes.length * (2 * assumedMs.queuePair + 2 * tripsPerProbe * assumedMs.roundTrip);
+    // A node waits for all its connections at once, and then times them one by one.
+    const waitsMs = (failed: boolean) =>
+      outcomes.flatMap(([{ result }, ms]) => ((result === "failed") === failed ? ms : []));
     return {
       answer: { results: outcomes.map(([result]) => result), frozenMs: 0 },
-      ms: workMs + Math.max(...outcomes.map(([, waitMs]) => waitMs)),
+      ms:
+        workMs +
+        Math.max(
+          ...waitsMs(true),
+          waitsMs(false).reduce((sum, ms) => sum + ms, 0),
+        ),
     };
   }
 
@@ -167,7 +175,7 @@ export class SimulatedFabric implements Cluster {
     else stalls = Number(random.chance(200 * lossShare));
     const us = Math.round(1000 * assumedMs.roundTrip + extraUs);
     const times = { bestUs: us, medianUs: us + 5, p99Us: 2 * us, largeUs: us + 10, bulkUs: null };
-    const waitMs = Math.min(1500, stalls * assumedMs.retransmission + (tripsPerProbe * extraUs) / 1000);
+    const waitMs = Math.min(2500, stalls * assumedMs.retransmission + (tripsPerProbe * extraUs) / 1000);
     return [{ result: "done", stalls, ...times, delayUs: Math.round(delayUs) }, waitMs];
   }
 }

@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { lab, skipsLabOnly } from "../support/lab.js";
-import { LabNode } from "../support/lab-cluster.js";
+import { LabNode, labPatienceMs } from "../support/lab-cluster.js";
+import { until } from "../support/until.js";
 import { jsonLines } from "./fabric-commands.js";
 
 const guests = lab.guests.slice(0, 3);
@@ -31,7 +32,11 @@ describe.skipIf(skipsLabOnly)("three nodes with two rails", () => {
     await Promise.all(guests.map((guest) => guest.run("rdma link add rxe1 type rxe netdev eth1")));
     await Promise.all(nodes.map((node) => node.start()));
     await hub.waitForLinks(...nodes.slice(1));
-    await expect.poll(async () => (await leaf.call("nodes", {})).nodes).toHaveLength(3);
+    await until(
+      async () => (await leaf.call("nodes", {})).nodes.length === 3,
+      "the leaf to know all",
+      labPatienceMs,
+    );
   });
 
   /** It runs on a leaf, so that one node is reached through the hub. */

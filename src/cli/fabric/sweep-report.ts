@@ -73,7 +73,9 @@ export function printReport(report: SweepReport, paths: PathReport[], { all = fa
   printSuspects(report);
   print(describeCoverage(report, local));
   if (report.busy.length > 0)
-    print(`${foldHostlist(report.busy)} was slow on most rails, which points to a busy host.`);
+    print(
+      `The processors of ${foldHostlist(report.busy)} were busy, which can hide a slow or lossy port there.`,
+    );
   printAbsent(report.absent, false);
   const byNode = foldNodes(report.untested, ({ device, port, reason }) => [device, port, reason]);
   const byDevice = byNode.map((port) => ({ ...port, node: port.device, nodes: port.hosts }));

@@ -1,3 +1,4 @@
+import { Turns } from "../../fabric/probes/echo.js";
 import { LoopWatch } from "../../fabric/probes/loop-watch.js";
 import { limits } from "../../limits.js";
 import type { AnswerOf, FabricRequest, RequestName, RequestOf } from "../../protocol/wire/fabric.js";
@@ -9,6 +10,7 @@ export class Agent {
   /** A seat whose coordinator has gone is closed by its timer. */
   readonly #seats = new Map<string, { seat: SweepSeat; lease: NodeJS.Timeout }>();
   readonly #usage = { connections: 0 };
+  readonly #turns = new Turns();
   #loop: LoopWatch | undefined;
 
   async answer(request: FabricRequest, from: string): Promise<AnswerOf<RequestName>> {
@@ -53,7 +55,7 @@ export class Agent {
     if (inTheWay) return { ports: [], busyWith: inTheWay.coordinator };
 
     this.#loop ??= new LoopWatch();
-    const seat = new SweepSeat(request, from, { loop: this.#loop, usage: this.#usage });
+    const seat = new SweepSeat(request, from, { loop: this.#loop, turns: this.#turns, usage: this.#usage });
     this.#seats.set(sweep, {
       seat,
       lease: setTimeout(() => this.#close(sweep), limits.sweepLeaseMs).unref(),

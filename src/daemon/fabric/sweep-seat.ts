@@ -1,6 +1,6 @@
 import { once, setMaxListeners } from "node:events";
 import { messageOf } from "../../errors.js";
-import { queuesFor, serveEchoes, testPath } from "../../fabric/probes/echo.js";
+import { queuesFor, serveEchoes, type Turns, testPath } from "../../fabric/probes/echo.js";
 import type { LoopWatch } from "../../fabric/probes/loop-watch.js";
 import { limits } from "../../limits.js";
 import type { PortFacts } from "../../protocol/model/fabric.js";
@@ -16,6 +16,7 @@ import {
 /** What all the sweeps on one node share. */
 export interface SeatServices {
   loop: LoopWatch;
+  turns: Turns;
   /** How many queue pairs they have open. */
   usage: { connections: number };
 }
@@ -51,7 +52,7 @@ export class SweepSeat {
   }
 
   async probe({ device, port, host, listenPort }: Probe, timeoutMs: number): Promise<ProbeResult> {
-    const { loop, usage } = this.services;
+    const { loop, turns, usage } = this.services;
     const { tos, bandwidth } = this.request;
     const localAddress = this.#ports.find((own) => own.device === device && own.port === port)?.address;
     if (!localAddress) return { result: "untested", error: `${device} has no address.` };
@@ -64,6 +65,7 @@ export class SweepSeat {
       return await testPath(
         { device, port, localAddress, host, listenPort, password, tos, bandwidth, timeoutMs, signal },
         loop,
+        turns,
       );
     } finally {
       usage.connections--;

@@ -5,10 +5,21 @@ import type { LoopWatch } from "./loop-watch.js";
 
 const rounds = { small: 100, large: 8, bulk: 256 };
 /** A slow path gets fewer rounds, so that it does not hold up the sweep. */
-const budgetMs = { small: 1000, large: 500, bulk: 300 };
+const budgetMs = { small: 2000, large: 500, bulk: 300 };
 const fewestRounds = { small: 12, large: 3, bulk: 2 };
 /** These errors come from a host's own limits, and say nothing about a path. */
 const hostErrors = ["EMEMLOCK", "ENOMEM", "EMFILE", "EACCES", "EPERM", "EREJECTED"];
+
+/** Lets one test at a time send its messages, so that a node's tests do not slow each other down. */
+export class Turns {
+  #last: Promise<unknown> = Promise.resolve();
+
+  take<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(work);
+    this.#last = result.catch(() => {});
+    return result;
+  }
+}
 
 export interface EchoOptions {
   device: string;
@@ -79,7 +90,7 @@ class EchoClient {
   constructor(
     private readonly connection: Connection,
     private readonly loop: LoopWatch,
-    private readonly watchdog: NodeJS.Timeout,
+    private readonly onTrip: () => void,
   ) {}
 
   async measure(bandwidth: boolean): Promise<ProbeResult> {
@@ -121,7 +132,7 @@ class EchoClient {
 
   async #trip(message: Buffer, window: number): Promise<Trip> {
     const { connection, loop } = this;
-    this.watchdog.refresh();
+    this.onTrip();
     const [startMs, lateBeforeMs] = [performance.now(), loop.lateMs];
     const echoes = await Promise.all(
       Array.from({ length: window }, () => Promise.all([connection.receive(), connection.send(message)])),
@@ -149,7 +160,7 @@ function failureOf(error: unknown, stage: EchoClient["stage"] | "connect", silen
 }
 
 /** Tests one direction of a path. Whatever happens, its queue pair is gone when it returns. */
-export async function testPath(options: EchoOptions, loop: LoopWatch): Promise<ProbeResult> {
+export async function testPath(options: EchoOptions, loop: LoopWatch, turns: Turns): Promise<ProbeResult> {
   const { device, port, localAddress, host, listenPort, password, tos, bandwidth, timeoutMs, signal } =
     options;
   let connection: Connection;
@@ -167,9 +178,12 @@ export async function testPath(options: EchoOptions, loop: LoopWatch): Promise<P
     silent = true;
     connection.destroy();
   };
-  const watchdog = setTimeout(abandon, timeoutMs);
+  let watchdog: NodeJS.Timeout | undefined;
+  const restartWatchdog = () => {
+    watchdog = watchdog?.refresh() ?? setTimeout(abandon, timeoutMs);
+  };
   signal.addEventListener("abort", abandon);
-  const client = new EchoClient(connection, loop, watchdog);
+  const client = new EchoClient(connection, loop, restartWatchdog);
   try {
     const { route } = connection;
     if (route.device !== device || route.devicePort !== port)
@@ -177,7 +191,7 @@ export async function testPath(options: EchoOptions, loop: LoopWatch): Promise<P
         result: "untested",
         error: `Traffic from ${localAddress} leaves by ${route.device}, not by ${device}.`,
       };
-    return await client.measure(bandwidth);
+    return await turns.take(() => client.measure(bandwidth));
   } catch (error) {
     return failureOf(error, client.stage, silent);
   } finally {

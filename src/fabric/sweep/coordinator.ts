@@ -6,7 +6,7 @@ import { Baseline, joinDirections } from "./judge.js";
 import { RailSweep } from "./rail-sweep.js";
 import { type End, findRails, type Rail } from "./rails.js";
 import { type Pair, scheduleFrom, scheduleRail } from "./schedule.js";
-import { findBusyNodes, reachVerdict } from "./verdict.js";
+import { findBusyNodes, findLateNodes, reachVerdict } from "./verdict.js";
 
 export interface Answers<N extends RequestName> {
   answers: Map<string, AnswerOf<N>>;
@@ -106,7 +106,7 @@ export class Coordinator {
       ...verdict,
       untested: [...untested, ...verdict.untested].filter((port) => !local || port.node === node),
       absent: this.#absent,
-      busy: this.#busy,
+      busy: [...new Set([...this.#busy, ...findLateNodes(paths)])],
     };
     return { report, paths };
   }

@@ -7,6 +7,7 @@ import type { Path, RailSweep } from "./rail-sweep.js";
 import type { Pair } from "./schedule.js";
 
 const faults: PathFault[] = ["failed", "mtu", "loss", "slow"];
+const blindingDelayUs = 10_000;
 
 function commonestFault(paths: Path[]): PathFault {
   const countOf = (fault: PathFault) => paths.filter((path) => path.fault === fault).length;
@@ -116,6 +117,20 @@ function unknownPorts(sweep: RailSweep): Untested[] {
     const { node, device, port } = sweep.end(at);
     return { node, device, port, reason };
   });
+}
+
+/** The nodes whose event loop was so late, in most tests, that it would hide a lossy or slow path. */
+export function findLateNodes(paths: PathReport[]): string[] {
+  const balances = new Map<string, number>();
+  const note = (node: string, delayUs: number | null) => {
+    if (delayUs !== null)
+      balances.set(node, (balances.get(node) ?? 0) + (delayUs > blindingDelayUs ? 1 : -1));
+  };
+  for (const path of paths) {
+    note(path.from, path.fromDelayUs);
+    note(path.to, path.toDelayUs);
+  }
+  return [...balances].flatMap(([node, balance]) => (balance > 0 ? node : []));
 }
 
 export interface Verdict {
