@@ -19,7 +19,7 @@ test("fabric ports reaches every node through a hub, and leads with what differs
   const healthy = await leaf.run(["fabric", "ports"]);
   expect(healthy).toMatchObject({ status: 0, stderr: "" });
   expect(healthy.stdout).toMatch(
-    /^Nothing differs among 16 ports on 4 nodes\.\n\ngpu\[01-04\]\n +mlx5_\[0-1\] +active +InfiniBand +400 Gb.*\n +mlx5_2 +unused/,
+    /^Nothing differs among 16 ports on 4 nodes\.\n\ngpu\[01-04\]\n +mlx5_\[0-1\] +active +InfiniBand +400 Gb.*\n +mlx5_2 +down, unused/,
   );
 
   machines[2].write(folderOf("mlx5_1"), { rate: slow });
@@ -42,12 +42,21 @@ test("fabric ports reaches every node through a hub, and leads with what differs
     firmware: "28.41.1000",
   });
 
+  expect(linesOf(await leaf.run(["fabric", "ports", "gpu03", "--json"]), "drift")).toMatchObject([
+    { field: "rate" },
+  ]);
+
   nodes[3].freeze();
-  const some = await leaf.run(["fabric", "ports", "gpu[02,04]"]);
+  const [some, none] = await Promise.all(
+    ["gpu[02,04-05]", "gpu04"].map((hosts) => leaf.run(["fabric", "ports", hosts])),
+  );
   expect(some).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/4 ports on 1 node\.\nNo answer from gpu04\./),
+    stdout: expect.stringMatching(
+      /4 ports on 1 node\.\nNo answer from gpu04\..*\nNo answer from gpu05\..* No daemon of that name/,
+    ),
   });
+  expect(none).toMatchObject({ status: 1, stderr: expect.stringContaining("nothing was checked") });
   expect(await leaf.run(["fabric", "ports", "gpu09"])).toMatchObject({
     status: 2,
     stderr: expect.stringContaining("gpu09"),
@@ -59,7 +68,7 @@ test("fabric counters puts the fastest-rising first, and says what each means", 
   expect((await nodes[1].run(["fabric", "counters"])).stdout).toBe(
     "No trouble counter is above zero on 3 nodes.\n",
   );
-  machines[0].counters("mlx5_0", { symbol_error: 60_000 });
+  machines[0].counters("mlx5_0", { symbol_error: 65_535 });
   await nodes[1].call("fabric.counters", {});
   machines[1].counters("mlx5_0", { symbol_error: 3, port_xmit_wait: 9_000_000 });
   machines[2].counters("mlx5_1", { symbol_error: 900 });
@@ -69,7 +78,7 @@ test("fabric counters puts the fastest-rising first, and says what each means", 
       /^gpu03 +mlx5_1 +symbolErrors +\+[\d.]+\/s +900 +a bad cable/,
       /^gpu02 +mlx5_0 +symbolErrors +\+/,
       /^gpu02 +mlx5_0 +sendWaits +\+/,
-      /^gpu01 +mlx5_0 +symbolErrors +0 +60000/,
+      /^gpu01 +mlx5_0 +symbolErrors +0 +65535 +it is full/,
     ].map((row) => expect.stringMatching(row)),
   );
 });
@@ -149,7 +158,7 @@ test("--fabric-alerts posts each fault once, and its end", async () => {
   await expectAlerts(down, dropped);
   machines[1].counters("mlx5_1", { symbol_error: 70 });
   const errors = expect.stringMatching(
-    /^gpu02 mlx5_1 port 1 is counting errors: symbol errors on the cable \+70 /,
+    /^gpu02 mlx5_1 port 1 is counting errors. Within a minute, symbol errors on the cable rose by 70\./,
   );
   await expectAlerts(down, dropped, errors);
   machines[1].write(folderOf("mlx5_0"), { state: "4: ACTIVE" });

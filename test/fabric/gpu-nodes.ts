@@ -37,7 +37,7 @@ export async function startGpuNodes(count: number, args: string[] = []) {
         name: `gpu0${at + 1}`,
         env: { SYSFS_PATH: sysfs },
         peers: nodes.slice(0, 1),
-        args,
+        args: at > 0 ? [...args, "--no-listen"] : args,
       }),
     );
   for (const node of nodes) await until(async () => (await node.call("nodes", {})).nodes.length === count);

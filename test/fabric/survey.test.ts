@@ -92,14 +92,14 @@ describe("a watched port", () => {
   /** Reads the link every second and the counters every ten, and gives each alert with its second. */
   function alertsOf(
     seconds: number,
-    at: (second: number) => { state?: string; rate?: string; rises?: object },
+    at: (second: number) => { state?: string; rate?: string; rises?: object; full?: string[] },
   ) {
     const watch = new PortWatch();
     return Array.from({ length: seconds }, (_, second) => {
-      const { state = "active", rate = "400 Gb/sec", rises = {} } = at(second);
+      const { state = "active", rate = "400 Gb/sec", rises = {}, full } = at(second);
       const alerts = watch.readLink(state, rate, second * 1000);
       if (second % 10 === 0)
-        alerts.push(...watch.readCounters(new Map(Object.entries(rises)), second * 1000));
+        alerts.push(...watch.readCounters(new Map(Object.entries(rises)), second * 1000, full));
       return alerts.map(({ text }) => `${second} ${text.replace(/[:.].*/, "")}`);
     }).flat();
   }
@@ -147,6 +147,14 @@ describe("a watched port", () => {
       "420 has recovered, and has stopped counting errors",
       "500 is counting errors",
     ]);
+  });
+
+  test("whose error counter fills up has not recovered until that is reset", () => {
+    const alerts = alertsOf(900, (second) => ({
+      rises: { symbolErrors: second === 50 ? 65_535 : 0 },
+      full: within(second, 50, 700) ? ["symbolErrors"] : [],
+    }));
+    expect(alerts).toEqual(["50 is counting errors", "750 has recovered, and has stopped counting errors"]);
   });
 
   test("that drops in rate says so, and says when the rate is back", () => {

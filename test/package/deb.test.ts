@@ -30,8 +30,9 @@ test("every file belongs to root, and everyone may read it", async () => {
 
 test("every module loads from the packaged files alone", async () => {
   const home = join(tree, "usr/lib/rdma-chat");
+  // Ink's debugger is packed into a file of its own, which is never loaded.
   const script = `import { readdirSync } from "node:fs";
-    const files = readdirSync("dist/src", { recursive: true }).filter((file) => /(?<!main|worker)\\.js$/.test(file));
+    const files = readdirSync("dist/src", { recursive: true }).filter((file) => /(?<!main|worker|devtools)\\.js$/.test(file));
     for (const file of files) await import("./dist/src/" + file);
     console.log(files.join());`;
   const node = new Program(join(home, "node/bin/node"), ["--input-type=module", "-e", script], { cwd: home });

@@ -7,7 +7,7 @@ import { flushed, print, printJson, warn } from "../shared/output.js";
 import { type Cell, printTable } from "../shared/table.js";
 import { sleep, withDaemonTimeout } from "../shared/timeouts.js";
 import { parseWatch, startFrame, watchOptions } from "../shared/watch.js";
-import { count, hostsHelp, parseHosts, portLabel, printAbsent } from "./nodes.js";
+import { count, hostsHelp, parseHosts, portLabel, printAbsent, requireAnswer } from "./nodes.js";
 
 const defaultRows = 20;
 
@@ -17,12 +17,11 @@ function printCounters({ nodes, counters, absent }: Result<"fabric.counters">, t
     const rate: Cell = perSecond ? { text: `+${perSecond}/s`, style: "red" } : perSecond;
     return [node, portLabel(counter), name, rate, value, meaning];
   });
-  if (rows.length === 0) print(`No trouble counter is above zero on ${count(nodes.length, "node")}.`);
+  if (nodes.length === 0) print("No node answered.");
+  else if (rows.length === 0) print(`No trouble counter is above zero on ${count(nodes.length, "node")}.`);
   else printTable(["NODE", "PORT", "COUNTER", "RATE", "TOTAL", "USUALLY MEANS"], rows);
   if (rows.length > 0 && !counters.some(({ perSecond }) => perSecond))
-    print(
-      `None is rising on ${count(nodes.length, "node")}. The totals count from each adapter's last reset.`,
-    );
+    print("None of these is rising. The totals count from each adapter's last reset.");
   if (counters.length > top)
     print(`Use -n to see more of the ${count(counters.length, "counter")} that are above zero.`);
   printAbsent(absent, false);
@@ -51,6 +50,7 @@ export default defineCommand({
       await sleep(Math.max(0, dueMs - performance.now()));
       dueMs = performance.now() + intervalMs;
       const survey = await withDaemonTimeout(client.call("fabric.counters", { nodes }), 150_000);
+      if (!options.watch) requireAnswer(survey, options.json);
       const time = new Date().toISOString();
       if (options.json) {
         for (const counter of survey.counters.slice(0, top)) printJson({ type: "counter", time, ...counter });

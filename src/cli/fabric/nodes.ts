@@ -1,5 +1,6 @@
 // How the fabric commands take nodes and list them.
 import { usageError } from "../../command-line.js";
+import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { AbsentNode } from "../../protocol/model/fabric.js";
 import { escapeControls } from "../../text/display.js";
@@ -44,4 +45,14 @@ export function printAbsent(absent: AbsentNode[], json: boolean | undefined): vo
     for (const { hosts, reason } of foldNodes(absent, (node) => node.reason))
       print(paint("yellow", escapeControls(`No answer from ${hosts}. ${reason}`)));
   }
+}
+
+/** Throws if no node answered, so that nobody takes that for a clean result. */
+export function requireAnswer(
+  { nodes, absent }: { nodes: string[]; absent: AbsentNode[] },
+  json: boolean | undefined,
+): void {
+  if (nodes.length > 0) return;
+  printAbsent(absent, json);
+  throw new ChatError("unreachable", "No node answered, so nothing was checked.");
 }

@@ -1,20 +1,13 @@
 import { connect } from "../../client/index.js";
 import type { Result } from "../../protocol/api/methods.js";
 import type { ClusterPort, Drift } from "../../protocol/model/fabric.js";
+import { fieldLabel } from "../../protocol/model/port-fields.js";
 import { foldHostlist } from "../../text/hostlist.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { paint, print, printJson } from "../shared/output.js";
 import { type Cell, printTable } from "../shared/table.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
-import { count, foldNodes, hostsHelp, parseHosts, portLabel, printAbsent } from "./nodes.js";
-
-const fieldLabels: Record<string, string> = {
-  linkLayer: "link layer",
-  mtu: "MTU",
-  gids: "GID layout",
-  pcieSpeed: "PCIe speed",
-  pcieWidth: "PCIe width",
-};
+import { count, foldNodes, hostsHelp, parseHosts, portLabel, printAbsent, requireAnswer } from "./nodes.js";
 
 function printDrifts(drifts: Drift[]): void {
   const folded = foldNodes(drifts, ({ device, port, field, value, usual }) => [
@@ -27,7 +20,7 @@ function printDrifts(drifts: Drift[]): void {
   const rows = folded.map((drift): Cell[] => [
     drift.hosts,
     portLabel(drift),
-    fieldLabels[drift.field] ?? drift.field,
+    fieldLabel(drift.field),
     { text: String(drift.value), style: "red" },
     drift.usual,
   ]);
@@ -36,10 +29,24 @@ function printDrifts(drifts: Drift[]): void {
 
 /** One row for each sort of port that a node has, such as its eight compute rails. */
 function rowsOf(ports: ClusterPort[]): Cell[][] {
-  const cellsOf = ({ state, rail, linkLayer, rate, mtu, firmware }: ClusterPort): Cell[] => {
+  const cellsOf = ({
+    state,
+    rail,
+    linkLayer,
+    rate,
+    mtu,
+    firmware,
+    pcieSpeed,
+    pcieWidth,
+  }: ClusterPort): Cell[] => {
     const isActive = state === "active";
-    const facts = [isActive ? rate : null, mtu ? `MTU ${mtu}` : null, firmware && `fw ${firmware}`];
-    return [isActive || rail !== null ? state : "unused", linkLayer, ...facts.map((fact) => fact ?? "")];
+    const pcie = [pcieSpeed, pcieWidth && `x${pcieWidth}`].filter(Boolean).join(" ");
+    const facts = [isActive ? rate : null, firmware && `fw ${firmware}`, mtu ? `MTU ${mtu}` : null, pcie];
+    return [
+      isActive || rail !== null ? state : `${state}, unused`,
+      linkLayer,
+      ...facts.map((fact) => fact ?? ""),
+    ];
   };
   const named = ports.map((port) => ({ node: port.device, port: port.port, cells: cellsOf(port) }));
   return foldNodes(named, ({ port, cells }) => [port, cells]).map(({ hosts, port, cells }) => [
@@ -81,6 +88,7 @@ export default defineCommand({
     const client = await connect(daemon);
     const survey = await withDaemonTimeout(client.call("fabric.ports", { nodes }), 150_000);
     const { ports, drifts, absent } = survey;
+    requireAnswer(survey, json);
     if (json) {
       for (const drift of drifts) printJson({ type: "drift", ...drift });
       printAbsent(absent, json);

@@ -1,4 +1,4 @@
-import type { PathReport, SweepReport } from "../../protocol/model/fabric.js";
+import type { PathReport, SweepReport, Untested } from "../../protocol/model/fabric.js";
 import { escapeControls } from "../../text/display.js";
 import { foldHostlist } from "../../text/hostlist.js";
 import { formatBytes, formatRoundTrip } from "../../text/units.js";
@@ -49,7 +49,7 @@ function printSuspects({ suspects, tested, failed }: SweepReport): void {
 }
 
 function describeCoverage(
-  { nodes, rails, rounds, pairs, tested, sampled, ending }: SweepReport,
+  { nodes, rails, rounds, pairs, tested, sampled, ending, untested, absent }: SweepReport,
   local: boolean,
 ): string {
   const early = {
@@ -57,7 +57,11 @@ function describeCoverage(
     stopped: "The sweep was stopped early. ",
     timeout: "The sweep ran out of time. ",
   }[ending];
-  if (tested === 0) return `${early}No path could be tested over RDMA.`;
+  if (tested === 0) {
+    const bare = rails === 0 && untested.length === 0 && absent.length === 0;
+    const why = local ? " This node has no active RDMA port." : " No node has an active RDMA port.";
+    return `${early}No path could be tested over RDMA.${bare ? why : ""}`;
+  }
   const share =
     tested === pairs
       ? `all ${count(pairs, "path")}`
@@ -69,6 +73,14 @@ function describeCoverage(
   return `${early}It tested ${share} ${where}, on ${count(rails, "rail")}, in ${count(rounds, "round")}.${sample}`;
 }
 
+/** Nodes that share a reason are listed together, with all of the ports that it applies to. */
+function printUntested(untested: Untested[]): void {
+  for (const { hosts, reason } of foldNodes(untested, (port) => port.reason)) {
+    const devices = foldHostlist(untested.flatMap((port) => (port.reason === reason ? port.device : [])));
+    print(paint("yellow", escapeControls(`Not tested: ${hosts} ${devices}. ${reason}`)));
+  }
+}
+
 export function printReport(report: SweepReport, paths: PathReport[], { all = false, local = false }): void {
   printSuspects(report);
   print(describeCoverage(report, local));
@@ -77,19 +89,7 @@ export function printReport(report: SweepReport, paths: PathReport[], { all = fa
       `The processors of ${foldHostlist(report.busy)} were busy, which can hide a slow or lossy port there.`,
     );
   printAbsent(report.absent, false);
-  const byNode = foldNodes(report.untested, ({ device, port, reason }) => [device, port, reason]);
-  const byDevice = byNode.map((port) => ({ ...port, node: port.device, nodes: port.hosts }));
-  for (const { nodes, hosts, port, reason } of foldNodes(byDevice, ({ nodes, port, reason }) => [
-    nodes,
-    port,
-    reason,
-  ]))
-    print(
-      paint(
-        "yellow",
-        escapeControls(`Not tested: ${nodes} ${portLabel({ device: hosts, port })}. ${reason}`),
-      ),
-    );
+  printUntested(report.untested);
   if (paths.length > 0) printPaths(paths, all);
 }
 

@@ -5,6 +5,7 @@ import { counterDeltas, type PortSample, sampleCounters } from "../../fabric/inv
 import { type LinkReading, readLinks } from "../../fabric/inventory/port-facts.js";
 import { portName } from "../../fabric/inventory/ports.js";
 import { type Alert, PortWatch } from "../../fabric/survey/port-watch.js";
+import { isFull } from "../../fabric/survey/trouble.js";
 import type { Delegate } from "../jobs/delegate.js";
 import type { Network } from "../links/network.js";
 
@@ -77,7 +78,8 @@ export class Alerter {
       const before = this.#counters.find((other) => portName(other) === name);
       const rises = before ? counterDeltas(before, sample).counters : [];
       const byName = new Map(rises.map(({ name, value }) => [name, value ?? 0]));
-      this.#raise(name, this.#watches.get(name)?.readCounters(byName, performance.now()) ?? []);
+      const full = sample.counters.filter(isFull).map((counter) => counter.name);
+      this.#raise(name, this.#watches.get(name)?.readCounters(byName, performance.now(), full) ?? []);
     }
     this.#counters = samples;
     this.#countersReadMs = performance.now();

@@ -38,10 +38,10 @@ const maxTicks = 120;
 /** A node with this few links is probably a leaf, which reaches everyone through its hubs. */
 const maxGuesses = 4;
 
-const old = { status: "old", reason: "It runs release 0.1.0, which cannot answer. Upgrade it." } as const;
+const old = { status: "old", reason: "Release 0.1.0 cannot answer, so upgrade rdma-chatd there." } as const;
 const silent = {
   status: "silent",
-  reason: `It gave no answer in ${formatDuration(limits.fabricSilenceMs)}.`,
+  reason: `The daemon is stopped or cut off, or took over ${formatDuration(limits.fabricSilenceMs)}.`,
 } as const;
 
 /** Asks other nodes over the chat links, through any hubs, and repeats each request until it is answered. */

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { ChatError } from "../../errors.js";
+import { nearest } from "../../fabric/survey/neighbours.js";
 import { type Cluster, Coordinator, type SweepOptions } from "../../fabric/sweep/coordinator.js";
 import { limits } from "../../limits.js";
 import type { PathReport, SweepReport } from "../../protocol/model/fabric.js";
-import { compareNaturally } from "../../text/natural-order.js";
 
 const localTimeoutMs = 60_000;
 
@@ -11,17 +11,6 @@ export interface Sweep {
   coordinator: Pick<Coordinator, "progress" | "stop">;
   local: boolean;
   finished: Promise<{ report: SweepReport; paths: PathReport[] }>;
-}
-
-/** A node's neighbours by name are usually built like it. */
-function nearest(node: string, nodes: string[]): string[] {
-  const ring = [...new Set([node, ...nodes])].sort(compareNaturally);
-  const own = ring.indexOf(node);
-  const distanceOf = (at: number) => Math.min(Math.abs(at - own), ring.length - Math.abs(at - own));
-  return [...ring.keys()]
-    .sort((a, b) => distanceOf(a) - distanceOf(b))
-    .slice(0, limits.localSweepPartners + 1)
-    .map((at) => ring[at] as string);
 }
 
 /** Starts the sweeps that this node coordinates, one of each sort at a time. */

@@ -59,6 +59,8 @@ export class PortWatch {
   readonly #flapping = new Fault(hourMs);
   readonly #slow = new Fault(5000);
   readonly #errors = new Fault(minuteMs);
+  /** The counters that have been high since the errors began. */
+  readonly #counting = new Set<string>();
   #outages: number[] = [];
   /** The outages that were seen and that the adapter's own counter has yet to show. */
   #uncounted = 0;
@@ -94,14 +96,17 @@ export class PortWatch {
     const how =
       state === "missing" ? "has disappeared" : state === "down" ? "is down" : `is down, in state ${state}`;
     if (change === "began") alerts.push({ level: "error", text: `${how}.` });
-    if (change === "ended") alerts.push({ level: "info", text: "has recovered, and is active again." });
+    const back = this.#flapping.open
+      ? "is active again, but is still flapping."
+      : "has recovered, and is active again.";
+    if (change === "ended") alerts.push({ level: "info", text: back });
     if (this.#flapping.open && this.#flapping.update(state !== "active", nowMs) === "ended")
       alerts.push({ level: "info", text: "has recovered, and has stopped flapping." });
     return alerts;
   }
 
-  /** `rises` says how far each counter has risen since the last call. */
-  readCounters(rises: ReadonlyMap<string, number>, nowMs: number): Alert[] {
+  /** `rises` says how far each counter has risen since the last call. `full` names those that cannot rise any more. */
+  readCounters(rises: ReadonlyMap<string, number>, nowMs: number, full: string[] = []): Alert[] {
     // The adapter counts the outages that fall between two readings of the state.
     const unseen = (rises.get("linkDowns") ?? 0) - this.#uncounted;
     this.#uncounted = nowMs - this.#lastDownMs > settlingMs ? 0 : Math.max(0, -unseen);
@@ -119,16 +124,19 @@ export class PortWatch {
       const count = this.#rises.reduce((sum, rise) => sum + (rise.name === name ? rise.count : 0), 0);
       return rises.get(name) && count >= threshold ? { name, count } : [];
     });
-    const change = this.#errors.update(high.length > 0, nowMs);
+    for (const { name } of high) this.#counting.add(name);
+    const hidden = full.some((name) => this.#counting.has(name));
+    const change = this.#errors.update(high.length > 0 || hidden, nowMs);
+    if (change === "ended") this.#counting.clear();
     if (change === "ended")
       return [{ level: "info", text: "has recovered, and has stopped counting errors." }];
     if (change !== "began") return [];
-    const counts = high.map(({ name, count }) => `${labelOf(name)} +${count}`).join(", ");
+    const counts = high.map(({ name, count }) => `${labelOf(name)} rose by ${count}`).join(", ");
     const meaning = meanings.get(high[0]?.name ?? "");
     return [
       {
         level: "warn",
-        text: `is counting errors: ${counts} within a minute. That usually means ${meaning}.`,
+        text: `is counting errors. Within a minute, ${counts}. That usually means ${meaning}.`,
       },
     ];
   }

@@ -1,6 +1,7 @@
 // Works out which ports of different nodes correspond, so that like is compared with like and rails can be tested.
 import type { PortFacts } from "../../protocol/model/fabric.js";
 import { compareNaturally } from "../../text/natural-order.js";
+import { stemOf } from "./neighbours.js";
 
 export interface NodePorts<P extends PortFacts = PortFacts> {
   node: string;
@@ -27,7 +28,6 @@ interface Kind<P extends PortFacts> {
 }
 
 const typeOf = ({ model, linkLayer }: PortFacts) => `${model} ${linkLayer}`;
-const stemOf = (node: string) => node.replace(/\d+/g, "0");
 
 /** The kernel numbers devices as it finds them, so a missing one renames the rest. PCI addresses stay. */
 function comparePlaces(one: PortFacts, other: PortFacts): number {

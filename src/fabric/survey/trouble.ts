@@ -30,6 +30,19 @@ export const meanings = new Map([
   ["receiveDiscards", "a full buffer; check PFC"],
 ]);
 
+/** InfiniBand's error counters stop at their largest value. */
+const maxima = new Map([
+  ["linkDowns", 255],
+  ["linkRecoveries", 255],
+  ["symbolErrors", 65_535],
+  ["receiveErrors", 65_535],
+  ["sendDiscards", 65_535],
+  ["sendWaits", 2 ** 32 - 1],
+]);
+
+export const isFull = ({ name, value }: { name: string; value: number | null }): boolean =>
+  maxima.get(name) === value;
+
 /** It counts clock ticks and rises on every busy port, so it would bury the counters of real events. */
 const isBackground = ({ name }: Trouble) => name === "sendWaits";
 const tierOf = (counter: Trouble) => (counter.perSecond ? 0 : 2) + Number(isBackground(counter));
@@ -42,7 +55,9 @@ export function rankCounters(nodes: { node: string; counters: Trouble[] }[]): Cl
         node,
         ...counter,
         label: labelOf(counter.name),
-        meaning: meanings.get(counter.name) ?? "",
+        meaning: isFull(counter)
+          ? "it is full, and cannot rise until reset"
+          : (meanings.get(counter.name) ?? ""),
       })),
     )
     .sort((a, b) => tierOf(a) - tierOf(b) || (b.perSecond ?? 0) - (a.perSecond ?? 0) || b.value - a.value);

@@ -176,7 +176,7 @@ export class Coordinator {
   #drop(gone: AbsentNode): void {
     this.#joined.delete(gone.node);
     this.#absent.push(
-      gone.status === "silent" ? { ...gone, reason: "It stopped answering during the sweep." } : gone,
+      gone.status === "silent" ? { ...gone, reason: "The daemon fell silent during the sweep." } : gone,
     );
     for (const sweep of this.#sweeps) sweep.drop(gone.node);
   }

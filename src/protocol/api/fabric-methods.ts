@@ -22,7 +22,7 @@ const absent = z.array(absentNodeSchema).describe("The nodes that did not.");
 
 export const fabricMethods = {
   "fabric.ports": {
-    does: "Asks nodes for their RDMA ports, and compares each port with those in the same position on similar nodes.",
+    does: "Asks nodes for their RDMA ports, and compares each port with those in the same position on similar nodes. If you name one node, it is compared with its neighbours by name.",
     params: z.strictObject({ nodes }),
     result: z.object({
       nodes: answered,

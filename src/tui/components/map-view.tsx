@@ -1,5 +1,6 @@
 import { Box } from "ink";
 import type { ReactNode } from "react";
+import { fieldLabel } from "../../protocol/model/port-fields.js";
 import { escapeControls } from "../../text/display.js";
 import { useAppState } from "../hooks/use-model.js";
 import {
@@ -98,7 +99,9 @@ function findingsOf({ absence }: MapNode, { port, drifts, counters }: MapCell): 
   if (!port && drifts.length === 0) return [line("This node has no port on this rail.", "muted")];
   const rising = counters.filter(({ perSecond }) => perSecond);
   return [
-    ...drifts.map(({ field, value, usual }) => line(`${field} is ${value}, and ${usual} is usual`, "warn")),
+    ...drifts.map(({ field, value, usual }) =>
+      line(`${fieldLabel(field)} is ${value}, and ${usual} is usual`, "warn"),
+    ),
     ...rising.map(({ label, perSecond, meaning }) => line(`${label} +${perSecond}/s: ${meaning}`, "error")),
     ...(port
       ? [line([port.state, port.physicalState, port.linkLayer, port.rate].filter(Boolean).join(" · "))]

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChatError } from "../../../errors.js";
 import { comparePorts } from "../../../fabric/survey/drift.js";
+import { nearest } from "../../../fabric/survey/neighbours.js";
 import { rankCounters } from "../../../fabric/survey/trouble.js";
 import { sameRequest } from "../../../fabric/sweep/coordinator.js";
 import { defaultSweepMs, limits } from "../../../limits.js";
 import type { AbsentNode } from "../../../protocol/model/fabric.js";
+import { parseNodeName } from "../../../protocol/model/names.js";
 import { foldHostlist } from "../../../text/hostlist.js";
 import { compareNaturally } from "../../../text/natural-order.js";
 import type { Administration } from "../../admin/administration.js";
@@ -20,8 +22,8 @@ interface FabricServices {
   settings: { node: string; tos: number | null };
   fabric: Pick<Fabric, "caller" | "sweeps">;
   admin: Pick<Administration, "administrators" | "log">;
-  targets: Pick<Targets, "resolveNode">;
-  network: Pick<Network, "configuredNames" | "isForgotten" | "isLinked">;
+  targets: Pick<Targets, "isNode" | "resolveNode">;
+  network: Pick<Network, "configuredNames" | "isForgotten" | "nodeForHost">;
   knownNodes: Pick<KnownNodes, "names" | "has" | "addressesOf">;
 }
 
@@ -32,10 +34,19 @@ export function fabricMethods(
   services: FabricServices,
 ): Handlers<"fabric.ports" | "fabric.counters" | "fabric.sweep" | "fabric.result" | "fabric.stop"> {
   const { settings, fabric, admin, targets, network, knownNodes } = services;
-  const sweeps = new WeakMap<Session, Sweep & { named: string[] | undefined }>();
+  const sweeps = new WeakMap<Session, Sweep>();
+
+  /** A job's hostlist may include a node that has never run a daemon. It is asked anyway, and so is listed as silent. */
+  function resolveAll(named: string[]): string[] {
+    const names = named.map(parseNodeName);
+    const found = names.map((name) => (targets.isNode(name) ? name : network.nodeForHost(name)));
+    if (!found.some((node) => node !== null && !network.isForgotten(node)))
+      targets.resolveNode(names[0] ?? "");
+    return [...new Set(found.map((node, at) => node ?? (names[at] as string)))];
+  }
 
   function chooseNodes(named: string[] | undefined): string[] {
-    if (named) return [...new Set(named.map((name) => targets.resolveNode(name)))];
+    if (named) return resolveAll(named);
     // A peer that is configured as gpu01-ib and has not been dialled yet may be known as gpu01.
     const unknown = network.configuredNames.filter(
       (name) => !knownNodes.has(name.replace(/-[a-z]+\d?$/, "")),
@@ -53,30 +64,26 @@ export function fabricMethods(
     );
   }
 
-  /** A daemon that listened nowhere belonged to a job, so nobody misses it unless they named it. */
-  function worthListing(absent: AbsentNode[], named: string[] | undefined): AbsentNode[] {
-    const isMissed = ({ node, status }: AbsentNode) => {
-      const { tcp, rdma } = knownNodes.addressesOf(node);
-      return (
-        named ||
-        status !== "silent" ||
-        tcp.length + rdma.length > 0 ||
-        !knownNodes.has(node) ||
-        network.isLinked(node)
-      );
+  function explained(absent: AbsentNode[]): AbsentNode[] {
+    const explain = (entry: AbsentNode): AbsentNode => {
+      const { tcp, rdma } = knownNodes.addressesOf(entry.node);
+      if (entry.status !== "silent" || tcp.length + rdma.length > 0) return entry;
+      const hint = knownNodes.has(entry.node)
+        ? "A daemon with --no-listen may belong to a job that has ended."
+        : "No daemon of that name has been seen.";
+      return { ...entry, reason: `${entry.reason} ${hint}` };
     };
-    return absent.filter(isMissed).sort((a, b) => compareNaturally(a.node, b.node));
+    return absent.map(explain).sort((a, b) => compareNaturally(a.node, b.node));
   }
 
-  async function survey<N extends "ports" | "counters">(name: N, named: string[] | undefined) {
-    const requests = sameRequest(checkCount(chooseNodes(named)), { do: name } as never);
-    const { answers, absent } = await fabric.caller.ask<N>(requests);
-    const nodes = [...answers.keys()].sort(compareNaturally);
-    return {
-      nodes,
-      absent: worthListing(absent, named),
-      found: [...answers].map(([node, answer]) => ({ node, ...answer })),
-    };
+  async function survey<N extends "ports" | "counters">(name: N, asked: string[]) {
+    const { answers, absent } = await fabric.caller.ask<N>(
+      sameRequest(checkCount(asked), { do: name } as never),
+    );
+    const found = [...answers]
+      .map(([node, answer]) => ({ node, ...answer }))
+      .sort((a, b) => compareNaturally(a.node, b.node));
+    return { nodes: found.map(({ node }) => node), absent: explained(absent), found };
   }
 
   function sweepOf(session: Session) {
@@ -87,12 +94,25 @@ export function fabricMethods(
 
   return {
     async "fabric.ports"(params) {
-      const { found, ...asked } = await survey("ports", params.nodes);
-      return { ...asked, ...comparePorts(found) };
+      const wanted = chooseNodes(params.nodes);
+      // One node can differ only from others, so its neighbours are asked too.
+      const [only, second] = wanted;
+      const { found, nodes, absent } = await survey(
+        "ports",
+        only && !second ? nearest(only, chooseNodes(undefined)) : wanted,
+      );
+      const { ports, drifts } = comparePorts(found);
+      const isWanted = ({ node }: { node: string }) => second !== undefined || node === only;
+      return {
+        nodes: nodes.filter((node) => isWanted({ node })),
+        absent: absent.filter(isWanted),
+        ports: ports.filter(isWanted),
+        drifts: drifts.filter(isWanted),
+      };
     },
 
     async "fabric.counters"(params) {
-      const { found, ...asked } = await survey("counters", params.nodes);
+      const { found, ...asked } = await survey("counters", chooseNodes(params.nodes));
       const counters = rankCounters(found);
       return {
         ...asked,
@@ -109,14 +129,14 @@ export function fabricMethods(
             "A local sweep uses the daemon's traffic class, no bulk traffic and its own time limit.",
           );
         const { sweep, repeated } = fabric.sweeps.startLocal(chooseNodes(named), settings.tos);
-        sweeps.set(session, { ...sweep, named });
+        sweeps.set(session, sweep);
         return { repeated };
       }
       await admin.administrators.check(session);
       const nodes = checkCount(chooseNodes(named));
       const options = { nodes, tos: tos ?? settings.tos, bandwidth: bandwidth === true };
       const sweep = fabric.sweeps.start(options, timeoutMs ?? defaultSweepMs);
-      sweeps.set(session, { ...sweep, named });
+      sweeps.set(session, sweep);
       const stopListening = session.whenClosed(() => sweep.coordinator.stop("stopped"));
       sweep.finished.then(stopListening, stopListening);
       await admin.log.record(session.reader.user, "sweep", foldHostlist(nodes));
@@ -124,14 +144,14 @@ export function fabricMethods(
     },
 
     async "fabric.result"({ skip = 0 }, session) {
-      const { coordinator, finished, named } = sweepOf(session);
+      const { coordinator, finished } = sweepOf(session);
       const result = await Promise.race([finished, sleep(resultWaitMs)]);
       if (!result) return { ...coordinator.progress, report: null, paths: [], more: false };
       const { report, paths } = result;
       return {
         tested: report.tested,
         planned: report.tested,
-        report: { ...report, absent: worthListing(report.absent, named) },
+        report: { ...report, absent: explained(report.absent) },
         paths: paths.slice(skip, skip + pathsPerPage),
         more: paths.length > skip + pathsPerPage,
       };
