@@ -39,7 +39,7 @@ export const assumedMs = {
   roundTrip: 0.05,
   retransmission: 67,
 };
-const tripsPerProbe = 110;
+const tripsPerProbe = 210;
 
 export const nodeName = (node: number): string => `gpu${String(node + 1).padStart(4, "0")}`;
 const numberOf = (name: string) => Number(name.slice(3)) - 1;
@@ -105,7 +105,7 @@ export class SimulatedFabric implements Cluster {
     }
     if (request.do !== "probe") return { answer: {}, ms: 0 };
     const outcomes = request.probes.map((probe) => this.#probe(node, probe, request.timeoutMs));
-    const workMs = outcomes.length * (2 * assumedMs.queuePair + 2 * tripsPerProbe * assumedMs.roundTrip);
+    const workMs = outcomes.length * (2 * assumedMs.queuePair + tripsPerProbe * assumedMs.roundTrip);
     // A node waits for all its connections at once, and then times them one by one.
     const waitsMs = (failed: boolean) =>
       outcomes.flatMap(([{ result }, ms]) => ((result === "failed") === failed ? ms : []));
@@ -140,19 +140,23 @@ export class SimulatedFabric implements Cluster {
   }
 
   /** Returns the result, and how long the test spends waiting. */
-  #probe(from: number, { host }: Probe, timeoutMs: number): [ProbeResult, waitMs: number] {
+  #probe(from: number, { host, timed }: Probe, timeoutMs: number): [ProbeResult, waitMs: number] {
     const [, rail, high = 0, low = 0] = host.split(".").map(Number);
     const to = high * 256 + low;
     const random = this.#random;
     // A healthy path has noise, a rare stall, and a rarer failure.
-    let [extraUs, delayUs, lossShare, failShare] = [random.logUniform(1, 60), 0, 0.000_002, 0.000_1];
+    const delaysUs = { fromDelayUs: 0, toDelayUs: 0 };
+    let [extraUs, lossShare, failShare] = [random.logUniform(1, 60), 0.000_002, 0.000_1];
     for (const fault of this.faults) {
       const touches = fault.node === from || fault.node === to;
       const isBehind = (node: number) => node >= fault.node && node < fault.node + portsPerLeaf;
       if (fault.kind === "busy") {
         const busyUs = random.logUniform(500, 20_000);
         if (touches) extraUs += busyUs;
-        if (fault.node === from) delayUs = busyUs * random.logUniform(0.1, 2);
+        if (touches)
+          delaysUs[fault.node === from ? "fromDelayUs" : "toDelayUs"] = Math.round(
+            busyUs * random.logUniform(0.1, 2),
+          );
       } else if (fault.rail !== rail) continue;
       else if (fault.kind === "leaf" && isBehind(from) !== isBehind(to)) failShare = 1;
       else if (!touches) continue;
@@ -169,13 +173,14 @@ export class SimulatedFabric implements Cluster {
         ];
     }
     if (random.chance(failShare)) return [{ result: "failed", error: "No connection." }, timeoutMs];
+    if (!timed) return [{ result: "passed" }, 0];
     let stalls = 0;
     if (lossShare > 0.001)
       for (let packet = 0; packet < 200; packet++) stalls += Number(random.chance(lossShare));
     else stalls = Number(random.chance(200 * lossShare));
     const us = Math.round(1000 * assumedMs.roundTrip + extraUs);
     const times = { bestUs: us, medianUs: us + 5, p99Us: 2 * us, largeUs: us + 10, bulkUs: null };
-    const waitMs = Math.min(2500, stalls * assumedMs.retransmission + (tripsPerProbe * extraUs) / 1000);
-    return [{ result: "done", stalls, ...times, delayUs: Math.round(delayUs) }, waitMs];
+    const waitMs = Math.min(3000, stalls * assumedMs.retransmission + (tripsPerProbe * extraUs) / 1000);
+    return [{ result: "done", stalls, ...times, ...delaysUs }, waitMs];
   }
 }

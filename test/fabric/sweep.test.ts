@@ -79,16 +79,16 @@ describe("blame", () => {
 describe("a path", () => {
   const probe = (bestUs: number, more = {}) => ({
     ...{ result: "done", stalls: 0, bestUs, medianUs: bestUs, p99Us: bestUs, largeUs: bestUs },
-    ...{ bulkUs: null, delayUs: 0, ...more },
+    ...{ bulkUs: null, fromDelayUs: 0, toDelayUs: 0, ...more },
   });
-  const attempt = (bestUs: number, more = {}) => joinDirections(probe(bestUs), probe(bestUs, more), 0);
+  const attempt = (bestUs: number, more = {}) => joinDirections(probe(bestUs, more), { result: "passed" }, 0);
   const failed = { result: "failed", error: "No connection." };
   const baseline = new Baseline();
   baseline.add(attempt(50));
 
   test.each([
     ["that is slow twice", [attempt(2000), attempt(2000)], "bad", "slow"],
-    ["whose host is as late as it is slow", [attempt(2000, { delayUs: 1000 })], "good", null],
+    ["whose host is as late as it is slow", [attempt(2000, { toDelayUs: 1000 })], "good", null],
     ["that failed once", [failed], "doubtful", "failed"],
     ["that failed once and then worked twice", [failed, attempt(50), attempt(50)], "good", null],
     ["that failed while a host stood still", [joinDirections(failed, failed, 900)], "unknown", null],
@@ -140,6 +140,20 @@ describe("a sweep of a small cluster", () => {
       "all 15 paths through this port lost packets",
       expect.stringMatching(/^all 15 paths through this port were slow: 2\.\d+ms, where \d+us is usual$/),
     ]);
+  });
+
+  test("does not believe two chance failures of one path among thousands", async () => {
+    const fabric = new SimulatedFabric(32, 1, [], 1);
+    const ask = fabric.ask.bind(fabric);
+    let failures = 0;
+    fabric.ask = async (requests) => {
+      const answered = await ask(requests);
+      if (requests.get("gpu0001")?.probes?.[0].host === "10.0.0.1" && ++failures <= 2)
+        answered.answers.get("gpu0001").results = [{ result: "failed", error: "No connection." }];
+      return answered;
+    };
+    expect((await fabric.sweep()).report).toMatchObject({ suspects: [], failed: 0 });
+    expect(failures).toBe(4);
   });
 
   test("names nobody for busy hosts", async () => {

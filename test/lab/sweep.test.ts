@@ -1,6 +1,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { lab, skipsLabOnly } from "../support/lab.js";
 import { LabNode, labPatienceMs } from "../support/lab-cluster.js";
+import { chatBin } from "../support/program.js";
+import { keys, seeOn, Terminal } from "../support/terminal.js";
 import { until } from "../support/until.js";
 import { jsonLines } from "./fabric-commands.js";
 
@@ -45,7 +47,6 @@ describe.skipIf(skipsLabOnly)("three nodes with two rails", () => {
     const lines = jsonLines(stdout);
     const of = (wanted) => lines.filter(({ type }) => type === wanted);
     const suspects = of("suspect").map(({ node, device, reason }) => `${node} ${device}: ${reason}`);
-    if (process.env.SWEEP_DEBUG) console.log(stdout);
     return { status, suspects, paths: of("path"), summary: of("summary")[0], output: stdout + stderr };
   }
 
@@ -59,7 +60,7 @@ describe.skipIf(skipsLabOnly)("three nodes with two rails", () => {
 
   const resources = () => Promise.all(guests.map((guest) => guest.run("rdma resource show rxe1")));
 
-  test("a healthy cluster has no suspect, and a sweep leaves nothing behind", async () => {
+  test("a healthy cluster has no suspect, and a sweep leaves nothing behind, even if it is interrupted", async () => {
     const before = await resources();
     const { status, paths, summary, output } = await sweep("--bandwidth", "--tos", "104");
     expect(status, output).toBe(0);
@@ -69,6 +70,19 @@ describe.skipIf(skipsLabOnly)("three nodes with two rails", () => {
       expect(Math.min(path.medianUs, path.p99Us, path.bytesPerSecond)).toBeGreaterThan(0);
     }
     for (let run = 0; run < Number(process.env.RDMA_LAB_SWEEPS || 2); run++) await expectSuspects();
+
+    const terminal = new Terminal([
+      process.execPath,
+      chatBin,
+      "--socket",
+      leaf.hostSocket,
+      "fabric",
+      "sweep",
+    ]);
+    await seeOn(terminal.screen, /Testing paths .* [02] of 6/, labPatienceMs);
+    terminal.write(keys.ctrl("c"));
+    expect(await terminal.exited).toBe(130);
+    await terminal.see("The sweep was stopped early.");
     // Completion queues are shared, and stay.
     const counts = (texts) => texts.map((text) => text.match(/(qp|cm_id|mr) \d+/g));
     await expect.poll(async () => counts(await resources())).toEqual(counts(before));
@@ -107,7 +121,7 @@ describe.skipIf(skipsLabOnly)("three nodes with two rails", () => {
   });
 
   test("a slow port is found", async () => {
-    await netem(third, "delay 30ms");
+    await netem(third, "delay 40ms");
     await expectSuspects(/^node3 rxe1: all 2 paths through this port were slow/);
   });
 

@@ -51,9 +51,10 @@ export class SweepSeat {
     return this.#ports;
   }
 
-  async probe({ device, port, host, listenPort }: Probe, timeoutMs: number): Promise<ProbeResult> {
+  async probe(probe: Probe, timeoutMs: number): Promise<ProbeResult> {
     const { loop, turns, usage } = this.services;
     const { tos, bandwidth } = this.request;
+    const { device, port } = probe;
     const localAddress = this.#ports.find((own) => own.device === device && own.port === port)?.address;
     if (!localAddress) return { result: "untested", error: `${device} has no address.` };
     if (usage.connections >= limits.sweepConnections)
@@ -63,7 +64,7 @@ export class SweepSeat {
     usage.connections++;
     try {
       return await testPath(
-        { device, port, localAddress, host, listenPort, password, tos, bandwidth, timeoutMs, signal },
+        { ...probe, localAddress, password, tos, bandwidth, timeoutMs, signal },
         loop,
         turns,
       );

@@ -3,12 +3,14 @@ import { bulkWindow, type ProbeResult, probeBytes } from "../../protocol/wire/fa
 import { type Connection, openConnection, type QueueOptions, RdmaError } from "../../rdma/index.js";
 import type { LoopWatch } from "./loop-watch.js";
 
-const rounds = { small: 100, large: 8, bulk: 256 };
+const rounds = { small: 200, large: 8, bulk: 256 };
 /** A slow path gets fewer rounds, so that it does not hold up the sweep. */
-const budgetMs = { small: 2000, large: 500, bulk: 300 };
+const budgetMs = { small: 2500, large: 500, bulk: 300 };
 const fewestRounds = { small: 12, large: 3, bulk: 2 };
 /** These errors come from a host's own limits, and say nothing about a path. */
 const hostErrors = ["EMEMLOCK", "ENOMEM", "EMFILE", "EACCES", "EPERM", "EREJECTED"];
+
+const ignore = () => {};
 
 /** Lets one test at a time send its messages, so that a node's tests do not slow each other down. */
 export class Turns {
@@ -16,7 +18,7 @@ export class Turns {
 
   take<T>(work: () => Promise<T>): Promise<T> {
     const result = this.#last.then(work);
-    this.#last = result.catch(() => {});
+    this.#last = result.catch(ignore);
     return result;
   }
 }
@@ -31,6 +33,7 @@ export interface EchoOptions {
   password: Buffer;
   tos: number | null;
   bandwidth: boolean;
+  timed: boolean;
   /** The limit on connecting, and on each round trip. */
   timeoutMs: number;
   signal: AbortSignal;
@@ -46,12 +49,12 @@ export function queuesFor(bandwidth: boolean): QueueOptions {
 /** Each echo starts with how late this side's event loop has run so far. It ends when the other side disconnects. */
 export async function serveEchoes(connection: Connection, loop: LoopWatch): Promise<void> {
   try {
-    for (let left = rounds.small + rounds.large + rounds.bulk * bulkWindow + 2; left > 0; left--) {
+    for (let left = rounds.small + rounds.large + rounds.bulk * bulkWindow; left > 0; left--) {
       const message = await connection.receive();
       if (!message) break;
       message.writeDoubleBE(loop.lateMs);
       // A failed SEND also ends `receive`.
-      connection.send(message).catch(() => {});
+      connection.send(message).catch(ignore);
     }
     await connection.close();
   } catch {
@@ -68,20 +71,41 @@ interface Trip {
   peerLateMs: number;
 }
 
-function percentile(trips: Trip[], percent: number): number {
-  const sorted = trips.map(({ ms }) => ms).sort((a, b) => a - b);
-  return sorted[Math.max(0, Math.ceil((percent * sorted.length) / 100) - 1)] ?? 0;
+function percentileUs(times: number[], percent: number): number {
+  const sorted = times.toSorted((a, b) => a - b);
+  return Math.round(1000 * (sorted[Math.max(0, Math.ceil((percent * sorted.length) / 100) - 1)] ?? 0));
 }
 
-/** Counts the trips that waited for a retransmission. The first and last of `trips` only supply their neighbours' totals. */
-function countStalls(trips: Trip[]): number {
-  const medianMs = percentile(trips, 50);
+const timesOf = (trips: Trip[]) => trips.map(({ ms }) => ms);
+
+/** The first and last of `trips` only supply their neighbours' totals of lateness. */
+function summarise(trips: Trip[]) {
+  const inner = trips.slice(1, -1).map((trip, at) => {
+    const [before = 0, now = 0, after = 0] = trips.slice(at, at + 3).map(({ peerLateMs }) => peerLateMs);
+    // The other side may stand still after it has written its total, and then the next echo tells.
+    return { ...trip, peerMs: now - before, wireMs: trip.ms - trip.lateMs - (after - before) };
+  });
+  const times = timesOf(inner);
+  const bestMs = percentileUs(times, 10) / 1000;
   // A lost packet is sent again after 67 ms, or sooner by adapters that adapt their timeout.
-  const thresholdMs = medianMs + Math.min(35, 12 + 8 * medianMs);
-  return trips.filter(({ ms, lateMs }, at) => {
-    const [before, after] = [trips[at - 1], trips[at + 1]];
-    return before && after && ms - lateMs - (after.peerLateMs - before.peerLateMs) > thresholdMs;
-  }).length;
+  const stallMs = bestMs + Math.min(40, 12 + 10 * bestMs);
+  return {
+    stalls: inner.filter(({ wireMs }) => wireMs > stallMs).length,
+    bestUs: percentileUs(times, 10),
+    medianUs: percentileUs(times, 50),
+    p99Us: percentileUs(times, 99),
+    fromDelayUs: percentileUs(
+      inner.map(({ lateMs }) => lateMs),
+      50,
+    ),
+    toDelayUs: Math.max(
+      0,
+      percentileUs(
+        inner.map(({ peerMs }) => peerMs),
+        50,
+      ),
+    ),
+  };
 }
 
 class EchoClient {
@@ -93,54 +117,46 @@ class EchoClient {
     private readonly onTrip: () => void,
   ) {}
 
-  async measure(bandwidth: boolean): Promise<ProbeResult> {
-    const usualDelayMs = this.loop.record();
-    try {
-      const first = await this.#trip(Buffer.alloc(probeBytes.small), 1);
-      const small = await this.#repeat("small", 1);
-      const last = await this.#trip(Buffer.alloc(probeBytes.small), 1);
-      const large = await this.#repeat("large", 1);
-      const bulk = bandwidth ? await this.#repeat("bulk", bulkWindow) : null;
-      const us = (ms: number) => Math.round(ms * 1000);
-      return {
-        result: "done",
-        stalls: countStalls([first, ...small, last]),
-        bestUs: us(percentile(small, 10)),
-        medianUs: us(percentile(small, 50)),
-        p99Us: us(percentile(small, 99)),
-        largeUs: us(percentile(large, 25)),
-        bulkUs: bulk && us(percentile(bulk, 50)),
-        delayUs: us(usualDelayMs()),
-      };
-    } finally {
-      usualDelayMs();
-    }
+  async check(): Promise<ProbeResult> {
+    await this.#repeat("small", 1);
+    await this.#repeat("large", 1);
+    return { result: "passed" };
   }
 
-  async #repeat(stage: keyof typeof rounds, window: number): Promise<Trip[]> {
+  async measure(bandwidth: boolean): Promise<ProbeResult> {
+    const small = await this.#repeat("small");
+    const large = await this.#repeat("large");
+    const bulk = bandwidth ? await this.#repeat("bulk") : null;
+    return {
+      result: "done",
+      ...summarise(small),
+      largeUs: percentileUs(timesOf(large), 25),
+      bulkUs: bulk && percentileUs(timesOf(bulk), 25),
+    };
+  }
+
+  async #repeat(stage: keyof typeof rounds, most = rounds[stage]): Promise<Trip[]> {
     this.stage = stage;
     const message = Buffer.alloc(probeBytes[stage], "rdma-chat sweep ");
     const deadline = performance.now() + budgetMs[stage];
     const trips: Trip[] = [];
-    while (
-      trips.length < rounds[stage] &&
-      (trips.length < fewestRounds[stage] || performance.now() < deadline)
-    )
-      trips.push(await this.#trip(message, window));
+    while (trips.length < most && (trips.length < fewestRounds[stage] || performance.now() < deadline))
+      trips.push(await this.#trip(message, stage === "bulk" ? bulkWindow : 1));
     return trips;
   }
 
   async #trip(message: Buffer, window: number): Promise<Trip> {
     const { connection, loop } = this;
     this.onTrip();
-    const [startMs, lateBeforeMs] = [performance.now(), loop.lateMs];
-    const echoes = await Promise.all(
-      Array.from({ length: window }, () => Promise.all([connection.receive(), connection.send(message)])),
-    );
+    const lateBeforeMs = loop.lateMs;
+    const startMs = performance.now();
+    // A failed SEND also ends `receive`.
+    for (let sent = 0; sent < window; sent++) connection.send(message).catch(ignore);
+    let echo: Buffer | null = null;
+    for (let received = 0; received < window; received++) echo = await connection.receive();
     const ms = performance.now() - startMs;
-    const echo = echoes.at(-1)?.[0];
     if (!echo) throw new RdmaError("ECLOSED", "The connection was closed.");
-    if (!echo.subarray(8).equals(message.subarray(8)))
+    if (echo.compare(message, 8, message.length, 8) !== 0)
       throw new RdmaError("EPROTO", "A message came back changed.");
     return { ms, lateMs: loop.lateMs - lateBeforeMs, peerLateMs: echo.readDoubleBE() };
   }
@@ -191,7 +207,7 @@ export async function testPath(options: EchoOptions, loop: LoopWatch, turns: Tur
         result: "untested",
         error: `Traffic from ${localAddress} leaves by ${route.device}, not by ${device}.`,
       };
-    return await turns.take(() => client.measure(bandwidth));
+    return await (options.timed ? turns.take(() => client.measure(bandwidth)) : client.check());
   } catch (error) {
     return failureOf(error, client.stage, silent);
   } finally {

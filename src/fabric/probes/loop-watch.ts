@@ -5,7 +5,6 @@ const graceMs = 1.5;
 /** Measures how late this process's event loop runs, so that a busy host is not taken for a slow wire. */
 export class LoopWatch {
   readonly #timer = setInterval(() => this.#tick(), periodMs).unref();
-  readonly #recordings = new Set<number[]>();
   #tickedAt = performance.now();
   #lateMs = 0;
   #longestMs = 0;
@@ -22,22 +21,6 @@ export class LoopWatch {
     return longest;
   }
 
-  /** Returns a function that gives the usual delay since this call. The loop spent half of the time at least that late. */
-  record(): () => number {
-    const delays: number[] = [];
-    this.#recordings.add(delays);
-    return () => {
-      this.#recordings.delete(delays);
-      const sorted = [...delays, this.#overdueMs].sort((a, b) => a - b);
-      let left = sorted.reduce((sum, ms) => sum + ms + periodMs, 0) / 2;
-      for (const ms of sorted) {
-        left -= ms + periodMs;
-        if (left <= 0) return ms;
-      }
-      return 0;
-    };
-  }
-
   stop(): void {
     clearInterval(this.#timer);
   }
@@ -51,6 +34,5 @@ export class LoopWatch {
     this.#tickedAt = performance.now();
     this.#lateMs += ms;
     this.#longestMs = Math.max(this.#longestMs, ms);
-    for (const delays of this.#recordings) delays.push(ms);
   }
 }

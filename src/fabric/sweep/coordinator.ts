@@ -137,7 +137,12 @@ export class Coordinator {
     this.#rounds++;
     const requests = new Map<string, RequestOf<"probe">>();
     /** Adds one direction to its node's request, and returns its place there. */
-    const addProbe = ({ node, device, port }: End, { host, listenPort }: End, again: boolean): number => {
+    const addProbe = (
+      { node, device, port }: End,
+      { host, listenPort }: End,
+      timed: boolean,
+      again: boolean,
+    ): number => {
       const request = requests.get(node) ?? {
         do: "probe",
         sweep: this.options.sweep,
@@ -146,11 +151,12 @@ export class Coordinator {
       };
       requests.set(node, request);
       if (again) request.timeoutMs = timeoutsMs.again;
-      return request.probes.push({ device, port, host, listenPort }) - 1;
+      return request.probes.push({ device, port, host, listenPort, timed }) - 1;
     };
     const places = tests.map(({ sweep, pair }): Pair => {
       const [from, to, again] = [sweep.end(pair[0]), sweep.end(pair[1]), sweep.hasTested(pair)];
-      return [addProbe(from, to, again), addProbe(to, from, again)];
+      // The side that connects chooses the MTU, so a wrong one may show in only one direction.
+      return [addProbe(from, to, true, again), addProbe(to, from, false, again)];
     });
 
     const { answers, absent } = await this.cluster.ask<"probe">(requests);

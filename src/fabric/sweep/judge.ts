@@ -2,16 +2,16 @@
 import type { PathFault } from "../../protocol/model/fabric.js";
 import type { ProbeResult, ProbeTimes } from "../../protocol/wire/fabric.js";
 
-type Times = Omit<ProbeTimes, "delayUs"> & { fromDelayUs: number; toDelayUs: number };
 /** One test of a path, in both directions. */
-export type Attempt = Times | Exclude<ProbeResult, ProbeTimes>;
+export type Attempt = Exclude<ProbeResult, { result: "passed" }>;
 
+/** How many times the usual time counts as slow. There are few large messages, so their times vary more. */
+const slowFactors = { bestUs: 2, largeUs: 3, bulkUs: 3 };
 const measures = ["bestUs", "largeUs", "bulkUs"] as const;
-type Measure = (typeof measures)[number];
+type Measure = (typeof measures)[number] | "fromDelayUs" | "toDelayUs";
 
 /** A failure says nothing about the path if either host stood still for this long. */
 const excusingFreezeMs = 500;
-const slowFactor = 3;
 /** Waking a sleeping processor, or crossing two more switches, takes less than this. */
 const slowMarginUs = 300;
 /** A host that wakes late for its timers can be several times later for a message. */
@@ -20,32 +20,21 @@ const maxAttempts = 4;
 const lossyStalls = 4;
 const baselineSamples = 256;
 
-export const tooBusy = "A host was too busy to take part.";
+const tooBusy = { result: "untested", error: "A host was too busy to take part." } as const;
 
-/** Joins the two directions of a path. A wrong MTU may show in only one, because the side that connects chooses it. */
+/** Joins the timed test of a path with the check of its other direction. */
 export function joinDirections(there: ProbeResult, back: ProbeResult, frozenMs: number): Attempt {
-  if (there.result === "done" && back.result === "done") {
-    return {
-      result: "done",
-      stalls: there.stalls + back.stalls,
-      bestUs: Math.min(there.bestUs, back.bestUs),
-      medianUs: Math.min(there.medianUs, back.medianUs),
-      p99Us: Math.max(there.p99Us, back.p99Us),
-      largeUs: Math.min(there.largeUs, back.largeUs),
-      bulkUs: there.bulkUs && back.bulkUs && Math.min(there.bulkUs, back.bulkUs),
-      fromDelayUs: there.delayUs,
-      toDelayUs: back.delayUs,
-    };
-  }
-  const ranks = ["untested", "mtu", "failed", "done"];
-  const worse = ranks.indexOf(there.result) <= ranks.indexOf(back.result) ? there : back;
-  const excused = worse.result !== "untested" && frozenMs >= excusingFreezeMs;
-  return worse.result === "done" || excused ? { result: "untested", error: tooBusy } : worse;
+  const failures = [there, back].filter((result) => "error" in result);
+  const [worst] = ["untested", "mtu", "failed"].flatMap((name) =>
+    failures.filter(({ result }) => result === name),
+  );
+  if (worst) return worst.result !== "untested" && frozenMs >= excusingFreezeMs ? tooBusy : worst;
+  return there.result === "done" ? there : { result: "untested", error: "A node gave no times." };
 }
 
 /** What healthy paths of one type take. It is the lower quartile, so that it holds when most paths are slow. */
 export class Baseline {
-  readonly #samples: Times[] = [];
+  readonly #samples: ProbeTimes[] = [];
   #usual: Partial<Record<Measure, number>> = {};
 
   /** Returns whether the baseline has changed, which it stops doing once it has enough samples. */
@@ -67,9 +56,13 @@ export class Baseline {
   /** Returns the first measure by which the path is slower than the hosts' own delays can explain. */
   slowness(attempt: Attempt, leastDelayUs = 0): { us: number; usualUs: number } | null {
     if (attempt.result !== "done") return null;
-    const excuseUs =
-      slowMarginUs + delayFactor * Math.max(leastDelayUs, attempt.fromDelayUs + attempt.toDelayUs);
-    const measure = measures.find((name) => (attempt[name] ?? 0) > slowFactor * this.usual(name) + excuseUs);
+    // The usual times already include the usual delays.
+    const usualDelayUs = this.usual("fromDelayUs") + this.usual("toDelayUs");
+    const delayUs = Math.max(leastDelayUs, attempt.fromDelayUs + attempt.toDelayUs, usualDelayUs);
+    const excuseUs = slowMarginUs + delayFactor * (delayUs - usualDelayUs);
+    const measure = measures.find(
+      (name) => (attempt[name] ?? 0) > slowFactors[name] * this.usual(name) + excuseUs,
+    );
     return measure ? { us: attempt[measure] ?? 0, usualUs: this.usual(measure) } : null;
   }
 }
@@ -91,7 +84,7 @@ function faultOf(attempt: Attempt, baseline: Baseline | null): PathFault | null 
 }
 
 /** `attempts` must not be empty. Without a baseline, the path is never slow. */
-export function judge(attempts: Attempt[], baseline: Baseline | null): Judgement {
+export function judge(attempts: Attempt[], baseline: Baseline | null, badTestsNeeded = 2): Judgement {
   const usable = attempts.filter(({ result }) => result !== "untested");
   const bad = usable.filter((attempt) => faultOf(attempt, baseline));
   const good = usable.filter((attempt) => !bad.includes(attempt));
@@ -104,7 +97,7 @@ export function judge(attempts: Attempt[], baseline: Baseline | null): Judgement
   // A slow wire is slow every time.
   if (shown && fault && !(fault === "slow" && good.length > 0)) {
     const confirmed =
-      bad.length >= 2 && bad.reduce((sum, attempt) => sum + weightOf(attempt), 0) >= lossyStalls;
+      bad.length >= badTestsNeeded && bad.reduce((sum, attempt) => sum + weightOf(attempt), 0) >= lossyStalls;
     if (confirmed) return { state: "bad", fault, shown, retest: false };
     if (good.length < 2 && mayRetest) return { state: "doubtful", fault, shown, retest: true };
   }

@@ -159,7 +159,9 @@ export class RailSweep {
     };
     count(-1);
     const isTimed = !path.pair.some((port) => this.#busy.has(port));
-    Object.assign(path, judge(path.attempts, isTimed ? this.baseline : null));
+    // Among thousands of paths, some fail twice by chance.
+    const badTestsNeeded = this.rail.ends.length > smallRail ? 3 : 2;
+    Object.assign(path, judge(path.attempts, isTimed ? this.baseline : null, badTestsNeeded));
     count(1);
     if (path.state === "good") this.#troubled.delete(path);
     else this.#troubled.add(path);

@@ -24,6 +24,8 @@ const probeSchema = z.object({
   port: count,
   host: z.union([z.ipv4(), z.ipv6()]),
   listenPort: z.int().min(1).max(65_535),
+  /** If false, it only checks that a small and a large message get through. */
+  timed: z.boolean(),
 });
 
 export const fabricRequestSchema = z.discriminatedUnion("do", [
@@ -63,11 +65,14 @@ const timesSchema = z.object({
   largeUs: count,
   /** With `bandwidth`, the time to exchange one window of bulk messages. */
   bulkUs: count.nullable(),
-  delayUs: count,
+  /** How late each side's event loop ran in the median round trip. */
+  fromDelayUs: count,
+  toDelayUs: count,
 });
 
 const probeResultSchema = z.discriminatedUnion("result", [
   timesSchema,
+  z.object({ result: z.literal("passed") }),
   /** `untested` means that a host could not run the test, which says nothing about the path. */
   z.object({ result: z.enum(["failed", "mtu", "untested"]), error: text }),
 ]);
