@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { nodeName, portsPerLeaf, SimulatedFabric } from "../../sim/fabric.js";
 import { Random } from "../../sim/random.js";
 import { blame } from "../../src/fabric/sweep/blame.js";
+import { Coordinator } from "../../src/fabric/sweep/coordinator.js";
 import { Baseline, joinDirections, judge } from "../../src/fabric/sweep/judge.js";
 import { sampleRounds, scheduleRail } from "../../src/fabric/sweep/schedule.js";
 
@@ -126,6 +127,23 @@ describe("a sweep of a small cluster", () => {
       const { named } = await sweep(nodes, rails, faults, seed);
       expect(named, `seed ${seed}`).toEqual(faults.flatMap(portsOf).sort());
     }
+  });
+
+  test("counts the round that is running among its planned paths", async () => {
+    const fabric = new SimulatedFabric(3, 2, [], 1);
+    const nodes = [0, 1, 2].map(nodeName);
+    const coordinator = new Coordinator(fabric, {
+      node: nodes[0],
+      nodes,
+      sweep: "",
+      local: false,
+      tos: null,
+      bandwidth: false,
+    });
+    const seen = [];
+    fabric.onRound = () => seen.push(coordinator.progress);
+    await coordinator.run();
+    expect(seen).toEqual([0, 2, 4].map((tested) => ({ tested, planned: 6 })));
   });
 
   test("says why in words", async () => {

@@ -127,9 +127,10 @@ export class PortWatch {
     for (const { name } of high) this.#counting.add(name);
     const hidden = full.some((name) => this.#counting.has(name));
     const change = this.#errors.update(high.length > 0 || hidden, nowMs);
-    if (change === "ended") this.#counting.clear();
-    if (change === "ended")
+    if (change === "ended") {
+      this.#counting.clear();
       return [{ level: "info", text: "has recovered, and has stopped counting errors." }];
+    }
     if (change !== "began") return [];
     const counts = high.map(({ name, count }) => `${labelOf(name)} rose by ${count}`).join(", ");
     const meaning = meanings.get(high[0]?.name ?? "");

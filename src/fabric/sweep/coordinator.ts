@@ -43,6 +43,8 @@ export class Coordinator {
   readonly #busy: string[] = [];
   #sweeps: RailSweep[] = [];
   #rounds = 0;
+  /** How many paths are having their first test now. */
+  #inFlight = 0;
   #ending: SweepReport["ending"] | undefined;
 
   constructor(
@@ -52,7 +54,10 @@ export class Coordinator {
 
   get progress(): { tested: number; planned: number } {
     const tested = this.#sweeps.reduce((sum, sweep) => sum + sweep.tested, 0);
-    return { tested, planned: this.#sweeps.reduce((sum, sweep) => sum + sweep.remaining, tested) };
+    return {
+      tested,
+      planned: this.#sweeps.reduce((sum, sweep) => sum + sweep.remaining, tested + this.#inFlight),
+    };
   }
 
   /** Ends the sweep after its present round. */
@@ -135,6 +140,7 @@ export class Coordinator {
       return;
     }
     this.#rounds++;
+    this.#inFlight = tests.filter(({ sweep, pair }) => !sweep.hasTested(pair)).length;
     const requests = new Map<string, RequestOf<"probe">>();
     /** Adds one direction to its node's request, and returns its place there. */
     const addProbe = (
@@ -160,6 +166,7 @@ export class Coordinator {
     });
 
     const { answers, absent } = await this.cluster.ask<"probe">(requests);
+    this.#inFlight = 0;
     for (const gone of absent) this.#drop(gone);
     let baselineChanged = false;
     for (const [at, { sweep, pair }] of tests.entries()) {
