@@ -77,12 +77,13 @@ export async function* daemonRows(machines: Two<Machine>, plan: Plan, emulated: 
     });
 
   // An emulated processor takes this long to compile the hot code, ours and the peer's client's alike.
-  await everySide(emulated ? 4 : 1, (call) => call("flood", 2 * flood));
+  const warmUps = emulated ? Math.min(4, plan.rounds) : 1;
+  await everySide(warmUps, (call) => call("flood", 2 * flood));
   const seconds = await everySide(plan.rounds, (call) => call("flood", flood));
   const rates = (side: Side) => seconds[side].map((taken) => flood / taken);
   yield* compare(`over RDMA, ${messagesInFlight} in flight`, "messages/s", rates, { atLeast: 2 });
 
-  await everySide(emulated ? 4 : 1, (call) => call("latency", 3 * echoes));
+  await everySide(warmUps, (call) => call("latency", 3 * echoes));
   const trips = await everySide(plan.rounds, (call) => call("latency", echoes));
   for (const rank of ["p50", "p99"] as const) {
     // Two machines have two clocks, so the receiver echoes each message, and one way is half of that.

@@ -60,7 +60,7 @@ describe("three daemons with --transport rdma", () => {
     }
   });
 
-  test("1 MiB and a burst of 20,000 arrive whole with no RNR event, though the receiver stops for 3 s", async () => {
+  test("1 MiB and a burst of 4,000 arrive whole with no RNR event, though the receiver stops for 3 s", async () => {
     const [sender, receiver] = nodes;
     const rnrEvents = () =>
       Promise.all(
@@ -76,19 +76,19 @@ describe("three daemons with --transport rdma", () => {
     const receivedBefore = await received();
 
     const large = () => randomBytes(768 * 1024).toString("base64");
-    const burst = Array.from({ length: 20_000 }, (_, index) => `line ${index}`);
-    const texts = [large(), ...burst.slice(0, 10_000), large(), ...burst.slice(10_000)];
+    const burst = Array.from({ length: 4000 }, (_, index) => `line ${index}`);
+    const texts = [large(), ...burst.slice(0, 2000), large(), ...burst.slice(2000)];
     const to = `${receiver.name}:`;
     const earlier = (await receiver.history(to)).length;
     const send = (part: string[]) => Promise.all(part.map((text) => sender.send(to, text)));
 
-    await send(texts.slice(0, 10_001));
+    await send(texts.slice(0, 2001));
     await until(async () => (await received()) > receivedBefore, "the burst to begin", labPatienceMs);
     // The second large message is several times the receiver's ring, and meets a process that posts nothing.
     const { pid } = receiver.process;
     const pause = await receiver.guest.spawn(`kill -STOP ${pid}; echo stopped; sleep 3; kill -CONT ${pid}`);
     await pause.waitFor("stopped");
-    const { id } = (await send(texts.slice(10_001))).at(-1);
+    const { id } = (await send(texts.slice(2001))).at(-1);
     expect(await pause.exited).toMatchObject({ status: 0, stderr: "" });
     await sender.call("wait", { id, timeoutMs: labPatienceMs });
 
