@@ -1,13 +1,14 @@
 import { connect } from "../../client/index.js";
 import { limits } from "../../limits.js";
 import type { Result } from "../../protocol/api/methods.js";
+import { plural } from "../../text/plural.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { parseInteger } from "../shared/option-values.js";
 import { flushed, print, printJson, warn } from "../shared/output.js";
 import { type Cell, printTable } from "../shared/table.js";
 import { sleep, withDaemonTimeout } from "../shared/timeouts.js";
 import { parseWatch, startFrame, watchOptions } from "../shared/watch.js";
-import { count, hostsHelp, parseHosts, portLabel, printAbsent, requireAnswer } from "./nodes.js";
+import { hostsHelp, parseHosts, portLabel, printAbsent, requireAnswer } from "./nodes.js";
 
 const defaultRows = 20;
 
@@ -18,12 +19,12 @@ function printCounters({ nodes, counters, absent }: Result<"fabric.counters">, t
     return [node, portLabel(counter), name, rate, value, meaning];
   });
   if (nodes.length === 0) print("No node answered.");
-  else if (rows.length === 0) print(`No trouble counter is above zero on ${count(nodes.length, "node")}.`);
+  else if (rows.length === 0) print(`No trouble counter is above zero on ${plural(nodes.length, "node")}.`);
   else printTable(["NODE", "PORT", "COUNTER", "RATE", "TOTAL", "USUALLY MEANS"], rows);
   if (rows.length > 0 && !counters.some(({ perSecond }) => perSecond))
     print("None of these is rising. The totals count from each adapter's last reset.");
   if (counters.length > top)
-    print(`Use -n to see more of the ${count(counters.length, "counter")} that are above zero.`);
+    print(`Use -n to see more of the ${plural(counters.length, "counter")} that are above zero.`);
   printAbsent(absent, false);
 }
 

@@ -17,10 +17,6 @@ export function parseHosts(operands: string[]): string[] | undefined {
   return nodes;
 }
 
-export function count(number: number, noun: string): string {
-  return `${number.toLocaleString("en-US")} ${noun}${number === 1 ? "" : "s"}`;
-}
-
 /** Nearly every adapter has one port, so only a later port's number is worth showing. */
 export function portLabel({ device, port }: { device: string; port: number }): string {
   return port === 1 ? device : `${device}/${port}`;

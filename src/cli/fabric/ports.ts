@@ -3,11 +3,12 @@ import type { Result } from "../../protocol/api/methods.js";
 import type { ClusterPort, Drift } from "../../protocol/model/fabric.js";
 import { fieldLabel } from "../../protocol/model/port-fields.js";
 import { foldHostlist } from "../../text/hostlist.js";
+import { plural } from "../../text/plural.js";
 import { defineCommand, jsonOption } from "../shared/command.js";
 import { paint, print, printJson } from "../shared/output.js";
 import { type Cell, printTable } from "../shared/table.js";
 import { withDaemonTimeout } from "../shared/timeouts.js";
-import { count, foldNodes, hostsHelp, parseHosts, portLabel, printAbsent, requireAnswer } from "./nodes.js";
+import { foldNodes, hostsHelp, parseHosts, portLabel, printAbsent, requireAnswer } from "./nodes.js";
 
 function printDrifts(drifts: Drift[]): void {
   const folded = foldNodes(drifts, ({ device, port, field, value, usual }) => [
@@ -97,7 +98,7 @@ export default defineCommand({
       if (drifts.length > 0) printDrifts(drifts);
       else
         print(
-          `Nothing differs among ${count(ports.length, "port")} on ${count(survey.nodes.length, "node")}.`,
+          `Nothing differs among ${plural(ports.length, "port")} on ${plural(survey.nodes.length, "node")}.`,
         );
       printAbsent(absent, json);
       printPorts(survey);

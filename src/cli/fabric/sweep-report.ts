@@ -1,10 +1,11 @@
 import type { PathReport, SweepReport, Untested } from "../../protocol/model/fabric.js";
 import { escapeControls } from "../../text/display.js";
 import { foldHostlist } from "../../text/hostlist.js";
+import { plural } from "../../text/plural.js";
 import { formatBytes, formatRoundTrip } from "../../text/units.js";
 import { drained, paint, print, printJson } from "../shared/output.js";
 import { type Cell, printTable } from "../shared/table.js";
-import { count, foldNodes, portLabel, printAbsent } from "./nodes.js";
+import { foldNodes, portLabel, printAbsent } from "./nodes.js";
 
 const shownPaths = 10;
 /** This many suspects on one rail are unlikely to be separate faults. */
@@ -27,7 +28,7 @@ function printPaths(paths: PathReport[], all: boolean): void {
   print("");
   printTable(["FROM", "TO", "RESULT", "MEDIAN", "P99", ...(hasRates ? ["RATE"] : []), "HOST DELAYS"], rows);
   if (shown.length < paths.length)
-    print(`These are the worst ${shown.length} of ${count(paths.length, "path")}. --all lists them all.`);
+    print(`These are the worst ${shown.length} of ${plural(paths.length, "path")}. --all lists them all.`);
   const error = paths.find((path) => path.error)?.error;
   if (error) print(escapeControls(`The first failure: ${error}`));
 }
@@ -64,13 +65,15 @@ function describeCoverage(
   }
   const share =
     tested === pairs
-      ? `all ${count(pairs, "path")}`
-      : `${tested.toLocaleString("en-US")} of the ${count(pairs, "path")}`;
-  const where = local ? `from this node to ${count(nodes - 1, "other")}` : `between ${count(nodes, "node")}`;
+      ? `all ${plural(pairs, "path")}`
+      : `${tested.toLocaleString("en-US")} of the ${plural(pairs, "path")}`;
+  const where = local
+    ? `from this node to ${plural(nodes - 1, "other")}`
+    : `between ${plural(nodes, "node")}`;
   const sample = sampled
     ? " That is a sample that covers every port, and more paths of each suspect. A single bad pair may have been missed."
     : "";
-  return `${early}It tested ${share} ${where}, on ${count(rails, "rail")}, in ${count(rounds, "round")}.${sample}`;
+  return `${early}It tested ${share} ${where}, on ${plural(rails, "rail")}, in ${plural(rounds, "round")}.${sample}`;
 }
 
 /** Nodes that share a reason are listed together, with all of the ports that it applies to. */

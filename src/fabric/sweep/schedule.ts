@@ -34,10 +34,8 @@ export function scheduleRail(ports: number): Schedule {
   return { rounds, sampled };
 }
 
-/** The paths from one port to each other. There are none if `own` is -1. */
+/** The paths from one port to each other. */
 export function scheduleFrom(own: number, ports: number): Schedule {
-  const others = Array.from({ length: own < 0 ? 0 : ports }, (_, port) => port).filter(
-    (port) => port !== own,
-  );
+  const others = Array.from({ length: ports }, (_, port) => port).filter((port) => port !== own);
   return { rounds: others.map((port) => [[own, port]]), sampled: false };
 }

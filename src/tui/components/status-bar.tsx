@@ -1,12 +1,13 @@
 import type { ReactNode } from "react";
 import { escapeControls } from "../../text/display.js";
+import { plural } from "../../text/plural.js";
 import { useAppState } from "../hooks/use-model.js";
 import { conversationNamed, listedConversations, unreadConversations } from "../state/conversations.js";
 import { layoutOf } from "../state/layout.js";
 import { countHidden } from "../state/runs.js";
 import type { State } from "../state/state.js";
 import { isFollowing } from "../state/timeline.js";
-import { formatCount, plural } from "../text/format.js";
+import { formatCount } from "../text/format.js";
 import { cut } from "../text/graphemes.js";
 import { type Span, span, spread } from "../text/spans.js";
 import { unreadLabel } from "./labels.js";

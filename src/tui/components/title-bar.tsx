@@ -1,11 +1,12 @@
 import type { ReactNode } from "react";
 import { isRoomOrGroup, parseTarget } from "../../protocol/model/names.js";
 import { escapeControls } from "../../text/display.js";
+import { plural } from "../../text/plural.js";
 import { useAppState } from "../hooks/use-model.js";
 import { conversationNamed } from "../state/conversations.js";
 import type { State } from "../state/state.js";
 import { Transcript } from "../state/transcript.js";
-import { clockOf, dayOf, formatCount, plural } from "../text/format.js";
+import { clockOf, dayOf, formatCount } from "../text/format.js";
 import { cut, widthOf } from "../text/graphemes.js";
 import { span, spread } from "../text/spans.js";
 import { Line } from "./line.js";

@@ -1,10 +1,10 @@
 import type { ReactNode } from "react";
 import { escapeControls } from "../../text/display.js";
+import { plural } from "../../text/plural.js";
 import { useAppState } from "../hooks/use-model.js";
 import type { Area } from "../state/layout.js";
 import type { State } from "../state/state.js";
 import { roomsToJoin } from "../state/welcome.js";
-import { plural } from "../text/format.js";
 import { cut, widthOf } from "../text/graphemes.js";
 import { cutSpans, type Span, span } from "../text/spans.js";
 import { wrap } from "../text/wrap.js";

@@ -1,4 +1,5 @@
 import { useEffect } from "react";
+import { plural } from "../../text/plural.js";
 import { unreadTotals } from "../state/conversations.js";
 import type { Model } from "../state/model.js";
 import type { State } from "../state/state.js";
@@ -10,7 +11,6 @@ import {
   saveTitle,
   titleSequence,
 } from "../text/desktop.js";
-import { plural } from "../text/format.js";
 import { useModel } from "./use-model.js";
 
 const pauseMs = { notification: 5000, title: 1000 };

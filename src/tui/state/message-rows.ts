@@ -2,10 +2,11 @@ import { type Interests, isSentFromHere } from "../../protocol/model/attention.j
 import type { Message } from "../../protocol/model/message.js";
 import { isRoomOrGroup, splitSender } from "../../protocol/model/names.js";
 import { deletedLabel, escapeControls } from "../../text/display.js";
+import { plural } from "../../text/plural.js";
 import { readableLines } from "../../text/terminal-output.js";
 import { formatBytes } from "../../text/units.js";
 import { fencedBlocks } from "../text/code.js";
-import { clockOf, plural } from "../text/format.js";
+import { clockOf } from "../text/format.js";
 import { cut, widthOf } from "../text/graphemes.js";
 import { cutSpans, type Span, span, spansWidth, type Tone } from "../text/spans.js";
 import { styledRows } from "../text/styled-rows.js";

@@ -1,6 +1,7 @@
 import type { Interests } from "../../protocol/model/attention.js";
 import type { Message } from "../../protocol/model/message.js";
-import { dayOf, plural } from "../text/format.js";
+import { plural } from "../../text/plural.js";
+import { dayOf } from "../text/format.js";
 import { cutSpans, type Span, span, spansWidth, type Tone } from "../text/spans.js";
 import { countsAsUnread } from "./authorship.js";
 import { layoutOf } from "./layout.js";

@@ -37,10 +37,6 @@ export function formatCount(count: number): string {
   return `${digits}${["", "k", "M", "G", "T", "P", "E"][step]}`;
 }
 
-export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 /** Bars that start at zero, and are half high on a steady link. A missing sample is a gap. */
 export function sparkline(samples: readonly (number | null)[]): string {
   const known = samples.filter((sample) => sample !== null);
