@@ -4,6 +4,7 @@ import { Random } from "../../sim/random.js";
 import { blame } from "../../src/fabric/sweep/blame.js";
 import { Coordinator } from "../../src/fabric/sweep/coordinator.js";
 import { Baseline, joinDirections, judge } from "../../src/fabric/sweep/judge.js";
+import { RailSweep } from "../../src/fabric/sweep/rail-sweep.js";
 import { sampleRounds, scheduleRail } from "../../src/fabric/sweep/schedule.js";
 
 const nameOf = ({ node, device }) => `${node} ${device}`;
@@ -90,6 +91,13 @@ describe("a path", () => {
   test.each([
     ["that is slow twice", [attempt(2000), attempt(2000)], "bad", "slow"],
     ["whose host is as late as it is slow", [attempt(2000, { toDelayUs: 1000 })], "good", null],
+    [
+      "that is slow twice, after a test in which its host was late",
+      [attempt(2000, { toDelayUs: 1000 }), attempt(2000), attempt(2000)],
+      "bad",
+      "slow",
+    ],
+    ["that was quick once", [attempt(50), attempt(2000), attempt(2000)], "good", null],
     ["that failed once", [failed], "doubtful", "failed"],
     ["that failed once and then worked twice", [failed, attempt(50), attempt(50)], "good", null],
     ["that failed while a host stood still", [joinDirections(failed, failed, 900)], "unknown", null],
@@ -103,6 +111,19 @@ describe("a path", () => {
   ])("%s is judged", (_, attempts, state, fault) =>
     expect(judge(attempts, baseline)).toMatchObject({ state, fault }),
   );
+
+  test("that a late host excused is tested again if another path of its port is slow", () => {
+    const ends = ["a", "b", "c"].map((node) => ({ node, defect: null }));
+    const rail = new RailSweep({ number: 0, type: "rxe", ends }, scheduleRail(3), new Baseline());
+    for (let round = rail.nextRound(); round.length > 0; round = rail.nextRound()) {
+      for (const pair of round) {
+        const isLate = !pair.includes(1) && !rail.hasTested(pair);
+        const tested = pair.includes(2) ? attempt(2000, { toDelayUs: isLate ? 1000 : 0 }) : attempt(50);
+        if (rail.record(pair, tested)) rail.rejudge();
+      }
+    }
+    expect([...rail.blame]).toEqual([[2, true]]);
+  });
 });
 
 const kinds = ["dead", "down", "mtu", "slow", "loss"];

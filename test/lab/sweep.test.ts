@@ -121,7 +121,8 @@ describe.skipIf(skipsLabOnly)("three nodes with two rails", () => {
   });
 
   test("a slow port is found", async () => {
-    await netem(third, "delay 40ms");
+    // A sweep excuses four times a host's own delay, and an emulated host can be 20 ms late.
+    await netem(third, "delay 100ms");
     await expectSuspects(/^node3 rxe1: all 2 paths through this port were slow/);
   });
 

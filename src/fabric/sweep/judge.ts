@@ -65,6 +65,11 @@ export class Baseline {
     );
     return measure ? { us: attempt[measure] ?? 0, usualUs: this.usual(measure) } : null;
   }
+
+  /** Whether the test would be slow if its hosts had been on time. */
+  isExcused(attempt: Attempt): boolean {
+    return attempt.result === "done" && this.slowness({ ...attempt, fromDelayUs: 0, toDelayUs: 0 }) !== null;
+  }
 }
 
 export interface Judgement {
@@ -73,6 +78,7 @@ export interface Judgement {
   fault: PathFault | null;
   /** The test that shows the fault, or else the last good one. */
   shown: Attempt;
+  /** Whether another test could change the state. For a good path, that means its hosts were late in every test. */
   retest: boolean;
 }
 
@@ -94,15 +100,17 @@ export function judge(attempts: Attempt[], baseline: Baseline | null, badTestsNe
   // A lossy path sometimes fails to connect, so a test that got further says more.
   const shown = bad.findLast(({ result }) => result === "done") ?? bad.at(-1);
   const fault = shown && faultOf(shown, baseline);
-  // A slow wire is slow every time.
-  if (shown && fault && !(fault === "slow" && good.length > 0)) {
+  // A slow wire is slow every time, but a test in which a host was late may have hidden that.
+  const wasQuick = good.some((attempt) => !baseline?.isExcused(attempt));
+  if (shown && fault && !(fault === "slow" && wasQuick)) {
     const confirmed =
       bad.length >= badTestsNeeded && bad.reduce((sum, attempt) => sum + weightOf(attempt), 0) >= lossyStalls;
     if (confirmed) return { state: "bad", fault, shown, retest: false };
     if (good.length < 2 && mayRetest) return { state: "doubtful", fault, shown, retest: true };
   }
   const best = good.at(-1) ?? usable.findLast(({ result }) => result === "done");
-  if (best) return { state: "good", fault: null, shown: best, retest: false };
+  if (best)
+    return { state: "good", fault: null, shown: best, retest: good.length > 0 && !wasQuick && mayRetest };
   const last = attempts.findLast(({ result }) => result === "untested") as Attempt;
   return { state: "unknown", fault: null, shown: last, retest: attempts.length < maxAttempts - 1 };
 }

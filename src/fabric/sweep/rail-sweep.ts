@@ -23,6 +23,8 @@ export class RailSweep {
   readonly #paths = new Map<number, Path>();
   /** Those that are not good. */
   readonly #troubled = new Set<Path>();
+  /** Those that are good only because their hosts were late. */
+  readonly #excused = new Set<Path>();
   readonly #tallies: Tally[];
   readonly #peakDelaysUs: number[] = [];
   readonly #gone = new Set<number>();
@@ -101,7 +103,14 @@ export class RailSweep {
     const used = new Set<number>();
     const take = (pair: Pair) =>
       !pair.some((port) => used.has(port)) && isOpen(pair) && used.add(pair[0]).add(pair[1]);
-    const retests = [...this.#troubled].filter((path) => path.retest && !this.isBad(path) && take(path.pair));
+    const troubled = [...this.#troubled];
+    const slowPorts = new Set(
+      troubled.flatMap(({ state, fault, pair }) => (state === "bad" && fault === "slow" ? pair : [])),
+    );
+    const excused = [...this.#excused].filter(({ pair }) => pair.some((port) => slowPorts.has(port)));
+    const retests = [...troubled, ...excused].filter(
+      (path) => path.retest && !this.isBad(path) && take(path.pair),
+    );
     if (retests.length > 0 || !this.schedule.sampled) return retests.map(({ pair }) => pair);
     return [...this.blame.keys()].flatMap((port) => {
       const pair = this.#nextPairOf(port);
@@ -145,7 +154,7 @@ export class RailSweep {
   /** Stops holding the times of a busy node against any port. */
   excuse(node: string): void {
     this.#busy.add(this.#portOf(node));
-    for (const path of [...this.#troubled]) this.#judge(path);
+    for (const path of [...this.#troubled, ...this.#excused]) this.#judge(path);
   }
 
   #portOf(node: string): number {
@@ -165,6 +174,8 @@ export class RailSweep {
     count(1);
     if (path.state === "good") this.#troubled.delete(path);
     else this.#troubled.add(path);
+    if (path.state === "good" && path.retest) this.#excused.add(path);
+    else this.#excused.delete(path);
     this.#blame = undefined;
   }
 
