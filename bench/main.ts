@@ -6,6 +6,7 @@ import type { Guest } from "../lab/guest.js";
 import { startLab } from "../lab/lab.js";
 import { messageOf } from "../src/errors.js";
 import { daemonRows } from "./fabric.js";
+import { fileRows } from "./host/file.js";
 import { HostFixtures } from "./host/fixtures.js";
 import { mentionRows } from "./host/mentions.js";
 import { progressRows } from "./host/progress.js";
@@ -29,6 +30,7 @@ const hostRows = {
   "catch-up": catchUpRows,
   idle: idleRows,
   "fan-out": fanOutRows,
+  file: fileRows,
   transfer: transferRows,
   mentions: mentionRows,
   progress: progressRows,

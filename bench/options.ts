@@ -14,6 +14,7 @@ export const groups = {
     "catch-up",
     "idle",
     "fan-out",
+    "file",
     "transfer",
     "mentions",
     "progress",

@@ -21,7 +21,7 @@ cached() (
 conda_create() {
   local conda folder=${*: -1} packages=("${@:1:$#-1}")
   if ! conda=$(type -P micromamba || type -P mamba || type -P conda); then
-    echo "Building a package needs micromamba, mamba or conda, to fetch these from conda-forge: ${packages[*]}"
+    echo "This needs micromamba, mamba or conda, to fetch these from conda-forge: ${packages[*]}"
     echo "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
     return 1
   fi

@@ -53,6 +53,7 @@ if [ -e package-lock.json ] || [ ! -e dist/src/packed-daemon/main.js ]; then
 fi
 $for_package || bash scripts/compile.sh
 
+[[ " ${jobs[*]} " != *" bench "* ]] || bash scripts/valkey.sh
 case "$*" in
   --lab) bash lab/kernel.sh >/dev/null ;;
   --test) [ -n "${RDMA_LAB_ADDRESS:-}" ] || bash lab/kernel.sh siw >/dev/null ;;

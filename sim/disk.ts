@@ -1,6 +1,7 @@
 import type {
   Batch,
   Hole,
+  KeyUse,
   LogStore,
   Segment,
   StoredLog,
@@ -121,9 +122,9 @@ export class SimDisk implements Omit<LogStore, "sync" | "whenWritable"> {
     return this.tombstones.get(log) ?? null;
   }
 
-  findOnce(key: string, now: number): string | null {
+  findOnce(key: string, now: number): KeyUse | null {
     const found = this.#onceKeys.get(key);
-    return found && found.expires > now ? found.id : null;
+    return found && found.expires > now ? found : null;
   }
 
   noteDelivered(log: string, seq: number): void {

@@ -9,7 +9,7 @@ import { formatMessageId } from "../src/protocol/model/ids.js";
 export function simMessenger(replica: Replica, disk: Pick<LogStore, "findOnce">, clock: Clock): Messenger {
   return {
     maySend: () => true,
-    find: (_, once) => disk.findOnce(once, clock.now()),
+    find: (_, once) => disk.findOnce(once, clock.now())?.id ?? null,
 
     send({ user, to }, { text, level, once: key }, done) {
       const once = { key, expires: clock.now() + onceKeptMs, lasting: false };

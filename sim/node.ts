@@ -19,6 +19,7 @@ export class SimNode {
   disk = new SimDisk();
   /** Counts how many times the disk has been wiped or restored from a backup. */
   diskGeneration = 0;
+  #powerCuts = 0;
   clockErrorMs = 0;
   /** Until this time the store is waiting for a checkpoint, and asks for no more entries. */
   busyUntil = 0;
@@ -41,6 +42,11 @@ export class SimNode {
     private readonly cluster: SimCluster,
   ) {
     this.boot();
+  }
+
+  /** It changes whenever the node may have lost a commit. */
+  get epoch(): string {
+    return `${this.diskGeneration}.${this.#powerCuts}`;
   }
 
   boot(): void {
@@ -77,6 +83,7 @@ export class SimNode {
   crash(powerCut: boolean): void {
     if (!this.process.alive) return;
     this.process.kill();
+    if (powerCut) this.#powerCuts++;
     for (const end of [...this.links.values()]) end.link.break();
     this.links.clear();
     const { journal, synced, space } = this.disk;

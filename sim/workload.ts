@@ -19,6 +19,8 @@ export class Workload {
   #textCount = 0;
   /** The sends that had a once-key, which `retry` repeats. */
   readonly #keyedSends: { node: SimNode; draft: Draft }[] = [];
+  /** Each node's producer, which has one send at a time. It ends with a power cut, as a process on that node would. */
+  readonly #producers = new Map<SimNode, { epoch: string; number: number; unanswered: Draft | null }>();
   readonly #firstIds = new Map<string, string>();
 
   constructor(
@@ -39,7 +41,7 @@ export class Workload {
       if (random.chance(onceKeyProbability)) {
         draft.once = { key: `key ${this.#textCount}`, expires: Number.MAX_SAFE_INTEGER, lasting: false };
         this.#keyedSends.push({ node, draft });
-      }
+      } else if (random.chance(Math.min(0.3, 2 * onceKeyProbability))) this.#produce(node, draft);
       this.send(node, draft, (message) => random.chance(0.1) && this.#waitAtRandom(node, message));
     }
   }
@@ -48,6 +50,8 @@ export class Workload {
   retry(node: SimNode): void {
     for (const { draft } of this.#keyedSends.filter((send) => send.node === node).slice(-3))
       this.send(node, draft);
+    const producer = this.#producers.get(node);
+    if (producer?.unanswered && producer.epoch === node.epoch) this.send(node, producer.unanswered);
   }
 
   send(node: SimNode, draft: Draft, accepted?: (message: TrackedMessage) => void): void {
@@ -100,6 +104,19 @@ export class Workload {
     }
   }
 
+  /** Makes the draft the next batch of the node's producer, unless that is still waiting for an answer. */
+  #produce(node: SimNode, draft: Draft): void {
+    const { epoch } = node;
+    const known = this.#producers.get(node);
+    const producer = known?.epoch === epoch ? known : { epoch, number: 0, unanswered: null };
+    this.#producers.set(node, producer);
+    if (producer.unanswered) return;
+    producer.unanswered = draft;
+    draft.more = Array.from({ length: this.cluster.random.int(0, 3) }, () => `text ${++this.#textCount}`);
+    const number = ++producer.number;
+    draft.once = { key: `producer ${epoch}`, expires: Number.MAX_SAFE_INTEGER, lasting: false, number };
+  }
+
   #waitAtRandom(node: SimNode, message: TrackedMessage): void {
     const { random, nodes } = this.cluster;
     const waitFor = random.pick([true as const, random.int(1, nodes.length - 1), [random.pick(nodes).name]]);
@@ -116,6 +133,13 @@ export class Workload {
       this.checker.onCommitFailed(outcome.error);
       return null;
     }
+    const producer = this.#producers.get(node);
+    const isAwaited = producer?.unanswered === draft;
+    if (outcome.state === "out of turn") {
+      check(!isAwaited, "durability", () => `${node.name} has lost track of its producer.`);
+      return null;
+    }
+    if (isAwaited) producer.unanswered = null;
     const id = outcome.state === "stored" ? formatMessageId(outcome.log.id, outcome.seq) : outcome.id;
     const message = this.checker.messages.get(id);
     check(
@@ -129,7 +153,7 @@ export class Workload {
       () => `${node.name} accepted ${id} before it was on disk.`,
     );
     if (draft.once) {
-      const key = `${node.diskGeneration} ${draft.once.key}`;
+      const key = `${node.diskGeneration} ${draft.once.key} ${draft.once.number}`;
       const first = this.#firstIds.get(key) ?? id;
       check(
         first === id,
@@ -138,7 +162,11 @@ export class Workload {
       );
       this.#firstIds.set(key, id);
     }
-    message.accepted = true;
+    for (const [at, text] of [draft.text, ...(draft.more ?? [])].entries()) {
+      const stored = this.checker.messageAt(message.log.id, message.seq + at);
+      check(stored.entry.text === text, "integrity", () => `${stored.id} is not the next text of its batch.`);
+      stored.accepted = true;
+    }
     return message;
   }
 }

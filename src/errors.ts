@@ -39,6 +39,12 @@ export const errorTable = {
   },
   unreachable: { rpc: 1010, exit: 1, means: "There is no link to the node, or no node offers the file." },
   no_daemon: { rpc: 1011, exit: 3, means: "No daemon answers on the socket, or the daemon is stopping." },
+  unsure: {
+    rpc: 1012,
+    exit: 1,
+    means:
+      "The producer's epoch has ended, or its number is out of turn. This request stored nothing, but the daemon cannot tell whether an earlier try did.",
+  },
 } as const;
 
 export type ErrorCode = keyof typeof errorTable;

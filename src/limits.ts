@@ -17,6 +17,7 @@ export const limits = {
   jsonDepth: 16,
   jsonValues: 16_384,
   batchRequests: 1000,
+  textsPerSend: 1000,
 
   nodeNameLength: 63,
   userNameLength: 64,

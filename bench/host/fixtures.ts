@@ -1,12 +1,17 @@
 import type { Plan } from "../rounds.js";
 import type { Machine } from "../setup/machine.js";
-import { type NatsServer, startNats } from "../setup/nats.js";
+import { type Server, startNats } from "../setup/nats.js";
+import { startValkey } from "../setup/valkey.js";
+import type { ChatSystem, System } from "../traffic/messaging-client.js";
 import { openRoute, type Route } from "../traffic/route.js";
 import { Pair } from "./pair.js";
 
+export type Broker = Exclude<System, ChatSystem>;
+
 /** What the rows on this machine share. Each part starts when a row first needs it. */
 export class HostFixtures {
-  #nats: Promise<NatsServer[]> | undefined;
+  #nats: Promise<Server[]> | undefined;
+  #valkey: Promise<Server[]> | undefined;
   #large: Promise<Pair> | undefined;
 
   constructor(
@@ -14,13 +19,14 @@ export class HostFixtures {
     readonly plan: Plan,
   ) {}
 
-  nats(): Promise<NatsServer[]> {
-    this.#nats ??= startNats([this.machine, this.machine]);
-    return this.#nats;
+  serversOf(broker: Broker): Promise<Server[]> {
+    if (broker === "valkey") this.#valkey ??= startValkey(this.machine);
+    else this.#nats ??= startNats([this.machine, this.machine]);
+    return (broker === "valkey" ? this.#valkey : this.#nats) as Promise<Server[]>;
   }
 
-  async natsRoute(system: "jetstream" | "core-nats"): Promise<Route> {
-    const [from = "", ...to] = (await this.nats()).map(({ address }) => address);
+  async routeThrough(system: Broker): Promise<Route> {
+    const [from = "", ...to] = (await this.serversOf(system)).map(({ address }) => address);
     return openRoute(system, from, to);
   }
 

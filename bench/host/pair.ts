@@ -2,6 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../src/client/index.js";
 import { DaemonProcess } from "../setup/daemon-process.js";
 import type { Machine } from "../setup/machine.js";
+import { timeScript } from "../setup/time-script.js";
+import type { ChatSystem } from "../traffic/messaging-client.js";
 import { payload } from "../traffic/payload.js";
 import { openRoute, type Route } from "../traffic/route.js";
 
@@ -21,12 +23,25 @@ export class Pair {
 
   /** Sends `count` messages, and returns the seconds until all are delivered and indexed, and a search on each daemon finds the last. */
   async flood(count: number): Promise<number> {
-    const { sender } = this.route;
+    return (await this.route.sender.flood(count)) + (await this.untilIndexed());
+  }
+
+  /** Opens another route between the two, for another way of sending. */
+  routeFor(system: ChatSystem): Promise<Route> {
+    return openRoute(system, this.from.socket, [this.to.socket]);
+  }
+
+  /** Returns the seconds until a search on each daemon has found the last message, and both have indexed everything. */
+  async untilIndexed(last = payload(this.route.sender.step, true)): Promise<number> {
     const began = performance.now();
-    await sender.flood(count);
-    const last = payload(sender.step, true);
     await Promise.all([this.from, this.to].map((daemon) => expectFound(daemon, last)));
     return (performance.now() - began) / 1000;
+  }
+
+  /** Pipes `count` lines into the real command, and returns the seconds until it has exited. */
+  async sendLines(count: number): Promise<number> {
+    const script = 'seq "$1" | bin/rdma-chat.js --socket "$2" send lines --lines --wait';
+    return (await timeScript(script, String(count), this.from.socket)).seconds;
   }
 
   async fillTo(count: number): Promise<this> {
@@ -44,7 +59,7 @@ export class Pair {
 async function expectFound({ socket, name }: DaemonProcess, text: string): Promise<void> {
   const client = await connect({ socket });
   try {
-    const { messages } = await client.call("history", { search: text.split(" ")[1] });
+    const { messages } = await client.call("history", { search: text.split(" ")[1] ?? text });
     if (messages.at(-1)?.text !== text) throw new Error(`A search on ${name} does not find "${text}".`);
     // A search starts the indexing, but does not wait for it.
     while ((await client.call("status", {})).store.unindexed > 0) await sleep(5);

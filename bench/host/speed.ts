@@ -1,61 +1,118 @@
-// Two daemons over TCP loopback, against two NATS servers.
-
+// Two daemons over TCP loopback, against two NATS servers and two Valkey servers.
 import { interleave, pluck, scaled } from "../rounds.js";
 import { cpuSeconds } from "../setup/resource-usage.js";
-import type { Row } from "../table.js";
+import { hasValkey } from "../setup/valkey.js";
+import type { Row, Target } from "../table.js";
+import { payload } from "../traffic/payload.js";
+import type { Route } from "../traffic/route.js";
 import { messagesInFlight } from "../traffic/sender.js";
-import type { HostFixtures } from "./fixtures.js";
+import type { Broker, HostFixtures } from "./fixtures.js";
 import { Pair } from "./pair.js";
+
+const names = {
+  plain: "a plain send",
+  jetstream: "JetStream",
+  "jetstream-ids": "JetStream with message ids",
+  "core-nats": "core NATS",
+  valkey: "Valkey",
+};
+
+type Side = keyof typeof names | "ui" | "once" | "lines";
+type Sides<T> = Partial<Record<Side, () => Promise<T>>>;
+
+const available = (...brokers: Broker[]) => brokers.filter((broker) => broker !== "valkey" || hasValkey);
+
+/** Runs the rounds. The result makes the row that compares two sides, or none if a side was not there. */
+async function measure<T extends Record<string, number>>(rounds: number, sides: Sides<T>) {
+  const results: Partial<Record<Side, T[]>> = await interleave(rounds, sides as Required<Sides<T>>);
+  return (
+    what: string,
+    unit: string,
+    key: keyof T,
+    [side, other]: [Side, (keyof typeof names)?],
+    target?: Target,
+  ): Row[] => {
+    const figures = (name: Side) => pluck(results[name] ?? [], key) as number[];
+    if (other && !results[other]) return [];
+    const against = other && { against: { name: names[other], values: figures(other) } };
+    return [{ what, unit, ours: figures(side), ...against, ...(target && { target }) }];
+  };
+}
 
 export async function* latencyRows(fixtures: HostFixtures): AsyncIterable<Row> {
   const count = scaled(fixtures.plan, 2000);
   const pair = await Pair.start(fixtures.machine);
-  const [jetstream, core] = [await fixtures.natsRoute("jetstream"), await fixtures.natsRoute("core-nats")];
-  const sides = {
-    ours: () => pair.route.sender.latency(count),
-    jetstream: () => jetstream.sender.latency(count),
-    core: () => core.sender.latency(count),
-  };
-  await interleave(2, sides);
-  const times = await interleave(fixtures.plan.rounds, sides);
-  await Promise.all([pair.stop(), jetstream.close(), core.close()]);
+  const routes = new Map<Side, Route>([["ui", await pair.routeFor("rdma-chat-ui")]]);
+  for (const broker of available("jetstream", "core-nats", "valkey"))
+    routes.set(broker, await fixtures.routeThrough(broker));
+  const sides: Sides<{ p50: number; p99: number }> = { plain: () => pair.route.sender.latency(count) };
+  for (const [side, { sender }] of routes) sides[side] = () => sender.latency(count);
+  await measure(2, sides);
+  const row = await measure(fixtures.plan.rounds, sides);
+  await Promise.all([...routes.values()].map(({ close }) => close()));
+  await pair.stop();
 
-  const row = (rank: "p50" | "p99", name: string, side: keyof typeof sides): Row => ({
-    what: `one way, ${rank}`,
-    unit: "µs",
-    ours: pluck(times.ours, rank),
-    against: { name, values: pluck(times[side], rank) },
-  });
-  yield { ...row("p50", "JetStream", "jetstream"), target: { atMost: 0.8 } };
-  yield row("p50", "core NATS", "core");
-  yield row("p99", "JetStream", "jetstream");
+  yield* row("one way, p50", "µs", "p50", ["plain", "jetstream"], { atMost: 0.6 });
+  yield* row("one way, p50", "µs", "p50", ["plain", "valkey"], { atMost: 0.9 });
+  yield* row("one way, p50", "µs", "p50", ["plain", "core-nats"]);
+  yield* row("one way, p99", "µs", "p99", ["plain", "jetstream"]);
+  yield* row("one way as the UI sends, p50", "µs", "p50", ["ui", "plain"], { atMost: 1.1 });
 }
 
 export async function* rateRows(fixtures: HostFixtures): AsyncIterable<Row> {
   const { rounds, messages } = fixtures.plan;
-  const count = Math.ceil(messages / rounds);
+  let count = scaled(fixtures.plan, 20_000);
   const pair = await fixtures.largePair();
-  const jetstream = await fixtures.natsRoute("jetstream");
-  const floods = { ours: (n: number) => pair.flood(n), jetstream: (n: number) => jetstream.sender.flood(n) };
-  const servers = { ours: [pair.from, pair.to], jetstream: await fixtures.nats() };
-  const measure = async (side: keyof typeof floods) => {
-    const pids = [process.pid, ...pluck<{ pid: number }, "pid">(servers[side], "pid")];
-    const before = cpuSeconds(pids);
-    const seconds = await floods[side](count);
-    return { rate: count / seconds, cpuUs: ((cpuSeconds(pids) - before) * 1e6) / count };
-  };
-  for (const flood of Object.values(floods)) await flood(scaled(fixtures.plan, 20_000));
-  const results = await interleave(rounds, {
-    ours: () => measure("ours"),
-    jetstream: () => measure("jetstream"),
-  });
-  await jetstream.close();
+  // These have stores of their own, so that the large store holds only what the later rows expect.
+  const [keyed, piped] = [await Pair.start(fixtures.machine), await Pair.start(fixtures.machine)];
+  const once = await keyed.routeFor("rdma-chat-once");
+  const routes = [once];
 
-  const figures = (key: "rate" | "cpuUs") => ({
-    ours: pluck(results.ours, key),
-    against: { name: "JetStream", values: pluck(results.jetstream, key) },
-  });
-  const what = `${messagesInFlight} in flight, indexed`;
-  yield { what, unit: "messages/s", ...figures("rate"), target: { atLeast: 3 } };
-  yield { what: "CPU for a message, servers and clients", unit: "µs", ...figures("cpuUs") };
+  async function timed(servers: { pid: number }[], flood: () => Promise<number>, index = async () => 0) {
+    const pids = [process.pid, ...pluck(servers, "pid")];
+    const before = cpuSeconds(pids);
+    const seconds = await flood();
+    const indexSeconds = await index();
+    const cpuUs = ((cpuSeconds(pids) - before) * 1e6) / count;
+    return { rate: count / seconds, indexSeconds, indexedRate: count / (seconds + indexSeconds), cpuUs };
+  }
+  const throughPair =
+    (through: Pair, { sender }: Route) =>
+    () =>
+      timed(
+        [through.from, through.to],
+        () => sender.flood(count),
+        () => through.untilIndexed(payload(sender.step, true)),
+      );
+  const sides: Sides<Awaited<ReturnType<typeof timed>>> = {
+    plain: throughPair(pair, pair.route),
+    once: throughPair(keyed, once),
+    lines: () =>
+      timed(
+        [],
+        () => piped.sendLines(count),
+        () => piped.untilIndexed(String(count)),
+      ),
+  };
+  for (const broker of available("jetstream", "jetstream-ids", "valkey")) {
+    const [route, servers] = [await fixtures.routeThrough(broker), await fixtures.serversOf(broker)];
+    routes.push(route);
+    sides[broker] = () => timed(servers, () => route.sender.flood(count));
+  }
+  await measure(1, sides);
+  count = Math.ceil(messages / rounds);
+  const row = await measure(rounds, sides);
+  await Promise.all(routes.map(({ close }) => close()));
+  await Promise.all([keyed.stop(), piped.stop()]);
+
+  const [what, unit] = [`${messagesInFlight} in flight`, "messages/s"];
+  yield* row(what, unit, "rate", ["plain", "jetstream"], { atLeast: 3 });
+  yield* row(what, unit, "rate", ["plain", "valkey"], { atLeast: 1.2 });
+  yield* row(`the index catches up on ${count.toLocaleString("en-US")} afterwards`, "s", "indexSeconds", [
+    "plain",
+  ]);
+  yield* row(`${what}, until indexed too`, unit, "indexedRate", ["plain", "jetstream"]);
+  yield* row("CPU for a message, servers, clients and index", "µs", "cpuUs", ["plain", "jetstream"]);
+  yield* row(`${what}, each with a once-key`, unit, "rate", ["once", "jetstream-ids"], { atLeast: 2 });
+  yield* row("`seq N` into `send --lines --wait`", unit, "rate", ["lines", "jetstream"], { atLeast: 4 });
 }

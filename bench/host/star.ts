@@ -46,7 +46,7 @@ export async function* idleRows(fixtures: HostFixtures): AsyncIterable<Row> {
     what: `${what}, CPU`,
     unit: "% of a core",
     ours: pluck(samples, "percent"),
-    target: { atMost: 0.5 },
+    target: { atMost: 0.2 },
   };
   yield { what: `${what}, memory`, unit: "MiB", ours: pluck(samples, "memoryMiB"), target: { atMost: 100 } };
 }

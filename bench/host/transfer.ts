@@ -41,7 +41,13 @@ export async function* transferRows(fixtures: HostFixtures): AsyncIterable<Row> 
   await pair.stop();
   for (const rank of ["p50", "p99"] as const) {
     const against = { name: "with none", values: pluck(quiet, rank) };
-    yield { what: `one way during a file transfer, ${rank}`, unit: "µs", ours: pluck(busy, rank), against };
+    const row = {
+      what: `one way during a file transfer, ${rank}`,
+      unit: "µs",
+      ours: pluck(busy, rank),
+      against,
+    };
+    yield rank === "p99" ? { ...row, target: { atMost: 3 } } : row;
   }
   yield { what: "the file meanwhile", unit: "MB/s", ours: pluck(busy, "rate") };
 }

@@ -2,13 +2,13 @@ import { join } from "node:path";
 import { formatHostPort } from "../../src/text/host-port.js";
 import type { Machine } from "./machine.js";
 
-export interface NatsServer {
+export interface Server {
   address: string;
   pid: number;
 }
 
 /** A cluster with JetStream on disk, and every other setting at its default. Clients connect from the same machine. */
-export async function startNats(machines: Machine[]): Promise<NatsServer[]> {
+export async function startNats(machines: Machine[]): Promise<Server[]> {
   const routes: string[] = [];
   for (const machine of machines) {
     routes.push(formatHostPort({ host: machine.guest.address, port: await machine.newPort() }));

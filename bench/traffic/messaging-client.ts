@@ -1,8 +1,23 @@
+import { randomUUID } from "node:crypto";
 import { type JetStreamManager, jetstream, jetstreamManager, StorageType } from "@nats-io/jetstream";
 import { connect as connectNats, type NatsConnection } from "@nats-io/transport-node";
-import { connect as connectChat } from "../../src/client/index.js";
+import { type Client, connect as connectChat } from "../../src/client/index.js";
+import { UnconfirmedSends } from "../../src/tui/effects/unconfirmed-sends.js";
 
-export type System = "rdma-chat" | "jetstream" | "core-nats";
+type ChatSend = (to: string, text: string) => Promise<unknown>;
+
+/** The ways in which a program can send through the typed client. */
+const chatSends = {
+  "rdma-chat": (client) => (to, text) => client.send(to, text),
+  "rdma-chat-once": (client) => (to, text) => client.send(to, text, { once: randomUUID() }),
+  "rdma-chat-ui"(client) {
+    const sends = new UnconfirmedSends(client);
+    return (to, text) => sends.send([to, text], { to, text });
+  },
+} satisfies Record<string, (client: Client) => ChatSend>;
+
+export type ChatSystem = keyof typeof chatSends;
+export type System = ChatSystem | "jetstream" | "jetstream-ids" | "core-nats" | "valkey";
 
 /** A client of one server, whichever the system. */
 export interface MessagingClient {
@@ -15,11 +30,12 @@ export interface MessagingClient {
   close(): Promise<void>;
 }
 
-async function chatClient(socket: string): Promise<MessagingClient> {
+async function chatClient(system: ChatSystem, socket: string): Promise<MessagingClient> {
   const client = await connectChat({ socket });
+  const send: ChatSend = chatSends[system](client);
   return {
     open: async () => {},
-    send: (channel, text) => client.send(`#${channel}`, text),
+    send: (channel, text) => send(`#${channel}`, text),
     async listen(channel, onText) {
       const subscription = await client.subscribe({ to: `#${channel}` });
       void (async () => {
@@ -68,7 +84,7 @@ async function leaderOf(manager: JetStreamManager, stream: string): Promise<stri
 const pullWindow = 4096;
 
 /** JetStream used well: each stream is led by its sender's server, and its reader acknowledges nothing. */
-async function jetStreamClient(connection: NatsConnection): Promise<MessagingClient> {
+async function jetStreamClient(connection: NatsConnection, withIds: boolean): Promise<MessagingClient> {
   const client = jetstream(connection, { timeout: 60_000 });
   const manager = await jetstreamManager(connection, { checkAPI: false });
   return {
@@ -80,7 +96,7 @@ async function jetStreamClient(connection: NatsConnection): Promise<MessagingCli
         if (leader) await connection.request(`$JS.API.STREAM.LEADER.STEPDOWN.${name}`);
         return false;
       }),
-    send: (channel, text) => client.publish(channel, text),
+    send: (channel, text) => client.publish(channel, text, withIds ? { msgID: randomUUID() } : undefined),
     listen: (name, onText) =>
       tryUntil("put the consumer beside the stream's leader", async () => {
         const consumer = await client.consumers.get(name, { deliver_policy: "new" });
@@ -100,7 +116,10 @@ async function jetStreamClient(connection: NatsConnection): Promise<MessagingCli
 }
 
 export async function connectTo(system: System, address: string): Promise<MessagingClient> {
-  if (system === "rdma-chat") return chatClient(address);
+  if (Object.hasOwn(chatSends, system)) return chatClient(system as ChatSystem, address);
+  if (system === "valkey") return (await import("./valkey-client.js")).valkeyClient(address);
   const connection = await connectNats({ servers: address, ignoreClusterUpdates: true, noAsyncTraces: true });
-  return system === "jetstream" ? jetStreamClient(connection) : coreClient(connection);
+  return system === "core-nats"
+    ? coreClient(connection)
+    : jetStreamClient(connection, system === "jetstream-ids");
 }

@@ -307,7 +307,15 @@ export class Daemon {
     const changes = this.#changes;
     const sessionUploads = new SessionUploads();
     return {
-      ...sendMethods({ sender, reactions, targets, deliveries, sessionUploads, replica: this.#replica }),
+      ...sendMethods({
+        sender,
+        reactions,
+        targets,
+        deliveries,
+        sessionUploads,
+        replica: this.#replica,
+        epoch: this.#store.epoch,
+      }),
       ...readMethods({
         positions: this.messaging.positions,
         targets,

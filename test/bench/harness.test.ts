@@ -37,7 +37,7 @@ test("every host row gives figures, and leaves nothing behind", { timeout: 300_0
   expect(stderr).toBe("");
   const rows = run.json;
   expect([...new Set(rows.map(({ row }) => row))].join(" ")).toBe(
-    "latency rate growth start catch-up idle fan-out transfer mentions progress",
+    "latency rate growth start catch-up idle fan-out file transfer mentions progress",
   );
   for (const { what, ours, against, ratio } of rows) {
     expect(ours.median, what).toBeTypeOf("number");

@@ -122,7 +122,8 @@ export default defineCommand({
     }
     const printSent = options.json ? printJson : () => {};
     if (options.lines) {
-      return (await import("../send/lines.js")).sendLines(await connect(daemon), to, request, printSent);
+      const { sendLines } = await import("../send/lines.js");
+      return sendLines(await connect(daemon), to, request, options.json ? printJson : undefined);
     }
 
     const text = fromStdin ? await readText(process.stdin) : normalizeText(words.join(" "));

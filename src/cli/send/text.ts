@@ -9,7 +9,8 @@ export function tooLongError(subject: string): ChatError {
 }
 
 export function fitsInMessage(text: string): boolean {
-  return Buffer.byteLength(text) <= limits.textBytes;
+  // A UTF-16 unit takes at most three bytes, so short texts need not be measured.
+  return text.length * 3 <= limits.textBytes || Buffer.byteLength(text) <= limits.textBytes;
 }
 
 /** Drops a leading byte-order mark, turns CRLF into LF, and drops one final newline. */

@@ -53,6 +53,18 @@ export class RateLimiter {
     return Math.min(Math.max(0, waitMs), limits.rateDelayMs);
   }
 
+  /** Counts as many of `wanted` messages as can go without waiting, and returns their number. */
+  takeSpare(user: string, wanted: number): number {
+    if (this.rate === null) return wanted;
+    const { messages, periodMs } = this.rate;
+    const now = this.elapsedMs();
+    const intervalMs = periodMs / messages;
+    const fullAt = Math.max(now, this.#fullAt.get(user) ?? 0);
+    const taken = Math.max(0, Math.min(wanted, Math.floor((now + periodMs - fullAt) / intervalMs)));
+    this.#fullAt.set(user, fullAt + taken * intervalMs);
+    return taken;
+  }
+
   #sweep(now: number): void {
     this.#sweptAt = now;
     for (const [user, fullAt] of this.#fullAt) if (fullAt <= now) this.#fullAt.delete(user);

@@ -49,6 +49,7 @@ export const access: Record<Method, Access> = {
   "file.fetch": "token",
   "file.read": "token",
 
+  epoch: "local",
   import: "local",
   "fabric.sweep": "local",
   "fabric.result": "local",

@@ -76,6 +76,11 @@ export class TaskQueue {
     this.#usedMs = Math.max(this.#usedMs, turnMs);
   }
 
+  /** Counts work that will run outside the queue, and whose cost is roughly known. */
+  spend(ms: number): void {
+    this.#usedMs += ms;
+  }
+
   /** Runs the task at once if the user has time left and nothing queued, and otherwise queues it. */
   run(task: Task): void {
     if (!this.scheduler.running && this.#tasks.size === 0 && this.#hasTimeLeft()) this.#time(task);

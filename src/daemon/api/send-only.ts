@@ -14,6 +14,7 @@ function sentMessage({ id, from, to, ...stored }: Message, request: Partial<Para
   if (stored.replaces !== undefined) message.replaces = stored.replaces;
   // `send` looks for no warning about such a token's recipient, so this one is about its own rate.
   if (stored.warning !== undefined) message.warning = stored.warning;
+  if (stored.count !== undefined) message.count = stored.count;
   if (stored.duplicate) message.duplicate = true;
   else if (stored.file && request.file) message.file = stored.file;
   return message;

@@ -9,7 +9,7 @@ type Sent = Message | Promise<Message>;
 
 interface GuardServices {
   blocks: Pick<Blocks, "check">;
-  rateLimiter: Pick<RateLimiter, "take" | "warning">;
+  rateLimiter: Pick<RateLimiter, "take" | "takeSpare" | "warning">;
 }
 
 /** Rejects if the session is closed first, as it is when the daemon stops or its token is revoked. */
@@ -44,11 +44,15 @@ export function guardSenders(handlers: Handlers, { blocks, rateLimiter }: GuardS
   }
 
   const guarded =
-    <P>(handler: (params: P, session: Session) => Sent) =>
-    (params: P, session: Session): Sent => {
+    <P extends object>(handler: (params: P, session: Session) => Sent) =>
+    (given: P & { more?: string[] | undefined }, session: Session): Sent => {
       const { user } = session.reader;
       blocks.check(user);
       const delayMs = rateLimiter.take(user);
+      const { more } = given;
+      const params = more
+        ? { ...given, more: more.slice(0, rateLimiter.takeSpare(user, more.length)) }
+        : given;
       return delayMs === 0
         ? handler(params, session)
         : sendLater(() => handler(params, session), session, delayMs);

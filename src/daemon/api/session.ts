@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import type { Socket } from "node:net";
 import type { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import type { Method, Result } from "../../protocol/api/methods.js";
+import type { Method, Params, Result } from "../../protocol/api/methods.js";
 import type { TokenInfo } from "../../protocol/api/tokens.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { closeAfterLinger } from "./linger.js";
@@ -46,6 +46,8 @@ interface Call {
 
 const probeMs = 5000;
 const answersPerStep = 64;
+/** The texts of one send are quick to take, so without this a turn could queue a commit that holds everyone up. */
+const commitMsPerText = 0.003;
 
 function isShortMessage({ method, failed, outcome }: Call): boolean {
   return method === "send" && !failed && (outcome as Result<"send">).text.length < 1024;
@@ -393,6 +395,8 @@ export class Session implements BudgetHolder {
     // A page is put together after an await, where its time cannot be measured.
     else if (pool === "pages") this.share.tasks.endTurn();
     if (method === "authenticate") this.#pauses++;
+    else if (method === "send")
+      this.share.tasks.spend(((params as Params<"send">).more?.length ?? 0) * commitMsPerText);
     try {
       call.outcome = this.host.call(method, params, this);
     } catch (error) {

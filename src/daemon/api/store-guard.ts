@@ -3,7 +3,7 @@ import type { Store } from "../store/store.js";
 import type { Handlers } from "./handlers.js";
 import type { Session } from "./session.js";
 
-type Handler = (params: { text?: string; once?: string; key?: string }, session: Session) => unknown;
+type Handler = (params: { text?: string; more?: string[] }, session: Session) => unknown;
 
 const writingMethods: readonly string[] = [
   "send",
@@ -14,7 +14,7 @@ const writingMethods: readonly string[] = [
   "schedule",
   "heartbeat",
 ] satisfies Method[];
-/** A once-key and a change to an old row each dirty pages of their own, where new messages share theirs. */
+/** A change to an old row dirties pages of its own, where new messages share theirs. */
 const scatteredWriteBytes = 8192;
 const rowBytes = 256;
 
@@ -38,9 +38,9 @@ export function guardStore(handlers: Handlers, store: Pick<Store, "pacer" | "dam
   const paced =
     (handler: Handler): Handler =>
     (params, session) => {
-      const { text, once, key } = params;
-      const scattered = text === undefined || (once ?? key) !== undefined;
-      const bytes = (text?.length ?? 0) + (scattered ? scatteredWriteBytes : rowBytes);
+      const { text, more } = params;
+      let bytes = text === undefined ? scatteredWriteBytes : text.length + rowBytes;
+      if (more) for (const { length } of more) bytes += length + rowBytes;
       const admitted = store.pacer.admit(session.reader.user, bytes);
       if (!admitted) return handler(params, session);
       // The session's later requests are paused, so that they cannot overtake this one.

@@ -35,7 +35,7 @@ export function createMessenger(
       );
     },
 
-    find: ({ user, to }, once) => store.onceKeys.find(onceKeyOf(user, to, once), Date.now()),
+    find: ({ user, to }, once) => store.onceKeys.find(onceKeyOf(user, to, once), Date.now())?.id ?? null,
 
     erase(beat, id, done) {
       // An alert that has been pruned needs no erasing.

@@ -77,7 +77,7 @@ export class Importer {
     const { failures } = writes;
     this.replica.flush();
     if (writes.failures !== failures) throw new ChatError("storage", writes.lastError ?? "");
-    const id = onceKeys.find(onceKey, Date.now());
+    const id = onceKeys.find(onceKey, Date.now())?.id ?? null;
     const stored = id === null ? null : entries.find(id);
     return stored && entries.originalOf(stored);
   }

@@ -46,6 +46,13 @@ export function checkText(text: string | undefined, mayBeEmpty: boolean): string
   return wellFormed(text ?? "");
 }
 
+export function unsureError(): ChatError {
+  return new ChatError(
+    "unsure",
+    "The daemon cannot tell whether it has had this message before, so it did not store it. That happens after a disk failure, a repair or a restore. Look in the history before you send it again.",
+  );
+}
+
 interface PublisherServices {
   node: string;
   kinds: KindTable<EntryKind>;
@@ -69,25 +76,39 @@ export class Publisher {
    * `draft.ref` names. A draft that breaks a rule is refused by throwing, before the call returns.
    */
   publish(given: Draft, original: StoredEntry | null = null): Promise<Message> {
-    const { node, messages, quotas, groupAccess, store, replica, network } = this.services;
-    const draft = isGroupTarget(given.to) ? groupAccess.checkedDraft(given, original) : given;
-    const kind = this.#check(draft, original);
-    try {
-      if (!kind.exemptFromQuotas) quotas.reserve(draft);
-    } catch (error) {
-      // A duplicate stores nothing, so it needs no room.
-      if (!draft.once || !store.onceKeys.find(draft.once.key, Date.now())) throw error;
-    }
+    const { node, messages, quotas, groupAccess, replica, network } = this.services;
+    const checked = isGroupTarget(given.to) ? groupAccess.checkedDraft(given, original) : given;
+    const draft = this.#check(checked, original).exemptFromQuotas ? checked : this.#reserve(checked);
+    const { more } = draft;
     return new Promise((resolve, reject) => {
       replica.publish(draft, (outcome) => {
-        if (outcome.state === "failed") reject(storageError(outcome.error));
-        else if (outcome.state === "duplicate") {
-          quotas.release(draft);
-          resolve(this.#duplicateOf(outcome.id, draft));
-        } else resolve(messages.asSent(outcome));
+        if (outcome.state === "failed") return reject(storageError(outcome.error));
+        if (outcome.state === "stored") {
+          const message = messages.asSent(outcome);
+          return resolve(more ? { ...message, count: 1 + more.length } : message);
+        }
+        quotas.release(draft);
+        if (outcome.state === "out of turn") return reject(unsureError());
+        const first = this.#duplicateOf(outcome.id, draft);
+        resolve(more ? { ...first, count: outcome.messages } : first);
       });
       if (draft.dest !== null && draft.dest !== node) network.requestLink(draft.dest);
     });
+  }
+
+  /** Returns as much of the draft as there is room for. Throws if there is none for its first message. */
+  #reserve(draft: Draft): Draft {
+    const { quotas, store } = this.services;
+    try {
+      quotas.reserve(draft);
+    } catch (error) {
+      const { once, more } = draft;
+      // A duplicate stores nothing, so it needs no room.
+      if (once && store.onceKeys.find(once.key, Date.now())?.number === (once.number ?? 0)) return draft;
+      if (!more?.length) throw error;
+      return this.#reserve({ ...draft, more: more.slice(0, more.length >> 1) });
+    }
+    return draft;
   }
 
   #check(draft: Draft, original: StoredEntry | null): EntryKind {

@@ -8,7 +8,7 @@ import { liveBytes, onceKeyBytes } from "../store/projections/entry-cost.js";
 import type { Store } from "../store/store.js";
 
 /** Roughly what a once-key adds to the database and the WAL. */
-const keyWriteBytes = 1024;
+const keyWriteBytes = 256;
 
 /** Keeps one user from filling the store and pushing out everyone else's messages. */
 export class Quotas {
@@ -27,7 +27,8 @@ export class Quotas {
     const { node, retainBytes } = this.settings;
     const account = accountOf(draft);
     const who = account === importAccount ? "Imports" : "You";
-    const bytes = liveBytes(draft);
+    let bytes = liveBytes(draft);
+    for (const text of draft.more ?? []) bytes += liveBytes({ text, extra: draft.extra });
     const { live, remains } = counters.usageOf(account);
     const reserved = (this.#reservedBytes.get(account) ?? 0) + bytes;
     const share = (retainBytes * limits.userSharePercent) / 100;
@@ -64,7 +65,8 @@ export class Quotas {
         `${who} have started ${limits.conversationsPerUser} conversations, which is the limit. Use one that already exists.`,
       );
     }
-    if (draft.once && !draft.once.lasting && onceKeys.countOf(account) >= limits.onceKeysPerUser) {
+    const addsKey = draft.once && !draft.once.lasting && (draft.once.number ?? 0) <= 1;
+    if (addsKey && onceKeys.countOf(account) >= limits.onceKeysPerUser) {
       throw new ChatError(
         "limit",
         `${who} have ${limits.onceKeysPerUser} unexpired once-keys, which is the limit. Send without one, or wait until some expire.`,

@@ -5,6 +5,7 @@ import type { FileInfo, Message } from "../../protocol/model/message.js";
 import { formatTarget, type Target } from "../../protocol/model/names.js";
 import { belongsTo, conversationOf, type Reader } from "../../protocol/model/visibility.js";
 import { escapeControls } from "../../text/display.js";
+import type { OnceKey } from "../replication/environment.js";
 import type { Replica } from "../replication/replica.js";
 import { type Extra, formatExtra, parseExtra } from "../store/log/extra.js";
 import { onceKeyOf } from "../store/log/once-keys.js";
@@ -15,12 +16,12 @@ import { editKind } from "./kinds/edit.js";
 import { idOf } from "./kinds/entry-kind.js";
 import { messageKind } from "./kinds/message.js";
 import type { Messages } from "./messages.js";
-import { type Address, addressFollowing, type Publisher } from "./publisher.js";
+import { type Address, addressFollowing, checkText, type Publisher, unsureError } from "./publisher.js";
 
 /** Turns a local user's requests to send, edit and delete into drafts, and publishes them. */
 export class Sender {
   constructor(
-    private readonly store: Pick<Store, "entries" | "logStore" | "projections">,
+    private readonly store: Pick<Store, "entries" | "epoch" | "logStore" | "projections">,
     private readonly replica: Pick<Replica, "flush">,
     private readonly messages: Messages,
     private readonly publisher: Publisher,
@@ -37,6 +38,9 @@ export class Sender {
   ): Promise<Message> {
     const { reader } = caller;
     const { user, sendOnlyToken: token } = reader;
+    if (params.more && (params.replace ?? file ?? params.wait))
+      throw new ChatError("invalid", "A send with `more` cannot also edit, attach a file or wait.");
+    const more = params.more?.map((text) => checkText(text, false));
     if (params.replace !== undefined && params.replyTo !== undefined)
       throw new ChatError("invalid", "An edit cannot change which message is answered, so leave that out.");
     const original = params.replace === undefined ? null : this.messages.getToRevise(params.replace, reader);
@@ -52,15 +56,7 @@ export class Sender {
     }
     const { to, dest, ref } = address;
     const condition = params.wait ? this.deliveries.conditionFor(params.wait, dest) : null;
-    const once =
-      params.once === undefined
-        ? undefined
-        : {
-            // A send-only token has keys of its own, so that it cannot find out which ones its user has used.
-            key: onceKeyOf(user, to, params.once, ...(token ? [token] : [])),
-            expires: Date.now() + (params.keepOnceMs ?? onceKeptMs),
-            lasting: false,
-          };
+    const once = this.#keyFor(params, reader, to);
     const kind = original ? editKind.code : messageKind.code;
     const level = params.level ?? "info";
     // An edit repeats the title and tags of the edit before it, because only the newest is kept for certain.
@@ -68,7 +64,10 @@ export class Sender {
     const { title = kept.title, tags = kept.tags } = params;
     const reply = params.replyTo === undefined ? undefined : this.replyFields(params.replyTo, to, reader);
     const extra = formatExtra({ file, token, title, tags: tags && [...new Set(tags)], ...reply });
-    const sent = this.publisher.publish({ kind, user, to, dest, ref, text, level, extra, once }, original);
+    const sent = this.publisher.publish(
+      { kind, user, to, dest, ref, text, level, extra, once, more },
+      original,
+    );
     if (condition === null) return sent;
     return sent.then(async (message) => {
       await this.deliveries.waitUntil(caller, message, condition, params.timeoutMs);
@@ -114,5 +113,18 @@ export class Sender {
     }
     const { user, extra } = answered.entry;
     return parseExtra(extra).via === undefined ? { replyTo, replyToUser: user } : { replyTo };
+  }
+
+  #keyFor({ once, producer, keepOnceMs }: Params<"send">, reader: Reader, to: string): OnceKey | undefined {
+    if (once === undefined && !producer) return undefined;
+    const { user, sendOnlyToken: token } = reader;
+    const expires = Date.now() + (keepOnceMs ?? onceKeptMs);
+    // A send-only token has keys of its own, so that it cannot find out which ones its user has used.
+    if (!producer)
+      return { key: onceKeyOf(user, to, once as string, ...(token ? [token] : [])), expires, lasting: false };
+    const { epoch, id, number } = producer;
+    if (epoch !== this.store.epoch) throw unsureError();
+    // No target is empty, so a producer's key is never that of a once-key.
+    return { key: onceKeyOf(user, "", epoch, id), expires, lasting: false, number };
   }
 }

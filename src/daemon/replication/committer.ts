@@ -1,7 +1,7 @@
 import { deleteKindCode, type Entry, type LogInfo, latestStamp } from "../../protocol/model/entry.js";
 import { formatMessageId } from "../../protocol/model/ids.js";
 import type { Catalog } from "./catalog.js";
-import type { Batch, Cancel, Clock, LogStore, OnceKey, Segment } from "./environment.js";
+import type { Batch, Cancel, Clock, KeyUse, LogStore, OnceKey, Segment } from "./environment.js";
 import type { LinkedPeer } from "./linked-peer.js";
 import type { Log } from "./log.js";
 
@@ -10,11 +10,15 @@ export interface Draft extends Omit<Entry, "stamp" | "time" | "erased"> {
   dest: string | null;
   time?: number | undefined;
   once?: OnceKey | undefined;
+  /** The texts of further entries, which directly follow this one and are like it in every other way. */
+  more?: readonly string[] | undefined;
 }
 
 export type Outcome =
   | { state: "stored"; log: LogInfo; seq: number; entry: Entry; position: number }
-  | { state: "duplicate"; id: string }
+  | { state: "duplicate"; id: string; messages: number }
+  /** The producer's number is neither that of its last send nor the next one. */
+  | { state: "out of turn" }
   | { state: "failed"; error: unknown };
 
 export interface CommitterEvents {
@@ -44,7 +48,7 @@ interface Answer {
 }
 
 interface LocalSegment extends Segment {
-  /** The index of the first entry that has a once-key, or -1. */
+  /** The index of the first entry that has a once-key and no producer, or -1. */
   firstKeyed: number;
 }
 
@@ -69,6 +73,8 @@ export class Committer {
   // These are committed, and waiting for the next fsync.
   #unsynced = new Set<Log>();
   #answers: Answer[] = [];
+  /** This node's entries that may not go to peers before that fsync. */
+  #held: (Segment & { log: Log })[] = [];
   #syncing = false;
   /** Another node is waiting, so the next fsync must not be delayed. */
   #syncRequested = false;
@@ -193,13 +199,13 @@ export class Committer {
     if (requests.length === 0) return [];
     const now = this.clock.now();
     const lastSegmentByDest = new Map<string | null, LocalSegment>();
-    const idsByOnceKey = new Map<string, string>();
+    const keyUses = new Map<string, KeyUse>();
     let position = 0;
 
     return requests.map(({ draft, done }): Answer => {
-      const { dest, once, kind, user, to, level, text, ref, extra } = draft;
-      const originalId = once && (idsByOnceKey.get(once.key) ?? this.logStore.findOnce(once.key, now));
-      if (originalId) return { done, outcome: { state: "duplicate", id: originalId } };
+      const { dest, once, kind, user, to, level, text, ref, extra, more = [] } = draft;
+      const refusal = once && checkKey(once, keyUses.get(once.key) ?? this.logStore.findOnce(once.key, now));
+      if (refusal) return { done, outcome: refusal };
 
       const stamp = Math.max(Math.min(now * 1000, maxClockStamp), this.#highestStamp + 1);
       this.#highestStamp = stamp;
@@ -220,13 +226,21 @@ export class Committer {
       }
       const seq = segment.seq + segment.entries.length;
       if (once) {
+        const { key, expires, lasting, number = 0 } = once;
         const id = formatMessageId(segment.log.id, seq);
-        idsByOnceKey.set(once.key, id);
-        batch.onceKeys.push({ ...once, id });
-        if (segment.firstKeyed < 0) segment.firstKeyed = segment.entries.length;
+        const used = { key, expires, lasting, number, id, messages: 1 + more.length };
+        keyUses.set(key, used);
+        batch.onceKeys.push(used);
+        if (number === 0 && segment.firstKeyed < 0) segment.firstKeyed = segment.entries.length;
       }
       segment.entries.push(entry);
-      return { done, outcome: { state: "stored", log: segment.log, seq, entry, position: position++ } };
+      for (const text of more) {
+        const stamp = ++this.#highestStamp;
+        segment.entries.push({ stamp, time, kind, user, to, level, text, ref, extra, erased: false });
+      }
+      const outcome = { state: "stored" as const, log: segment.log, seq, entry, position };
+      position += 1 + more.length;
+      return { done, outcome };
     });
   }
 
@@ -241,6 +255,7 @@ export class Committer {
     if (firstKeyed >= 0) log.holdUntilDurable(seq + firstKeyed);
     this.#unsynced.add(log);
     if (log.offered === log.head) this.events.offered(log, seq, entries, null);
+    else this.#held.push({ log, seq, entries });
   }
 
   #scheduleSync(): void {
@@ -264,19 +279,24 @@ export class Committer {
     // The requested entry may still be staged, and then this fsync does not cover it.
     this.#syncRequested &&= this.#staged.length > 0;
     const heads = new Map([...this.#unsynced].map((log) => [log, log.head]));
-    const answers = this.#answers;
-    [this.#unsynced, this.#answers] = [new Set(), []];
+    const [answers, held] = [this.#answers, this.#held];
+    [this.#unsynced, this.#answers, this.#held] = [new Set(), [], []];
     this.logStore.sync(() => {
-      for (const [log, head] of heads) {
-        const wasHeld = log.markDurable(head);
-        if (wasHeld) this.events.offeredFromStore(log);
-      }
+      const released = [...heads].filter(([log, head]) => log.markDurable(head));
+      for (const { log, seq, entries } of held) this.events.offered(log, seq, entries, null);
+      for (const [log] of released) this.events.offeredFromStore(log);
       this.#syncing = false;
       this.events.synced([...heads.keys()]);
       for (const { done, outcome } of answers) done(outcome);
       this.#scheduleSync();
     });
   }
+}
+
+/** Returns null if the draft is new. A producer may not skip a number, or the retry of a refused send would pass for a duplicate. */
+function checkKey({ number = 0 }: OnceKey, used: KeyUse | null): Outcome | null {
+  if (used?.number === number) return { state: "duplicate", id: used.id, messages: used.messages };
+  return number === 0 || number === (used?.number ?? 0) + 1 ? null : { state: "out of turn" };
 }
 
 /** Whether the draft only refers to a message and brings no text, as a delete does. */

@@ -20,7 +20,24 @@ export interface OnceKey {
   expires: number;
   /** If true, the key outlives `expires` for as long as its message is stored. */
   lasting: boolean;
+  /**
+   * If this is set, the key stands for a producer, whose sends count from 1. A producer does not outlive a power cut,
+   * so its messages need not wait for the fsync before they go to peers.
+   */
+  number?: number | undefined;
 }
+
+/** The send that a once-key was used for, or the last send of a producer. */
+export interface KeyUse {
+  /** The id of its first message. */
+  id: string;
+  /** How many messages it stored. */
+  messages: number;
+  /** The producer's number for it, or 0. */
+  number: number;
+}
+
+export type UsedKey = Omit<OnceKey, "number"> & KeyUse;
 
 /** Consecutive entries of one log. */
 export interface Segment {
@@ -38,7 +55,7 @@ export interface Batch {
    * are kept as a hole, so that the next start asks for them again.
    */
   skips: { log: LogInfo; through: number; missed: number; postponed: boolean }[];
-  onceKeys: (OnceKey & { id: string })[];
+  onceKeys: UsedKey[];
 }
 
 export interface StoredLog extends LogInfo {
@@ -80,8 +97,8 @@ export interface LogStore {
   isDamaged(): boolean;
   /** A commit to a retired log removes its tombstone, and continues the log from the tombstone's head. */
   findTombstone(log: string): Tombstone | null;
-  /** Returns the id of the message that used this once-key, or null if the key is unused or has expired. */
-  findOnce(key: string, now: number): string | null;
+  /** Returns null if the key is unused or has expired. */
+  findOnce(key: string, now: number): KeyUse | null;
   /** Saves `StoredLog.delivered`. It is only a hint, so it may be lost in a crash. */
   noteDelivered(log: string, seq: number): void;
 }

@@ -1,4 +1,4 @@
-import type { Batch, LogStore, Segment, Tombstone } from "../replication/environment.js";
+import type { Batch, KeyUse, LogStore, Segment, Tombstone } from "../replication/environment.js";
 import { Appender } from "./appender.js";
 import type { Tables } from "./tables.js";
 
@@ -69,7 +69,7 @@ export class SqliteLogStore implements LogStore {
     return this.tables.logs.tombstones.find(log);
   }
 
-  findOnce(key: string, now: number): string | null {
+  findOnce(key: string, now: number): KeyUse | null {
     return this.tables.onceKeys.find(key, now);
   }
 

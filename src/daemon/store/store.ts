@@ -10,6 +10,7 @@ import type { SharedStore } from "../shared-state/shared-store.js";
 import type { StoreClock } from "./database/clock.js";
 import type { Damage } from "./database/damage.js";
 import type { DiskSpace } from "./database/disk-space.js";
+import { endEpoch, openEpoch } from "./database/epoch.js";
 import { takeSnapshot } from "./database/snapshot.js";
 import type { Transactions } from "./database/transactions.js";
 import { KnownNodes } from "./known-nodes.js";
@@ -60,6 +61,8 @@ const postponedAdvice =
  * tables are offered here with only the methods that read them.
  */
 export class Store {
+  /** Only producers of this epoch may send. */
+  readonly epoch: string;
   readonly logStore: LogStore;
   readonly sharedStore: SharedStore;
   readonly entries: Entries;
@@ -104,9 +107,13 @@ export class Store {
         this.searcher.dropIndex().catch((error) => onFailed("index", error));
         events.full();
       },
-      fatal: events.fatal,
+      fatal(error) {
+        endEpoch(settings.stateDir);
+        events.fatal(error);
+      },
     });
     const { vanished } = tables.transactions;
+    this.epoch = openEpoch(settings.stateDir, vanished > 0);
     if (vanished > 0) {
       report(
         "store-lost-writes",

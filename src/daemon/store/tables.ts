@@ -90,9 +90,11 @@ function createTables(db: Db, { kinds, retainMs, events }: TableOptions): Tables
   const cached = {
     lastPosition: () => counters.lastPosition,
     beforeCommit: () => counters.saveIfDue(),
+    afterCommit: () => onceKeys.onCommitted(),
     takeRemovedRows: () => remover.takeRemovedRows(),
     reload() {
-      for (const table of [counters, cursors, logs, onceKeys]) table.load();
+      onceKeys.onRolledBack();
+      for (const table of [counters, cursors, logs]) table.load();
       projector.reload();
       attachments.reload();
     },

@@ -51,6 +51,13 @@ export const methods = {
         .string()
         .optional()
         .describe("The text is stored as it is. You can leave it out only if you send a file."),
+      more: z
+        .array(z.string())
+        .max(limits.textsPerSend - 1)
+        .optional()
+        .describe(
+          "The texts of further messages, which directly follow the first and share its other fields. Near a limit only some are stored, so check `count` in the answer and send the rest again. It cannot go with `replace`, `file` or `wait`.",
+        ),
       level: levelSchema.optional(),
       title: title.describe("An edit that has none keeps the message's title."),
       tags: tags.describe("An edit that leaves this out keeps the message's tags."),
@@ -65,10 +72,18 @@ export const methods = {
         .describe(
           "A once-key. If you send to the same target with the same key within 24 hours, nothing is stored and you get the first message back.",
         ),
+      producer: z
+        .strictObject({ epoch: id, id: id.min(1), number: z.int().min(1) })
+        .optional()
+        .describe(
+          "Makes a retry safe, as `once` does, but costs less. `epoch` is from the method `epoch`, `id` is a random name that you choose, and `number` counts that producer's sends from 1. Repeating its last send gets you the first answer again.",
+        ),
       keepOnceMs: count
         .max(onceKeptMs)
         .optional()
-        .describe("Makes the once-key expire sooner. Use it if you give every message a key."),
+        .describe(
+          "Makes the once-key or the producer expire sooner. Use it if you give every message a key.",
+        ),
       file: z
         .strictObject({ upload: id, name: z.string().min(1) })
         .optional()
@@ -79,6 +94,11 @@ export const methods = {
       timeoutMs,
     }),
     messageSchema,
+  ),
+  epoch: method(
+    "Returns the epoch to which a new producer belongs. It lasts through restarts of the daemon, and ends with a reboot, a failed fsync, a repair or a restore.",
+    nothing,
+    z.object({ epoch: z.string() }),
   ),
   wait: method(
     "Waits until other nodes have a message, and its file, on disk.",

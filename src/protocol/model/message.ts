@@ -65,6 +65,12 @@ export const messageSchema = z.object({
     .describe(
       "Set if the once-key was used before. Nothing new was stored, and this is the earlier message.",
     ),
+  count: z
+    .int()
+    .optional()
+    .describe(
+      "In the answer to a `send` with `more`, how many messages were stored. This is the first, and the numbers at the end of their ids count on from it.",
+    ),
   warning: z
     .string()
     .optional()

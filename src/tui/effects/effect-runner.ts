@@ -17,7 +17,7 @@ import { formatRtt } from "../text/format.js";
 import { cut } from "../text/graphemes.js";
 import { runConversationEffect } from "./conversation-effects.js";
 import { pathsStartingWith, saveFile, type Transfer, uploadFile } from "./files.js";
-import { OnceKeys } from "./once-keys.js";
+import { UnconfirmedSends } from "./unconfirmed-sends.js";
 
 const terminalEffects = ["ring", "notify", "redraw", "suspend", "quit"] as const;
 type DaemonEffect = Exclude<Effect, { type: (typeof terminalEffects)[number] }>;
@@ -57,12 +57,13 @@ export class EffectRunner {
   readonly #client: Client;
   readonly #model: Model;
   readonly #running = new Set<Promise<void>>();
-  readonly #onceKeys = new OnceKeys();
+  readonly #sends: UnconfirmedSends;
   #linesTaken = 0;
   #transfer: AbortController | undefined;
 
   constructor(client: Client, model: Model) {
     this.#client = client;
+    this.#sends = new UnconfirmedSends(this.#client);
     this.#model = model;
   }
 
@@ -102,9 +103,7 @@ export class EffectRunner {
         return this.#runTransfer("sending", effect, async (transfer) => {
           const { to } = effect;
           const { file, text, version } = await uploadFile(client, effect.pathAndCaption, transfer);
-          const answer = await this.#onceKeys.use([model.state.me.node, to, text, version], (once) =>
-            client.call("send", { to, text, file, once }),
-          );
+          const answer = await this.#sends.send([model.state.me.node, to, text, version], { to, text, file });
           model.update((state) => noteAnswer(state, answer));
         });
       case "get":
@@ -195,10 +194,8 @@ export class EffectRunner {
     try {
       // An edit changes the text alone.
       const level = replace ? (await this.#client.call("message", { id: replace })).level : undefined;
-      const answer = await this.#onceKeys.use(
-        [this.#model.state.me.node, to, text, replace ?? replyTo],
-        (once) => this.#client.call("send", { to, text, level, replace, replyTo, once }),
-      );
+      const what = [this.#model.state.me.node, to, text, replace ?? replyTo];
+      const answer = await this.#sends.send(what, { to, text, level, replace, replyTo });
       this.#model.update((state) =>
         noteAnswer(replace ? state : confirmSent(state, answer.to, to !== typedIn), answer),
       );

@@ -23,6 +23,7 @@ interface SendServices {
   deliveries: Pick<Deliveries, "wait" | "queued">;
   sessionUploads: Pick<SessionUploads, "take">;
   replica: Pick<Replica, "flush">;
+  epoch: string;
 }
 
 function checkFileName(name: string): string {
@@ -30,10 +31,16 @@ function checkFileName(name: string): string {
   throw new ChatError("too_large", `A file's name may have at most ${limits.fileNameBytes} bytes.`);
 }
 
+function checkProducer({ once }: Params<"send">, session: Session): void {
+  if (once !== undefined) throw new ChatError("invalid", "Give either `once` or `producer`, not both.");
+  // A token's holder may be on another machine, and so may outlive this node's power cut.
+  if (session.token) throw new ChatError("forbidden", "A token cannot use a producer. Use a once-key.");
+}
+
 export function sendMethods(
   services: SendServices,
-): Handlers<"send" | "react" | "delete" | "resolve" | "wait" | "delivery"> {
-  const { sender, reactions, targets, deliveries, sessionUploads, replica } = services;
+): Handlers<"send" | "epoch" | "react" | "delete" | "resolve" | "wait" | "delivery"> {
+  const { sender, reactions, targets, deliveries, sessionUploads, replica, epoch } = services;
 
   /** The session's later requests are paused during the checks, so that they cannot overtake this one. */
   async function sendAfterSlowChecks(
@@ -69,6 +76,7 @@ export function sendMethods(
       const { reader } = session;
       const target = targets.resolveToSend(params.to);
       if (reader.scope) checkScope(reader, formatTarget(target));
+      if (params.producer) checkProducer(params, session);
       const text = checkText(params.text, params.file !== undefined);
       const sent =
         params.file !== undefined || targets.mayBeTypo(params.to, target, reader)
@@ -80,6 +88,8 @@ export function sendMethods(
         return warning === undefined ? message : { ...message, warning };
       });
     }),
+
+    epoch: () => ({ epoch }),
 
     async react({ id, emoji, remove = false }, session) {
       const resume = session.pauseRequests();

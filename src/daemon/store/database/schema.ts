@@ -91,6 +91,17 @@ export const migrations = [
   `
   CREATE TABLE scheduled (id TEXT PRIMARY KEY, user TEXT NOT NULL, due INTEGER NOT NULL, message TEXT NOT NULL);
   `,
+  `
+  ALTER TABLE once_keys RENAME TO sorted_once_keys;
+  CREATE TABLE once_keys (
+    row INTEGER PRIMARY KEY, key TEXT NOT NULL, account TEXT NOT NULL, id TEXT NOT NULL, expires INTEGER NOT NULL,
+    lasting INTEGER NOT NULL, messages INTEGER NOT NULL DEFAULT 1, number INTEGER NOT NULL DEFAULT 0
+  );
+  INSERT INTO once_keys (key, account, id, expires, lasting) SELECT * FROM sorted_once_keys ORDER BY expires;
+  DROP TABLE sorted_once_keys;
+  DROP TABLE once_counts;
+  CREATE INDEX once_keys_by_expiry ON once_keys (expires);
+  `,
 ];
 
 /** SQLite gives the journal files the mode of the database, so this keeps them all private. */

@@ -12,6 +12,7 @@ export interface CachedState {
   lastPosition(): number;
   /** Called at the end of each transaction, just before it commits. */
   beforeCommit(): void;
+  afterCommit(): void;
   /** Returns whether any row of `entries` was removed since the last call. */
   takeRemovedRows(): boolean;
   /** Called after a rollback, to read everything from the database again. */
@@ -133,6 +134,7 @@ export class Transactions {
       throw failure;
     }
     this.#lastError = null;
+    this.cached.afterCommit();
     wal.onCommitted(this.cached.takeRemovedRows());
     return result;
   }

@@ -1,31 +1,39 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { onceKeptMs } from "../../../limits.js";
-import type { OnceKey } from "../../replication/environment.js";
+import type { KeyUse, UsedKey } from "../../replication/environment.js";
 import type { Db } from "../database/schema.js";
+import { KeyIndex } from "./key-index.js";
 
-interface Row {
+interface Row extends KeyUse {
+  row: number;
   key: string;
   account: string;
-  id: string;
   expires: number;
   lasting: number;
 }
 
 /** Each key is on a page of its own in the worst case, so this bounds what one step adds to the WAL. */
 const stepKeys = 1000;
+/** A producer's expiry moves in steps of this length, so that most of its sends leave the index of expiries alone. */
+const expiryStepMs = 10_000;
 
 /** The key is hashed, so that its size is fixed and its text does not outlive a deleted message. */
 export function onceKeyOf(account: string, ...parts: string[]): string {
-  return `${account} ${createHash("sha256").update(JSON.stringify(parts)).digest("base64").slice(0, 27)}`;
+  return `${account} ${hash("sha256", JSON.stringify(parts), "base64").slice(0, 27)}`;
 }
 
-/** Remembers which message each once-key was first used for. */
+const accountIn = (key: string) => key.slice(0, key.indexOf(" "));
+
+/** Remembers which message each once-key was first used for, and each producer's last send. New keys are appended. */
 export class OnceKeys {
-  #counts = new Map<string, number>();
+  readonly #index = new KeyIndex();
+  readonly #counts = new Map<string, number>();
   #total = 0;
   #nextExpiry = Number.POSITIVE_INFINITY;
   /** The key after which `evict` goes on. */
-  #evictAfter: Pick<Row, "expires" | "key"> = { expires: -1, key: "" };
+  #evictAfter: Pick<Row, "expires" | "row"> = { expires: -1, row: 0 };
+  /** The rows that the open transaction has added and removed, so that a rollback need not read the whole table. */
+  #changes: { key: string; row: number; added: boolean }[] = [];
   readonly #sql;
 
   constructor(
@@ -33,19 +41,20 @@ export class OnceKeys {
     private readonly isStored: (id: string) => boolean,
   ) {
     this.#sql = {
-      find: db.prepare<[string], Row>("SELECT * FROM once_keys WHERE key = ?"),
-      add: db.prepare("INSERT INTO once_keys VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"),
-      renew: db.prepare("UPDATE once_keys SET id = ?, expires = ?, lasting = ? WHERE key = ?"),
-      counts: db.prepare<[], [string, number]>("SELECT account, keys FROM once_counts WHERE keys > 0").raw(),
+      at: db.prepare<[number], Row>("SELECT * FROM once_keys WHERE row = ?"),
+      add: db.prepare("INSERT INTO once_keys VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"),
+      reuse: db.prepare("UPDATE once_keys SET id = ?, lasting = ?, messages = ?, number = ? WHERE row = ?"),
       nextExpiry: db.prepare<[], number | null>("SELECT min(expires) FROM once_keys").pluck(),
       expired: db.prepare<[number], Row>(`SELECT * FROM once_keys WHERE expires <= ? LIMIT ${stepKeys}`),
       byExpiry: db.prepare<object, Row>(
-        `SELECT * FROM once_keys WHERE (expires, key) > (@expires, @key) ORDER BY expires, key LIMIT ${stepKeys}`,
+        `SELECT * FROM once_keys WHERE (expires, row) > (@expires, @row) ORDER BY expires, row LIMIT ${stepKeys}`,
       ),
-      extend: db.prepare("UPDATE once_keys SET expires = ? WHERE key = ?"),
-      drop: db.prepare("DELETE FROM once_keys WHERE key = ?"),
+      setExpiry: db.prepare("UPDATE once_keys SET expires = ? WHERE row = ?"),
+      drop: db.prepare("DELETE FROM once_keys WHERE row = ?"),
     };
-    this.load();
+    const all = db.prepare<[], [string, number]>("SELECT key, row FROM once_keys").raw();
+    for (const [key, row] of all.iterate()) this.#track(key, row, true);
+    this.#readNextExpiry();
   }
 
   /** How many keys each account has. */
@@ -62,32 +71,41 @@ export class OnceKeys {
     return this.#nextExpiry;
   }
 
-  load(): void {
-    this.#counts = new Map(this.#sql.counts.all());
-    this.#total = [...this.#counts.values()].reduce((sum, count) => sum + count, 0);
+  onCommitted(): void {
+    if (this.#changes.length > 0) this.#changes = [];
+  }
+
+  onRolledBack(): void {
+    for (const { key, row, added } of this.#changes.splice(0).reverse()) this.#track(key, row, !added);
     this.#readNextExpiry();
   }
 
-  find(key: string, now: number): string | null {
-    const row = this.#sql.find.get(key);
-    return row && (row.expires > now || this.#outlivesExpiry(row)) ? row.id : null;
+  find(key: string, now: number): KeyUse | null {
+    const row = this.#rowOf(key);
+    return row && (row.expires > now || this.#outlivesExpiry(row)) ? row : null;
   }
 
   countOf(account: string): number {
     return this.#counts.get(account) ?? 0;
   }
 
-  add({ key, id, expires, lasting }: OnceKey & { id: string }): void {
-    const account = key.slice(0, key.indexOf(" "));
-    if (this.#sql.add.run(key, account, id, expires, Number(lasting)).changes > 0) this.#count(account, 1);
-    else this.#sql.renew.run(id, expires, Number(lasting), key);
+  add({ key, id, messages, number, lasting, ...wanted }: UsedKey): void {
+    const expires = number > 0 ? Math.ceil(wanted.expires / expiryStepMs) * expiryStepMs : wanted.expires;
+    const used = this.#rowOf(key);
+    if (used) {
+      this.#sql.reuse.run(id, Number(lasting), messages, number, used.row);
+      if (expires !== used.expires) this.#sql.setExpiry.run(expires, used.row);
+    } else {
+      const added = this.#sql.add.run(key, accountIn(key), id, expires, Number(lasting), messages, number);
+      this.#change(key, Number(added.lastInsertRowid), true);
+    }
     this.#nextExpiry = Math.min(this.#nextExpiry, expires);
   }
 
   /** Removes a batch of expired keys. */
   sweep(now: number): void {
     for (const row of this.#sql.expired.all(now)) {
-      if (this.#outlivesExpiry(row)) this.#sql.extend.run(now + onceKeptMs, row.key);
+      if (this.#outlivesExpiry(row)) this.#sql.setExpiry.run(now + onceKeptMs, row.row);
       else this.#drop(row);
     }
     this.#readNextExpiry();
@@ -98,18 +116,36 @@ export class OnceKeys {
    * stored. It starts again from the first key when it has seen them all, or when `restart` is true.
    */
   evict(account: string, restart: boolean): void {
-    const first = { expires: -1, key: "" };
+    const first = { expires: -1, row: 0 };
     const rows = this.#sql.byExpiry.all(restart ? first : this.#evictAfter);
     for (const row of rows) if (row.account === account && !this.isStored(row.id)) this.#drop(row);
     this.#evictAfter = rows[stepKeys - 1] ?? first;
   }
 
-  #drop({ key, account }: Row): void {
-    this.#sql.drop.run(key);
-    this.#count(account, -1);
+  /** The repair of an older store may copy a key twice. The copy that lasts longer is then the one in use. */
+  #rowOf(key: string): Row | undefined {
+    let found: Row | undefined;
+    for (const candidate of this.#index.candidates(key)) {
+      const row = this.#sql.at.get(candidate);
+      if (row?.key === key && (!found || row.expires > found.expires)) found = row;
+    }
+    return found;
   }
 
-  #count(account: string, change: number): void {
+  #drop({ key, row }: Row): void {
+    this.#sql.drop.run(row);
+    this.#change(key, row, false);
+  }
+
+  #change(key: string, row: number, added: boolean): void {
+    this.#changes.push({ key, row, added });
+    this.#track(key, row, added);
+  }
+
+  #track(key: string, row: number, added: boolean): void {
+    if (added) this.#index.add(key, row);
+    else this.#index.remove(key, row);
+    const [account, change] = [accountIn(key), added ? 1 : -1];
     const count = this.countOf(account) + change;
     if (count > 0) this.#counts.set(account, count);
     else this.#counts.delete(account);

@@ -13,6 +13,7 @@ import {
 import { join } from "node:path";
 import { syncFolder } from "../../system/sync-folder.js";
 import { acknowledgedFile } from "../database/acknowledged.js";
+import { epochFile } from "../database/epoch.js";
 
 export const databaseFile = "messages.db";
 
@@ -36,7 +37,8 @@ export function putInPlace(database: string, stateDir: string): void {
   for (const path of [database, join(stateDir, "lock")]) giveToOwnerOf(stateDir, path);
   for (const name of readdirSync(stateDir)) {
     // The old WAL would corrupt the new database. The search index is built again.
-    if (name.startsWith(`${databaseFile}-`) || name.startsWith("search") || name === acknowledgedFile)
+    const isNote = name === acknowledgedFile || name === epochFile;
+    if (name.startsWith(`${databaseFile}-`) || name.startsWith("search") || isNote)
       rmSync(join(stateDir, name), { recursive: true });
   }
   syncFolder(stateDir);

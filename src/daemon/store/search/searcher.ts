@@ -29,6 +29,10 @@ const quickPage = { audiences: 32, last: 1000 };
 const quickEntries = 2048;
 /** Below this, a search scans what is not indexed in a few tens of milliseconds. */
 const indexBytes = 2 * 1024 * 1024;
+/** Indexing would take a core from delivery, so it waits until writes have paused for this long. */
+const lullMs = 100;
+/** It does not wait out a longer burst than this. */
+const maxIndexDelayMs = 5000;
 
 /**
  * Runs the queries whose cost grows with the store, and keeps the search index up to date. Queries and the index
@@ -40,6 +44,9 @@ export class Searcher {
   readonly #indexer: Indexer;
   readonly #storeDamaged = new SharedFlag();
   #unindexedBytes = 0;
+  /** When the index first fell `indexBytes` behind in the present burst of writes. */
+  #dueSince: number | undefined;
+  #lull: NodeJS.Timeout | undefined;
 
   constructor(private readonly services: SearcherServices) {
     const { db, settings } = services;
@@ -123,7 +130,12 @@ export class Searcher {
   /** Called when entries of about this size have been stored or pruned. */
   onWritten(bytes: number): void {
     this.#unindexedBytes += bytes;
-    if (this.#unindexedBytes >= indexBytes) void this.#catchUp();
+    this.#lull?.refresh();
+    if (this.#unindexedBytes < indexBytes) return;
+    const now = performance.now();
+    this.#dueSince ??= now;
+    this.#lull ??= setTimeout(this.#onLull, lullMs).unref();
+    if (now - this.#dueSince >= maxIndexDelayMs) void this.#catchUp();
   }
 
   /** Resolves once the index's files hold no word of any entry that was erased or pruned before the call. */
@@ -137,6 +149,7 @@ export class Searcher {
   }
 
   close(): void {
+    clearTimeout(this.#lull);
     this.#worker.close();
     this.#indexer.close();
   }
@@ -144,6 +157,11 @@ export class Searcher {
   get #isSmall(): boolean {
     return this.services.counters.bytes <= smallStoreBytes;
   }
+
+  readonly #onLull = (): void => {
+    this.#lull = this.#dueSince = undefined;
+    void this.#catchUp();
+  };
 
   #catchUp(): Promise<void> {
     this.#unindexedBytes = 0;
