@@ -178,3 +178,6 @@ export const defaultSweepMs = 300_000;
 export const onceKeptMs = 24 * 60 * 60 * 1000;
 /** The longest delay that a Node timer accepts. */
 export const longestTimerMs = 2 ** 31 - 1;
+
+/** Clients put about this much text in one send. It is quick to commit, and goes to peers straight from memory. */
+export const batchLength = 64 * 1024;

@@ -4,6 +4,7 @@ import type { Notification, NotificationParams, Params, Result } from "../protoc
 import type { Message } from "../protocol/model/message.js";
 import { type Call, Connection, closedError } from "./connection.js";
 import { dial, serversToTry, socketsToTry } from "./dial.js";
+import { SendBatcher } from "./send-batcher.js";
 import type { SubscribeOptions, Subscription, SubscriptionSource } from "./subscription.js";
 import type { BackupProgress, DownloadOptions, UploadOptions } from "./transfer.js";
 
@@ -110,8 +111,12 @@ export abstract class BaseClient implements Client {
   }
 }
 
-function logIn(connection: Connection, login: Params<"authenticate">): Promise<Result<"authenticate">> {
-  return connection.call("authenticate", login).catch((error) => {
+function logIn(
+  connection: Connection,
+  login: Params<"authenticate">,
+  call = connection.call,
+): Promise<Result<"authenticate">> {
+  return call("authenticate", login).catch((error) => {
     connection.end(error);
     throw error;
   });
@@ -120,6 +125,7 @@ function logIn(connection: Connection, login: Params<"authenticate">): Promise<R
 class SocketClient extends BaseClient {
   readonly server = null;
   #connection: Connection | undefined;
+  #batcher: SendBatcher | undefined;
   #reconnecting: Promise<Connection> | undefined;
   /** Once `authenticate` has been called, no connection is used without it, or it would have this process's rights. */
   #login: Params<"authenticate"> | undefined;
@@ -145,10 +151,15 @@ class SocketClient extends BaseClient {
     if (this.closed) return Promise.reject(closedError());
     if (this.#loggingIn) return this.#loggingIn.then(() => this.call(method, params));
     if (method === "authenticate") return this.#authenticate(params as Params<"authenticate">) as never;
-    if (this.#connection) return this.#connection.call(method, params);
+    if (this.#batcher) return this.#batcher.call(method, params);
     if (this.#login) return this.#logIn(this.#login).then(() => this.call(method, params));
     return this.#connect().then((connection) => connection.call(method, params));
   };
+
+  override send(to: string, text: string, options?: SendOptions): Promise<Message> {
+    const mayBatch = !options && !this.closed && !this.#loggingIn;
+    return mayBatch && this.#batcher ? this.#batcher.send(to, text) : super.send(to, text, options);
+  }
 
   override close(): void {
     super.close();
@@ -167,7 +178,7 @@ class SocketClient extends BaseClient {
   /** Calls are held back meanwhile, because a daemon that is too old to know the method would carry them out. */
   #logIn(login: Params<"authenticate">): Promise<Result<"authenticate">> {
     this.#loggingIn = this.#connect()
-      .then((connection) => logIn(connection, login))
+      .then((connection) => logIn(connection, login, this.#batcher?.call))
       .finally(() => {
         this.#loggingIn = undefined;
       });
@@ -194,10 +205,11 @@ class SocketClient extends BaseClient {
     this.#connection = new Connection(stream, this.socket, {
       onNotification: ({ method, params }) => this.emit(method, params),
       onEnd: (reason) => {
-        this.#connection = undefined;
+        this.#connection = this.#batcher = undefined;
         if (!this.closed) this.emit("disconnect", reason);
       },
     });
+    this.#batcher = new SendBatcher(this.#connection);
     return this.#connection;
   }
 }

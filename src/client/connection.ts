@@ -9,8 +9,10 @@ import type {
   Result,
   RpcError,
 } from "../protocol/api/methods.js";
+import { lengthOf, rawBytes, type WithRawBytes, wantsRaw } from "../protocol/api/raw-bytes.js";
 import { escapeControls } from "../text/display.js";
 import { jsonString } from "../text/json.js";
+import { type Incoming, IncomingReader } from "./incoming-reader.js";
 import { explainOlderDaemon, mayBeOlderDaemon } from "./older-daemon.js";
 import { type PendingCall, PendingCalls } from "./pending-calls.js";
 
@@ -18,14 +20,6 @@ export type Call = <M extends Method>(method: M, params: Params<M>) => Promise<R
 export type IncomingNotification = {
   [N in Notification]: { method: N; params: NotificationParams<N> };
 }[Notification];
-
-interface Incoming {
-  jsonrpc?: unknown;
-  id?: number | null;
-  method?: string;
-  result?: unknown;
-  error?: RpcError;
-}
 
 export interface ConnectionHandlers {
   onNotification(notification: IncomingNotification): void;
@@ -35,9 +29,6 @@ export interface ConnectionHandlers {
   /** What to say when the connection is lost, if it is not to the local daemon. */
   lostText?: string;
 }
-
-/** This is more than the largest page of history, even if JSON needs six characters for each of its bytes. */
-const maxLineLength = 8 * (limits.pageBytes + limits.textBytes);
 
 /** This leaves room for the `jsonrpc` and `id` fields. */
 const maxRequestBytes = limits.requestBytes - 32;
@@ -53,16 +44,6 @@ export function toChatError({ message, data }: RpcError): ChatError {
 function rejectCall({ method, params, reject }: PendingCall, error: ChatError): void {
   if (mayBeOlderDaemon(error)) void explainOlderDaemon(error, method, params).then(reject);
   else reject(error);
-}
-
-/** Parsing many lines at once is much faster than parsing each. Null stands for text that is not JSON. */
-function parseLines(lines: string): (Incoming | null)[] {
-  try {
-    const values = JSON.parse(`[${lines.replaceAll("\n", ",")}]`);
-    return values.length > 0 ? values : [null];
-  } catch {
-    return [null];
-  }
 }
 
 /** Returns the same as JSON.stringify, but is faster for a plain send, which is the most common request. */
@@ -83,7 +64,7 @@ export class Connection {
   readonly #path: string;
   readonly #handlers: ConnectionHandlers;
   readonly #pending = new PendingCalls();
-  #partialLine = "";
+  readonly #reader = new IncomingReader((incoming) => this.#endReason ?? this.#dispatch(incoming));
   #unsent = "";
   /** An error with no request id. The daemon sends one to explain why it is about to close the connection. */
   #closingError: ChatError | undefined;
@@ -94,8 +75,7 @@ export class Connection {
     this.#socket = socket;
     this.#path = escapeControls(path);
     this.#handlers = handlers;
-    socket.setEncoding("utf8");
-    socket.on("data", (text: string) => this.#read(text));
+    socket.on("data", (chunk: Buffer) => this.#reader.push(chunk));
     // A "close" event follows every error, and callers need to know only that the connection has ended.
     socket.on("error", () => {});
     socket.on("close", () => {
@@ -118,7 +98,10 @@ export class Connection {
         return reject(new ChatError("too_large", `A request may be at most ${limits.requestBytes} bytes.`));
       }
       const id = this.#pending.add({ method, params, resolve, reject });
-      const line = `{"jsonrpc":"2.0","id":${id},${request}\n`;
+      const { [rawBytes]: pieces, [wantsRaw]: raw } = (params ?? {}) as WithRawBytes;
+      if (pieces) return this.#writeWithBytes(id, request, pieces);
+      if (raw) this.#reader.rawAnswersDue++;
+      const line = `{"jsonrpc":"2.0","id":${id},${raw ? '"raw":true,' : ""}${request}\n`;
       // A single request is written at once. Requests that follow while it is pending share one write.
       if (this.#pending.size === 1) this.#socket.write(line);
       else {
@@ -127,6 +110,12 @@ export class Connection {
         if (this.#unsent.length >= flushLength) this.#flush();
       }
     });
+
+  #writeWithBytes(id: number, request: string, pieces: readonly Buffer[]): void {
+    this.#unsent += `{"jsonrpc":"2.0","id":${id},"bytes":${lengthOf(pieces)},${request}\n`;
+    this.#flush();
+    for (const piece of pieces) this.#socket.write(piece);
+  }
 
   readonly #flush = (): void => {
     if (this.#unsent !== "" && !this.#endReason) this.#socket.write(this.#unsent);
@@ -150,17 +139,6 @@ export class Connection {
     this.#handlers.onEnd(reason);
   }
 
-  #read(text: string): void {
-    const end = text.lastIndexOf("\n");
-    if (end >= 0) {
-      const lines = this.#partialLine + text.slice(0, end);
-      this.#partialLine = "";
-      for (const incoming of parseLines(lines)) if (!this.#endReason) this.#dispatch(incoming);
-    }
-    this.#partialLine += text.slice(end + 1);
-    if (this.#partialLine.length > maxLineLength) this.#dispatch(null);
-  }
-
   #dispatch(incoming: Incoming | null): void {
     if (incoming?.jsonrpc !== "2.0") {
       this.end(new ChatError("no_daemon", `The program that answers on ${this.#path} is not rdma-chatd.`));
@@ -169,6 +147,7 @@ export class Connection {
     } else if (typeof incoming.id === "number") {
       const call = this.#pending.take(incoming.id);
       if (!call) return;
+      if ((call.params as WithRawBytes | undefined)?.[wantsRaw]) this.#reader.rawAnswersDue--;
       if (incoming.error) rejectCall(call, toChatError(incoming.error));
       else call.resolve(incoming.result);
     } else if (incoming.error) {

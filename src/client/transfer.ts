@@ -1,13 +1,16 @@
 import { createHash } from "node:crypto";
+import { ReadStream } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChatError } from "../errors.js";
 import { defaultWaitMs } from "../limits.js";
+import type { Params } from "../protocol/api/methods.js";
+import { rawBytes, type WithRawBytes, wantsRaw } from "../protocol/api/raw-bytes.js";
 import { quoted } from "../text/display.js";
 import { formatDuration } from "../text/units.js";
 import type { Call } from "./connection.js";
 
 /** The daemon handles each chunk in one turn of its event loop, so small chunks keep chat responsive. */
-const chunkBytes = 256 * 1024;
+const chunkBytes = 512 * 1024;
 const chunksInFlight = 4;
 const pollIntervalMs = 50;
 
@@ -47,7 +50,9 @@ export async function upload(
   source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
   { size, signal, onProgress }: UploadOptions,
 ): Promise<string> {
-  const { upload } = await call("upload.open", { size });
+  const { upload, raw } = await call("upload.open", { size });
+  // The socket may still need a piece when the next one is read, and other sources may use the same memory again.
+  const keepsPieces = source instanceof ReadStream;
   const writes: Promise<{ size: number }>[] = [];
   const drainTo = async (maxPending: number) => {
     for (const write of writes.splice(0, writes.length - maxPending)) {
@@ -60,8 +65,11 @@ export async function upload(
       const bytes = Buffer.from(piece.buffer, piece.byteOffset, piece.byteLength);
       for (let offset = 0; offset < bytes.length; offset += chunkBytes) {
         signal?.throwIfAborted();
-        const data = bytes.toString("base64", offset, offset + chunkBytes);
-        writes.push(markHandled(call("upload.write", { upload, data })));
+        const chunk = bytes.subarray(offset, offset + chunkBytes);
+        const params: Params<"upload.write"> & WithRawBytes = raw
+          ? { upload, data: "", [rawBytes]: [keepsPieces ? chunk : Buffer.from(chunk)] }
+          : { upload, data: chunk.toString("base64") };
+        writes.push(markHandled(call("upload.write", params)));
         await drainTo(chunksInFlight);
       }
     }
@@ -110,19 +118,21 @@ export async function* download(call: Call, id: string, options: DownloadOptions
     throw new ChatError("not_found", `Message ${quoted(id)} ${deleted ? "was deleted" : "has no file"}.`);
   await fetchToLocalNode(call, id, options);
   const hash = createHash("sha256");
-  const reads: Promise<{ data: string }>[] = [];
+  const reads: Promise<{ data: string } & WithRawBytes>[] = [];
   for (let requestedBytes = 0, bytes = 0; ; ) {
     options.signal?.throwIfAborted();
     for (; requestedBytes < file.size && reads.length < chunksInFlight; requestedBytes += chunkBytes) {
-      reads.push(markHandled(call("file.read", { id, offset: requestedBytes, length: chunkBytes })));
+      const params = { id, offset: requestedBytes, length: chunkBytes, [wantsRaw]: true };
+      reads.push(markHandled(call("file.read", params)));
     }
     const read = await reads.shift();
     if (!read) break;
-    const chunk = Buffer.from(read.data, "base64");
-    hash.update(chunk);
-    bytes += chunk.length;
-    options.onProgress?.({ phase: "read", bytes, size: file.size, source: null });
-    yield chunk;
+    for (const chunk of read[rawBytes] ?? [Buffer.from(read.data, "base64")]) {
+      hash.update(chunk);
+      bytes += chunk.length;
+      options.onProgress?.({ phase: "read", bytes, size: file.size, source: null });
+      yield chunk;
+    }
   }
   if (hash.digest("hex") !== file.sha256) {
     throw new ChatError(

@@ -54,6 +54,8 @@ import { Tokens } from "./tokens/tokens.js";
 const handOverMs = 5000;
 /** How long it waits for the last read markers to be shared. Its next start shares the rest. */
 const lastMarkersMs = 1000;
+/** For this long after a message, files make way for the next one. */
+const chattingMs = 50;
 const tidySharedMapEveryMs = 600_000;
 
 /** Wires the store, replication, the links, messaging and the API together. */
@@ -79,6 +81,7 @@ export class Daemon {
   readonly #changes = new ChangeNotifier();
   readonly #startedAt = new Date().toISOString();
   #lastCommitFailed = false;
+  #committedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly settings: Settings,
@@ -153,6 +156,7 @@ export class Daemon {
       relay: replica.relay,
       isLinked: (peer) => network.isLinked(peer),
       requestLink: (peer) => network.requestLink(peer),
+      isChatting: () => performance.now() - this.#committedAt < chattingMs,
     });
     this.#store = store;
     this.#replica = replica;
@@ -364,6 +368,7 @@ export class Daemon {
   }
 
   #onCommitted(segments: readonly Segment[], firstPosition: number): void {
+    this.#committedAt = performance.now();
     this.messaging.quotas.releaseAll();
     this.#subscriptions.onCommitted(segments, firstPosition);
     // A window counts each arrival as unread, so it has to ask again if the arrival was read on another node.

@@ -32,7 +32,7 @@ async function openSource(
   // A log that is still growing is sent up to its present size.
   const size =
     stats.isFile() && (stats.blocks > 0 || stats.size > 65_536) && stats.size > 0 ? stats.size : undefined;
-  return { bytes: handle.createReadStream({ highWaterMark: 256 * 1024, end: size && size - 1 }), size };
+  return { bytes: handle.createReadStream({ highWaterMark: 512 * 1024, end: size && size - 1 }), size };
 }
 
 /** Opens the file before connecting, so that a wrong path is reported before anything else happens. */

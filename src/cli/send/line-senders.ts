@@ -3,8 +3,8 @@ import { createHash, randomUUID } from "node:crypto";
 import type { Client, Message, SendOptions } from "../../client/index.js";
 import type { Retrier, Ticket } from "../../client/retrier.js";
 import { ChatError, codeOf, messageOf } from "../../errors.js";
-import { limits } from "../../limits.js";
-import { followingMessage } from "../../protocol/model/following.js";
+import { batchLength, limits } from "../../limits.js";
+import { messagesAfter } from "../../protocol/model/following.js";
 import { retryAcrossRestarts } from "./retries.js";
 
 export interface Line {
@@ -23,9 +23,6 @@ export interface LineOptions {
 
 /** It takes some lines from the front of the list. `unconfirmed` says that they may or may not have been stored. */
 export type LineSender = (lines: Line[]) => Promise<{ sent: Message[]; unconfirmed?: ChatError }>;
-
-/** A batch of this much text is quick to commit, and goes to peers straight from memory. */
-const batchLength = 64 * 1024;
 
 const causeOf = (error: unknown) => messageOf(error).split("\n")[0];
 
@@ -65,9 +62,9 @@ export function inBatches(
       // Under a rate limit the daemon takes only a few, and the rest would be offered again and again.
       mostLines = Math.min(limits.textsPerSend, 2 * (count < texts.length ? count : mostLines));
       lines.splice(0, count);
-      const message = warning ? { ...first, warning } : first;
-      const sent = (text: string, at: number) => followingMessage(message, at, text);
-      return { sent: listsAll ? texts.slice(0, count).map(sent) : [sent(texts[count - 1] ?? "", count - 1)] };
+      const messageAt = messagesAfter(warning ? { ...first, warning } : first);
+      if (!listsAll) return { sent: [messageAt(count - 1, texts[count - 1] ?? "")] };
+      return { sent: texts.slice(0, count).map((text, at) => messageAt(at, text)) };
     } catch (error) {
       if (!(error instanceof ChatError)) throw error;
       if (error.code !== "unsure") throw stoppedAt(lines[0], error);

@@ -56,6 +56,18 @@ export class LineReader {
     return null;
   }
 
+  /** Takes up to `most` bytes that are not part of a line. */
+  nextBytes(most: number): Buffer | null {
+    const piece = this.#unread[0]?.subarray(this.#offset, this.#offset + most);
+    if (!piece) return null;
+    this.#offset += piece.length;
+    if (this.#offset >= (this.#unread[0]?.length ?? 0)) {
+      this.#unread.shift();
+      this.#offset = 0;
+    }
+    return piece;
+  }
+
   #takePartial(): Buffer[] {
     const partial = this.#partial;
     this.#partial = [];

@@ -1,5 +1,6 @@
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
+import { lengthOf, rawBytes, type WithRawBytes } from "../../protocol/api/raw-bytes.js";
 import { formatBytes } from "../../text/units.js";
 import { LineReader, lineTooLong } from "./line-reader.js";
 import { type ParsedRequest, parseLine, parseRequest } from "./rpc.js";
@@ -48,37 +49,40 @@ export class Batch {
   }
 }
 
+const maxPieces = 128;
+/** It has memory of its own, by which it is told apart from a client's raw bytes. */
+const endOfInput = Buffer.alloc(1, "\n");
+
 /** Turns a client's bytes into requests. The next one can be looked at, and left until there is room to start it. */
 export class RequestReader {
   readonly #lines = new LineReader();
   #next: ParsedRequest | Batch | undefined;
   #nextBytes = 0;
+  /** The raw bytes that follow `#next`, while some of them have yet to arrive. */
+  #payload: { pieces: Buffer[]; missing: number } | undefined;
 
-  /** The size of the line that `peek` returns, or else of the line that is still arriving. */
+  /** The size of the request that `peek` returns, or else of the one that is still arriving. */
   get nextBytes(): number {
     return this.#nextBytes + this.#lines.partialBytes;
   }
 
   get needsInput(): boolean {
-    return this.#next === undefined && !this.#lines.hasUnread;
+    return (this.#next === undefined || this.#payload !== undefined) && !this.#lines.hasUnread;
   }
 
   push(chunk: Buffer): void {
     this.#lines.push(chunk);
   }
 
+  /** Ends the last line, which need not have a newline. */
+  end(): void {
+    this.#lines.push(endOfInput);
+  }
+
   peek(): ParsedRequest | Batch | undefined {
-    if (this.#next) return this.#next;
-    const line = this.#lines.next();
-    if (line === lineTooLong) {
-      const text = `A request line may have at most ${formatBytes(limits.requestBytes)}.`;
-      this.#next = { id: null, error: new ChatError("too_large", text) };
-    } else if (line !== null && (line.length >= 64 || line.trim() !== "")) {
-      const parsed = parseLine(line);
-      this.#next = Array.isArray(parsed) ? new Batch(parsed) : parsed;
-      this.#nextBytes = line.length;
-    } else if (line !== null) this.#next = blankLine;
-    return this.#next;
+    if (!this.#next) this.#readLine();
+    if (this.#payload) this.#readPayload(this.#payload);
+    return this.#payload ? undefined : this.#next;
   }
 
   take(): void {
@@ -88,7 +92,42 @@ export class RequestReader {
 
   clear(): void {
     this.take();
+    this.#payload = undefined;
     this.#lines.clear();
+  }
+
+  #readLine(): void {
+    const line = this.#lines.next();
+    if (line === lineTooLong) {
+      const text = `A request line may have at most ${formatBytes(limits.requestBytes)}.`;
+      this.#next = { id: null, error: new ChatError("too_large", text) };
+    } else if (line !== null && (line.length >= 64 || line.trim() !== "")) {
+      const parsed = parseLine(line);
+      this.#next = Array.isArray(parsed) ? new Batch(parsed) : parsed;
+      this.#nextBytes = line.length;
+      if (!Array.isArray(parsed) && parsed.bytes !== undefined) this.#expectPayload(parsed, parsed.bytes);
+    } else if (line !== null) this.#next = blankLine;
+  }
+
+  #expectPayload(request: ParsedRequest, bytes: number): void {
+    this.#payload = { pieces: [], missing: bytes };
+    if ("params" in request) (request.params as WithRawBytes)[rawBytes] = this.#payload.pieces;
+  }
+
+  #readPayload(payload: { pieces: Buffer[]; missing: number }): void {
+    const { pieces } = payload;
+    while (payload.missing > 0) {
+      const piece = this.#lines.nextBytes(payload.missing);
+      if (!piece || piece.buffer === endOfInput.buffer) return;
+      payload.missing -= piece.length;
+      // One byte too many is enough for the write to be refused, so the rest is not kept.
+      if (lengthOf(pieces) > limits.fileChunkBytes) continue;
+      pieces.push(piece);
+      this.#nextBytes += piece.length;
+      // A client that trickles single bytes would cost an object for each.
+      if (pieces.length > maxPieces) pieces.push(Buffer.concat(pieces.splice(0)));
+    }
+    this.#payload = undefined;
   }
 }
 

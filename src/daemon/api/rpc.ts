@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ChatError, type ErrorCode, errorTable } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { type Method, methods, type Result, type RpcError } from "../../protocol/api/methods.js";
+import { lengthOf, rawBytes, type WithRawBytes, wantsRaw } from "../../protocol/api/raw-bytes.js";
 import type { Message } from "../../protocol/model/message.js";
 import { escapeControls, quoted } from "../../text/display.js";
 import { hasTooManyValues, itemsOf, memberOf, nestsTooDeep } from "../../text/json.js";
@@ -21,7 +22,10 @@ export interface Request {
   params: unknown;
 }
 
-export type ParsedRequest = Request | { id: RequestId; method?: Method; error: ChatError };
+export type ParsedRequest = (Request | { id: RequestId; method?: Method; error: ChatError }) & {
+  /** How many raw bytes follow the line. They have to be read even if the request is refused. */
+  bytes?: number;
+};
 
 const maxIdLength = 1024;
 const invalidId = Symbol("invalidId");
@@ -70,10 +74,19 @@ export function parseLine(line: string): ParsedRequest | string[] {
   } catch {
     return refusal("parse_error", "That line is not JSON. Send one JSON-RPC 2.0 request on each line.");
   }
-  if (!Array.isArray(value)) return parseRequest(json, value);
+  if (!Array.isArray(value)) return withRawMembers(parseRequest(json, value), value);
   if (value.length === 0) return refusal("invalid_request", "A batch must hold at least one request.");
   if (value.length <= limits.batchRequests) return itemsOf(json);
   return refusal("too_large", `A batch may hold at most ${limits.batchRequests} requests.`);
+}
+
+function withRawMembers(request: ParsedRequest, value: unknown): ParsedRequest {
+  const { method, bytes, raw } = (value ?? {}) as Record<string, unknown>;
+  if (raw === true && "params" in request) (request.params as WithRawBytes)[wantsRaw] = true;
+  if (method !== "upload.write" || bytes === undefined) return request;
+  if (!Number.isSafeInteger(bytes) || (bytes as number) < 0)
+    return { id: request.id, error: new ChatError("invalid_request", '"bytes" must be a number of bytes.') };
+  return { ...request, bytes: bytes as number };
 }
 
 /** `json` must be valid JSON within the limits. */
@@ -116,6 +129,14 @@ function valueJson(method: Method, result: unknown): Json {
 
 export function resultJson(id: RequestId, method: Method, result: unknown): Json {
   return enclose(`{"jsonrpc":"2.0","id":${idJson(id)},"result":`, valueJson(method, result), "}");
+}
+
+/** Returns the line and the bytes that follow it, if the result has raw bytes. */
+export function rawAnswer(id: RequestId, result: unknown): Json | null {
+  const pieces = (result as WithRawBytes)[rawBytes];
+  if (!pieces) return null;
+  const line = `{"jsonrpc":"2.0","id":${idJson(id)},"bytes":${lengthOf(pieces)},"result":${JSON.stringify(result)}}\n`;
+  return [line, ...pieces];
 }
 
 export function toRpcError({ code, message, data }: ChatError): RpcError {

@@ -25,6 +25,11 @@ export class SessionUploads {
     return upload;
   }
 
+  abort(session: Session, upload: Upload): void {
+    this.#bySession.get(session)?.delete(upload.id);
+    upload.abort();
+  }
+
   /** Removes the upload from its session. The caller must then finish or abort it. */
   take(session: Session, id: string): Upload {
     const upload = this.get(session, id);

@@ -7,7 +7,7 @@ import type { TokenInfo } from "../../protocol/api/tokens.js";
 import type { Reader } from "../../protocol/model/visibility.js";
 import { closeAfterLinger } from "./linger.js";
 import { Batch, RequestReader } from "./request-reader.js";
-import { errorJson, errorLine, type Request, type RequestId, resultJson } from "./rpc.js";
+import { errorJson, errorLine, type Request, type RequestId, rawAnswer, resultJson } from "./rpc.js";
 import type { TaskQueue } from "./scheduler.js";
 import { enclose, type Json } from "./shared-text.js";
 import { SocketWriter } from "./socket-writer.js";
@@ -247,7 +247,8 @@ export class Session implements BudgetHolder {
     this.#inputEnded = true;
     // After a reset, data may still be waiting in the paused stream. The last line need not end with a newline.
     const rest = this.socket.removeAllListeners("data").read() as Buffer | null;
-    this.#requests.push(Buffer.concat([rest ?? Buffer.alloc(0), Buffer.from("\n")]));
+    if (rest) this.#requests.push(rest);
+    this.#requests.end();
     this.#serveSoon();
     if (this.#closed) return;
     this.#keepProbing();
@@ -451,7 +452,9 @@ export class Session implements BudgetHolder {
   #writeOutcome({ id, method, outcome }: Call, error: ChatError | undefined): void {
     if (id === undefined || this.#disconnected || (this.#closed && this.congested)) return;
     try {
-      this.#writeAnswer(error ? errorJson(id, error) : resultJson(id, method, outcome));
+      const raw = method === "file.read" && !error && rawAnswer(id, outcome);
+      if (raw) this.write(raw);
+      else this.#writeAnswer(error ? errorJson(id, error) : resultJson(id, method, outcome));
     } catch (thrown) {
       this.#writeAnswer(errorJson(id, this.toChatError(method, thrown)));
     }

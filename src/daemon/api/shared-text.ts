@@ -32,8 +32,8 @@ export class SharedText {
   }
 }
 
-/** JSON to be written: a string, or the pieces of one that holds large texts. */
-export type Json = string | readonly (string | SharedText)[];
+/** JSON to be written: a string, or the pieces of one that holds large texts or is followed by raw bytes. */
+export type Json = string | readonly (string | SharedText | Buffer)[];
 
 export function enclose(before: string, json: Json, after: string): Json {
   return typeof json === "string" ? before + json + after : [before, ...json, after];

@@ -9,6 +9,8 @@ const flushLength = 60 * 1024;
 const congestedBytes = 32 * 1024;
 /** libuv finishes a write outside any user's turn, so it is given a large buffer in slices of this size. */
 const sliceBytes = 32 * 1024;
+/** A user has only a few reads of files under way, so those can go in larger slices. */
+const rawSliceBytes = 256 * 1024;
 
 type OutputBudget = Pick<UserBudget, "addOutput" | "removeOutput">;
 
@@ -17,6 +19,7 @@ interface CountedWrite {
   buffer: Buffer;
   shared: SharedText | undefined;
   offset: number;
+  step: number;
 }
 
 /** Writes to one client, and counts whatever goes beyond a small buffer against the user's budget. */
@@ -51,7 +54,8 @@ export class SocketWriter {
       if (typeof piece === "string") this.write(piece);
       else {
         this.flush();
-        this.#writeCounted(piece.json, piece);
+        if (Buffer.isBuffer(piece)) this.#writeCounted(piece, undefined, rawSliceBytes);
+        else this.#writeCounted(piece.json, piece);
       }
     }
   }
@@ -88,18 +92,18 @@ export class SocketWriter {
     }
   }
 
-  #writeCounted(buffer: Buffer, shared?: SharedText): void {
+  #writeCounted(buffer: Buffer, shared?: SharedText, step = sliceBytes): void {
     if (!this.socket.writable) return;
     this.budget.addOutput(buffer);
     shared?.retain();
-    if (this.#backlog.push({ buffer, shared, offset: 0 }) === 1) this.#writeSlice();
+    if (this.#backlog.push({ buffer, shared, offset: 0, step }) === 1) this.#writeSlice();
   }
 
   /** One slice is under way for as long as there is a backlog. */
   readonly #writeSlice = (): void => {
     const write = this.#backlog[0];
     if (!write) return;
-    const slice = write.buffer.subarray(write.offset, write.offset + sliceBytes);
+    const slice = write.buffer.subarray(write.offset, write.offset + write.step);
     write.offset += slice.length;
     this.socket.write(slice, (error) => {
       if (this.#backlog[0] !== write) return;

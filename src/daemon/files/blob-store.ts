@@ -1,8 +1,8 @@
-import type { FileHandle } from "node:fs/promises";
 import { ChatError } from "../../errors.js";
 import { fileCost } from "../../protocol/model/file-cost.js";
 import { formatBytes } from "../../text/units.js";
 import { BlobFolder } from "./blob-folder.js";
+import { BlobWriter } from "./blob-writer.js";
 
 /** What the store knows about the entries that refer to a file. */
 export interface FileReferences {
@@ -119,16 +119,13 @@ export class BlobStore {
   }
 
   /** Opens a file for which space has been reserved, once the files that made way for it are gone. */
-  async openToWrite(name: string, flags: string): Promise<FileHandle> {
+  async openToWrite(name: string, flags: string): Promise<BlobWriter> {
     await this.#folder.settled();
-    return this.#folder.open(name, flags);
-  }
-
-  /** Checks the partition again, because others may have filled it since the space was reserved. */
-  async append(handle: FileHandle, data: Buffer): Promise<void> {
-    this.#requireRoom(data.length);
-    await this.#folder.settled();
-    await handle.writeFile(data);
+    // Each write checks the partition again, because others may have filled it since the space was reserved.
+    return new BlobWriter(await this.#folder.open(name, flags), async (bytes) => {
+      this.#requireRoom(bytes);
+      await this.#folder.settled();
+    });
   }
 
   async read(sha256: string, offset: number, length: number): Promise<Buffer> {

@@ -1,10 +1,12 @@
 import { createHash } from "node:crypto";
-import type { FileHandle } from "node:fs/promises";
 import { ChatError } from "../../errors.js";
+import { lengthOf } from "../../protocol/api/raw-bytes.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
 import type { FileInfo } from "../../protocol/model/message.js";
 import type { Path, Relay } from "../replication/relay.js";
 import { type BlobStore, partialName } from "./blob-store.js";
+import type { BlobWriter } from "./blob-writer.js";
+import { FetchWindow, maxWindowBytes } from "./fetch-window.js";
 
 /** A stored message that names a file. */
 export interface Attachment {
@@ -19,14 +21,10 @@ export interface FetchContext {
   blobs: BlobStore;
   isLinked(node: string): boolean;
   requestLink(node: string): void;
+  /** Whether this node has stored a message in the last moments, so that more are likely. */
+  isChatting(): boolean;
 }
 
-const chunkBytes = 64 * 1024;
-/** The window is how many chunks may be in flight. It grows only while they do not queue, as chat would wait behind them. */
-const minWindow = 2;
-export const maxWindow = 32;
-/** A chunk that takes this much longer than the fastest one is taken to have queued. */
-const queueingMs = 4;
 const tickMs = 500;
 const stallMs = 5000;
 /** A fetch with no source ends when nobody has asked for it for this long. What arrived stays on disk for next time. */
@@ -39,12 +37,11 @@ export class Fetch {
   #receivedBytes = 0;
   #source: Path | null = null;
   #requestedBytes = 0;
-  /** When each chunk in flight was requested, oldest first. */
-  #requestTimes: number[] = [];
-  #window = minWindow;
-  #fastestMs = Number.POSITIVE_INFINITY;
+  /** The chunks in flight, oldest first. */
+  #requests: { length: number; at: number }[] = [];
+  #window = new FetchWindow();
   #writeQueue: Buffer[] = [];
-  #unwrittenChunks = 0;
+  #unwrittenBytes = 0;
   #lastHeardAt = 0;
   #lastWantedAt = performance.now();
   #searches = 0;
@@ -104,17 +101,15 @@ export class Fetch {
   }
 
   onChunk(offset: number, data: Buffer): void {
-    const expected = Math.min(chunkBytes, this.#attachment.file.size - this.#receivedBytes);
-    if (offset !== this.#receivedBytes || data.length !== expected || this.#requestTimes.length === 0) return;
+    const [request] = this.#requests;
+    if (offset !== this.#receivedBytes || data.length !== request?.length) return;
+    this.#requests.shift();
     this.#lastHeardAt = performance.now();
     this.#searches = 0;
-    const tookMs = this.#lastHeardAt - (this.#requestTimes.shift() ?? 0);
-    this.#fastestMs = Math.min(this.#fastestMs, tookMs);
-    const change = tookMs < this.#fastestMs + queueingMs ? 1 : -1;
-    this.#window = Math.max(minWindow, Math.min(maxWindow, this.#window + change));
+    this.#window.onChunk(data.length, this.#lastHeardAt - request.at, this.context.isChatting());
     this.#receivedBytes += data.length;
     this.#writeQueue.push(data);
-    this.#unwrittenChunks++;
+    this.#unwrittenBytes += data.length;
     this.#requestChunks();
     this.#wake?.();
   }
@@ -125,16 +120,16 @@ export class Fetch {
     const partial = partialName(sha256);
     blobs.reserve(partial, size);
     const ticker = setInterval(() => this.#tick(), tickMs);
-    let handle: FileHandle | undefined;
+    let writer: BlobWriter | undefined;
     try {
-      handle = await blobs.openToWrite(partial, "a+");
-      if ((await this.#receive(handle)) !== sha256) {
+      writer = await blobs.openToWrite(partial, "a+");
+      if ((await this.#receive(writer)) !== sha256) {
         throw new ChatError(
           "unreachable",
           "The file arrived damaged: its SHA-256 does not match. The copy was discarded, so try again.",
         );
       }
-      await handle.datasync();
+      await writer.sync();
       await blobs.commit(partial, sha256, size);
     } catch (error) {
       // Only a fetch that was cancelled is worth resuming. After any other failure the disk may need the space.
@@ -142,20 +137,16 @@ export class Fetch {
       throw error;
     } finally {
       clearInterval(ticker);
-      await handle?.close();
+      await writer?.close();
     }
   }
 
   /** Appends chunks to the partial file until it is complete, and returns the hash of the whole file. */
-  async #receive(handle: FileHandle): Promise<string> {
+  async #receive(writer: BlobWriter): Promise<string> {
     const hash = createHash("sha256");
-    for await (const bytes of handle.createReadStream({
-      start: 0,
-      autoClose: false,
-      highWaterMark: 1 << 20,
-    })) {
-      hash.update(bytes as Buffer);
-      this.#receivedBytes += (bytes as Buffer).length;
+    for await (const bytes of writer.existing()) {
+      hash.update(bytes);
+      this.#receivedBytes += bytes.length;
     }
     this.#requestedBytes = this.#receivedBytes;
     this.#ready = true;
@@ -169,10 +160,9 @@ export class Fetch {
         });
         continue;
       }
-      const bytes = Buffer.concat(chunks);
-      hash.update(bytes);
-      await this.context.blobs.append(handle, bytes);
-      this.#unwrittenChunks -= chunks.length;
+      for (const chunk of chunks) hash.update(chunk);
+      await writer.append(chunks);
+      this.#unwrittenBytes -= lengthOf(chunks);
       this.#requestChunks();
     }
     return hash.digest("hex");
@@ -180,12 +170,14 @@ export class Fetch {
 
   #requestChunks(): void {
     const { message, file } = this.#attachment;
-    const hasRoom = () => this.#requestTimes.length < this.#window && this.#unwrittenChunks < maxWindow;
+    const hasRoom = () =>
+      this.#requestedBytes - this.#receivedBytes + this.#window.chunkBytes <= this.#window.bytes &&
+      this.#unwrittenBytes < maxWindowBytes / 2;
     while (this.#source && this.#requestedBytes < file.size && hasRoom()) {
-      const length = Math.min(chunkBytes, file.size - this.#requestedBytes);
+      const length = Math.min(this.#window.chunkBytes, file.size - this.#requestedBytes);
       this.context.relay.send(this.#source, { t: "read", message, offset: this.#requestedBytes, length });
       this.#requestedBytes += length;
-      this.#requestTimes.push(performance.now());
+      this.#requests.push({ length, at: performance.now() });
     }
   }
 
@@ -196,9 +188,8 @@ export class Fetch {
       if (this.context.isLinked(this.#source[1] ?? "") && now - this.#lastHeardAt < stallMs) return;
       this.#source = null;
       this.#requestedBytes = this.#receivedBytes;
-      this.#requestTimes = [];
-      this.#window = minWindow;
-      this.#fastestMs = Number.POSITIVE_INFINITY;
+      this.#requests = [];
+      this.#window = new FetchWindow();
     }
     if (now - this.#lastWantedAt > abandonMs)
       this.cancel(new ChatError("unreachable", "No node offers the file."));

@@ -3,7 +3,7 @@ import { limits } from "../../limits.js";
 import type { Body, BodyOf } from "../../protocol/wire/frames.js";
 import type { Path } from "../replication/relay.js";
 import { BlobStore, type BlobStoreOptions, type FileReferences } from "./blob-store.js";
-import { type Attachment, Fetch, type FetchContext, maxWindow } from "./fetch.js";
+import { type Attachment, Fetch, type FetchContext } from "./fetch.js";
 import { type FileUsage, Shares } from "./shares.js";
 import { Uploads } from "./uploads.js";
 
@@ -14,7 +14,7 @@ export interface FilesOptions extends Omit<FetchContext, "blobs">, BlobStoreOpti
 }
 
 /** How many `read` requests one node may have waiting here. More are dropped, and the node asks again. */
-const maxReadsPerNode = limits.fetches * maxWindow;
+const maxReadsPerNode = limits.fetches * 32;
 
 /** Fetches the files that are wanted on this node, and serves those that other nodes request. */
 export class Files {

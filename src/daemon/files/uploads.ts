@@ -1,11 +1,11 @@
-import assert from "node:assert";
 import { createHash } from "node:crypto";
-import type { FileHandle } from "node:fs/promises";
 import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
+import { lengthOf } from "../../protocol/api/raw-bytes.js";
 import { formatBytes } from "../../text/units.js";
 import { newId } from "../system/new-id.js";
 import { type BlobStore, uploadName } from "./blob-store.js";
+import type { BlobWriter } from "./blob-writer.js";
 import type { Shares } from "./shares.js";
 
 export interface FinishedUpload {
@@ -22,8 +22,9 @@ export class Upload {
   #reservedSize = -1;
   readonly #name = uploadName(this.id);
   readonly #hash = createHash("sha256");
-  #handle: Promise<FileHandle> | undefined;
-  #busy = false;
+  #writer: Promise<BlobWriter> | undefined;
+  /** The writes and the finish run one at a time, in order. */
+  #lastStep: Promise<unknown> = Promise.resolve();
   #ended = false;
 
   constructor(
@@ -32,10 +33,6 @@ export class Upload {
     private readonly shares: Shares,
     private readonly onEnded: () => void,
   ) {}
-
-  get size(): number {
-    return this.#size;
-  }
 
   reserve(size: number): void {
     if (size <= this.#reservedSize) return;
@@ -48,19 +45,22 @@ export class Upload {
     this.#reservedSize = size;
   }
 
-  /** A failed write ends the upload, so that a later write cannot leave a hole in the file. */
-  write(data: Buffer): Promise<void> {
-    return this.#runOrAbort(async (handle) => {
-      this.reserve(this.#size + data.length);
-      this.#hash.update(data);
-      await this.blobs.append(handle, data);
-      this.#size += data.length;
+  /** Resolves with the size so far. A failed write ends the upload, so that a later one cannot leave a hole in the file. */
+  write(pieces: readonly Buffer[]): Promise<number> {
+    const size = this.#size + lengthOf(pieces);
+    this.reserve(size);
+    this.#size = size;
+    // This runs while the disk takes the write before it.
+    for (const piece of pieces) this.#hash.update(piece);
+    return this.#runOrAbort(async (writer) => {
+      await writer.append(pieces);
+      return size;
     });
   }
 
   finish(): Promise<FinishedUpload> {
-    return this.#runOrAbort(async (handle) => {
-      await handle.datasync();
+    return this.#runOrAbort(async (writer) => {
+      await writer.sync();
       const sha256 = this.#hash.digest("hex");
       const unpin = this.blobs.pin(sha256);
       try {
@@ -79,26 +79,28 @@ export class Upload {
     this.#ended = true;
     this.shares.refund(this.user, this);
     this.onEnded();
-    void (this.#handle ?? Promise.resolve(null))
-      .then((handle) => handle?.close())
+    void (this.#writer ?? Promise.resolve(null))
+      .then((writer) => writer?.close())
       .catch(() => {})
       .then(() => this.blobs.remove(this.#name));
   }
 
-  async #runOrAbort<T>(use: (handle: FileHandle) => Promise<T>): Promise<T> {
-    assert(!this.#busy, "An upload's writes, and its finish, must run one at a time.");
-    this.#busy = true;
+  #runOrAbort<T>(use: (writer: BlobWriter) => Promise<T>): Promise<T> {
+    const step = this.#lastStep.then(() => this.#run(use));
+    this.#lastStep = step.catch(() => {});
+    return step;
+  }
+
+  async #run<T>(use: (writer: BlobWriter) => Promise<T>): Promise<T> {
     try {
-      if (!this.#ended) this.#handle ??= this.blobs.openToWrite(this.#name, "wx");
-      const handle = await this.#handle;
+      if (!this.#ended) this.#writer ??= this.blobs.openToWrite(this.#name, "wx");
+      const writer = await this.#writer;
       // The connection may have closed while the file was being opened.
-      if (this.#ended || !handle) throw new ChatError("not_found", "That upload has ended.");
-      return await use(handle);
+      if (this.#ended || !writer) throw new ChatError("not_found", "That upload has ended.");
+      return await use(writer);
     } catch (error) {
       this.abort();
       throw storageError(error);
-    } finally {
-      this.#busy = false;
     }
   }
 }

@@ -3,7 +3,7 @@ import type { Duplex } from "node:stream";
 import { ChatError, messageOf } from "../../errors.js";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
 import { limits } from "../../limits.js";
-import { encodeFrame, FrameReader, ProtocolError } from "../../protocol/wire/codec.js";
+import { encodeParts, FrameReader, ProtocolError } from "../../protocol/wire/codec.js";
 import type { Frame, FrameOf } from "../../protocol/wire/frames.js";
 import { escapeControls } from "../../text/display.js";
 import { formatHostPort } from "../../text/host-port.js";
@@ -25,6 +25,8 @@ export interface CloseInfo {
 
 /** How long a closing link stays open so that its `bye` can get out. */
 const lingerMs = 1000;
+/** Parts of this size, on average, cost more to join than to write one by one. */
+const largePartBytes = 48 * 1024;
 
 /** Carries frames over a secured connection. Frames that follow the peer's hello are held until `open` is called. */
 export class Link implements FrameSink {
@@ -121,9 +123,10 @@ export class Link implements FrameSink {
   /** The frames of one turn of the event loop leave together, as one TLS record and one RDMA SEND. */
   send(frame: Frame): void {
     if (this.#closeInfo) return;
-    const bytes = encodeFrame(frame);
-    if (this.#outgoing.push(bytes) === 1) process.nextTick(this.#flush);
-    this.#outgoingBytes += bytes.length;
+    for (const bytes of encodeParts(frame)) {
+      if (this.#outgoing.push(bytes) === 1) process.nextTick(this.#flush);
+      this.#outgoingBytes += bytes.length;
+    }
   }
 
   /** Resolves with the round-trip time in microseconds, or with null if no answer comes in time. */
@@ -162,7 +165,9 @@ export class Link implements FrameSink {
     this.#outgoingBytes = 0;
     if (this.#closeInfo || !outgoing[0]) return;
     this.#sentBytes += bytes;
-    this.#stream.write(outgoing.length === 1 ? outgoing[0] : Buffer.concat(outgoing, bytes));
+    if (outgoing.length === 1) this.#stream.write(outgoing[0]);
+    else if (bytes < outgoing.length * largePartBytes) this.#stream.write(Buffer.concat(outgoing, bytes));
+    else for (const part of outgoing) this.#stream.write(part);
     if (this.#stream.writableLength > limits.linkBacklogBytes)
       this.drop(`${this.remoteName} has stopped reading.`);
   };

@@ -7,6 +7,7 @@ import type { Message } from "../../protocol/model/message.js";
 import { isGroupTarget } from "../../protocol/model/names.js";
 import { fitsInRow } from "../../protocol/wire/rows.js";
 import { formatBytes } from "../../text/units.js";
+import { wellFormed } from "../../text/well-formed.js";
 import type { Network } from "../links/network.js";
 import type { Draft } from "../replication/committer.js";
 import type { Replica } from "../replication/replica.js";
@@ -28,11 +29,6 @@ export function otherEnd({ log }: StoredEntry, node: string): string | null {
 /** Returns the address of an entry that refers to this message. Such an entry goes wherever the message went. */
 export function addressFollowing(original: StoredEntry, node: string): Address {
   return { to: original.entry.to, dest: otherEnd(original, node), ref: idOf(original) };
-}
-
-/** Replaces lone surrogates, which SQLite and JSON would otherwise each repair in a different way. */
-export function wellFormed(text: string): string {
-  return (text as string & { toWellFormed(): string }).toWellFormed();
 }
 
 /** Checks a message's text, and returns it as it will be stored. */

@@ -8,7 +8,7 @@ import { escapeControls } from "../../text/display.js";
 import type { OnceKey } from "../replication/environment.js";
 import type { Replica } from "../replication/replica.js";
 import { type Extra, formatExtra, parseExtra } from "../store/log/extra.js";
-import { onceKeyOf } from "../store/log/once-keys.js";
+import { onceKeyOf, producerKeyOf } from "../store/log/once-keys.js";
 import type { Store } from "../store/store.js";
 import type { Caller, Deliveries } from "./deliveries.js";
 import { deleteKind } from "./kinds/delete.js";
@@ -124,7 +124,6 @@ export class Sender {
       return { key: onceKeyOf(user, to, once as string, ...(token ? [token] : [])), expires, lasting: false };
     const { epoch, id, number } = producer;
     if (epoch !== this.store.epoch) throw unsureError();
-    // No target is empty, so a producer's key is never that of a once-key.
-    return { key: onceKeyOf(user, "", epoch, id), expires, lasting: false, number };
+    return { key: producerKeyOf(user, epoch, id), expires, lasting: false, number };
   }
 }

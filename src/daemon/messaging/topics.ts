@@ -4,10 +4,10 @@ import type { Result } from "../../protocol/api/methods.js";
 import { isoTime } from "../../protocol/model/message.js";
 import { parseStoredTarget } from "../../protocol/model/names.js";
 import type { Reader } from "../../protocol/model/visibility.js";
+import { wellFormed } from "../../text/well-formed.js";
 import type { ChangeBudget } from "../preferences/user-records.js";
 import { parseValue } from "../shared-state/record-value.js";
 import type { SharedMap } from "../shared-state/shared-map.js";
-import { wellFormed } from "./publisher.js";
 
 const space = "topic";
 const topicSchema = z.object({ topic: z.string(), by: z.string(), time: z.string() });

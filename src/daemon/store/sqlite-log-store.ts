@@ -39,7 +39,7 @@ export class SqliteLogStore implements LogStore {
         logs.holes.close(segment.log.id, segment.seq, segment.entries.length);
       }
       for (const skip of batch.skips) logs.skip(skip);
-      for (const key of batch.onceKeys) onceKeys.add(key);
+      onceKeys.add(batch.onceKeys);
     });
     this.events.committed(bytes);
     if (batch.skips.some(({ postponed }) => postponed)) this.events.postponed();

@@ -73,10 +73,10 @@ export const methods = {
           "A once-key. If you send to the same target with the same key within 24 hours, nothing is stored and you get the first message back.",
         ),
       producer: z
-        .strictObject({ epoch: id, id: id.min(1), number: z.int().min(1) })
+        .strictObject({ epoch: id, id: z.string().regex(/^[\w-]{1,36}$/), number: z.int().min(1) })
         .optional()
         .describe(
-          "Makes a retry safe, as `once` does, but costs less. `epoch` is from the method `epoch`, `id` is a random name that you choose, and `number` counts that producer's sends from 1. Repeating its last send gets you the first answer again.",
+          "Makes a retry safe, as `once` does, but costs less. `epoch` is from the method `epoch`, `id` is a random name such as a UUID, and `number` counts that producer's sends from 1. Repeating its last send gets you the first answer again.",
         ),
       keepOnceMs: count
         .max(onceKeptMs)
@@ -280,7 +280,13 @@ export const methods = {
         .optional()
         .describe("The size in bytes, if you know it. A file that is too large is then refused at once."),
     }),
-    z.object({ upload: z.string() }),
+    z.object({
+      upload: z.string(),
+      raw: z
+        .boolean()
+        .optional()
+        .describe("Set if the daemon takes [raw bytes](#raw-bytes). Release 0.1.0 does not."),
+    }),
   ),
   "upload.write": method(
     "Appends bytes to an upload. You can send further writes without waiting for the answer.",

@@ -25,16 +25,20 @@ function toJson(frame: Frame): string {
   return `{"t":"entries","token":${token},"log":"${log}","born":${born},"seq":${seq},"mark":${mark},"rows":${lastRows}}`;
 }
 
-export function encodeFrame(frame: Frame): Buffer {
+/** Returns the frame's header and JSON, and then its raw bytes if it has any. */
+export function encodeParts(frame: Frame): Buffer[] {
   const json = toJson(frame);
   const data = frame.t === "entries" ? undefined : frame.data;
   const jsonBytes = Buffer.byteLength(json);
-  const bytes = Buffer.allocUnsafe(headerBytes + jsonBytes + (data?.length ?? 0));
+  const bytes = Buffer.allocUnsafe(headerBytes + jsonBytes);
   bytes.writeUInt32BE(jsonBytes, 0);
   bytes.writeUInt32BE(data?.length ?? 0, 4);
   bytes.write(json, headerBytes);
-  data?.copy(bytes, headerBytes + jsonBytes);
-  return bytes;
+  return data ? [bytes, data] : [bytes];
+}
+
+export function encodeFrame(frame: Frame): Buffer {
+  return Buffer.concat(encodeParts(frame));
 }
 
 const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;

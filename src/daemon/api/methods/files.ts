@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { ChatError, storageError } from "../../../errors.js";
 import { limits } from "../../../limits.js";
+import type { Params } from "../../../protocol/api/methods.js";
+import { lengthOf, rawBytes, type WithRawBytes, wantsRaw } from "../../../protocol/api/raw-bytes.js";
 import type { Reader } from "../../../protocol/model/visibility.js";
 import { formatBytes } from "../../../text/units.js";
 import type { Blocks } from "../../admin/blocks.js";
@@ -21,12 +23,17 @@ interface FileServices {
 const fetchAnswerMs = 250;
 
 /** Node skips the characters that are not base64, which would silently change the file, so this checks the length. */
-function decodeChunk(text: string): Buffer {
+function decode(text: string): Buffer {
   const data = Buffer.from(text, "base64");
   const padding = text.endsWith("==") ? 2 : Number(text.endsWith("="));
-  if (Math.ceil((data.length * 4) / 3) !== text.length - padding)
-    throw new ChatError("invalid", "The data is not valid base64.");
-  if (data.length <= limits.fileChunkBytes) return data;
+  if (Math.ceil((data.length * 4) / 3) === text.length - padding) return data;
+  throw new ChatError("invalid", "The data is not valid base64.");
+}
+
+function bytesOf({ data, [rawBytes]: raw }: Params<"upload.write"> & WithRawBytes): readonly Buffer[] {
+  if (raw && data !== "") throw new ChatError("invalid", "A write with raw bytes must have an empty `data`.");
+  const pieces = raw ?? [decode(data)];
+  if (lengthOf(pieces) <= limits.fileChunkBytes) return pieces;
   throw new ChatError("too_large", `One write may carry at most ${formatBytes(limits.fileChunkBytes)}.`);
 }
 
@@ -47,22 +54,18 @@ export function fileMethods({
       blocks.check(session.reader.user);
       const upload = files.uploads.open(session.reader.user, size);
       sessionUploads.add(session, upload);
-      return { upload: upload.id };
+      return { upload: upload.id, raw: true };
     },
 
     async "upload.write"(params, session) {
       const upload = sessionUploads.get(session, params.upload);
-      const resume = session.pauseRequests();
       try {
         blocks.check(session.reader.user);
-        await upload.write(decodeChunk(params.data));
-        return { size: upload.size };
+        return { size: await upload.write(bytesOf(params)) };
       } catch (error) {
         // The upload must end, because the writes that are already on their way would leave a hole in the file.
-        sessionUploads.take(session, params.upload).abort();
+        sessionUploads.abort(session, upload);
         throw error;
-      } finally {
-        resume();
       }
     },
 
@@ -81,10 +84,14 @@ export function fileMethods({
       return { have: done ? size : (fetch?.receivedBytes ?? 0), size, done, source: fetch?.source ?? null };
     },
 
-    async "file.read"({ id, offset, length = limits.fileChunkBytes }, { reader }) {
+    async "file.read"(params: Params<"file.read"> & WithRawBytes, { reader }) {
+      const { id, offset, length = limits.fileChunkBytes } = params;
       const { sha256, size } = attachmentOf(id, reader).file;
       const data = await files.blobs.read(sha256, offset, length);
-      return { data: data.toString("base64"), end: offset + length >= size };
+      const end = offset + length >= size;
+      return params[wantsRaw]
+        ? { data: "", end, [rawBytes]: [data] }
+        : { data: data.toString("base64"), end };
     },
   };
 }

@@ -1,8 +1,6 @@
 import { randomInt } from "node:crypto";
 
 const smallestSize = 1024;
-/** A key ends with a hash, so this many of its last characters tell nearly all keys apart. */
-const fingerprintLength = 8;
 
 /**
  * A hash table from once-keys to the rows that may hold them. A B-tree on disk would write a page for each key,
@@ -66,7 +64,7 @@ export class KeyIndex {
 
   #fingerprintOf(key: string): number {
     let mixed = this.#seed;
-    for (let at = Math.max(0, key.length - fingerprintLength); at < key.length; at++) {
+    for (let at = 0; at < key.length; at++) {
       mixed = Math.imul(mixed ^ key.charCodeAt(at), 0x9e3779b1);
       mixed ^= mixed >>> 15;
     }

@@ -22,6 +22,11 @@ export function onceKeyOf(account: string, ...parts: string[]): string {
   return `${account} ${hash("sha256", JSON.stringify(parts), "base64").slice(0, 27)}`;
 }
 
+/** No hash has a colon, so this is never a once-key. */
+export function producerKeyOf(account: string, epoch: string, producer: string): string {
+  return `${account} ${epoch}:${producer}`;
+}
+
 const accountIn = (key: string) => key.slice(0, key.indexOf(" "));
 
 /** Remembers which message each once-key was first used for, and each producer's last send. New keys are appended. */
@@ -34,6 +39,8 @@ export class OnceKeys {
   #evictAfter: Pick<Row, "expires" | "row"> = { expires: -1, row: 0 };
   /** The rows that the open transaction has added and removed, so that a rollback need not read the whole table. */
   #changes: { key: string; row: number; added: boolean }[] = [];
+  /** The row that was read last. A producer that sends again and again then costs no query. */
+  #last: Row | undefined;
   readonly #sql;
 
   constructor(
@@ -76,6 +83,7 @@ export class OnceKeys {
   }
 
   onRolledBack(): void {
+    this.#last = undefined;
     for (const { key, row, added } of this.#changes.splice(0).reverse()) this.#track(key, row, !added);
     this.#readNextExpiry();
   }
@@ -89,21 +97,18 @@ export class OnceKeys {
     return this.#counts.get(account) ?? 0;
   }
 
-  add({ key, id, messages, number, lasting, ...wanted }: UsedKey): void {
-    const expires = number > 0 ? Math.ceil(wanted.expires / expiryStepMs) * expiryStepMs : wanted.expires;
-    const used = this.#rowOf(key);
-    if (used) {
-      this.#sql.reuse.run(id, Number(lasting), messages, number, used.row);
-      if (expires !== used.expires) this.#sql.setExpiry.run(expires, used.row);
-    } else {
-      const added = this.#sql.add.run(key, accountIn(key), id, expires, Number(lasting), messages, number);
-      this.#change(key, Number(added.lastInsertRowid), true);
+  add(keys: readonly UsedKey[]): void {
+    for (const used of keys) {
+      const row = this.#rowOf(used.key);
+      if (row) this.#reuse(row, used);
+      else this.#append(used);
+      this.#nextExpiry = Math.min(this.#nextExpiry, used.expires);
     }
-    this.#nextExpiry = Math.min(this.#nextExpiry, expires);
   }
 
   /** Removes a batch of expired keys. */
   sweep(now: number): void {
+    this.#last = undefined;
     for (const row of this.#sql.expired.all(now)) {
       if (this.#outlivesExpiry(row)) this.#sql.setExpiry.run(now + onceKeptMs, row.row);
       else this.#drop(row);
@@ -124,15 +129,30 @@ export class OnceKeys {
 
   /** The repair of an older store may copy a key twice. The copy that lasts longer is then the one in use. */
   #rowOf(key: string): Row | undefined {
+    if (this.#last?.key === key) return this.#last;
     let found: Row | undefined;
     for (const candidate of this.#index.candidates(key)) {
       const row = this.#sql.at.get(candidate);
       if (row?.key === key && (!found || row.expires > found.expires)) found = row;
     }
+    this.#last = found ?? this.#last;
     return found;
   }
 
+  #append({ key, id, expires, lasting, messages, number }: UsedKey): void {
+    const added = this.#sql.add.run(key, accountIn(key), id, expires, Number(lasting), messages, number);
+    this.#change(key, Number(added.lastInsertRowid), true);
+  }
+
+  #reuse(row: Row, { id, lasting, messages, number, expires: wanted }: UsedKey): void {
+    const expires = number > 0 ? Math.ceil(wanted / expiryStepMs) * expiryStepMs : wanted;
+    this.#sql.reuse.run(id, Number(lasting), messages, number, row.row);
+    if (expires !== row.expires) this.#sql.setExpiry.run(expires, row.row);
+    this.#last = { ...row, id, messages, number, expires, lasting: Number(lasting) };
+  }
+
   #drop({ key, row }: Row): void {
+    this.#last = undefined;
     this.#sql.drop.run(row);
     this.#change(key, row, false);
   }
