@@ -57,7 +57,8 @@ export class LinkEnd implements FrameSink {
   send(frame: Frame): void {
     if (this.link.broken) return;
     if (this.cluster.scheduler.now < this.node.dropsBodiesUntil && mayVanish(frame)) return;
-    const bytes = encodeFrame(frame);
+    const { released } = this.cluster;
+    const bytes = encodeFrame(frame, !released.has(this.node.name) && !released.has(this.peer.name));
     this.cluster.checker?.onSent(this, frame);
     this.node.sentBytes += bytes.length;
     this.backlogBytes += bytes.length;

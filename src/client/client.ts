@@ -157,8 +157,11 @@ class SocketClient extends BaseClient {
   };
 
   override send(to: string, text: string, options?: SendOptions): Promise<Message> {
-    const mayBatch = !options && !this.closed && !this.#loggingIn;
-    return mayBatch && this.#batcher ? this.#batcher.send(to, text) : super.send(to, text, options);
+    const batcher = this.closed || this.#loggingIn || typeof text !== "string" ? undefined : this.#batcher;
+    if (batcher && !options) return batcher.send({ to, text });
+    const once = options?.once;
+    const hasOnlyKey = typeof once === "string" && Object.keys(options ?? {}).length === 1;
+    return batcher && hasOnlyKey ? batcher.send({ to, text, once }) : super.send(to, text, options);
   }
 
   override close(): void {

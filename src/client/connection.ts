@@ -107,7 +107,7 @@ export class Connection {
       else {
         if (this.#unsent === "") process.nextTick(this.#flush);
         this.#unsent += line;
-        if (this.#unsent.length >= flushLength) this.#flush();
+        if (this.#unsent.length >= flushLength || line.length >= flushLength / 4) this.#flush();
       }
     });
 

@@ -1,87 +1,120 @@
-import { batchLength, limits } from "../limits.js";
-import type { Method } from "../protocol/api/methods.js";
+import { batchLength } from "../limits.js";
+import type { Method, Params } from "../protocol/api/methods.js";
 import { messagesAfter } from "../protocol/model/following.js";
 import type { Message } from "../protocol/model/message.js";
 import { wellFormed } from "../text/well-formed.js";
 import type { Call, Connection } from "./connection.js";
 
+/** A send that can join others. */
+export interface SimpleSend {
+  to: string;
+  text: string;
+  once?: string;
+}
+
 interface Queued {
   method: Method;
-  params: { to: string; text: string };
-  /** Whether it is a send of nothing but a text, and so may join others. */
-  plain: boolean;
+  params: SimpleSend;
+  /** Whether `params` really is a `SimpleSend`. */
+  simple: boolean;
   resolve(result: Message): void;
   reject(error: unknown): void;
 }
 
-/** Fewer sends than this gain too little to make later calls wait. */
+/** Fewer sends than this gain too little to make other calls wait. */
 const smallestBatch = 8;
+/** A batch of this size leaves at once, so that the daemon can start on it while the next one is made. */
+const fullBatch = 64;
 
 /**
- * Turns a burst of plain sends to one target into one request. The daemon may take only some of a batch, so later
- * calls wait for its answer. Whatever it does not take goes again one by one, and so gets an answer of its own.
+ * Turns a burst of sends to one target into a few requests. If the daemon takes only some of a batch, it refuses those
+ * behind it, because their `offset` is wrong. What is left then goes one by one, so that each send gets its own answer.
+ * Other calls wait until every batch is answered, and so all calls keep their order.
  */
 export class SendBatcher {
   #queue: Queued[] = [];
-  #sendsInFlight = 0;
-  /** The last sends went as a batch, so the next is probably the start of another. */
+  /** The unanswered sends of each batch, oldest first. */
+  readonly #batches = new Set<Queued[]>();
+  #batchesInFlight = 0;
+  #loneSendsInFlight = 0;
+  /** How many messages the batches have stored, and how many they will have stored if all goes well. */
+  #stored = 0;
+  #offset = 0;
+  #flushScheduled = false;
+  /** Batches were answered in this turn, so the next send is probably the start of another. */
   #bursting = false;
-  #busy = false;
-  /** A daemon that has refused a batch is probably too old for them, or has a rate limit. */
+  #cutShort = false;
+  /** It becomes false if the daemon is too old for batches, or slows them down. */
   #batchesWork = true;
 
   constructor(private readonly connection: Pick<Connection, "call">) {}
 
   readonly call: Call = (method, params) =>
-    this.#busy
+    this.#queue.length + this.#batches.size > 0
       ? (this.#enqueue(method, params as never, false) as never)
       : this.connection.call(method, params);
 
-  send(to: string, text: string): Promise<Message> {
-    const params = { to, text };
+  send(params: SimpleSend): Promise<Message> {
     if (!this.#batchesWork) return this.call("send", params);
-    if (this.#busy || this.#bursting || this.#sendsInFlight > 0)
-      return this.#enqueue("send", params, typeof text === "string");
-    this.#sendsInFlight++;
+    if (this.#bursting || this.#loneSendsInFlight + this.#queue.length + this.#batches.size > 0)
+      return this.#enqueue("send", params, true);
+    this.#loneSendsInFlight++;
     const sent = this.connection.call("send", params);
-    sent.then(this.#onAnswered, this.#onAnswered);
+    sent.then(this.#onLoneAnswer, this.#onLoneAnswer);
     return sent;
   }
 
-  readonly #onAnswered = (): void => void this.#sendsInFlight--;
+  readonly #onLoneAnswer = (): void => void this.#loneSendsInFlight--;
 
-  #enqueue(method: Method, params: Queued["params"], plain: boolean): Promise<Message> {
-    if (!this.#busy) process.nextTick(this.#flush);
-    this.#busy = true;
-    return new Promise((resolve, reject) => this.#queue.push({ method, params, plain, resolve, reject }));
+  #enqueue(method: Method, params: SimpleSend, simple: boolean): Promise<Message> {
+    return new Promise((resolve, reject) => {
+      if (this.#queue.push({ method, params, simple, resolve, reject }) === fullBatch) this.#flush();
+      else this.#flushSoon();
+    });
   }
 
-  readonly #flush = (): void => {
-    const queue = this.#queue;
-    for (let at = 0; at < queue.length; ) {
-      const end = this.#endOfRun(at);
-      this.#bursting = end - at >= smallestBatch;
-      if (this.#bursting) {
-        void this.#sendBatch(queue.splice(0, end).slice(at));
-        return;
-      }
-      for (; at < end; at++) this.#sendAlone(queue[at] as Queued);
-    }
-    this.#queue = [];
-    this.#busy = false;
+  #flushSoon(): void {
+    if (!this.#flushScheduled) process.nextTick(this.#onTick);
+    this.#flushScheduled = true;
+  }
+
+  readonly #onTick = (): void => {
+    this.#flushScheduled = this.#bursting = false;
+    this.#flush();
   };
 
-  #endOfRun(start: number): number {
-    const { to } = (this.#queue[start] as Queued).params ?? {};
-    const last = Math.min(this.#queue.length, start + limits.textsPerSend);
-    let end = start;
-    for (let length = 0; end < last && this.#batchesWork; end++) {
-      const { plain, params } = this.#queue[end] as Queued;
-      if (!plain || params.to !== to) break;
-      length += params.text.length;
-      if (length > batchLength) break;
+  #flush(): void {
+    if (this.#cutShort && this.#batchesInFlight > 0) return;
+    if (this.#cutShort) {
+      for (const batch of this.#batches) for (const queued of batch) this.#sendAlone(queued);
+      this.#batches.clear();
+      this.#offset = this.#stored;
+      this.#cutShort = false;
     }
-    return Math.max(end, start + 1);
+    const queue = this.#queue;
+    let at = 0;
+    while (at < queue.length) {
+      const run = this.#runAt(at);
+      if (run.length >= (this.#batches.size > 0 ? 1 : smallestBatch)) {
+        at += run.length;
+        void this.#sendBatch(run);
+      } else if (this.#batches.size > 0) break;
+      else this.#sendAlone(queue[at++] as Queued);
+    }
+    if (at > 0) this.#queue = queue.slice(at);
+  }
+
+  /** Returns the sends, from this place in the queue, that can go in one batch. */
+  #runAt(start: number): Queued[] {
+    const run = this.#batchesWork ? this.#queue.slice(start, start + fullBatch) : [];
+    const first = run[0]?.params;
+    let length = 0;
+    const end = run.findIndex(({ simple, params }) => {
+      if (!simple || params.to !== first?.to || typeof params.once !== typeof first.once) return true;
+      length += params.text.length;
+      return length > batchLength;
+    });
+    return end < 0 ? run : run.slice(0, end);
   }
 
   #sendAlone({ method, params, resolve, reject }: Queued): void {
@@ -89,20 +122,30 @@ export class SendBatcher {
   }
 
   async #sendBatch(batch: Queued[]): Promise<void> {
-    const [text, ...more] = batch.map(({ params }) => params.text);
-    let taken = 0;
+    const { to, text, once } = (batch[0] as Queued).params;
+    const rest = batch.slice(1);
+    const offset = this.#offset;
+    const params: Params<"send"> = { to, text, more: rest.map((each) => each.params.text), offset };
+    if (once !== undefined) Object.assign(params, { once, moreOnce: rest.map((each) => each.params.once) });
+    this.#offset += batch.length;
+    this.#batches.add(batch);
+    this.#batchesInFlight++;
     try {
-      const to = (batch[0] as Queued).params.to;
-      const { count = 1, ...first } = await this.connection.call("send", { to, text, more });
+      const { count = 1, ...first } = await this.connection.call("send", params);
       const messageAt = messagesAfter(first);
-      for (const { params, resolve } of batch.slice(0, count))
-        resolve(messageAt(taken++, wellFormed(params.text)));
+      if (!first.duplicate) this.#stored += count;
+      for (const [at, { params, resolve }] of batch.splice(0, count).entries())
+        resolve(at === 0 ? first : messageAt(at, wellFormed(params.text)));
+      if (batch.length > 0 && first.warning) this.#batchesWork = false;
+      this.#cutShort ||= first.duplicate === true;
     } catch {
       // A refused batch stored nothing. If the connection has ended, each send fails with the reason.
+      if (offset === this.#stored && !this.#cutShort) this.#batchesWork = false;
     }
-    if (taken < batch.length) this.#batchesWork = false;
-    for (const queued of batch.slice(taken)) this.#sendAlone(queued);
-    // This lets the callers who have just been answered add their next sends first.
-    process.nextTick(this.#flush);
+    this.#batchesInFlight--;
+    if (batch.length === 0) this.#batches.delete(batch);
+    else this.#cutShort = true;
+    this.#bursting = true;
+    this.#flushSoon();
   }
 }

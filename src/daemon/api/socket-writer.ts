@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { returnBuffer } from "../../buffer-pool.js";
 import type { TaskQueue } from "./scheduler.js";
 import type { Json, SharedText } from "./shared-text.js";
 import { smallBytes, type UserBudget } from "./user-budget.js";
@@ -108,7 +109,10 @@ export class SocketWriter {
     this.socket.write(slice, (error) => {
       if (this.#backlog[0] !== write) return;
       if (error) for (const unsent of this.#backlog.splice(0)) this.#release(unsent);
-      else if (write.offset === write.buffer.length) this.#release(this.#backlog.shift() as CountedWrite);
+      else if (write.offset === write.buffer.length) {
+        this.#release(this.#backlog.shift() as CountedWrite);
+        returnBuffer(write.buffer);
+      }
       if (this.#backlog.length > 0) this.tasks.run(this.#writeSlice);
       else this.onDrained();
     });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import type { NotificationParams, Result } from "../../protocol/api/methods.js";
-import { reactionKindCode } from "../../protocol/model/entry.js";
+import { continues, type Entry, reactionKindCode } from "../../protocol/model/entry.js";
 import { isGroupTarget } from "../../protocol/model/names.js";
 import type { GroupAccess } from "../messaging/group-access.js";
 import type { History, SubscriptionStart } from "../messaging/history.js";
@@ -99,13 +99,15 @@ export class Subscriptions {
     const { store } = this.services;
     let position = firstPosition;
     for (const { log, seq, entries } of segments) {
-      for (const [index, entry] of entries.entries()) {
+      let audience: StoredEntry["audience"] | undefined;
+      for (let index = 0; index < entries.length; index++) {
+        const entry = entries[index] as Entry;
         // A sender may have two audiences in a group, and a reaction has its message's. If the entry has no row,
         // subscribers go by the store instead.
         const needsRow = isGroupTarget(entry.to) || entry.kind === reactionKindCode;
-        const audience = needsRow
-          ? store.entries.at(position)?.audience
-          : store.audiences.find(entry.to, senderOf(entry, log));
+        if (needsRow) audience = store.entries.at(position)?.audience;
+        else if (index === 0 || !continues(entries[index - 1] as Entry, entry))
+          audience = store.audiences.find(entry.to, senderOf(entry, log));
         assert(audience || needsRow, "A committed entry must have an audience.");
         if (audience) this.#recent.add({ entry, log, seq: seq + index, position, audience, line: undefined });
         position++;

@@ -1,3 +1,4 @@
+import { borrowBuffer } from "../../buffer-pool.js";
 import { ChatError } from "../../errors.js";
 import { fileCost } from "../../protocol/model/file-cost.js";
 import { formatBytes } from "../../text/units.js";
@@ -132,7 +133,7 @@ export class BlobStore {
     const size = this.#sizes.get(sha256);
     if (size === undefined) throw new ChatError("not_found", "The file is not on this node. Fetch it first.");
     if (this.#evictable.has(sha256)) this.#setEvictable(sha256, true);
-    const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(length, size - offset)));
+    const buffer = borrowBuffer(Math.max(0, Math.min(length, size - offset)));
     const handle = await this.#folder.open(sha256, "r");
     try {
       return buffer.subarray(0, (await handle.read(buffer, 0, buffer.length, offset)).bytesRead);

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { returnBuffer } from "../../buffer-pool.js";
 import { ChatError } from "../../errors.js";
 import { lengthOf } from "../../protocol/api/raw-bytes.js";
 import type { LogInfo } from "../../protocol/model/entry.js";
@@ -163,6 +164,7 @@ export class Fetch {
       for (const chunk of chunks) hash.update(chunk);
       await writer.append(chunks);
       this.#unwrittenBytes -= lengthOf(chunks);
+      for (const chunk of chunks) returnBuffer(chunk);
       this.#requestChunks();
     }
     return hash.digest("hex");

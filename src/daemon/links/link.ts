@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import type { Duplex } from "node:stream";
+import { returnBuffer } from "../../buffer-pool.js";
 import { ChatError, messageOf } from "../../errors.js";
 import { explainFailure } from "../../fabric/doctor/diagnosis.js";
 import { limits } from "../../limits.js";
@@ -39,6 +40,7 @@ export class Link implements FrameSink {
 
   #closeInfo: CloseInfo | null = null;
   #opened = false;
+  #peerUnpacks = false;
   #sentBytes = 0;
   #receivedBytes = 0;
   readonly #stream: Duplex;
@@ -68,6 +70,7 @@ export class Link implements FrameSink {
       this.#onClose = ({ reason }) => reject(new Error(reason));
       this.#onFrame = (hello) => {
         if (hello.t !== "hello") throw new ProtocolError("the first frame is not a hello");
+        this.#peerUnpacks = hello.unpacks === true;
         this.#reader.maxBytes = limits.frameBytes;
         this.#onFrame = (frame) => this.#heldFrames.push(frame);
         stream.pause();
@@ -123,7 +126,7 @@ export class Link implements FrameSink {
   /** The frames of one turn of the event loop leave together, as one TLS record and one RDMA SEND. */
   send(frame: Frame): void {
     if (this.#closeInfo) return;
-    for (const bytes of encodeParts(frame)) {
+    for (const bytes of encodeParts(frame, this.#peerUnpacks)) {
       if (this.#outgoing.push(bytes) === 1) process.nextTick(this.#flush);
       this.#outgoingBytes += bytes.length;
     }
@@ -166,8 +169,10 @@ export class Link implements FrameSink {
     if (this.#closeInfo || !outgoing[0]) return;
     this.#sentBytes += bytes;
     if (outgoing.length === 1) this.#stream.write(outgoing[0]);
-    else if (bytes < outgoing.length * largePartBytes) this.#stream.write(Buffer.concat(outgoing, bytes));
-    else for (const part of outgoing) this.#stream.write(part);
+    else if (bytes < outgoing.length * largePartBytes) {
+      this.#stream.write(Buffer.concat(outgoing, bytes));
+      for (const part of outgoing) returnBuffer(part);
+    } else for (const part of outgoing) this.#stream.write(part, (error) => error ?? returnBuffer(part));
     if (this.#stream.writableLength > limits.linkBacklogBytes)
       this.drop(`${this.remoteName} has stopped reading.`);
   };

@@ -249,6 +249,7 @@ export class Network {
       node,
       start,
       release: version,
+      unpacks: true,
       serial: ++this.#serial,
       time: Date.now(),
       rdma,

@@ -49,6 +49,12 @@ export function unsureError(): ChatError {
   );
 }
 
+function wrongOffsetError(): ChatError {
+  const text =
+    "The send is out of turn, so nothing was stored. An earlier batch was probably refused or cut short.";
+  return new ChatError("invalid", text);
+}
+
 interface PublisherServices {
   node: string;
   kinds: KindTable<EntryKind>;
@@ -81,10 +87,10 @@ export class Publisher {
         if (outcome.state === "failed") return reject(storageError(outcome.error));
         if (outcome.state === "stored") {
           const message = messages.asSent(outcome);
-          return resolve(more ? { ...message, count: 1 + more.length } : message);
+          return resolve(more ? { ...message, count: outcome.messages } : message);
         }
         quotas.release(draft);
-        if (outcome.state === "out of turn") return reject(unsureError());
+        if (outcome.state === "out of turn") return reject(draft.turn ? wrongOffsetError() : unsureError());
         const first = this.#duplicateOf(outcome.id, draft);
         resolve(more ? { ...first, count: outcome.messages } : first);
       });

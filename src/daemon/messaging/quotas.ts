@@ -72,7 +72,8 @@ export class Quotas {
         `${who} have ${limits.onceKeysPerUser} unexpired once-keys, which is the limit. Send without one, or wait until some expire.`,
       );
     }
-    const allReserved = this.#allReservedBytes + bytes + (draft.once ? keyWriteBytes : 0);
+    const allReserved =
+      this.#allReservedBytes + bytes + (draft.once ? keyWriteBytes * (1 + (draft.moreOnce?.length ?? 0)) : 0);
     writes.requireRoom(allReserved);
     this.#reservedBytes.set(account, reserved);
     this.#allReservedBytes = allReserved;

@@ -5,6 +5,7 @@ import type { FileInfo, Message } from "../../protocol/model/message.js";
 import { formatTarget, type Target } from "../../protocol/model/names.js";
 import { belongsTo, conversationOf, type Reader } from "../../protocol/model/visibility.js";
 import { escapeControls } from "../../text/display.js";
+import type { Tally } from "../replication/committer.js";
 import type { OnceKey } from "../replication/environment.js";
 import type { Replica } from "../replication/replica.js";
 import { type Extra, formatExtra, parseExtra } from "../store/log/extra.js";
@@ -18,8 +19,15 @@ import { messageKind } from "./kinds/message.js";
 import type { Messages } from "./messages.js";
 import { type Address, addressFollowing, checkText, type Publisher, unsureError } from "./publisher.js";
 
+/** A send-only token has keys of its own, so that it cannot find out which ones its user has used. */
+function hashedKey({ user, sendOnlyToken }: Reader, to: string, once: string): string {
+  return sendOnlyToken ? onceKeyOf(user, to, once, sendOnlyToken) : onceKeyOf(user, to, once);
+}
+
 /** Turns a local user's requests to send, edit and delete into drafts, and publishes them. */
 export class Sender {
+  readonly #tallies = new WeakMap<Caller, Tally>();
+
   constructor(
     private readonly store: Pick<Store, "entries" | "epoch" | "logStore" | "projections">,
     private readonly replica: Pick<Replica, "flush">,
@@ -41,6 +49,9 @@ export class Sender {
     if (params.more && (params.replace ?? file ?? params.wait))
       throw new ChatError("invalid", "A send with `more` cannot also edit, attach a file or wait.");
     const more = params.more?.map((text) => checkText(text, false));
+    const { moreOnce: keys, offset } = params;
+    if (params.once === undefined ? keys : (keys?.length ?? 0) < (more?.length ?? 0))
+      throw new ChatError("invalid", "`once` and `moreOnce` must give a key to every message, or to none.");
     if (params.replace !== undefined && params.replyTo !== undefined)
       throw new ChatError("invalid", "An edit cannot change which message is answered, so leave that out.");
     const original = params.replace === undefined ? null : this.messages.getToRevise(params.replace, reader);
@@ -57,6 +68,10 @@ export class Sender {
     const { to, dest, ref } = address;
     const condition = params.wait ? this.deliveries.conditionFor(params.wait, dest) : null;
     const once = this.#keyFor(params, reader, to);
+    const moreOnce =
+      once &&
+      keys?.map((key) => ({ key: hashedKey(reader, to, key), expires: once.expires, lasting: false }));
+    const turn = offset === undefined ? undefined : { tally: this.#tallyOf(caller), offset };
     const kind = original ? editKind.code : messageKind.code;
     const level = params.level ?? "info";
     // An edit repeats the title and tags of the edit before it, because only the newest is kept for certain.
@@ -65,7 +80,7 @@ export class Sender {
     const reply = params.replyTo === undefined ? undefined : this.replyFields(params.replyTo, to, reader);
     const extra = formatExtra({ file, token, title, tags: tags && [...new Set(tags)], ...reply });
     const sent = this.publisher.publish(
-      { kind, user, to, dest, ref, text, level, extra, once, more },
+      { kind, user, to, dest, ref, text, level, extra, once, more, moreOnce, turn },
       original,
     );
     if (condition === null) return sent;
@@ -115,15 +130,18 @@ export class Sender {
     return parseExtra(extra).via === undefined ? { replyTo, replyToUser: user } : { replyTo };
   }
 
+  #tallyOf(caller: Caller): Tally {
+    const tally = this.#tallies.get(caller) ?? { stored: 0 };
+    this.#tallies.set(caller, tally);
+    return tally;
+  }
+
   #keyFor({ once, producer, keepOnceMs }: Params<"send">, reader: Reader, to: string): OnceKey | undefined {
     if (once === undefined && !producer) return undefined;
-    const { user, sendOnlyToken: token } = reader;
     const expires = Date.now() + (keepOnceMs ?? onceKeptMs);
-    // A send-only token has keys of its own, so that it cannot find out which ones its user has used.
-    if (!producer)
-      return { key: onceKeyOf(user, to, once as string, ...(token ? [token] : [])), expires, lasting: false };
+    if (!producer) return { key: hashedKey(reader, to, once as string), expires, lasting: false };
     const { epoch, id, number } = producer;
     if (epoch !== this.store.epoch) throw unsureError();
-    return { key: producerKeyOf(user, epoch, id), expires, lasting: false, number };
+    return { key: producerKeyOf(reader.user, epoch, id), expires, lasting: false, number };
   }
 }

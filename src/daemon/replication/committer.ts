@@ -12,12 +12,21 @@ export interface Draft extends Omit<Entry, "stamp" | "time" | "erased"> {
   once?: OnceKey | undefined;
   /** The texts of further entries, which directly follow this one and are like it in every other way. */
   more?: readonly string[] | undefined;
+  /** A once-key for each of them. They end before the first key that has been used. */
+  moreOnce?: readonly OnceKey[] | undefined;
+  /** The draft is out of turn unless the drafts before it with the same tally have stored `offset` entries. */
+  turn?: { tally: Tally; offset: number } | undefined;
+}
+
+/** Only the committer changes it. */
+export interface Tally {
+  stored: number;
 }
 
 export type Outcome =
-  | { state: "stored"; log: LogInfo; seq: number; entry: Entry; position: number }
+  | { state: "stored"; log: LogInfo; seq: number; entry: Entry; position: number; messages: number }
   | { state: "duplicate"; id: string; messages: number }
-  /** The producer's number is neither that of its last send nor the next one. */
+  /** Its offset is wrong, or its producer's number is neither that of the last send nor the next one. */
   | { state: "out of turn" }
   | { state: "failed"; error: unknown };
 
@@ -155,14 +164,16 @@ export class Committer {
     const local: LocalSegment[] = [];
     let answers: Answer[];
     let position = 0;
+    const tallies = new Map<Tally, number>();
     try {
-      answers = this.#sequenceDrafts(requests, local, batch);
+      answers = this.#sequenceDrafts(requests, local, batch, tallies);
       batch.segments = staged.length === 0 ? local : [...local, ...staged];
       if (batch.segments.length + skips.length > 0) position = this.logStore.commit(batch);
     } catch (error) {
       return { error };
     }
 
+    for (const [tally, stored] of tallies) tally.stored = stored;
     for (const answer of answers) {
       if (answer.outcome.state === "stored") answer.outcome.position += position;
       this.#answers.push(answer);
@@ -193,18 +204,31 @@ export class Committer {
 
   /**
    * Gives each draft its log, sequence number and stamp, and adds it to `segments` and its once-key to `batch`.
-   * It changes no log, because the commit may still fail. The answers' positions count from the batch's start.
+   * It changes no log and no tally, because the commit may still fail. The answers' positions count from the batch's start.
    */
-  #sequenceDrafts(requests: Request[], segments: LocalSegment[], batch: Batch): Answer[] {
+  #sequenceDrafts(
+    requests: Request[],
+    segments: LocalSegment[],
+    batch: Batch,
+    tallies: Map<Tally, number>,
+  ): Answer[] {
     if (requests.length === 0) return [];
     const now = this.clock.now();
     const lastSegmentByDest = new Map<string | null, LocalSegment>();
     const keyUses = new Map<string, KeyUse>();
+    const findKey = ({ key }: OnceKey) => keyUses.get(key) ?? this.logStore.findOnce(key, now);
+    const addKey = ({ key, expires, lasting, number = 0 }: OnceKey, id: string, messages: number) => {
+      const used = { key, expires, lasting, number, id, messages };
+      keyUses.set(key, used);
+      batch.onceKeys.push(used);
+    };
     let position = 0;
 
     return requests.map(({ draft, done }): Answer => {
-      const { dest, once, kind, user, to, level, text, ref, extra, more = [] } = draft;
-      const refusal = once && checkKey(once, keyUses.get(once.key) ?? this.logStore.findOnce(once.key, now));
+      const { dest, once, kind, user, to, level, text, ref, extra, more = [], moreOnce, turn } = draft;
+      if (turn && turn.offset !== (tallies.get(turn.tally) ?? turn.tally.stored))
+        return { done, outcome: { state: "out of turn" } };
+      const refusal = once && checkKey(once, findKey(once));
       if (refusal) return { done, outcome: refusal };
 
       const stamp = Math.max(Math.min(now * 1000, maxClockStamp), this.#highestStamp + 1);
@@ -225,21 +249,32 @@ export class Committer {
         segments.push(segment);
       }
       const seq = segment.seq + segment.entries.length;
-      if (once) {
-        const { key, expires, lasting, number = 0 } = once;
-        const id = formatMessageId(segment.log.id, seq);
-        const used = { key, expires, lasting, number, id, messages: 1 + more.length };
-        keyUses.set(key, used);
-        batch.onceKeys.push(used);
-        if (number === 0 && segment.firstKeyed < 0) segment.firstKeyed = segment.entries.length;
-      }
-      segment.entries.push(entry);
+      const { log, entries } = segment;
+      if (once) addKey(once, formatMessageId(log.id, seq), once.number ? 1 + more.length : 1);
+      if (once && !once.number && segment.firstKeyed < 0) segment.firstKeyed = entries.length;
+      entries.push(entry);
+      let messages = 1;
       for (const text of more) {
-        const stamp = ++this.#highestStamp;
-        segment.entries.push({ stamp, time, kind, user, to, level, text, ref, extra, erased: false });
+        const key = moreOnce?.[messages - 1];
+        if (key && findKey(key)) break;
+        if (key) addKey(key, formatMessageId(log.id, seq + messages), 1);
+        this.#highestStamp = stamp + messages++;
+        entries.push({
+          stamp: this.#highestStamp,
+          time,
+          kind,
+          user,
+          to,
+          level,
+          text,
+          ref,
+          extra,
+          erased: false,
+        });
       }
-      const outcome = { state: "stored" as const, log: segment.log, seq, entry, position };
-      position += 1 + more.length;
+      if (turn) tallies.set(turn.tally, turn.offset + messages);
+      const outcome = { state: "stored" as const, log, seq, entry, position, messages };
+      position += messages;
       return { done, outcome };
     });
   }

@@ -58,6 +58,18 @@ export const methods = {
         .describe(
           "The texts of further messages, which directly follow the first and share its other fields. Near a limit only some are stored, so check `count` in the answer and send the rest again. It cannot go with `replace`, `file` or `wait`.",
         ),
+      moreOnce: z
+        .array(onceKey)
+        .max(limits.textsPerSend - 1)
+        .optional()
+        .describe(
+          "A once-key for each text in `more`, which you must give if you give `once`. The batch ends before a key that was used already.",
+        ),
+      offset: count
+        .optional()
+        .describe(
+          "How many messages the earlier sends with an `offset` have stored on this connection. If that is wrong, nothing is stored, so a batch cannot overtake the rest of one that was cut short.",
+        ),
       level: levelSchema.optional(),
       title: title.describe("An edit that has none keeps the message's title."),
       tags: tags.describe("An edit that leaves this out keeps the message's tags."),

@@ -69,6 +69,8 @@ export const frameSchemas = {
     serial: count,
     time: count,
     rdma: hostPorts,
+    /** Whether the sender can read `packed` frames. */
+    unpacks: z.boolean().optional(),
   }),
   bye: z.object({ reason: z.string().max(1024), quiet: z.boolean().optional() }),
   beat: z.object({ at: z.number(), time: count, echo: z.number().nullable(), rttUs: count.nullable() }),

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import type { Statement } from "better-sqlite3";
 import { onceKeptMs } from "../../../limits.js";
 import type { KeyUse, UsedKey } from "../../replication/environment.js";
 import type { Db } from "../database/schema.js";
@@ -14,6 +15,7 @@ interface Row extends KeyUse {
 
 /** Each key is on a page of its own in the worst case, so this bounds what one step adds to the WAL. */
 const stepKeys = 1000;
+const rowsPerInsert = 64;
 /** A producer's expiry moves in steps of this length, so that most of its sends leave the index of expiries alone. */
 const expiryStepMs = 10_000;
 
@@ -29,6 +31,11 @@ export function producerKeyOf(account: string, epoch: string, producer: string):
 
 const accountIn = (key: string) => key.slice(0, key.indexOf(" "));
 
+function sharesFields(one: UsedKey, other: UsedKey): boolean {
+  const isAlike = one.expires === other.expires && one.lasting === other.lasting && other.number === 0;
+  return isAlike && accountIn(one.key) === accountIn(other.key);
+}
+
 /** Remembers which message each once-key was first used for, and each producer's last send. New keys are appended. */
 export class OnceKeys {
   readonly #index = new KeyIndex();
@@ -41,15 +48,15 @@ export class OnceKeys {
   #changes: { key: string; row: number; added: boolean }[] = [];
   /** The row that was read last. A producer that sends again and again then costs no query. */
   #last: Row | undefined;
+  readonly #inserts: Statement[] = [];
   readonly #sql;
 
   constructor(
-    db: Db,
+    private readonly db: Db,
     private readonly isStored: (id: string) => boolean,
   ) {
     this.#sql = {
       at: db.prepare<[number], Row>("SELECT * FROM once_keys WHERE row = ?"),
-      add: db.prepare("INSERT INTO once_keys VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"),
       reuse: db.prepare("UPDATE once_keys SET id = ?, lasting = ?, messages = ?, number = ? WHERE row = ?"),
       nextExpiry: db.prepare<[], number | null>("SELECT min(expires) FROM once_keys").pluck(),
       expired: db.prepare<[number], Row>(`SELECT * FROM once_keys WHERE expires <= ? LIMIT ${stepKeys}`),
@@ -98,12 +105,20 @@ export class OnceKeys {
   }
 
   add(keys: readonly UsedKey[]): void {
+    let fresh: UsedKey[] = [];
     for (const used of keys) {
+      const [first] = fresh;
+      // A producer may send twice in one commit, so its row has to be there before the next key is looked up.
+      if (first && (first.number > 0 || fresh.length === rowsPerInsert || !sharesFields(first, used))) {
+        this.#append(fresh);
+        fresh = [];
+      }
       const row = this.#rowOf(used.key);
       if (row) this.#reuse(row, used);
-      else this.#append(used);
+      else fresh.push(used);
       this.#nextExpiry = Math.min(this.#nextExpiry, used.expires);
     }
+    this.#append(fresh);
   }
 
   /** Removes a batch of expired keys. */
@@ -139,9 +154,24 @@ export class OnceKeys {
     return found;
   }
 
-  #append({ key, id, expires, lasting, messages, number }: UsedKey): void {
-    const added = this.#sql.add.run(key, accountIn(key), id, expires, Number(lasting), messages, number);
-    this.#change(key, Number(added.lastInsertRowid), true);
+  /** The keys must share all their fields but `key` and `id`. Binding those only once halves the cost of each. */
+  #append(keys: readonly UsedKey[]): void {
+    const [first] = keys;
+    if (!first) return;
+    const { key, expires, lasting, messages, number } = first;
+    const shared = [accountIn(key), expires, Number(lasting), messages, number];
+    const own: string[] = [];
+    for (const { key, id } of keys) own.push(key, id);
+    const lastRow = Number(this.#insertOf(keys.length).run(shared, own).lastInsertRowid);
+    for (const [at, { key }] of keys.entries()) this.#change(key, lastRow - keys.length + 1 + at, true);
+  }
+
+  #insertOf(rows: number): Statement {
+    this.#inserts[rows] ??= this.db.prepare(
+      `INSERT OR FAIL INTO once_keys (account, expires, lasting, messages, number, key, id)
+        SELECT ?, ?, ?, ?, ?, column1, column2 FROM (VALUES ${Array(rows).fill("(?, ?)")})`,
+    );
+    return this.#inserts[rows];
   }
 
   #reuse(row: Row, { id, lasting, messages, number, expires: wanted }: UsedKey): void {

@@ -46,6 +46,7 @@ export class Searcher {
   #unindexedBytes = 0;
   /** When the index first fell `indexBytes` behind in the present burst of writes. */
   #dueSince: number | undefined;
+  #writtenAt = 0;
   #lull: NodeJS.Timeout | undefined;
 
   constructor(private readonly services: SearcherServices) {
@@ -130,12 +131,11 @@ export class Searcher {
   /** Called when entries of about this size have been stored or pruned. */
   onWritten(bytes: number): void {
     this.#unindexedBytes += bytes;
-    this.#lull?.refresh();
+    this.#writtenAt = performance.now();
     if (this.#unindexedBytes < indexBytes) return;
-    const now = performance.now();
-    this.#dueSince ??= now;
-    this.#lull ??= setTimeout(this.#onLull, lullMs).unref();
-    if (now - this.#dueSince >= maxIndexDelayMs) void this.#catchUp();
+    this.#dueSince ??= this.#writtenAt;
+    this.#lull ??= setTimeout(this.#checkForLull, lullMs).unref();
+    if (this.#writtenAt - this.#dueSince >= maxIndexDelayMs) void this.#catchUp();
   }
 
   /** Resolves once the index's files hold no word of any entry that was erased or pruned before the call. */
@@ -158,7 +158,11 @@ export class Searcher {
     return this.services.counters.bytes <= smallStoreBytes;
   }
 
-  readonly #onLull = (): void => {
+  readonly #checkForLull = (): void => {
+    if (performance.now() - this.#writtenAt < lullMs) {
+      this.#lull?.refresh();
+      return;
+    }
     this.#lull = this.#dueSince = undefined;
     void this.#catchUp();
   };
