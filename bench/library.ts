@@ -24,7 +24,7 @@ const CASES: Case[] = [
     count: 2000,
     perftest: "ib_send_lat -R -e -s 64",
     perftestCount: 2000,
-    target: { atMost: 1.5 },
+    target: { atMost: 1.15 },
   },
   {
     what: "64 B writes",

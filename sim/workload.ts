@@ -1,4 +1,4 @@
-import type { Draft, Outcome } from "../src/daemon/replication/committer.js";
+import type { Draft, Outcome } from "../src/daemon/replication/draft.js";
 import type { WaitCondition, WaitResult } from "../src/daemon/replication/waits.js";
 import { originalKind } from "../src/protocol/model/entry.js";
 import { formatMessageId } from "../src/protocol/model/ids.js";

@@ -17,7 +17,7 @@ const names = {
   valkey: "Valkey",
 };
 
-type Side = keyof typeof names | "ui" | "once" | "lines";
+type Side = keyof typeof names | "ui" | "rpc" | "once" | "lines";
 type Sides<T> = Partial<Record<Side, () => Promise<T>>>;
 
 const available = (...brokers: Broker[]) => brokers.filter((broker) => broker !== "valkey" || hasValkey);
@@ -66,7 +66,8 @@ export async function* rateRows(fixtures: HostFixtures): AsyncIterable<Row> {
   // These have stores of their own, so that the large store holds only what the later rows expect.
   const [keyed, piped] = [await Pair.start(fixtures.machine), await Pair.start(fixtures.machine)];
   const once = await keyed.routeFor("rdma-chat-once");
-  const routes = [once];
+  const rpc = await piped.routeFor("rdma-chat-rpc");
+  const routes = [once, rpc];
 
   async function timed(servers: { pid: number }[], flood: () => Promise<number>, index = async () => 0) {
     const pids = [process.pid, ...pluck(servers, "pid")];
@@ -87,6 +88,7 @@ export async function* rateRows(fixtures: HostFixtures): AsyncIterable<Row> {
   const sides: Sides<Awaited<ReturnType<typeof timed>>> = {
     plain: throughPair(pair, pair.route),
     once: throughPair(keyed, once),
+    rpc: throughPair(piped, rpc),
     lines: () =>
       timed(
         [],
@@ -113,6 +115,7 @@ export async function* rateRows(fixtures: HostFixtures): AsyncIterable<Row> {
   ]);
   yield* row(`${what}, until indexed too`, unit, "indexedRate", ["plain", "jetstream"]);
   yield* row("CPU for a message, servers, clients and index", "µs", "cpuUs", ["plain", "jetstream"]);
+  yield* row(`${what}, one JSON-RPC request each`, unit, "rate", ["rpc", "jetstream"]);
   yield* row(`${what}, each with a once-key`, unit, "rate", ["once", "jetstream-ids"], { atLeast: 2 });
   yield* row("`seq N` into `send --lines --wait`", unit, "rate", ["lines", "jetstream"], { atLeast: 4 });
 }

@@ -9,6 +9,8 @@ type ChatSend = (to: string, text: string) => Promise<unknown>;
 /** The ways in which a program can send through the typed client. */
 const chatSends = {
   "rdma-chat": (client) => (to, text) => client.send(to, text),
+  // `call` writes one JSON-RPC request for each message, as a simple client in any language would.
+  "rdma-chat-rpc": (client) => (to, text) => client.call("send", { to, text }),
   "rdma-chat-once": (client) => (to, text) => client.send(to, text, { once: randomUUID() }),
   "rdma-chat-ui"(client) {
     const sends = new UnconfirmedSends(client);

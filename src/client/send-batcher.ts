@@ -1,3 +1,4 @@
+import { codeOf } from "../errors.js";
 import { batchLength } from "../limits.js";
 import type { Method, Params } from "../protocol/api/methods.js";
 import { messagesAfter } from "../protocol/model/following.js";
@@ -138,7 +139,9 @@ export class SendBatcher {
         resolve(at === 0 ? first : messageAt(at, wellFormed(params.text)));
       if (batch.length > 0 && first.warning) this.#batchesWork = false;
       this.#cutShort ||= first.duplicate === true;
-    } catch {
+    } catch (error) {
+      // After an unexpected error, nobody knows what was stored.
+      if (codeOf(error) === "internal") for (const { reject } of batch.splice(0)) reject(error);
       // A refused batch stored nothing. If the connection has ended, each send fails with the reason.
       if (offset === this.#stored && !this.#cutShort) this.#batchesWork = false;
     }

@@ -50,7 +50,8 @@ export async function upload(
   source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
   { size, signal, onProgress }: UploadOptions,
 ): Promise<string> {
-  const { upload, raw } = await call("upload.open", { size });
+  const opening = { size, [wantsRaw]: true };
+  const { upload, raw } = await call("upload.open", opening);
   // The socket may still need a piece when the next one is read, and other sources may use the same memory again.
   const keepsPieces = source instanceof ReadStream;
   const writes: Promise<{ size: number }>[] = [];

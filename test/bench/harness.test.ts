@@ -39,6 +39,7 @@ test("every host row gives figures, and leaves nothing behind", { timeout: 300_0
   expect([...new Set(rows.map(({ row }) => row))].join(" ")).toBe(
     "latency rate growth start catch-up idle fan-out file transfer mentions progress",
   );
+  if (process.env.CI) expect(rows.filter(({ against }) => against?.name === "Valkey")).toHaveLength(2);
   for (const { what, ours, against, ratio } of rows) {
     expect(ours.median, what).toBeTypeOf("number");
     // At this size a process may use less CPU than the kernel counts.

@@ -77,6 +77,7 @@ describe.runIf(canSwitchUser || process.env.CI)("two Unix users", () => {
       schedule: [[{ to: "#ops", text: "x", inMs: 60_000, replyTo: id }, "not_found"]],
       "token.list": [[{}]],
       "token.revoke": [[{ id: "000000000000" }, "not_found"]],
+      epoch: [[{}]],
       "backup.open": [[{}, "forbidden"]],
       "backup.read": [[{}, "forbidden"]],
       import: [

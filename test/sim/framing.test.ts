@@ -1,3 +1,4 @@
+import { deflateRawSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { limits } from "../../src/limits.js";
@@ -214,4 +215,16 @@ test("nesting is refused just past its limit", () => {
 
 test.each(["", "null", "7", "[]", '{"t":7}', '{"t":"ping"}', '{"t":"entries"}'])("%j is refused", (json) => {
   expect(() => read(framed(json))).toThrow(ProtocolError);
+});
+
+test("a long list is packed only for a peer that can unpack it, and a packed frame has a limit", () => {
+  const known = Array.from({ length: 500 }, (_, at) => ["04zk85sctr99", at]);
+  const frame = { t: "heads", logs: [], known, all: true };
+  const [plain, packed] = [encodeFrame(frame), encodeFrame(frame, true)];
+  expect([plain.includes("04zk85sctr99"), packed.length < plain.length / 3]).toEqual([true, true]);
+  const frames = [];
+  new FrameReader().push(packed, (each) => frames.push(each));
+  expect(frames).toEqual([frame]);
+  const bomb = encodeFrame({ t: "packed", data: deflateRawSync(Buffer.alloc(9 * 1024 * 1024, " ")) });
+  expect(() => new FrameReader().push(bomb, () => {})).toThrow(/too large/);
 });

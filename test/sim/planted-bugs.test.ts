@@ -20,8 +20,15 @@ const bugs = [
     failedCheck: "duplicates",
   },
   {
+    bug: "a producer's retry is taken for a new send",
+    file: "sequencer.js",
+    right: "if (refusal)",
+    wrong: "if (refusal && !once.number)",
+    failedCheck: "duplicates",
+  },
+  {
     bug: "a stamp trusts the clock",
-    file: "committer.js",
+    file: "sequencer.js",
     right: "this.#highestStamp + 1",
     wrong: "0",
     failedCheck: "causality",

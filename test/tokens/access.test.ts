@@ -199,6 +199,7 @@ const table: Record<Method, Case[]> = {
   "admin.blocks": plain(only(admins)),
   "admin.log": plain(only(admins)),
   "backup.read": plain({ not_found: ["root"] }),
+  epoch: plain(only(locals)),
   "backup.open": plain(only(["root"])),
 };
 

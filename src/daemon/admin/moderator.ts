@@ -5,7 +5,7 @@ import { deleteKind } from "../messaging/kinds/delete.js";
 import { idOf } from "../messaging/kinds/entry-kind.js";
 import type { Messages } from "../messaging/messages.js";
 import { addressFollowing, type Publisher } from "../messaging/publisher.js";
-import type { Draft } from "../replication/committer.js";
+import type { Draft } from "../replication/draft.js";
 import type { Replica } from "../replication/replica.js";
 import type { StoredEntry } from "../store/log/entries.js";
 import { erasedExtra } from "../store/log/extra.js";

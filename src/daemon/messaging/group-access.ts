@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ChatError } from "../../errors.js";
 import { formatTarget, groupOf, parseTarget } from "../../protocol/model/names.js";
 import { quoted } from "../../text/display.js";
-import type { Draft } from "../replication/committer.js";
+import type { Draft } from "../replication/draft.js";
 import type { Audience } from "../store/log/audiences.js";
 import type { StoredEntry } from "../store/log/entries.js";
 import { withChecked } from "../store/log/extra.js";

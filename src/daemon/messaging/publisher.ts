@@ -9,7 +9,7 @@ import { fitsInRow } from "../../protocol/wire/rows.js";
 import { formatBytes } from "../../text/units.js";
 import { wellFormed } from "../../text/well-formed.js";
 import type { Network } from "../links/network.js";
-import type { Draft } from "../replication/committer.js";
+import type { Draft } from "../replication/draft.js";
 import type { Replica } from "../replication/replica.js";
 import type { StoredEntry } from "../store/log/entries.js";
 import { type KindTable, parseBody } from "../store/projections/kind-table.js";

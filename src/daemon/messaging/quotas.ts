@@ -2,7 +2,7 @@ import { ChatError } from "../../errors.js";
 import { limits } from "../../limits.js";
 import { formatBytes } from "../../text/units.js";
 import type { Settings } from "../config/settings.js";
-import type { Draft } from "../replication/committer.js";
+import type { Draft } from "../replication/draft.js";
 import { accountOf, audienceSenderOf, importAccount, parseExtra } from "../store/log/extra.js";
 import { liveBytes, onceKeyBytes } from "../store/projections/entry-cost.js";
 import type { Store } from "../store/store.js";

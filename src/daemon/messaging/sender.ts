@@ -5,7 +5,7 @@ import type { FileInfo, Message } from "../../protocol/model/message.js";
 import { formatTarget, type Target } from "../../protocol/model/names.js";
 import { belongsTo, conversationOf, type Reader } from "../../protocol/model/visibility.js";
 import { escapeControls } from "../../text/display.js";
-import type { Tally } from "../replication/committer.js";
+import type { Tally } from "../replication/draft.js";
 import type { OnceKey } from "../replication/environment.js";
 import type { Replica } from "../replication/replica.js";
 import { type Extra, formatExtra, parseExtra } from "../store/log/extra.js";

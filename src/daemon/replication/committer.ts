@@ -1,34 +1,10 @@
-import { deleteKindCode, type Entry, type LogInfo, latestStamp } from "../../protocol/model/entry.js";
-import { formatMessageId } from "../../protocol/model/ids.js";
+import { deleteKindCode, type Entry } from "../../protocol/model/entry.js";
 import type { Catalog } from "./catalog.js";
-import type { Batch, Cancel, Clock, KeyUse, LogStore, OnceKey, Segment } from "./environment.js";
+import type { Draft, Outcome } from "./draft.js";
+import type { Batch, Cancel, Clock, LogStore, Segment } from "./environment.js";
 import type { LinkedPeer } from "./linked-peer.js";
 import type { Log } from "./log.js";
-
-/** An entry from a local client, before it has a log, a sequence number and a stamp. */
-export interface Draft extends Omit<Entry, "stamp" | "time" | "erased"> {
-  dest: string | null;
-  time?: number | undefined;
-  once?: OnceKey | undefined;
-  /** The texts of further entries, which directly follow this one and are like it in every other way. */
-  more?: readonly string[] | undefined;
-  /** A once-key for each of them. They end before the first key that has been used. */
-  moreOnce?: readonly OnceKey[] | undefined;
-  /** The draft is out of turn unless the drafts before it with the same tally have stored `offset` entries. */
-  turn?: { tally: Tally; offset: number } | undefined;
-}
-
-/** Only the committer changes it. */
-export interface Tally {
-  stored: number;
-}
-
-export type Outcome =
-  | { state: "stored"; log: LogInfo; seq: number; entry: Entry; position: number; messages: number }
-  | { state: "duplicate"; id: string; messages: number }
-  /** Its offset is wrong, or its producer's number is neither that of the last send nor the next one. */
-  | { state: "out of turn" }
-  | { state: "failed"; error: unknown };
+import { type LocalSegment, Plan, Sequencer } from "./sequencer.js";
 
 export interface CommitterEvents {
   /** These entries may go to peers. `from` is the peer that sent them, or null for this node's own. */
@@ -56,22 +32,12 @@ interface Answer {
   outcome: Outcome;
 }
 
-interface LocalSegment extends Segment {
-  /** The index of the first entry that has a once-key and no producer, or -1. */
-  firstKeyed: number;
-}
-
 type PeerSegment = Segment & { log: Log; from: LinkedPeer };
 type Skip = Batch["skips"][number] & { log: Log };
 
-/** A clock that is centuries fast must not make a stamp that peers refuse, which would block its log for good. */
-const maxClockStamp = latestStamp - 2 ** 40;
-
 /** Group commit: gathers entries, writes them in one transaction, and answers their senders after the fsync. */
 export class Committer {
-  #highestStamp: number;
-  /** The logs that this run of the daemon writes, by destination. */
-  readonly #writableLogs = new Map<string | null, Log>();
+  readonly #sequencer: Sequencer;
 
   // These are waiting for the next commit.
   #requests: Request[] = [];
@@ -93,12 +59,12 @@ export class Committer {
     private readonly catalog: Catalog,
     private readonly logStore: LogStore,
     private readonly clock: Clock,
-    private readonly newId: () => string,
+    newId: () => string,
     private readonly events: CommitterEvents,
     private readonly tuning: CommitterTuning,
     highestStoredStamp: number,
   ) {
-    this.#highestStamp = highestStoredStamp;
+    this.#sequencer = new Sequencer(catalog, logStore, newId, highestStoredStamp);
   }
 
   get idle(): boolean {
@@ -116,7 +82,7 @@ export class Committer {
   stage(log: Log, entries: Entry[], from: LinkedPeer): void {
     this.#staged.push({ log, seq: log.staged + 1, entries, from });
     log.stage(entries.length);
-    for (const { stamp } of entries) if (stamp > this.#highestStamp) this.#highestStamp = stamp;
+    this.#sequencer.follow(entries);
     this.#scheduleCommit();
   }
 
@@ -160,13 +126,13 @@ export class Committer {
 
   /** Returns null if it succeeds. If it fails, it has changed nothing and answered nobody. */
   #tryCommit(requests: Request[], staged: PeerSegment[], skips: Skip[]): { error: unknown } | null {
-    const batch: Batch = { segments: [], skips, onceKeys: [] };
-    const local: LocalSegment[] = [];
+    const plan = new Plan(this.clock.now());
+    const { segments: local, onceKeys, tallies } = plan;
+    const batch: Batch = { segments: [], skips, onceKeys };
     let answers: Answer[];
     let position = 0;
-    const tallies = new Map<Tally, number>();
     try {
-      answers = this.#sequenceDrafts(requests, local, batch, tallies);
+      answers = requests.map(({ draft, done }) => ({ done, outcome: this.#sequencer.add(draft, plan) }));
       batch.segments = staged.length === 0 ? local : [...local, ...staged];
       if (batch.segments.length + skips.length > 0) position = this.logStore.commit(batch);
     } catch (error) {
@@ -202,89 +168,8 @@ export class Committer {
     this.clock.defer(() => this.flush());
   }
 
-  /**
-   * Gives each draft its log, sequence number and stamp, and adds it to `segments` and its once-key to `batch`.
-   * It changes no log and no tally, because the commit may still fail. The answers' positions count from the batch's start.
-   */
-  #sequenceDrafts(
-    requests: Request[],
-    segments: LocalSegment[],
-    batch: Batch,
-    tallies: Map<Tally, number>,
-  ): Answer[] {
-    if (requests.length === 0) return [];
-    const now = this.clock.now();
-    const lastSegmentByDest = new Map<string | null, LocalSegment>();
-    const keyUses = new Map<string, KeyUse>();
-    const findKey = ({ key }: OnceKey) => keyUses.get(key) ?? this.logStore.findOnce(key, now);
-    const addKey = ({ key, expires, lasting, number = 0 }: OnceKey, id: string, messages: number) => {
-      const used = { key, expires, lasting, number, id, messages };
-      keyUses.set(key, used);
-      batch.onceKeys.push(used);
-    };
-    let position = 0;
-
-    return requests.map(({ draft, done }): Answer => {
-      const { dest, once, kind, user, to, level, text, ref, extra, more = [], moreOnce, turn } = draft;
-      if (turn && turn.offset !== (tallies.get(turn.tally) ?? turn.tally.stored))
-        return { done, outcome: { state: "out of turn" } };
-      const refusal = once && checkKey(once, findKey(once));
-      if (refusal) return { done, outcome: refusal };
-
-      const stamp = Math.max(Math.min(now * 1000, maxClockStamp), this.#highestStamp + 1);
-      this.#highestStamp = stamp;
-      const time = Math.max(0, Math.min(draft.time ?? now, now));
-      const entry = { stamp, time, kind, user, to, level, text, ref, extra, erased: false };
-
-      let segment = lastSegmentByDest.get(dest);
-      if (!segment || segment !== segments.at(-1)) {
-        const writable = this.#writableLogs.get(dest);
-        segment = {
-          log: segment?.log ?? writable ?? { id: this.newId(), origin: this.catalog.node, dest, born: stamp },
-          seq: segment ? segment.seq + segment.entries.length : (writable?.head ?? 0) + 1,
-          entries: [],
-          firstKeyed: -1,
-        };
-        lastSegmentByDest.set(dest, segment);
-        segments.push(segment);
-      }
-      const seq = segment.seq + segment.entries.length;
-      const { log, entries } = segment;
-      if (once) addKey(once, formatMessageId(log.id, seq), once.number ? 1 + more.length : 1);
-      if (once && !once.number && segment.firstKeyed < 0) segment.firstKeyed = entries.length;
-      entries.push(entry);
-      let messages = 1;
-      for (const text of more) {
-        const key = moreOnce?.[messages - 1];
-        if (key && findKey(key)) break;
-        if (key) addKey(key, formatMessageId(log.id, seq + messages), 1);
-        this.#highestStamp = stamp + messages++;
-        entries.push({
-          stamp: this.#highestStamp,
-          time,
-          kind,
-          user,
-          to,
-          level,
-          text,
-          ref,
-          extra,
-          erased: false,
-        });
-      }
-      if (turn) tallies.set(turn.tally, turn.offset + messages);
-      const outcome = { state: "stored" as const, log, seq, entry, position, messages };
-      position += messages;
-      return { done, outcome };
-    });
-  }
-
   #onLocalCommitted({ log: info, seq, entries, firstKeyed }: LocalSegment): void {
-    let log = this.#writableLogs.get(info.dest);
-    if (!log) {
-      log = this.catalog.openLog(info);
-      this.#writableLogs.set(info.dest, log);
-    }
+    const log = this.#sequencer.logOf(info);
     log.append(seq, entries.length);
     // If the entry were forwarded and then lost here with its key, the sender's retry would make a second copy.
     if (firstKeyed >= 0) log.holdUntilDurable(seq + firstKeyed);
@@ -326,12 +211,6 @@ export class Committer {
       this.#scheduleSync();
     });
   }
-}
-
-/** Returns null if the draft is new. A producer may not skip a number, or the retry of a refused send would pass for a duplicate. */
-function checkKey({ number = 0 }: OnceKey, used: KeyUse | null): Outcome | null {
-  if (used?.number === number) return { state: "duplicate", id: used.id, messages: used.messages };
-  return number === 0 || number === (used?.number ?? 0) + 1 ? null : { state: "out of turn" };
 }
 
 /** Whether the draft only refers to a message and brings no text, as a delete does. */

@@ -1,7 +1,8 @@
 import type { Frame, FrameOf } from "../../protocol/wire/frames.js";
 import { Catalog } from "./catalog.js";
-import { Committer, type CommitterTuning, type Draft, type Outcome } from "./committer.js";
+import { Committer, type CommitterTuning } from "./committer.js";
 import { Directory, type DirectoryEvents } from "./directory.js";
+import type { Draft, Outcome } from "./draft.js";
 import type { Clock, FrameSink, LogStore, Segment } from "./environment.js";
 import { FeedReceiver, type FeedReceiverTuning } from "./feed-receiver.js";
 import { FeedSender, type FeedSenderTuning } from "./feed-sender.js";

@@ -297,7 +297,7 @@ export const methods = {
       raw: z
         .boolean()
         .optional()
-        .describe("Set if the daemon takes [raw bytes](#raw-bytes). Release 0.1.0 does not."),
+        .describe("Set if you asked for [raw bytes](#raw-bytes), and the daemon takes them."),
     }),
   ),
   "upload.write": method(

@@ -3,7 +3,7 @@
 
 /** The key under which such bytes are kept in parameters and results. JSON leaves it out. */
 export const rawBytes = Symbol("rawBytes");
-/** In the parameters of `file.read`, it asks for an answer of that form. It stands for the request's member `raw`. */
+/** In the parameters of `file.read` or `upload.open`, it asks for that form. It stands for the request's member `raw`. */
 export const wantsRaw = Symbol("wantsRaw");
 
 export interface WithRawBytes {

@@ -1,4 +1,4 @@
--- A store of format 4. It never changes.
+-- A store of format 5. It never changes.
 BEGIN TRANSACTION;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
 INSERT INTO facts VALUES('clock',1296001816);

@@ -50,11 +50,11 @@ export function fileMethods({
   }
 
   return {
-    "upload.open"({ size = 0 }, session) {
+    "upload.open"({ size = 0, [wantsRaw]: raw }: Params<"upload.open"> & WithRawBytes, session) {
       blocks.check(session.reader.user);
       const upload = files.uploads.open(session.reader.user, size);
       sessionUploads.add(session, upload);
-      return { upload: upload.id, raw: true };
+      return { upload: upload.id, ...(raw && { raw }) };
     },
 
     async "upload.write"(params, session) {

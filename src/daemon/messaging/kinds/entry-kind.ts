@@ -3,7 +3,7 @@ import type { Entry } from "../../../protocol/model/entry.js";
 import { formatMessageId } from "../../../protocol/model/ids.js";
 import type { Message } from "../../../protocol/model/message.js";
 import type { Reader } from "../../../protocol/model/visibility.js";
-import type { Draft } from "../../replication/committer.js";
+import type { Draft } from "../../replication/draft.js";
 import type { StoredEntry } from "../../store/log/entries.js";
 import { parseExtra } from "../../store/log/extra.js";
 import type { StoredKind } from "../../store/projections/kind-table.js";
