@@ -114,7 +114,12 @@ export class Workload {
     producer.unanswered = draft;
     draft.more = Array.from({ length: this.cluster.random.int(0, 3) }, () => `text ${++this.#textCount}`);
     const number = ++producer.number;
-    draft.once = { key: `producer ${epoch}`, expires: Number.MAX_SAFE_INTEGER, lasting: false, number };
+    draft.once = {
+      key: `producer ${node.name} ${epoch}`,
+      expires: Number.MAX_SAFE_INTEGER,
+      lasting: false,
+      number,
+    };
   }
 
   #waitAtRandom(node: SimNode, message: TrackedMessage): void {

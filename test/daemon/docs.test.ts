@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import Database from "better-sqlite3";
 import { expect, test } from "vitest";
 import { migrations } from "../../src/daemon/store/database/schema.js";
 import { limits } from "../../src/limits.js";
@@ -29,7 +30,8 @@ test("the protocol page names every frame with its fields, and every table", () 
     for (const field of Object.keys(shape).filter((name) => name !== "t"))
       expect(rowOf(type), type).toContain(`\`${field}\``);
   }
-  for (const [, table] of migrations.join().matchAll(/CREATE TABLE (\w+)/g))
+  const db = new Database(":memory:").exec(migrations.join(";"));
+  for (const table of db.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").pluck().all())
     expect(rowOf(table), table).toBeDefined();
 });
 

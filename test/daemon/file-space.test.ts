@@ -146,7 +146,7 @@ test("a short partition costs the least recently used copies, and none if that w
   const handle = await blobs.openToWrite("upload-1", "wx");
   cleanUp(() => handle.close());
   expect(list()).toEqual(["own", "read", "upload-1"]);
-  await expect(blobs.append(handle, Buffer.alloc(100 * KiB))).rejects.toMatchObject({ code: "storage" });
+  await expect(handle.append([Buffer.alloc(100 * KiB)])).rejects.toMatchObject({ code: "storage" });
 });
 
 test("a file stays on disk until the delete of its message is durable", async () => {

@@ -43,7 +43,7 @@ test("a restore ends the epoch, and a client then says that it is unsure only of
   const client = await node.connect();
   const retrier = new Retrier(client);
   const backup = join(tempDir(), "backup");
-  expect((await node.run(["backup", backup])).status).toBe(0);
+  expect((await node.run(["admin", "backup", backup])).status).toBe(0);
   await retrier.send({ to: "#ops", text: "answered" });
   node.freeze();
   const ticket = {};

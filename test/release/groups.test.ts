@@ -21,6 +21,9 @@ async function startMixed(release) {
   cluster.nodes[1].daemonBin = release.daemonBin;
   await Promise.all(cluster.nodes.map((node) => node.start()));
   await cluster.waitForLinks();
+  // The two ends hear of each other a moment after their links are up.
+  for (const node of cluster.nodes)
+    await until(async () => (await node.call("nodes", {})).nodes.length === 3);
   return cluster.nodes;
 }
 

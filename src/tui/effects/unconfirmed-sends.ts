@@ -13,6 +13,8 @@ export class UnconfirmedSends {
 
   constructor(client: Client) {
     this.#retrier = new Retrier(client);
+    // Asking now spares the first message a round trip. If it fails, that message asks again.
+    this.#retrier.hasProducers().catch(() => {});
   }
 
   async send(what: unknown[], params: Params<"send">): Promise<Message> {
