@@ -36,7 +36,7 @@ const hostRows = {
   progress: progressRows,
 };
 const loadRows = { noisy: noisyRows, tenfold: tenfoldRows, tokens: tokenRows };
-const programs = { send: "send-startup.js", ui: "ui.js", sweep: "sweep.js" };
+const programs = { send: "send-startup.js", ui: "ui.js", sweep: "sweep.js", model: "model.js" };
 
 const cleanups: (() => Promise<void>)[] = [];
 let missed = false;

@@ -21,7 +21,7 @@ export const groups = {
   ],
   load: ["noisy", "tenfold", "tokens"],
   lab: ["library", "daemons"],
-  programs: ["send", "ui", "sweep"],
+  programs: ["send", "ui", "sweep", "model"],
 } as const;
 
 export type Name = (typeof groups)[keyof typeof groups][number];

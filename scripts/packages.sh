@@ -43,6 +43,7 @@ test   systemd-analyze                  systemd            systemd
 test   tmux                             tmux               tmux
 test   zsh                              zsh                zsh
 interop apprise                         apprise            apprise
+interop chromium                        chromium           chromium
 interop munged                          munge              munge
 interop prometheus-alertmanager         prometheus-alertmanager alertmanager
 interop promtool                        prometheus         golang-github-prometheus

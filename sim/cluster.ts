@@ -1,10 +1,10 @@
 import { defaultTuning, type Tuning } from "../src/daemon/replication/replica.js";
 import type { Caps } from "../src/daemon/shared-state/caps.js";
 import { limits } from "../src/limits.js";
+import { Random } from "../src/random.js";
 import type { Checker } from "./checker.js";
 import { SimDialler } from "./network.js";
 import { SimNode } from "./node.js";
-import { Random } from "./random.js";
 import { Scheduler } from "./scheduler.js";
 
 export type Topology = "mesh" | "star" | "chain";
@@ -21,6 +21,10 @@ export class SimCluster {
   readonly released = new Set<string>();
   maxHopMs = 1;
   maxSyncMs = 5;
+  /** The longest that a daemon takes to get round to deferred work, such as a commit. */
+  maxDeferMs = 2;
+  /** If this is set, it takes bytes from one node to another, in order, in place of a random delay. */
+  carry: ((from: SimNode, to: SimNode, bytes: number, arrive: () => void) => void) | null = null;
   checker: Checker | null = null;
 
   constructor(

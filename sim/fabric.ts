@@ -16,7 +16,7 @@ import type {
   RequestOf,
 } from "../src/protocol/wire/fabric.js";
 import type { Body } from "../src/protocol/wire/frames.js";
-import { Random } from "./random.js";
+import { Random } from "../src/random.js";
 
 /** `node` and `other` count from 0. A leaf switch has the ports of `portsPerLeaf` nodes from `node` on. */
 export type FabricFault =

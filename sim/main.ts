@@ -1,6 +1,10 @@
 import { Command, InvalidArgumentError } from "commander";
+import { modes } from "../src/fabric/model/modes.js";
+import { modeNames } from "../src/fabric/model/scenario.js";
+import { nearestRank } from "../src/text/percentile.js";
 import { CheckFailure } from "./checker.js";
 import { runHeartbeatSeed } from "./heartbeat-scenario.js";
+import { chatDuringIncast } from "./incast.js";
 import { type RunStats, runSeed } from "./scenario.js";
 import { restartStar } from "./star.js";
 
@@ -72,21 +76,38 @@ function measureStars(counts: number[]): void {
   }
 }
 
-const { seed, seeds, trace, star, heartbeats } = new Command("npm run sim --")
+function measureIncast(seed: number): void {
+  const cases = ["no incast", "the jobs' class", "its own class"] as const;
+  console.log(`| the fabric uses | ${cases.join(" | ")} |\n|${" --- |".repeat(4)}`);
+  for (const mode of modeNames) {
+    const cells = cases.map((traffic) => {
+      const times = chatDuringIncast(mode, traffic, undefined, seed);
+      const [median, longest] = [50, 100].map((rank) =>
+        Math.round(nearestRank(times, rank) ?? 0).toLocaleString("en"),
+      );
+      return `${median} µs, at most ${longest}`;
+    });
+    console.log(`| ${[modes[mode].title, ...cells].join(" | ")} |`);
+  }
+}
+
+const { seed, seeds, trace, star, heartbeats, incast } = new Command("npm run sim --")
   .description("Runs the replication code through random faults, and checks that it keeps its promises.")
   .option("--seed <n>", "start at this seed, and run only this one unless --seeds is given", wholeNumber(0))
   .option("--seeds <n>", "run this many seeds (default: 10000)", wholeNumber(1))
   .option("--trace", "print every fault, frame and commit")
   .option("--heartbeats", "run jobs with heartbeats, and check their alerts")
+  .option("--incast", "instead of running seeds, print what an incast does to chat on the packet-level model")
   .option(
     "--star <nodes...>",
     "instead of running seeds, restart stars of these sizes and print what that costs",
     (text, counts: number[] = []) => [...counts, wholeNumber(5)(text)],
   )
   .parse()
-  .opts<{ seed?: number; seeds?: number; trace?: true; star?: number[]; heartbeats?: true }>();
+  .opts<{ seed?: number; seeds?: number; trace?: true; star?: number[]; heartbeats?: true; incast?: true }>();
 
 if (star) measureStars(star);
+else if (incast) measureIncast(seed ?? 1);
 else
   (heartbeats ? runHeartbeatSeeds : runSeeds)(
     seed ?? 1,

@@ -62,8 +62,12 @@ export class LinkEnd implements FrameSink {
     this.cluster.checker?.onSent(this, frame);
     this.node.sentBytes += bytes.length;
     this.backlogBytes += bytes.length;
-    this.#outgoing.push(bytes);
-    this.#transmit();
+    if (this.cluster.carry)
+      this.cluster.carry(this.node, this.peer, bytes.length, () => this.remote.#receive(bytes));
+    else {
+      this.#outgoing.push(bytes);
+      this.#transmit();
+    }
   }
 
   /** Delivers the queued bytes after a delay. Like a real stream, it sometimes splits them in the middle of a frame. */

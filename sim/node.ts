@@ -1,5 +1,5 @@
 import { Heartbeats } from "../src/daemon/heartbeats/heartbeats.js";
-import type { Batch, LogStore } from "../src/daemon/replication/environment.js";
+import type { Batch, LogStore, Segment } from "../src/daemon/replication/environment.js";
 import { Replica } from "../src/daemon/replication/replica.js";
 import { SharedMap } from "../src/daemon/shared-state/shared-map.js";
 import { SharedReplica } from "../src/daemon/shared-state/shared-replica.js";
@@ -24,6 +24,8 @@ export class SimNode {
   /** Until this time the store is waiting for a checkpoint, and asks for no more entries. */
   busyUntil = 0;
   people: string[] = [];
+  /** It is called when subscribers would be given these entries. */
+  onCommitted: (segments: readonly Segment[]) => void = () => {};
   process!: SimProcess;
   replica!: Replica;
   /** It is null on a node of release 0.1.0. */
@@ -51,9 +53,8 @@ export class SimNode {
 
   boot(): void {
     const { scheduler, random, tuning } = this.cluster;
-    const process = new SimProcess(scheduler, random, () =>
-      Math.floor(epochMs + scheduler.now + this.clockErrorMs),
-    );
+    const now = () => Math.floor(epochMs + scheduler.now + this.clockErrorMs);
+    const process = new SimProcess(scheduler, random, now, this.cluster.maxDeferMs);
     const newId = () => idFromBytes(Uint8Array.from({ length: idLength }, () => random.int(0, 255)));
     this.process = process;
     this.start = newId();
@@ -66,7 +67,7 @@ export class SimNode {
       newId,
       tuning,
       events: {
-        committed: () => {},
+        committed: (segments) => this.onCommitted(segments),
         commitFailed: (error) => this.cluster.checker?.onCommitFailed(error),
         delivered: () => {},
         peopleChanged: () => {},

@@ -1,5 +1,5 @@
 import type { Cancel, Clock } from "../src/daemon/replication/environment.js";
-import type { Random } from "./random.js";
+import type { Random } from "../src/random.js";
 import type { Scheduler } from "./scheduler.js";
 
 /** The event loop of one run of a daemon. It can be frozen or killed. */
@@ -16,6 +16,7 @@ export class SimProcess implements Clock {
     private readonly scheduler: Scheduler,
     private readonly random: Random,
     readonly now: () => number,
+    private readonly maxDeferMs = 2,
   ) {
     this.#startedAt = scheduler.now;
   }
@@ -39,7 +40,7 @@ export class SimProcess implements Clock {
 
   defer(run: () => void): void {
     if (this.#deferred.push(run) > 1) return;
-    this.after(this.random.logUniform(0.01, 2), () => {
+    this.after(this.random.logUniform(0.01, this.maxDeferMs), () => {
       this.turn++;
       for (const due of this.#deferred.splice(0)) due();
     });

@@ -92,6 +92,17 @@ export const limits = {
   peoplePerNode: 512,
   relayHops: 32,
 
+  modelConfigBytes: MiB,
+  modelFileBytes: 128 * MiB,
+  modelNodes: 16_384,
+  modelSwitches: 2048,
+  modelLinks: 65_536,
+  modelFlows: 2_000_000,
+  modelFlowBytes: 1024 * GiB,
+  modelPackets: 10_000_000_000,
+  modelPacketsInFlight: 6_000_000,
+  modelSeconds: 100_000,
+
   sharedKeyLength: 512,
   sharedValueBytes: 64 * KiB,
   sharedRecordsPerUser: 1024,

@@ -1,9 +1,9 @@
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
-import { Random } from "../../sim/random.js";
 import { migrations } from "../../src/daemon/store/database/schema.js";
 import { KeyIndex } from "../../src/daemon/store/log/key-index.js";
 import { OnceKeys } from "../../src/daemon/store/log/once-keys.js";
+import { Random } from "../../src/random.js";
 
 test("the index finds every key that it holds and forgets the rest, as it grows and shrinks", () => {
   const random = new Random(19);

@@ -1,10 +1,10 @@
 import { createHash, randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { Random } from "../../sim/random.js";
 import { IncomingReader } from "../../src/client/incoming-reader.js";
 import { RequestReader } from "../../src/daemon/api/request-reader.js";
 import { limits } from "../../src/limits.js";
 import { rawBytes } from "../../src/protocol/api/raw-bytes.js";
+import { Random } from "../../src/random.js";
 import { startNode } from "../support/cluster.js";
 import { rawClient } from "./probes.js";
 

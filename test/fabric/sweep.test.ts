@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { nodeName, portsPerLeaf, SimulatedFabric } from "../../sim/fabric.js";
-import { Random } from "../../sim/random.js";
 import { blame } from "../../src/fabric/sweep/blame.js";
 import { Coordinator } from "../../src/fabric/sweep/coordinator.js";
 import { Baseline, joinDirections, judge } from "../../src/fabric/sweep/judge.js";
 import { RailSweep } from "../../src/fabric/sweep/rail-sweep.js";
 import { sampleRounds, scheduleRail } from "../../src/fabric/sweep/schedule.js";
+import { Random } from "../../src/random.js";
 
 const nameOf = ({ node, device }) => `${node} ${device}`;
 const portOf = (node: number, rail: number) => `${nodeName(node)} mlx5_${rail}`;

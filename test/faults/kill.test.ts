@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Random } from "../../sim/random.js";
 import type { Message } from "../../src/protocol/model/message.js";
+import { Random } from "../../src/random.js";
 import { startCluster, type TestNode, until } from "../support/cluster.js";
 import { expectSameLines } from "../support/same-lines.js";
 

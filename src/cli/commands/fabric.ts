@@ -2,8 +2,8 @@ import { defineGroup } from "../shared/command.js";
 
 export default defineGroup({
   details:
-    "These commands ask the daemon of every node, over the chat links, so they need no SSH. " +
-    "To find a bad link, run ports, then counters, and then sweep.",
+    "To find a bad link, run ports, then counters, and then sweep. They ask the daemon of every node, over the " +
+    "chat links, so they need no SSH. To see why a fabric pauses, or what another setting would do, use simulate.",
   examples: ["rdma-chat fabric ports", "rdma-chat fabric sweep 'gpu[01-16]'"],
   subcommands: {
     ports: { summary: "Show every node's ports, and what differs", load: () => import("../fabric/ports.js") },
@@ -14,6 +14,10 @@ export default defineGroup({
     sweep: {
       summary: "Test the paths on each rail, and name the suspects",
       load: () => import("../fabric/sweep.js"),
+    },
+    simulate: {
+      summary: "Simulate pauses, ECN marks and loss, packet by packet",
+      load: () => import("../fabric/simulate.js"),
     },
   },
 });

@@ -1,8 +1,9 @@
+import { nearestRank } from "../../text/percentile.js";
+
 /** Percentiles use the nearest-rank method, so that each figure is a round trip that really took place. */
 export function summarise(samplesUs: number[]) {
   const sorted = samplesUs.toSorted((a, b) => a - b);
-  const percentile = (percent: number) =>
-    sorted[Math.max(0, Math.ceil((percent * sorted.length) / 100) - 1)] ?? 0;
+  const percentile = (percent: number) => nearestRank(sorted, percent) ?? 0;
   return {
     count: sorted.length,
     minUs: percentile(0),
