@@ -33,7 +33,9 @@ test("a flood of lines keeps the WAL and the database small, and old once-keys m
   }, 2);
   cleanUp(() => clearInterval(watch));
   const lines = numbered("line", 40_000);
-  expect((await node.run(["send", "#a", "--lines"], { input: lines.join("\n") })).status).toBe(0);
+  expect(
+    (await node.run(["send", "#a", "--once", "flood", "--lines"], { input: lines.join("\n") })).status,
+  ).toBe(0);
   const keys = counterOf(node, "once_keys");
   await until(async () => (await storeOf(node)).bytes <= MiB && keys() < 9000);
   expect(largestWal).toBeLessThan(32 * MiB);

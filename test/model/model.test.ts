@@ -79,6 +79,18 @@ test("a ring of paused switches is reported as a deadlock", () => {
   expect(unfinished.map(({ cause }) => cause)).toEqual(Array(5).fill("deadlock"));
 });
 
+test("a lost last packet is sent again one timeout after the last ACK", () => {
+  const running = simulation(star(2), [flowOf(0, 1, 2000)]);
+  const { link } = running.network.ports[1][0];
+  // The first packet has reached its host by then, and the second is 83 ns behind it.
+  running.runUntil(2200);
+  link.loss = 1;
+  running.runUntil(2300);
+  link.loss = 0;
+  const oneRoundTrip = 2 * 83 + 4008;
+  expect(timesOf(running.run())).toEqual([oneRoundTrip + 4096 * 1024 + oneRoundTrip]);
+});
+
 test("a flow gives up on a dead link, and stops at the stop time", () => {
   const flows = [flowOf(0, 1, 5000)];
   expect(simulation(star(2, { loss: 1 }), flows).run()).toMatchObject({

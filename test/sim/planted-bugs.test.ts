@@ -67,6 +67,8 @@ const bugs = [
     right: "this.logStore.findTombstone(id)",
     wrong: "null",
     failedCheck: "pruning",
+    // An earlier seed finds this bug as a cluster that never becomes idle, which takes long.
+    firstSeed: 5,
   },
   {
     bug: "a refill runs past the end of its hole",
@@ -141,9 +143,10 @@ function plant(file: string, right: string, wrong: string): string {
   return join(root, "sim/main.js");
 }
 
-test.each(bugs)("the simulator notices: $bug", async ({ file, right, wrong, failedCheck }) => {
+test.each(bugs)("the simulator notices: $bug", async ({ file, right, wrong, failedCheck, firstSeed = 1 }) => {
   const main = plant(file, right, wrong);
-  const found = await new Program(process.execPath, [main, "--seeds", "1000"]).exited;
+  const found = await new Program(process.execPath, [main, "--seed", `${firstSeed}`, "--seeds", "1000"])
+    .exited;
   expect(found.status).toBe(1);
   expect(found.stderr).toMatch(new RegExp(`^Seed \\d+ fails: (${failedCheck}): `));
 

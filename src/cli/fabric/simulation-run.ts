@@ -147,7 +147,9 @@ export async function simulate(request: Request): Promise<number> {
   for (const warning of warnings) warn(warning);
 
   const runs: Run[] = [];
-  for (const name of chosen) runs.push(await run(new Simulation(inMode(scenario, name), seed), request));
+  // They are all built first, so that a mode which cannot run is refused at once.
+  const waiting = chosen.map((name) => new Simulation(inMode(scenario, name), seed));
+  for (let next = waiting.shift(); next; next = waiting.shift()) runs.push(await run(next, request));
   const outcomes = runs.map(({ outcome }) => outcome);
   const completions = outcomes.find((outcome) => outcome.mode === fctMode)?.completions ?? [];
   if (fctPath) save(fctPath, completions.map(formatCompletion).join(""));

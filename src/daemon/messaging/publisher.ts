@@ -42,17 +42,15 @@ export function checkText(text: string | undefined, mayBeEmpty: boolean): string
   return wellFormed(text ?? "");
 }
 
-export function unsureError(): ChatError {
-  return new ChatError(
-    "unsure",
-    "The daemon cannot tell whether it has had this message before, so it did not store it. That happens after a disk failure, a repair or a restore. Look in the history before you send it again.",
-  );
-}
-
-function wrongOffsetError(): ChatError {
-  const text =
-    "The send is out of turn, so nothing was stored. An earlier batch was probably refused or cut short.";
-  return new ChatError("invalid", text);
+function outOfTurnError({ turn }: Draft): ChatError {
+  if (!turn) {
+    const text =
+      "The producer's number is neither that of its last send nor the next one, or the producer has expired. Nothing was stored. If this was a retry, look in the history before you send it again.";
+    return new ChatError("unsure", text);
+  }
+  const { stored } = turn.tally;
+  const text = `The offset is ${turn.offset}, but this connection's batches have stored ${stored} messages, so nothing was stored. An earlier batch was probably refused or cut short.`;
+  return new ChatError("invalid", text, { offset: stored });
 }
 
 interface PublisherServices {
@@ -90,7 +88,7 @@ export class Publisher {
           return resolve(more ? { ...message, count: outcome.messages } : message);
         }
         quotas.release(draft);
-        if (outcome.state === "out of turn") return reject(draft.turn ? wrongOffsetError() : unsureError());
+        if (outcome.state === "out of turn") return reject(outOfTurnError(draft));
         const first = this.#duplicateOf(outcome.id, draft);
         resolve(more ? { ...first, count: outcome.messages } : first);
       });

@@ -17,7 +17,7 @@ import { editKind } from "./kinds/edit.js";
 import { idOf } from "./kinds/entry-kind.js";
 import { messageKind } from "./kinds/message.js";
 import type { Messages } from "./messages.js";
-import { type Address, addressFollowing, checkText, type Publisher, unsureError } from "./publisher.js";
+import { type Address, addressFollowing, checkText, type Publisher } from "./publisher.js";
 
 /** A send-only token has keys of its own, so that it cannot find out which ones its user has used. */
 function hashedKey({ user, sendOnlyToken }: Reader, to: string, once: string): string {
@@ -48,8 +48,18 @@ export class Sender {
     const { user, sendOnlyToken: token } = reader;
     if (params.more && (params.replace ?? file ?? params.wait))
       throw new ChatError("invalid", "A send with `more` cannot also edit, attach a file or wait.");
+    if (params.more?.includes(""))
+      throw new ChatError(
+        "invalid",
+        `The text at index ${params.more.indexOf("")} of \`more\` is empty, so nothing was stored.`,
+      );
     const more = params.more?.map((text) => checkText(text, false));
     const { moreOnce: keys, offset } = params;
+    if (params.producer && offset !== undefined)
+      throw new ChatError(
+        "invalid",
+        "A producer's numbers keep its sends in order, so it takes no `offset`.",
+      );
     if (params.once === undefined ? keys : (keys?.length ?? 0) < (more?.length ?? 0))
       throw new ChatError("invalid", "`once` and `moreOnce` must give a key to every message, or to none.");
     if (params.replace !== undefined && params.replyTo !== undefined)
@@ -141,7 +151,12 @@ export class Sender {
     const expires = Date.now() + (keepOnceMs ?? onceKeptMs);
     if (!producer) return { key: hashedKey(reader, to, once as string), expires, lasting: false };
     const { epoch, id, number } = producer;
-    if (epoch !== this.store.epoch) throw unsureError();
+    if (epoch !== this.store.epoch) {
+      throw new ChatError(
+        "unsure",
+        "The daemon cannot tell whether it has had this message before, so it did not store it. That happens after a reboot, a disk failure, a repair or a restore. Look in the history before you send it again.",
+      );
+    }
     return { key: producerKeyOf(reader.user, epoch, id), expires, lasting: false, number };
   }
 }

@@ -50,6 +50,9 @@ export class Flow {
   #lastWireBytes = 0;
   #nack = { offset: -1, againNs: 0 };
   #isWatched = false;
+  /** When the timeout last started afresh, and how often it has run out since the last progress. */
+  #waitingSinceNs = 0;
+  #retries = 0;
 
   constructor(
     private readonly world: World,
@@ -76,6 +79,7 @@ export class Flow {
 
   /** Gives the sender more to send. */
   write(bytes: number): void {
+    if (this.ackedBytes === this.bytes) this.#waitingSinceNs = this.world.timeline.now;
     this.bytes += bytes;
     this.#host.review(this);
   }
@@ -134,7 +138,11 @@ export class Flow {
     if (this.gaveUp || this.ackedBytes === this.bytes) return;
     const { timeline, counters, mode } = this.world;
     const { now } = timeline;
-    if (packet.offset > this.ackedBytes) this.ackedBytes = packet.offset;
+    if (packet.offset > this.ackedBytes) {
+      this.ackedBytes = packet.offset;
+      this.#waitingSinceNs = now;
+      this.#retries = 0;
+    }
     if (packet.kind === NACK) counters.naksReceived++;
     if (packet.kind === NACK || this.#nextOffset < this.ackedBytes) this.#nextOffset = this.ackedBytes;
     const before = mode.retimes ? this.control.rateAt(now) : 0;
@@ -153,26 +161,32 @@ export class Flow {
   watchForTimeouts(): void {
     if (this.#isWatched || this.gaveUp) return;
     this.#isWatched = true;
+    this.#setTimeout();
+  }
+
+  #setTimeout(): void {
+    const { timeline } = this.world;
+    timeline.schedule(
+      Math.max(timeline.now, this.#waitingSinceNs + timeoutNs),
+      new Timer(() => this.#onTimeout()),
+    );
+  }
+
+  #onTimeout(): void {
     const { timeline, counters } = this.world;
-    let [acked, retries] = [this.ackedBytes, 0];
-    const timer = new Timer(() => {
-      this.#isWatched = this.ackedBytes < this.bytes;
-      if (!this.#isWatched) return;
-      if (this.ackedBytes > acked) [acked, retries] = [this.ackedBytes, 0];
-      else if (retries++ < maxRetries) {
-        this.#nextOffset = this.ackedBytes;
-        this.tracer?.onFlow("timed out", this);
-        this.#host.review(this);
-      } else {
-        this.gaveUp = true;
+    this.#isWatched = this.ackedBytes < this.bytes;
+    if (!this.#isWatched) return;
+    if (timeline.now >= this.#waitingSinceNs + timeoutNs) {
+      this.#waitingSinceNs = timeline.now;
+      this.#nextOffset = this.ackedBytes;
+      this.gaveUp = this.#retries++ === maxRetries;
+      if (this.gaveUp) {
         counters.retriesExceeded++;
         this.#end("gave up");
-        this.#host.review(this);
-        return;
-      }
-      timeline.schedule(timeline.now + timeoutNs, timer);
-    });
-    timeline.schedule(timeline.now + timeoutNs, timer);
+      } else this.tracer?.onFlow("timed out", this);
+      this.#host.review(this);
+    }
+    if (!this.gaveUp) this.#setTimeout();
   }
 
   #end(how: "finished" | "gave up"): void {

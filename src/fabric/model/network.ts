@@ -52,7 +52,7 @@ export class Network {
     if (!path) return `there is no path from host ${source} to host ${destination}`;
     const { title, stampedSwitches } = this.world.mode;
     if (stampedSwitches === 0 || path.length - 1 <= stampedSwitches) return null;
-    return `its path has ${path.length - 1} switches, and ${title}'s header has room for only ${stampedSwitches}`;
+    return `its path has ${path.length - 1} switches, and ${title}'s header has room for only ${stampedSwitches}. Choose another --mode`;
   }
 
   /** The flow sends nothing until it is written to. The hosts must have no obstacle between them. */

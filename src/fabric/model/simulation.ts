@@ -20,7 +20,7 @@ export interface Completion {
 export interface Unfinished {
   /** Flows are numbered from 0, in the scenario's order. */
   flow: number;
-  cause: "retries" | "deadlock" | "stop time";
+  cause: "retries" | "deadlock" | "stop time" | "late start";
   ackedBytes: number;
 }
 
@@ -91,7 +91,8 @@ export class Simulation {
       .sort((a, b) => a - b)
       .map((index): Unfinished => {
         const flow = this.running.get(index);
-        const cause = flow?.gaveUp ? "retries" : deadlock ? "deadlock" : "stop time";
+        const stuck = deadlock ? "deadlock" : "stop time";
+        const cause = flow ? (flow.gaveUp ? "retries" : stuck) : "late start";
         return { flow: index, cause, ackedBytes: flow?.ackedBytes ?? 0 };
       });
     const { counters, deepestPort: port } = world;

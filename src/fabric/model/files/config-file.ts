@@ -83,6 +83,8 @@ function linesByKey(lines: Lines): Map<string, Line> {
   const byKey = new Map<string, Line>();
   for (let line = lines.next(); line; line = lines.next()) {
     const key = keyOf(line);
+    if (byKey.size === 0 && /^\d+$/.test(key))
+      throw line.error("This looks like a topology or flow file. Give the config that names it.");
     if (!knownKeys.includes(key)) {
       const meant = key.length < 64 && nearest(key.toUpperCase(), knownKeys);
       throw line.error(`The key ${quoted(key)} is not supported.${meant ? ` Did you mean ${meant}?` : ""}`);

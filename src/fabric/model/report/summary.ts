@@ -73,6 +73,7 @@ const causes: Record<Unfinished["cause"], string> = {
   retries: `gave up after ${maxRetries} retries`,
   deadlock: "is stuck behind the deadlock",
   "stop time": "had not finished at SIMULATOR_STOP_TIME",
+  "late start": "would start only after SIMULATOR_STOP_TIME",
 };
 
 /** Returns a sentence for each thing that went wrong. */
