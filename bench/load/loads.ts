@@ -51,6 +51,16 @@ export const loads = {
     },
   },
 
+  batches: {
+    what: "50 connections pipeline 10 sends of 1,000 texts each",
+    async prepare({ socket, scale }) {
+      const connections = await RawConnection.openMany(socket, scale(50));
+      const [text, ...more] = Array.from({ length: limits.textsPerSend }, (_, at) => `${at}`);
+      const send = (_: unknown, id: number) => requestLine(id, "send", { to: "#noise", text, more });
+      return () => askAll(connections, Array.from({ length: 10 }, send).join(""), 10);
+    },
+  },
+
   notifications: {
     what: "20 connections ask for 1 MiB 600 times with no id",
     async prepare({ socket, other, scale }) {
