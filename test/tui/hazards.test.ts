@@ -146,6 +146,10 @@ test("a send that the daemon dies on comes back as the draft, and a wiped store 
   node.wipe();
   await node.start();
   await ui.see("Nothing in #general yet");
+  // A peer may have had the message from the old store, so the user is asked to look first.
+  ui.write(keys.enter);
+  await ui.see("cannot tell whether");
+  await ui.seeInput("in flight");
   ui.write(keys.enter);
   await ui.see("@node1 in flight");
 });
