@@ -31,6 +31,7 @@ function expectNothingLeft(folder) {
 }
 
 test("every host row gives figures, and leaves nothing behind", { timeout: 300_000 }, async () => {
+  await new Program("bash", ["scripts/valkey.sh"]).exited;
   const folder = await stateFolder();
   const run = bench("host", "--json", "--rounds=1", "--messages=3000", "--links=2", `--dir=${folder}`);
   const { status, stderr } = await run.exited;
