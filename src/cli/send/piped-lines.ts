@@ -1,7 +1,8 @@
 // Splits piped text into lines. It is UTF-8, unless a byte-order mark says that it is UTF-16.
 import { getBOMEncoding, legacyHookDecode, TextDecoder } from "@exodus/bytes/encoding-lite.js";
 import { limits } from "../../limits.js";
-import { type ByteSource, fitsInMessage, normalizeText } from "./text.js";
+import { fitsInMessage } from "../../protocol/model/entry.js";
+import { type ByteSource, normalizeText } from "./text.js";
 
 async function* decodeStream(source: ByteSource): AsyncGenerator<string> {
   let decoder: InstanceType<typeof TextDecoder> | undefined;

@@ -8,11 +8,6 @@ export function tooLongError(subject: string): ChatError {
   return new ChatError("too_large", message);
 }
 
-export function fitsInMessage(text: string): boolean {
-  // A UTF-16 unit takes at most three bytes, so short texts need not be measured.
-  return text.length * 3 <= limits.textBytes || Buffer.byteLength(text) <= limits.textBytes;
-}
-
 /** Drops a leading byte-order mark, turns CRLF into LF, and drops one final newline. */
 export function normalizeText(text: string): string {
   return text

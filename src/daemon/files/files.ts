@@ -13,8 +13,10 @@ export interface FilesOptions extends Omit<FetchContext, "blobs">, BlobStoreOpti
   findAttachment(message: string): Attachment | null;
 }
 
+/** A fetch of release 0.1.0 has this many chunks in flight. Later releases ask for fewer, and larger ones. */
+const readsPerFetch = 32;
 /** How many `read` requests one node may have waiting here. More are dropped, and the node asks again. */
-const maxReadsPerNode = limits.fetches * 32;
+const maxReadsPerNode = limits.fetches * readsPerFetch;
 
 /** Fetches the files that are wanted on this node, and serves those that other nodes request. */
 export class Files {

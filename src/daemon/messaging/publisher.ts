@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { ChatError, storageError } from "../../errors.js";
 import { limits } from "../../limits.js";
-import { originalKind } from "../../protocol/model/entry.js";
+import { fitsInMessage, originalKind } from "../../protocol/model/entry.js";
 import { parseMessageId } from "../../protocol/model/ids.js";
 import type { Message } from "../../protocol/model/message.js";
 import { isGroupTarget } from "../../protocol/model/names.js";
@@ -34,8 +34,7 @@ export function addressFollowing(original: StoredEntry, node: string): Address {
 /** Checks a message's text, and returns it as it will be stored. */
 export function checkText(text: string | undefined, mayBeEmpty: boolean): string {
   if (!text && !mayBeEmpty) throw new ChatError("invalid", "The text is empty, so there is nothing to send.");
-  // A UTF-16 unit takes at most three bytes, so short texts need not be measured.
-  if (text && text.length * 3 > limits.textBytes && Buffer.byteLength(text) > limits.textBytes) {
+  if (text && !fitsInMessage(text)) {
     const max = formatBytes(limits.textBytes);
     throw new ChatError("too_large", `The text is longer than ${max}. Shorten it, or send it as a file.`);
   }

@@ -1,6 +1,7 @@
 // The traffic of a sweep. One side sends messages over a fresh RC connection, and the other sends each one back.
 import { bulkWindow, type ProbeResult, probeBytes } from "../../protocol/wire/fabric.js";
 import { type Connection, openConnection, type QueueOptions, RdmaError } from "../../rdma/index.js";
+import { nearestRank } from "../../text/percentile.js";
 import type { LoopWatch } from "./loop-watch.js";
 
 const rounds = { small: 200, large: 8, bulk: 256 };
@@ -73,7 +74,7 @@ interface Trip {
 
 function percentileUs(times: number[], percent: number): number {
   const sorted = times.toSorted((a, b) => a - b);
-  return Math.round(1000 * (sorted[Math.max(0, Math.ceil((percent * sorted.length) / 100) - 1)] ?? 0));
+  return Math.round(1000 * (nearestRank(sorted, percent) ?? 0));
 }
 
 const timesOf = (trips: Trip[]) => trips.map(({ ms }) => ms);

@@ -1,3 +1,5 @@
+import { limits } from "../../limits.js";
+
 /** One append-only log. Each start of a daemon opens new logs, so a sequence number is never used twice. */
 export interface LogInfo {
   id: string;
@@ -45,6 +47,11 @@ export const entryHeaderBytes = 160;
 
 export function entryBytes(entry: Pick<Entry, "text">): number {
   return entryHeaderBytes + Buffer.byteLength(entry.text);
+}
+
+export function fitsInMessage(text: string): boolean {
+  // A UTF-16 unit takes at most three bytes, so short texts need not be measured.
+  return text.length * 3 <= limits.textBytes || Buffer.byteLength(text) <= limits.textBytes;
 }
 
 /** Whether the entry is an original message with nothing but text. */
