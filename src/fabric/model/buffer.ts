@@ -55,6 +55,15 @@ export class IngressAccount {
     return true;
   }
 
+  /** Whether these bytes would be admitted without touching the pool. */
+  fitsReserve(bytes: number): boolean {
+    return (
+      !this.pausing &&
+      this.#bytes + bytes <= reserveBytes &&
+      this.buffer.usedBytes + bytes <= this.buffer.totalBytes
+    );
+  }
+
   release(bytes: number): void {
     const fromHeadroom = Math.min(this.#headroomBytes, bytes);
     const rest = bytes - fromHeadroom;

@@ -65,13 +65,13 @@ export class HostPort extends Port {
   protected dequeue(): Packet | null {
     const { timeline, settings } = this.world;
     const answer = this.queues.take(settings.acksIgnorePauses ? 0 : this.paused);
-    if (answer) return answer;
+    if (answer !== null) return answer;
     const { now } = timeline;
-    for (let flow = this.#notDue.first; flow && flow.dueNs <= now; flow = this.#notDue.first) {
+    for (let flow = this.#notDue.first; flow !== undefined && flow.dueNs <= now; flow = this.#notDue.first) {
       this.#notDue.removeFirst();
       this.#awaitTurn(flow);
     }
-    for (let flow = this.#takeReady(); flow; flow = this.#takeReady()) {
+    for (let flow = this.#takeReady(); flow !== null; flow = this.#takeReady()) {
       if (!flow.hasUnsent) continue;
       if (flow.dueNs > now) this.#awaitTurn(flow);
       else if (flow.windowIsFull) {
@@ -131,11 +131,11 @@ export class HostPort extends Port {
     let flow: Flow | null = null;
     for (let left = this.#readyPriorities & ~this.paused; left !== 0; left &= left - 1) {
       const first = this.#firstReady[31 - Math.clz32(left & -left)] as Flow;
-      if (!flow || first.turn < flow.turn) flow = first;
+      if (flow === null || first.turn < flow.turn) flow = first;
     }
-    if (!flow) return null;
+    if (flow === null) return null;
     this.#firstReady[flow.priority] = flow.nextReady;
-    if (!flow.nextReady) this.#readyPriorities &= ~(1 << flow.priority);
+    if (flow.nextReady === null) this.#readyPriorities &= ~(1 << flow.priority);
     flow.waitsFor = IDLE;
     return flow;
   }

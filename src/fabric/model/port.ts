@@ -31,20 +31,32 @@ export abstract class Port implements Event {
   /** Sends the next packet, now or as soon as the link is free. */
   wake(): void {
     if (this.#awaitsLink) return;
-    const { timeline, counters } = this.world;
+    const { timeline } = this.world;
     if (timeline.now >= this.#busyUntil) {
       const packet = this.dequeue();
-      if (!packet) return;
-      this.#busyUntil = timeline.now + sendingNs(packet.wireBytes, this.link.rate);
-      this.sentBytes += packet.wireBytes;
-      counters.linkTransmissions++;
-      packet.ingress = this.peer;
-      packet.hops++;
-      timeline.schedule(this.#busyUntil + this.link.delayNs, packet);
+      if (packet === null) return;
+      this.transmit(packet);
       if (!this.hasMore) return;
     }
     this.#awaitsLink = true;
     timeline.schedule(this.#busyUntil, this);
+  }
+
+  /** Whether nothing waits here, and a packet of this priority would leave at once. */
+  protected isIdleFor(priority: number): boolean {
+    if (this.#awaitsLink || this.world.timeline.now < this.#busyUntil) return false;
+    return (this.queues.waiting | (this.paused & (1 << priority))) === 0;
+  }
+
+  /** The link must be free. */
+  protected transmit(packet: Packet): void {
+    const { timeline, counters } = this.world;
+    this.#busyUntil = timeline.now + sendingNs(packet.wireBytes, this.link.rate);
+    this.sentBytes += packet.wireBytes;
+    counters.linkTransmissions++;
+    packet.ingress = this.peer;
+    packet.hops++;
+    timeline.schedule(this.#busyUntil + this.link.delayNs, packet);
   }
 
   fire(): void {

@@ -38,35 +38,45 @@ export class SwitchPort extends Port {
   }
 
   protected receive(packet: Packet): void {
-    const { world } = this;
-    const { priority } = packet;
+    const { priority, wireBytes } = packet;
     const account = this.#accounts[priority] as IngressAccount;
-    if (!account.admit(packet.wireBytes)) {
-      world.lose(packet, "dropped", this);
-      return;
-    }
-    if (account.mustPause) this.#tellSender(PAUSE, priority);
-    const egress = (packet.path as Port[])[packet.hops] as Port;
-    (packet.flow as Flow).tracer?.onPacket("queued", packet, egress);
-    egress.queues.add(packet);
-    if (egress.queues.bytes > world.counters.peakQueueBytes) {
-      world.counters.peakQueueBytes = egress.queues.bytes;
-      world.deepestPort = egress;
-    }
-    egress.wake();
+    const egress = (packet.path as SwitchPort[])[packet.hops] as SwitchPort;
+    if (egress.isIdleFor(priority) && account.fitsReserve(wireBytes)) egress.#passThrough(packet);
+    else if (account.admit(wireBytes)) {
+      if (account.mustPause) this.#tellSender(PAUSE, priority);
+      egress.#noteArrival(packet);
+      egress.queues.add(packet);
+      egress.wake();
+    } else this.world.lose(packet, "dropped", this);
+  }
+
+  /** A packet that leaves as it arrives can cause no pause and get no mark, so it needs no place in a queue or an account. */
+  #passThrough(packet: Packet): void {
+    this.#noteArrival(packet);
+    this.#stamp(packet);
+    this.transmit(packet);
+  }
+
+  #noteArrival(packet: Packet): void {
+    const { world } = this;
+    (packet.flow as Flow).tracer?.onPacket("queued", packet, this);
+    const depth = this.queues.bytes + packet.wireBytes;
+    if (depth <= world.counters.peakQueueBytes) return;
+    world.counters.peakQueueBytes = depth;
+    world.deepestPort = this;
   }
 
   protected dequeue(): Packet | null {
     if (this.#pauseFrames.length > 0) return this.#pauseFrames.shift() as Packet;
     const packet = this.queues.take(this.paused);
-    if (!packet) return null;
+    if (packet === null) return null;
     const ingress = packet.ingress as SwitchPort;
     const account = ingress.#accounts[packet.priority] as IngressAccount;
     account.release(packet.wireBytes);
     if (account.mayResume) ingress.#tellSender(RESUME, packet.priority);
-    if (packet.kind !== DATA) return packet;
-    if (this.#marking && !packet.marked) this.#markIfCongested(packet, this.#marking);
-    if (packet.stamps) this.#stamp(packet.stamps, stampLength * (packet.hops - 1));
+    if (this.#marking !== null && packet.kind === DATA && !packet.marked)
+      this.#markIfCongested(packet, this.#marking);
+    this.#stamp(packet);
     return packet;
   }
 
@@ -82,7 +92,9 @@ export class SwitchPort extends Port {
   }
 
   /** The header has few bits, so the two counts are coarse. */
-  #stamp(stamps: number[], at: number): void {
+  #stamp({ stamps, kind, hops }: Packet): void {
+    if (stamps === null || kind !== DATA) return;
+    const at = stampLength * (hops - 1);
     const { timeline, settings } = this.world;
     stamps[at] = timeline.now;
     stamps[at + 1] = this.link.rate;

@@ -52,27 +52,33 @@ export class Timeline {
 
   /** Runs the events up to `endNs`, and returns true. It returns false instead if it stops after about `most` of them. */
   runUntil(endNs: number, most = 2 ** 29): boolean {
-    const firsts = this.#firsts;
     for (let ran = 0; ran < most; ) {
-      let later = this.#later.first;
+      const later = this.#later.first;
+      if (later === undefined && this.#onWheel === 0) return true;
       const near = this.#onWheel > 0 ? this.now + this.#nearest() : -1;
-      const ns = later && (near < 0 || later.dueNs < near) ? later.dueNs : near;
-      if (ns < 0 || ns > endNs) return true;
+      const isLater = later !== undefined && (near < 0 || later.dueNs <= near);
+      const ns = isLater ? later.dueNs : near;
+      if (ns > endNs) return true;
       this.now = ns;
-      for (; later?.dueNs === ns; later = this.#later.first) {
+      if (isLater) {
         this.#later.removeFirst();
         this.schedule(ns, later.event);
-      }
-      const slot = ns & slotMask;
-      for (let event = firsts[slot]; event; event = firsts[slot]) {
-        firsts[slot] = event.next;
-        this.#onWheel--;
-        ran++;
-        event.fire();
-      }
-      (this.#used[slot >> 5] as number) &= ~(1 << slot);
+      } else ran += this.#runSlot(ns & slotMask);
     }
     return false;
+  }
+
+  #runSlot(slot: number): number {
+    const firsts = this.#firsts;
+    let ran = 0;
+    for (let event = firsts[slot] as Event | null; event !== null; event = firsts[slot] as Event | null) {
+      firsts[slot] = event.next;
+      this.#onWheel--;
+      ran++;
+      event.fire();
+    }
+    (this.#used[slot >> 5] as number) &= ~(1 << slot);
+    return ran;
   }
 
   /** The nanoseconds until the next slot that is in use. There must be one. */

@@ -69,7 +69,7 @@ export class World {
 
   newPacket(): Packet {
     const packet = this.#spare;
-    if (packet) {
+    if (packet !== null) {
       this.#spare = packet.next as Packet | null;
       return packet;
     }
