@@ -33,6 +33,8 @@ export interface DownloadProgress {
 export interface DownloadOptions {
   /** How long the fetch may go without progress. The default is 30,000. */
   timeoutMs?: number | undefined;
+  /** Start before the node has fetched and checked the whole file. It is faster, but use nothing until the end. */
+  unverified?: boolean | undefined;
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: DownloadProgress) => void) | undefined;
 }
@@ -82,13 +84,18 @@ export async function upload(
   }
 }
 
-async function fetchToLocalNode(call: Call, id: string, options: DownloadOptions): Promise<void> {
+/** Has the daemon fetch a file. Until that is done, it keeps yielding how many bytes can be read unverified. */
+async function* fetchToLocalNode(
+  call: Call,
+  id: string,
+  options: DownloadOptions,
+): AsyncGenerator<number, void> {
   const { timeoutMs = defaultWaitMs, signal, onProgress } = options;
   let fetchedBytes = 0;
   let lastProgressAt = performance.now();
   for (;;) {
     signal?.throwIfAborted();
-    const { have, size, done, source } = await call("file.fetch", { id });
+    const { have, size, done, source, readable = 0 } = await call("file.fetch", { id });
     if (done) return;
     onProgress?.({ phase: "fetch", bytes: have, size, source });
     if (have !== fetchedBytes) [fetchedBytes, lastProgressAt] = [have, performance.now()];
@@ -98,6 +105,21 @@ async function fetchToLocalNode(call: Call, id: string, options: DownloadOptions
       const text = `${cause} for ${formatDuration(timeoutMs)}. Try again when a node that has it is up.`;
       throw new ChatError("timeout", text, { have, size });
     }
+    yield readable;
+  }
+}
+
+/** Reads a file from `from.offset` up to `end`, with several requests under way. */
+async function* readRange(call: Call, from: Params<"file.read">, end: number): AsyncGenerator<Buffer> {
+  const reads: Promise<{ data: string } & WithRawBytes>[] = [];
+  for (let { offset } = from; ; ) {
+    for (; offset < end && reads.length < chunksInFlight; offset += chunkBytes) {
+      const params = { ...from, offset, length: Math.min(chunkBytes, end - offset), [wantsRaw]: true };
+      reads.push(markHandled(call("file.read", params)));
+    }
+    const read = await reads.shift();
+    if (!read) return;
+    yield* read[rawBytes] ?? [Buffer.from(read.data, "base64")];
   }
 }
 
@@ -117,23 +139,31 @@ export async function* download(call: Call, id: string, options: DownloadOptions
   const { file, deleted } = await call("message", { id });
   if (!file)
     throw new ChatError("not_found", `Message ${quoted(id)} ${deleted ? "was deleted" : "has no file"}.`);
-  await fetchToLocalNode(call, id, options);
   const hash = createHash("sha256");
-  const reads: Promise<{ data: string } & WithRawBytes>[] = [];
-  for (let requestedBytes = 0, bytes = 0; ; ) {
+  const fetching = fetchToLocalNode(call, id, options);
+  let bytes = 0;
+  const take = (chunk: Buffer) => {
     options.signal?.throwIfAborted();
-    for (; requestedBytes < file.size && reads.length < chunksInFlight; requestedBytes += chunkBytes) {
-      const params = { id, offset: requestedBytes, length: chunkBytes, [wantsRaw]: true };
-      reads.push(markHandled(call("file.read", params)));
+    hash.update(chunk);
+    bytes += chunk.length;
+    return chunk;
+  };
+  for (let step = await fetching.next(); !step.done; ) {
+    const next = markHandled(fetching.next());
+    try {
+      const end = options.unverified ? step.value : 0;
+      for await (const chunk of readRange(call, { id, offset: bytes, unverified: true }, end))
+        yield take(chunk);
+    } catch (error) {
+      // The bytes are gone if the fetch has failed or started again, and its next answer says which.
+      if (!(error instanceof ChatError && error.code === "not_found")) throw error;
     }
-    const read = await reads.shift();
-    if (!read) break;
-    for (const chunk of read[rawBytes] ?? [Buffer.from(read.data, "base64")]) {
-      hash.update(chunk);
-      bytes += chunk.length;
-      options.onProgress?.({ phase: "read", bytes, size: file.size, source: null });
-      yield chunk;
-    }
+    step = await next;
+  }
+  for await (const chunk of readRange(call, { id, offset: bytes }, file.size)) {
+    take(chunk);
+    options.onProgress?.({ phase: "read", bytes, size: file.size, source: null });
+    yield chunk;
   }
   if (hash.digest("hex") !== file.sha256) {
     throw new ChatError(

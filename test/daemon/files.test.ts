@@ -48,6 +48,46 @@ test("a fetch goes on from the part that it has, and a damaged part is dropped",
   expect((await download(b, ids[1])).equals(bad)).toBe(true);
 });
 
+test("an unverified download has the first bytes before the rest arrive, and still ends by checking them all", async () => {
+  const [a, b] = (await startCluster(2)).nodes;
+  const [good, bad] = [randomBytes(2_000_000), randomBytes(100_000)];
+  const ids = [(await sendFile(a, good)).id, (await sendFile(a, bad)).id];
+  await until(() => b.call("message", { id: ids[1] }));
+  await Promise.all([a.stop(), b.stop()]);
+  writeFileSync(join(b.stateDir, "files", `${sha256(good)}.part`), good.subarray(0, 1_200_001));
+  writeFileSync(join(b.stateDir, "files", `${sha256(bad)}.part`), "wrong");
+  await b.start();
+  const client = await b.connect();
+  const got = [[], [], []];
+  const endings = [
+    [ids[0], true],
+    [ids[1], true],
+    [ids[0], false],
+  ].map(async ([id, unverified], at) => {
+    for await (const chunk of client.download(id, { unverified })) got[at].push(chunk);
+  });
+  const outcomes = Promise.allSettled(endings);
+  const sizes = () => got.map((chunks) => Buffer.concat(chunks).length);
+  await until(() => sizes()[0] === 1_200_001 && sizes()[1] === 5);
+  expect(sizes()[2]).toBe(0);
+  const read = (params) => codeOf(client.call("file.read", { id: ids[0], offset: 1_200_000, ...params }));
+  expect([await read({ length: 1 }), await read({ length: 2, unverified: true })]).toEqual([
+    "not_found",
+    "not_found",
+  ]);
+
+  await a.start();
+  expect(await outcomes).toMatchObject([
+    { status: "fulfilled" },
+    { reason: { message: expect.stringContaining("SHA-256") } },
+    { status: "fulfilled" },
+  ]);
+  expect([got[0], got[2]].map((chunks) => sha256(Buffer.concat(chunks)))).toEqual([
+    sha256(good),
+    sha256(good),
+  ]);
+});
+
 test("a file that two messages name goes with the second", async () => {
   const node = await startNode();
   const data = Buffer.from("twice");

@@ -41,9 +41,12 @@ export default defineCommand({
       size = total;
       bar.update("saving", saved, total);
     });
-    const path = await saveFile(bytes, { name: "rdma-chat.backup", output, force, secret: true }).finally(
-      () => bar.clear(),
-    );
+    const path = await saveFile(() => bytes, {
+      name: "rdma-chat.backup",
+      output,
+      force,
+      secret: true,
+    }).finally(() => bar.clear());
     if (json) printJson({ path, size });
     else print(`Saved ${formatBytes(size)} to ${escapeControls(path)}.`);
   },

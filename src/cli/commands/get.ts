@@ -50,8 +50,10 @@ export default defineCommand({
       }
       return;
     }
-    const bytes = client.download(id, { timeoutMs, onProgress });
-    const path = await saveFile(bytes, { name: file.name, output, force }).finally(() => bar.clear());
+    const path = await saveFile(
+      ({ isAtomic }) => client.download(id, { timeoutMs, onProgress, unverified: isAtomic }),
+      { name: file.name, output, force },
+    ).finally(() => bar.clear());
     if (json) printJson({ id, path, ...file });
     else print(escapeControls(path));
   },

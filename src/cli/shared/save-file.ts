@@ -62,16 +62,20 @@ async function saveAtomically(
   }
 }
 
+/** `isAtomic` is true if nobody will see the bytes unless the source ends without an error. */
+type Source = (destination: { isAtomic: boolean }) => AsyncIterable<Buffer>;
+
 /** Saves to `output`, or else under the sender's name in the current folder. Returns the path. */
-export async function saveFile(bytes: AsyncIterable<Buffer>, options: SaveOptions): Promise<string> {
+export async function saveFile(read: Source, options: SaveOptions): Promise<string> {
   const { name, output } = options;
   let path = output ?? safeName(name);
   try {
     const existing = output === undefined ? undefined : statSync(output, { throwIfNoEntry: false });
     if (existing?.isDirectory() || output?.endsWith("/")) path = join(path, safeName(name));
     // A pipe or a device such as /dev/null is written to, never replaced.
-    if (existing?.isFIFO() || existing?.isCharacterDevice()) await pipeline(bytes, createWriteStream(path));
-    else await saveAtomically(bytes, path, options);
+    if (existing?.isFIFO() || existing?.isCharacterDevice())
+      await pipeline(read({ isAtomic: false }), createWriteStream(path));
+    else await saveAtomically(read({ isAtomic: true }), path, options);
     return path;
   } catch (error) {
     throw fileError("write", path, error);

@@ -1,9 +1,9 @@
-import { borrowBuffer } from "../../buffer-pool.js";
 import { ChatError } from "../../errors.js";
 import { fileCost } from "../../protocol/model/file-cost.js";
 import { formatBytes } from "../../text/units.js";
 import { BlobFolder } from "./blob-folder.js";
 import { BlobWriter } from "./blob-writer.js";
+import { readAt } from "./read-at.js";
 
 /** What the store knows about the entries that refer to a file. */
 export interface FileReferences {
@@ -133,10 +133,9 @@ export class BlobStore {
     const size = this.#sizes.get(sha256);
     if (size === undefined) throw new ChatError("not_found", "The file is not on this node. Fetch it first.");
     if (this.#evictable.has(sha256)) this.#setEvictable(sha256, true);
-    const buffer = borrowBuffer(Math.max(0, Math.min(length, size - offset)));
     const handle = await this.#folder.open(sha256, "r");
     try {
-      return buffer.subarray(0, (await handle.read(buffer, 0, buffer.length, offset)).bytesRead);
+      return await readAt(handle, offset, Math.max(0, Math.min(length, size - offset)));
     } finally {
       await handle.close();
     }

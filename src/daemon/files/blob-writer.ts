@@ -1,5 +1,6 @@
 import type { FileHandle } from "node:fs/promises";
 import { lengthOf } from "../../protocol/api/raw-bytes.js";
+import { readAt } from "./read-at.js";
 
 const syncEveryBytes = 16 * 1024 * 1024;
 
@@ -19,6 +20,10 @@ export class BlobWriter {
   /** Yields what an earlier attempt left in the file. */
   existing(): AsyncIterable<Buffer> {
     return this.handle.createReadStream({ start: 0, autoClose: false, highWaterMark: 1 << 20 });
+  }
+
+  read(offset: number, length: number): Promise<Buffer> {
+    return readAt(this.handle, offset, length);
   }
 
   async append(pieces: readonly Buffer[]): Promise<void> {

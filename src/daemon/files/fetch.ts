@@ -41,6 +41,7 @@ export class Fetch {
   /** The chunks in flight, oldest first. */
   #requests: { length: number; at: number }[] = [];
   #window = new FetchWindow();
+  #writer: BlobWriter | undefined;
   #writeQueue: Buffer[] = [];
   #unwrittenBytes = 0;
   #lastHeardAt = 0;
@@ -68,6 +69,18 @@ export class Fetch {
   /** How much has arrived, including what has not been written yet. */
   get receivedBytes(): number {
     return this.#receivedBytes;
+  }
+
+  get writtenBytes(): number {
+    return this.#receivedBytes - this.#unwrittenBytes;
+  }
+
+  /** Reads bytes whose hash has yet to be checked. Returns null unless all of them have been written. */
+  read(offset: number, length: number): Promise<Buffer> | null {
+    const end = Math.min(offset + length, this.#attachment.file.size);
+    return this.#writer && offset <= end && end <= this.writtenBytes
+      ? this.#writer.read(offset, end - offset)
+      : null;
   }
 
   /** The node that is sending the file, or null while none has offered it. */
@@ -123,7 +136,7 @@ export class Fetch {
     const ticker = setInterval(() => this.#tick(), tickMs);
     let writer: BlobWriter | undefined;
     try {
-      writer = await blobs.openToWrite(partial, "a+");
+      writer = this.#writer = await blobs.openToWrite(partial, "a+");
       if ((await this.#receive(writer)) !== sha256) {
         throw new ChatError(
           "unreachable",
@@ -138,6 +151,7 @@ export class Fetch {
       throw error;
     } finally {
       clearInterval(ticker);
+      this.#writer = undefined;
       await writer?.close();
     }
   }

@@ -95,6 +95,12 @@ export class Files {
     }
   }
 
+  /** Reads a file that is on this node, or the part of one that a fetch has written so far. */
+  readUnverified(sha256: string, offset: number, length: number): Promise<Buffer> {
+    const early = this.blobs.has(sha256) ? null : this.#fetches.get(sha256)?.read(offset, length);
+    return early ?? this.blobs.read(sha256, offset, length);
+  }
+
   /** Called when a message that named this file has been erased or pruned. */
   release(sha256: string): void {
     const fetch = this.#fetches.get(sha256);

@@ -314,11 +314,20 @@ export const methods = {
       size: z.int(),
       done: z.boolean().describe("Whether the whole file is on this node and has the right SHA-256."),
       source: z.string().nullable().describe("The node that is sending the file, or null if none is."),
+      readable: count.optional().describe("How many bytes a `file.read` with `unverified` can have now."),
     }),
   ),
   "file.read": method(
     "Reads from a file that is on this node.",
-    z.strictObject({ id, offset: count, length: z.int().min(1).max(limits.fileChunkBytes).optional() }),
+    z.strictObject({
+      id,
+      offset: count,
+      length: z.int().min(1).max(limits.fileChunkBytes).optional(),
+      unverified: z
+        .boolean()
+        .optional()
+        .describe("Also read a file that is still being fetched. The caller must then check its SHA-256."),
+    }),
     z.object({
       data: z.string().describe("The bytes, encoded as base64."),
       end: z.boolean().describe("Whether this read reached the end of the file."),

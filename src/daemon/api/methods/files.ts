@@ -13,7 +13,7 @@ import type { Handlers } from "../handlers.js";
 import type { SessionUploads } from "../session-uploads.js";
 
 interface FileServices {
-  files: Pick<Files, "uploads" | "blobs" | "attachedTo" | "fetch">;
+  files: Pick<Files, "uploads" | "blobs" | "attachedTo" | "fetch" | "readUnverified">;
   messages: Pick<Messages, "fileEntryId">;
   sessionUploads: SessionUploads;
   blocks: Pick<Blocks, "check">;
@@ -81,13 +81,16 @@ export function fileMethods({
       const done = await (fetch?.settledWithin(fetchAnswerMs) ?? Promise.resolve(true)).catch((error) =>
         Promise.reject(storageError(error)),
       );
-      return { have: done ? size : (fetch?.receivedBytes ?? 0), size, done, source: fetch?.source ?? null };
+      const [have, readable] = done || !fetch ? [size, size] : [fetch.receivedBytes, fetch.writtenBytes];
+      return { have, size, done, source: fetch?.source ?? null, readable };
     },
 
     async "file.read"(params: Params<"file.read"> & WithRawBytes, { reader }) {
       const { id, offset, length = limits.fileChunkBytes } = params;
       const { sha256, size } = attachmentOf(id, reader).file;
-      const data = await files.blobs.read(sha256, offset, length);
+      const data = await (params.unverified
+        ? files.readUnverified(sha256, offset, length)
+        : files.blobs.read(sha256, offset, length));
       const end = offset + length >= size;
       return params[wantsRaw]
         ? { data: "", end, [rawBytes]: [data] }
