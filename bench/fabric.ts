@@ -15,6 +15,7 @@ type CallAgent = <N extends keyof Requests>(
   ...values: Parameters<Requests[N]>
 ) => Promise<Answer<N>>;
 type Answer<N extends keyof Requests> = Awaited<ReturnType<Requests[N]>>;
+type Traffic = Pick<Requests, "latency" | "flood">;
 type Side = "rdma" | "tcp" | "jetstream";
 
 async function startAgent(machine: Machine, system: System, address: string, end: End): Promise<CallAgent> {
@@ -29,22 +30,27 @@ async function startAgent(machine: Machine, system: System, address: string, end
   return call;
 }
 
-/** Starts an agent on each machine, and returns the one that sends. */
+/** Starts an agent on each machine, and returns what the sending one can do. A flood ends with both servers at rest. */
 async function startAgents(
   [here, there]: Two<Machine>,
   system: System,
   addresses: string[],
-): Promise<CallAgent> {
+): Promise<Traffic> {
   const [from = "", to = ""] = addresses;
   const agents = await Promise.all([
     startAgent(here, system, from, "sender"),
     startAgent(there, system, to, "receiver"),
   ]);
   await Promise.all(agents.map((call) => call("listen")));
-  return agents[0];
+  const [sending] = agents;
+  return {
+    latency: (count) => sending("latency", count),
+    flood: (count) =>
+      sending("flood", count).finally(() => Promise.all(agents.map((call) => call("settle")))),
+  };
 }
 
-async function startSide(machines: Two<Machine>, side: Side): Promise<CallAgent> {
+async function startSide(machines: Two<Machine>, side: Side): Promise<Traffic> {
   if (side === "jetstream") {
     const addresses = (await startNats(machines)).map(({ address }) => address);
     return startAgents(machines, "jetstream", addresses);
@@ -73,7 +79,7 @@ export async function* daemonRows(machines: Two<Machine>, plan: Plan, emulated: 
     startSide(machines, "tcp"),
     startSide(machines, "jetstream"),
   ]);
-  const everySide = <T>(rounds: number, measure: (call: CallAgent) => Promise<T>) =>
+  const everySide = <T>(rounds: number, measure: (traffic: Traffic) => Promise<T>) =>
     interleave(rounds, {
       rdma: () => measure(rdma),
       tcp: () => measure(tcp),
@@ -82,13 +88,13 @@ export async function* daemonRows(machines: Two<Machine>, plan: Plan, emulated: 
 
   // An emulated processor takes this long to compile the hot code, ours and the peer's client's alike.
   const warmUps = emulated ? Math.min(4, plan.rounds) : 1;
-  await everySide(warmUps, (call) => call("flood", 2 * flood));
-  const seconds = await everySide(plan.rounds, (call) => call("flood", flood));
+  await everySide(warmUps, (traffic) => traffic.flood(2 * flood));
+  const seconds = await everySide(plan.rounds, (traffic) => traffic.flood(flood));
   const rates = (side: Side) => seconds[side].map((taken) => flood / taken);
   yield* compare(`over RDMA, ${messagesInFlight} in flight`, "messages/s", rates, { atLeast: 0.95 });
 
-  await everySide(warmUps, (call) => call("latency", 3 * echoes));
-  const trips = await everySide(plan.rounds, (call) => call("latency", echoes));
+  await everySide(warmUps, (traffic) => traffic.latency(3 * echoes));
+  const trips = await everySide(plan.rounds, (traffic) => traffic.latency(echoes));
   for (const rank of ["p50", "p99"] as const) {
     // Two machines have two clocks, so the receiver echoes each message, and one way is half of that.
     const oneWay = (side: Side) => trips[side].map((trip) => trip[rank] / 2);

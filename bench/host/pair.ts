@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../src/client/index.js";
 import { DaemonProcess } from "../setup/daemon-process.js";
 import type { Machine } from "../setup/machine.js";
 import { timeScript } from "../setup/time-script.js";
+import { searchAndIndex } from "../traffic/indexed.js";
 import type { ChatSystem } from "../traffic/messaging-client.js";
 import { payload } from "../traffic/payload.js";
 import { openRoute, type Route } from "../traffic/route.js";
@@ -58,12 +58,6 @@ export class Pair {
 
 async function expectFound({ socket, name }: DaemonProcess, text: string): Promise<void> {
   const client = await connect({ socket });
-  try {
-    const { messages } = await client.call("history", { search: text.split(" ")[1] ?? text });
-    if (messages.at(-1)?.text !== text) throw new Error(`A search on ${name} does not find "${text}".`);
-    // A search starts the indexing, but does not wait for it.
-    while ((await client.call("status", {})).store.unindexed > 0) await sleep(5);
-  } finally {
-    client.close();
-  }
+  const found = await searchAndIndex(client, text.split(" ")[1] ?? text, 5).finally(() => client.close());
+  if (found !== text) throw new Error(`A search on ${name} does not find "${text}".`);
 }

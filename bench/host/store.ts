@@ -5,6 +5,7 @@ import { interleave, pluck, scaled } from "../rounds.js";
 import { DaemonProcess } from "../setup/daemon-process.js";
 import { residentMiB } from "../setup/resource-usage.js";
 import type { Row } from "../table.js";
+import { payload } from "../traffic/payload.js";
 import type { HostFixtures } from "./fixtures.js";
 import { Pair } from "./pair.js";
 
@@ -40,9 +41,21 @@ async function storedOn({ socket }: DaemonProcess): Promise<number> {
   return store.messages;
 }
 
+/** Returns a daemon with no links that remembers a once-key for each of its messages. */
+async function withOnceKeys({ machine, plan }: HostFixtures): Promise<DaemonProcess> {
+  const pair = await Pair.start(machine);
+  const { sender, close } = await pair.routeFor("rdma-chat-once");
+  await sender.flood(plan.messages);
+  await pair.untilIndexed(payload(sender.step, true));
+  await close();
+  await pair.stop();
+  return pair.from.start();
+}
+
 export async function* startRows(fixtures: HostFixtures): AsyncIterable<Row> {
   const { rounds, messages } = fixtures.plan;
   const large = (await fixtures.filledPair()).from;
+  const keyed = await withOnceKeys(fixtures);
   const empty = await new DaemonProcess(fixtures.machine).start();
   const restartMs = async (daemon: DaemonProcess) => {
     const stored = await storedOn(daemon);
@@ -51,8 +64,12 @@ export async function* startRows(fixtures: HostFixtures): AsyncIterable<Row> {
     if ((await storedOn(await daemon.start())) !== stored) throw new Error("A restart lost messages.");
     return performance.now() - began;
   };
-  const times = await interleave(rounds, { large: () => restartMs(large), empty: () => restartMs(empty) });
-  await Promise.all([empty.stop(), large.stop()]);
+  const times = await interleave(rounds, {
+    large: () => restartMs(large),
+    keyed: () => restartMs(keyed),
+    empty: () => restartMs(empty),
+  });
+  await Promise.all([empty.stop(), large.stop(), keyed.stop()]);
   await large.start((await fixtures.largePair()).to);
   yield {
     what: `start to first answer, ${counted(messages)} stored`,
@@ -60,6 +77,12 @@ export async function* startRows(fixtures: HostFixtures): AsyncIterable<Row> {
     ours: times.large,
     against: { name: "none stored", values: times.empty },
     target: { atMost: 1.2 },
+  };
+  yield {
+    what: `start to first answer, ${counted(messages)} once-keys remembered`,
+    unit: "ms",
+    ours: times.keyed,
+    against: { name: "none stored", values: times.empty },
   };
 }
 

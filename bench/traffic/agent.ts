@@ -10,6 +10,7 @@ export interface Requests {
   listen(): Promise<null>;
   latency(count: number): Promise<Latency>;
   flood(count: number): Promise<number>;
+  settle(): Promise<null>;
 }
 
 let client: MessagingClient;
@@ -32,6 +33,10 @@ const requests: Requests = {
   },
   latency: (count) => sender.latency(count),
   flood: (count) => sender.flood(count),
+  async settle() {
+    await client.settle?.();
+    return null;
+  },
 };
 
 let answered = 0;

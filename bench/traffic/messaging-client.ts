@@ -3,6 +3,7 @@ import { type JetStreamManager, jetstream, jetstreamManager, StorageType } from 
 import { connect as connectNats, type NatsConnection } from "@nats-io/transport-node";
 import { type Client, connect as connectChat } from "../../src/client/index.js";
 import { UnconfirmedSends } from "../../src/tui/effects/unconfirmed-sends.js";
+import { searchAndIndex } from "./indexed.js";
 
 type ChatSend = (to: string, text: string) => Promise<unknown>;
 
@@ -29,6 +30,8 @@ export interface MessagingClient {
   send(channel: string, text: string): Promise<unknown>;
   /** Calls `onText` for every message that is sent from now on. */
   listen(channel: string, onText: (text: string) => void): Promise<void>;
+  /** Resolves once the server has done the work that it put off, which would otherwise slow another side's round. */
+  settle?(): Promise<unknown>;
   close(): Promise<void>;
 }
 
@@ -44,6 +47,7 @@ async function chatClient(system: ChatSystem, socket: string): Promise<Messaging
         for await (const { text } of subscription) onText(text);
       })();
     },
+    settle: () => searchAndIndex(client, "absent", 250),
     close: async () => client.close(),
   };
 }
