@@ -1,6 +1,7 @@
 import type { FileHandle } from "node:fs/promises";
 import { ChatError } from "../../errors.js";
 import type { BlobStore } from "../files/blob-store.js";
+import { readAt } from "../files/read-at.js";
 import type { Store } from "../store/store.js";
 import { isRootOrSelf } from "../system/host.js";
 import { blobPart, chunkBytes, databasePart, encode, encodedBytes, type Part } from "./format.js";
@@ -50,10 +51,7 @@ export class Backup {
     this.#database = database;
     if (signal.aborted) this.close();
     signal.throwIfAborted();
-    const read = async (offset: number, length: number) => {
-      const { buffer, bytesRead } = await database.read(Buffer.allocUnsafe(length), 0, length, offset);
-      return buffer.subarray(0, bytesRead);
-    };
+    const read = (offset: number, length: number) => readAt(database, offset, length);
     const parts = [{ name: databasePart, size: (await database.stat()).size, read }, ...files];
     this.#pieces = encode({ node, time }, parts);
     return encodedBytes({ node, time }, parts);
