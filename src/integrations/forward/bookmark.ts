@@ -1,10 +1,9 @@
 import { createHash } from "node:crypto";
-import { once } from "node:events";
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { dirname } from "node:path";
 import { z } from "zod";
 import { ChatError, codeOf } from "../../errors.js";
+import { tryLock } from "../../lock.js";
 import { quoted } from "../../text/display.js";
 import { fileError } from "../../text/files.js";
 
@@ -21,21 +20,13 @@ export type Place = z.infer<typeof placeSchema>;
 export class Bookmark {
   constructor(readonly path: string) {}
 
-  /** Keeps a second forwarder on this machine from using the file. The kernel frees the socket's name however this process ends. */
+  /** Keeps a second forwarder on this machine from using the file, until this process ends. */
   async lock(): Promise<void> {
-    const name = `\0rdma-chat-forward-${createHash("sha256").update(this.path).digest("hex")}`;
-    await once(
-      createServer((socket) => socket.destroy())
-        .listen(name)
-        .unref(),
-      "listening",
-    ).catch((error) => {
-      if (codeOf(error) !== "EADDRINUSE") throw error;
-      throw new ChatError(
-        "limit",
-        "This forwarder is running already. Stop it, or give this one another --name.",
-      );
-    });
+    if (await tryLock(`forward-${createHash("sha256").update(this.path).digest("hex")}`)) return;
+    throw new ChatError(
+      "limit",
+      "This forwarder is running already. Stop it, or give this one another --name.",
+    );
   }
 
   /** Returns null if this forwarder has never run. */
