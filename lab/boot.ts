@@ -1,9 +1,8 @@
 import type { ChildProcess } from "node:child_process";
-import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { reservePort } from "../src/reserve-port.js";
 import type { GuestPlan } from "./guest.js";
 import { writeImage } from "./image.js";
 import { cableSockets, qemuFlags } from "./qemu.js";
@@ -11,15 +10,6 @@ import { hasEnded, type RunFolder } from "./run-folder.js";
 
 export const MAX_GUESTS = 9;
 const BOOT_TIMEOUT_MS = 600_000;
-
-/** Finds distinct free ports, by keeping all of them open until the last one is known. */
-async function freePorts(count: number): Promise<number[]> {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
-}
 
 async function waitDuringBoot(folder: RunFolder, name: string, qemu: ChildProcess, done: () => boolean) {
   const deadline = Date.now() + BOOT_TIMEOUT_MS;
@@ -72,8 +62,8 @@ export async function boot(folder: RunFolder, guests: number, disk?: string): Pr
   }
   writeImage(folder.path, guests, folder.shared);
   const started: { node: number; name: string; port: number; qemu: ChildProcess }[] = [];
-  for (const [index, port] of (await freePorts(guests)).entries()) {
-    const node = index + 1;
+  for (let node = 1; node <= guests; node++) {
+    const { port } = await reservePort();
     const name = `node${node}`;
     const [hub] = started;
     const hubIsListening = () => cableSockets(node).every((socket) => existsSync(join(folder.path, socket)));

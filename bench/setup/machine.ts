@@ -1,11 +1,10 @@
 import { randomInt } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Guest } from "../../lab/guest.js";
 import type { GuestProcess } from "../../lab/process.js";
 import { quote } from "../../lab/shell.js";
+import { reservePort } from "../../src/reserve-port.js";
 
 /** Somewhere to run servers: this machine, a lab guest, or a host behind SSH. */
 export class Machine {
@@ -31,12 +30,10 @@ export class Machine {
     return join(this.folder, String(++this.#folders));
   }
 
-  /** Returns a port that this run has not used. Whether it is free can be checked only on this machine. */
+  /** Returns a port that this run has not used. Only on this machine can it be checked and reserved. */
   async newPort(): Promise<number> {
-    for (;;) {
-      const port = this.guest.port + ++this.#ports;
-      if (this.guest.address !== loopback || (await isFree(port))) return port;
-    }
+    if (this.guest.address === loopback) return (await reservePort()).port;
+    return this.guest.port + ++this.#ports;
   }
 
   /** Writes `files` into `folder`, and starts a program whose pid is the result's. */
@@ -83,17 +80,7 @@ export class Machine {
 
 const loopback = "127.0.0.1";
 
-async function isFree(port: number): Promise<boolean> {
-  const server = createServer().listen(port, loopback);
-  const free = await once(server, "listening").then(
-    () => true,
-    () => false,
-  );
-  await new Promise((resolve) => server.close(resolve));
-  return free;
-}
-
-/** Without `ssh`, the host is this machine. Ports come from below the range that outgoing connections use. */
+/** Without `ssh`, the host is this machine. Another host's ports come from below the range that outgoing connections use. */
 export function hostAt(address = loopback, ssh: string[] | null = null): Guest {
   const unknown = { address6: "", plainAddress: "", netdev: "", device: "" };
   return new Guest({ ...unknown, name: address, address, port: randomInt(20_000, 32_000), ssh }, tmpdir());

@@ -1,9 +1,8 @@
 // The program that does one host's tasks. The agent starts it, and replaces it after a step fails or hangs.
-import { once } from "node:events";
 import { rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { codeOf, messageOf } from "../../errors.js";
 import { resolveRoute } from "../../rdma/index.js";
+import { reservePort } from "../../reserve-port.js";
 import { continueDoctor, describeAdapters, multicastObstacle, startDoctor } from "./devices.js";
 import { perftestVersion, runPerftest, servePerftest } from "./perftest.js";
 import { ScratchDaemon } from "./scratch-daemon.js";
@@ -38,21 +37,13 @@ function remember({ done }: Serving): null {
   return null;
 }
 
-/** The port is tried over TCP, whose numbers iWARP shares. */
-async function freePort(host: string): Promise<number> {
-  const server = createServer().listen(0, host);
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
-}
-
 const handlers: { [T in WorkerTask]: (params: Params<T>) => Promise<Result<T>> } = {
   adapters: describeAdapters,
   doctor: startDoctor,
   selfChecks: continueDoctor,
   route: resolveRoute,
-  freePort: ({ address }) => freePort(address),
+  // The port is tried over TCP, whose numbers iWARP shares.
+  freePort: async ({ address }) => (await reservePort(address)).port,
   serve: (params) => services[params.service](params).then(remember),
   served: () => served.then(() => null),
   connect: checkConnect,

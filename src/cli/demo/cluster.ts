@@ -1,12 +1,11 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Client, connect, type Transport } from "../../client/index.js";
+import { reservePort } from "../../reserve-port.js";
 import { formatHostPort } from "../../text/host-port.js";
 import { writeNewKey } from "../shared/key-file.js";
 import { sleep } from "../shared/timeouts.js";
@@ -23,21 +22,6 @@ const maxTempDirBytes = 60;
 export interface DemoNode {
   name: string;
   client: Client;
-}
-
-/** Picks a port below the ephemeral range, so that no outgoing connection takes it before the daemon does. */
-async function freePort(taken: number[]): Promise<number> {
-  for (let tries = 0; tries < 100; tries++) {
-    const port = randomInt(20_000, 32_000);
-    const server = createServer().listen(port, "127.0.0.1");
-    const free = await once(server, "listening").then(
-      () => !taken.includes(port),
-      () => false,
-    );
-    await new Promise((resolve) => server.close(resolve));
-    if (free) return port;
-  }
-  throw new Error("The demo found no free port. Is the loopback interface up?");
 }
 
 /** A daemon that fails to start explains why either in plain text or in its last pino record. */
@@ -60,9 +44,8 @@ export class DemoCluster {
     process.on("exit", this.#killAndRemove);
     writeNewKey(join(this.#folder, "cluster.key"));
     writeFileSync(join(this.#folder, "config.toml"), "");
-    const ports: number[] = [];
-    for (const _ of addresses) ports.push(await freePort(ports));
-    const hostPorts = addresses.map((host, index) => formatHostPort({ host, port: ports[index] ?? 0 }));
+    const hostPorts: string[] = [];
+    for (const host of addresses) hostPorts.push(formatHostPort({ host, port: (await reservePort()).port }));
     const starts = hostPorts.map((hostPort, index) => {
       const peers = hostPorts.slice(0, index).flatMap((peer) => ["--peer", peer]);
       return this.#startNode(`node${index + 1}`, ["--transport", transport, "--listen", hostPort, ...peers]);
