@@ -160,15 +160,21 @@ export async function* download(call: Call, id: string, options: DownloadOptions
     }
     step = await next;
   }
+  const readEarly = bytes > 0;
   for await (const chunk of readRange(call, { id, offset: bytes }, file.size)) {
     take(chunk);
     options.onProgress?.({ phase: "read", bytes, size: file.size, source: null });
     yield chunk;
   }
-  if (hash.digest("hex") !== file.sha256) {
-    throw new ChatError(
-      "storage",
-      "This node's copy of the file is damaged: its SHA-256 does not match the sender's.",
-    );
-  }
+  if (hash.digest("hex") === file.sha256) return;
+  // Early bytes may be from a fetch that the node has since discarded, in which case its copy is sound.
+  throw readEarly
+    ? new ChatError(
+        "unreachable",
+        "The file arrived damaged: its SHA-256 does not match the sender's. Try again.",
+      )
+    : new ChatError(
+        "storage",
+        "This node's copy of the file is damaged: its SHA-256 does not match the sender's.",
+      );
 }

@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { limits } from "../../src/limits.js";
 import { startCluster, startNode, until } from "../support/cluster.js";
@@ -40,7 +41,8 @@ test("a fetch goes on from the part that it has, and a damaged part is dropped",
   await until(() => b.call("message", { id: ids[1] }));
   await b.stop();
   writeFileSync(join(b.stateDir, "files", `${sha256(good)}.part`), good.subarray(0, 1_900_001));
-  writeFileSync(join(b.stateDir, "files", `${sha256(bad)}.part`), "wrong");
+  // This part is of full length, so its fetch fails at once, while the client is still waiting for an answer.
+  writeFileSync(join(b.stateDir, "files", `${sha256(bad)}.part`), Buffer.alloc(bad.length));
   await b.start();
   expect((await download(b, ids[0])).equals(good)).toBe(true);
   expect((await b.call("peers", {})).peers[0].receivedBytes).toBeLessThan(200_000);
@@ -86,6 +88,30 @@ test("an unverified download has the first bytes before the rest arrive, and sti
     sha256(good),
     sha256(good),
   ]);
+});
+
+test("an unverified download that read from a discarded fetch does not blame the good copy that followed", async () => {
+  const [a, b] = (await startCluster(2)).nodes;
+  const data = randomBytes(100_000);
+  const { id } = await sendFile(a, data);
+  await until(() => b.call("message", { id }));
+  await Promise.all([a.stop(), b.stop()]);
+  writeFileSync(join(b.stateDir, "files", `${sha256(data)}.part`), "wrong");
+  await b.start();
+  let polls = 0;
+  const onProgress = ({ bytes }) => (polls += bytes === 5 ? 1 : 0);
+  const early = (await b.connect()).download(id, { unverified: true, onProgress });
+  expect(String((await early.next()).value)).toBe("wrong");
+  // The download polls once more while it waits for its reader, and must not learn of the failure from that.
+  await until(() => polls === 2);
+
+  await a.start();
+  await until(async () => (await b.call("file.fetch", { id })).done);
+  expect((await download(b, id)).equals(data)).toBe(true);
+  await expect(Readable.from(early).toArray()).rejects.toMatchObject({
+    code: "unreachable",
+    message: expect.stringMatching(/arrived damaged.*try again/i),
+  });
 });
 
 test("a file that two messages name goes with the second", async () => {
