@@ -1,6 +1,4 @@
-import { once } from "node:events";
-import { createServer } from "node:net";
-import { codeOf } from "./errors.js";
+import { tryListen } from "./try-listen.js";
 
 /** The size of `sun_path`. Node 20 pads a shorter name with zeros and Node 24 does not, so only a full name is the same in both. */
 const addressBytes = 108;
@@ -14,12 +12,8 @@ export interface Lock {
  * The lock is an abstract socket, so the kernel frees it however this process ends.
  */
 export async function tryLock(name: string): Promise<Lock | null> {
-  const server = createServer((socket) => socket.destroy()).unref();
-  try {
-    await once(server.listen(`\0rdma-chat-${name}`.padEnd(addressBytes, ".")), "listening");
-  } catch (error) {
-    if (codeOf(error) === "EADDRINUSE") return null;
-    throw error;
-  }
+  const server = await tryListen({ path: `\0rdma-chat-${name}`.padEnd(addressBytes, ".") });
+  if (!server) return null;
+  server.unref();
   return { release: () => void server.close() };
 }

@@ -1,8 +1,7 @@
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { createServer } from "node:net";
-import { codeOf } from "./errors.js";
 import { type Lock, tryLock } from "./lock.js";
+import { tryListen } from "./try-listen.js";
 
 /** These lie below Kubernetes' node ports, and below the ports that the kernel gives to outgoing connections. */
 const ports = { first: 20_000, last: 29_999 };
@@ -13,15 +12,9 @@ export interface ReservedPort extends Lock {
 }
 
 async function isFree(host: string, port: number): Promise<boolean> {
-  const server = createServer((socket) => socket.destroy());
-  try {
-    await once(server.listen(port, host), "listening");
-  } catch (error) {
-    if (codeOf(error) === "EADDRINUSE") return false;
-    throw error;
-  }
-  await once(server.close(), "close");
-  return true;
+  const server = await tryListen({ host, port });
+  if (server) await once(server.close(), "close");
+  return server !== null;
 }
 
 /**
